@@ -1,0 +1,58 @@
+//! Tells open pages that something they show has changed. It carries no data: pages ask again.
+
+use std::collections::HashMap;
+
+use tokio::sync::watch;
+
+/// Something that a page can follow.
+#[derive(Debug, Clone, Copy)]
+pub enum Topic<'a> {
+    /// A job has started or changed its state.
+    Jobs,
+    /// Anything about one job, progress included.
+    Job(&'a str),
+}
+
+impl Topic<'_> {
+    pub fn key(self) -> String {
+        match self {
+            Self::Jobs => "jobs".to_owned(),
+            Self::Job(id) => format!("job:{id}"),
+        }
+    }
+}
+
+struct Revisions {
+    /// Taken from the clock, so that after a restart every topic is newer than any open page.
+    first: u64,
+    newest: u64,
+    by_topic: HashMap<String, u64>,
+}
+
+pub struct Changes(watch::Sender<Revisions>);
+
+impl Changes {
+    pub(crate) fn new() -> Self {
+        let first = crate::now().timestamp_micros().unsigned_abs();
+        Self(watch::Sender::new(Revisions { first, newest: first, by_topic: HashMap::new() }))
+    }
+
+    pub(crate) fn announce(&self, topic: Topic) {
+        self.0.send_modify(|revisions| {
+            revisions.newest += 1;
+            revisions.by_topic.insert(topic.key(), revisions.newest);
+        });
+    }
+
+    /// A page notes this before it reads anything, so that it misses no change.
+    pub fn revision(&self) -> u64 {
+        self.0.borrow().newest
+    }
+
+    /// Waits until one of the topics is newer than `since`, and returns the revision then.
+    pub async fn after(&self, since: u64, topic_keys: &[String]) -> u64 {
+        let changed =
+            |all: &Revisions| topic_keys.iter().any(|key| *all.by_topic.get(key).unwrap_or(&all.first) > since);
+        self.0.subscribe().wait_for(changed).await.map_or(since, |revisions| revisions.newest)
+    }
+}

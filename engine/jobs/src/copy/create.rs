@@ -1,0 +1,78 @@
+//! Creates the schema and table on the target, and records exactly what was created.
+
+use decant_plan::{
+    copy::anchor::parked,
+    diff::{differing_paths, unmet_paths},
+    model::{TableConfig, TableType},
+    undo::Creations,
+};
+use serde_json::Value;
+
+use super::{notes, run::CopyRun};
+use crate::{Error, Result};
+
+pub(super) async fn schema_and_tables(run: &CopyRun<'_>) -> Result<()> {
+    let definition = run.target_definition().await?;
+    let mut created = run.created().await?;
+    if run.job.recall::<bool>(notes::NAME_REUSED).await?.is_none() {
+        let seen = run.job.engine.store.last_sighting(&run.intent.to, run.name()).await?;
+        run.job.remember(notes::NAME_REUSED, &seen.is_some()).await?;
+    }
+    schema(run, &definition.schema, &mut created).await?;
+    for (kind, config) in definition.configs.iter().rev() {
+        if !created.tables.contains_key(kind) {
+            let parks = *kind == TableType::Realtime && run.follows_stream();
+            table(run, *kind, &if parks { parked(config) } else { config.clone() }, &mut created).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creations) -> Result<()> {
+    let _together = run.job.uninterrupted().await;
+    match run.target.schema(run.name()).await? {
+        Some(existing) if differing_paths(schema, &existing).is_empty() => {}
+        Some(_) if created.schema => {}
+        Some(_) => return Err(appeared(run, "A different schema")),
+        None => {
+            created.schema = true;
+            run.job.remember(notes::CREATED, created).await?;
+            run.target.create_schema(run.name(), schema).await?;
+        }
+    }
+    run.job.remember(notes::SCHEMA, &run.target.schema(run.name()).await?).await
+}
+
+async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created: &mut Creations) -> Result<()> {
+    let _together = run.job.uninterrupted().await;
+    let requested = run.job.recall::<Option<TableType>>(notes::CREATING).await?.flatten() == Some(kind);
+    match run.target.configs(run.name()).await?.get(&kind) {
+        // The process ended, or the reply was lost, between our request and the note of its result.
+        Some(existing) if requested && unmet_paths(&config.0, &existing.0).is_empty() => {}
+        Some(_) => return Err(appeared(run, "A table")),
+        None => request(run, kind, config).await?,
+    }
+    let times = run.target.creation_times(run.name()).await?;
+    let at = times.get(&kind).ok_or_else(|| Error::Interrupted("The new table is not visible yet.".to_owned()))?;
+    created.tables.insert(kind, at.clone());
+    run.job.remember(notes::CREATED, created).await?;
+    run.job.event(format!("Created {} on {}", kind.suffixed(run.name()), run.intent.to)).await
+}
+
+async fn request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
+    run.job.remember(notes::CREATING, &Some(kind)).await?;
+    let outcome = run.target.create_table(run.name(), config).await;
+    if outcome.as_ref().is_err_and(|error| matches!(error.status(), Some(400..500))) {
+        // Pinot plainly said no, so a table of this name is not ours.
+        run.job.remember(notes::CREATING, &None::<TableType>).await?;
+    }
+    Ok(outcome?)
+}
+
+fn appeared(run: &CopyRun<'_>, what: &str) -> Error {
+    Error::Failed(format!(
+        "{what} called {} has appeared on {} since the plan was made. Decant left it alone.",
+        run.name(),
+        run.intent.to
+    ))
+}

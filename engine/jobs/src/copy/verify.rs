@@ -1,0 +1,106 @@
+//! Looks at both clusters afresh, and files the copy's receipt.
+
+use std::time::Duration;
+
+use decant_plan::{
+    copy::{
+        CopyData, Validation,
+        verify::{self, Half, RowCounts, Winners},
+    },
+    model::{Definition, TableConfig, TableType},
+    receipt::{Check, Outcome},
+    seen::Unread,
+};
+
+use super::run::CopyRun;
+use crate::{Result, now};
+
+/// Brokers learn of a segment a moment after it is online, so a count that is off gets a few more looks.
+const LOOKS: u32 = 8;
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+pub(super) async fn everything(run: &CopyRun<'_>) -> Result<()> {
+    let planned = run.target_definition().await?;
+    let mut checks = Vec::new();
+    if run.intent.data != CopyData::Definition {
+        for (kind, config) in planned.configs.iter().rev() {
+            checks.extend(half(run, *kind, config).await?);
+        }
+        if run.intent.data == CopyData::Whole && planned.realtime().is_some_and(TableConfig::is_upsert) {
+            checks.push(verify::winners(&winners(run, &planned).await.map_err(Unread::from)));
+        }
+    }
+    checks.push(definition(run, &planned).await);
+    run.job.file_receipt(checks).await
+}
+
+async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
+    let placements = run.await_replicas(kind).await.map_err(Unread::from);
+    let found = run.target.segments(run.name(), kind).await.map(|half| half.segments).map_err(Unread::from);
+    let (manifest, anchors) = (&run.manifest().await?, &run.anchors().await?);
+    let retention_millis = config.retention_millis(kind);
+    let half = Half { kind, target_table: run.name(), manifest, anchors, retention_millis, found: &found, now: now() };
+    let mut checks = vec![half.segments()];
+    if !half.pinned().is_empty() {
+        checks.push(rows(run, &half, config.is_upsert()).await);
+    }
+    if kind == TableType::Realtime {
+        checks.extend([half.offsets(), verify::commits(anchors, &found, config.row_filter().is_some())]);
+    }
+    checks.push(verify::replicas(kind, &placements));
+    Ok(checks)
+}
+
+async fn rows(run: &CopyRun<'_>, half: &Half<'_>, upsert: bool) -> Check {
+    let kept = half.kept_and_purged().0;
+    let (old, new): (Vec<String>, Vec<String>) =
+        kept.iter().map(|segment| (segment.name.clone(), half.target_name(segment))).unzip();
+    let mut look = 1;
+    loop {
+        let counts: decant_pinot::Result<(RowCounts, RowCounts)> = tokio::try_join!(
+            run.source.rows_by_segment(&run.intent.table, half.kind, &old),
+            run.target.rows_by_segment(run.name(), half.kind, &new),
+        );
+        let check = half.rows(&counts.map_err(Unread::from), upsert);
+        if check.outcome == Outcome::Passed || look == LOOKS {
+            return check;
+        }
+        look += 1;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+}
+
+/// The totals of both sides, from a moment when they stored the same number of rows and neither was gaining any.
+async fn winners(run: &CopyRun<'_>, planned: &Definition) -> Result<Option<(Winners, Winners)>> {
+    let metrics = planned.schema["metricFieldSpecs"].as_array().into_iter().flatten();
+    let numeric =
+        metrics.filter(|metric| matches!(metric["dataType"].as_str(), Some("INT" | "LONG" | "FLOAT" | "DOUBLE")));
+    let columns: Vec<&str> = numeric.filter_map(|metric| metric["name"].as_str()).collect();
+    let both = |columns, stored| async move {
+        tokio::try_join!(
+            run.source.totals(&run.intent.table, columns, stored),
+            run.target.totals(run.name(), columns, stored)
+        )
+    };
+    let mut differing = Vec::new();
+    for _ in 0..LOOKS {
+        let (before, totals, after) = (both(&[], true).await?, both(&columns, false).await?, both(&[], true).await?);
+        if before.0 == before.1 && before == after {
+            if verify::winners(&Ok(Some(totals.clone()))).outcome == Outcome::Passed {
+                return Ok(Some(totals));
+            }
+            differing.push((before, totals));
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+    // Replicas lag each other by a row or two, so a difference counts only if it stands still.
+    Ok(differing.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0].1.clone()))
+}
+
+async fn definition(run: &CopyRun<'_>, planned: &Definition) -> Check {
+    let ignored = match run.target.validate(run.name(), planned).await {
+        Ok(Validation::Accepted { unrecognised }) => unrecognised,
+        _ => Vec::new(),
+    };
+    verify::definition(planned, &run.target.definition(run.name()).await.map_err(Unread::from), &ignored)
+}

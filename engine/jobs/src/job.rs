@@ -1,0 +1,145 @@
+//! A job as pages, the API and the command line see it.
+
+use decant_plan::{Time, finding::Finding, receipt::Receipt};
+use serde::{Deserialize, Serialize};
+
+use crate::Caller;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Running,
+    /// Still trying, but nothing has moved for a while.
+    Stalled,
+    Paused,
+    /// A fresh look showed the intended state.
+    Verified,
+    /// Every step ran, but a needed check could not be made.
+    Unverified,
+    Failed,
+    Cancelled,
+}
+
+impl JobState {
+    pub const ALL: [Self; 7] =
+        [Self::Running, Self::Stalled, Self::Paused, Self::Verified, Self::Unverified, Self::Failed, Self::Cancelled];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Stalled => "stalled",
+            Self::Paused => "paused",
+            Self::Verified => "verified",
+            Self::Unverified => "unverified",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.as_str().eq_ignore_ascii_case(text.trim()))
+    }
+
+    /// The runner is working on it.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Stalled)
+    }
+
+    /// It has not ended, and so holds its locks.
+    pub fn is_open(self) -> bool {
+        self.is_active() || self == Self::Paused
+    }
+
+    pub fn can_resume(self) -> bool {
+        matches!(self, Self::Paused | Self::Failed | Self::Unverified)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: String,
+    pub plan_id: String,
+    pub operation: String,
+    pub title: String,
+    pub state: JobState,
+    pub clusters: Vec<String>,
+    pub started_by: Caller,
+    pub started_at: Time,
+    pub finished_at: Option<Time>,
+    /// What it is waiting for, or why it stopped.
+    pub message: Option<String>,
+    /// Those of its plan.
+    pub findings: Vec<Finding>,
+    pub steps: Vec<StepRecord>,
+    pub progress: Option<Progress>,
+    pub receipt: Option<Receipt>,
+}
+
+impl Job {
+    pub fn current_step(&self) -> Option<&StepRecord> {
+        self.steps.iter().find(|step| step.state != StepState::Done)
+    }
+
+    pub fn has_begun(&self, key: &str) -> bool {
+        self.steps.iter().any(|step| step.key == key && step.state != StepState::Waiting)
+    }
+
+    pub fn has_done(&self, key: &str) -> bool {
+        self.steps.iter().any(|step| step.key == key && step.state == StepState::Done)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Waiting,
+    Begun,
+    Done,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub key: String,
+    pub title: String,
+    pub state: StepState,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// What is counted, such as "segment".
+    pub unit: String,
+    pub done: u64,
+    pub total: u64,
+    /// Moved so far.
+    pub bytes: u64,
+    /// Recent while the work goes on, and the average once it is done.
+    pub bytes_per_second: Option<u64>,
+    /// Absent when there is no recent progress to judge by.
+    pub seconds_left: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Time,
+    pub progress: Progress,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Time,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct JobFilter {
+    pub state: Option<JobState>,
+    pub operation: Option<String>,
+    pub cluster: Option<String>,
+    /// Part of the title or the id.
+    pub text: Option<String>,
+    /// Only jobs older than this one.
+    pub before: Option<String>,
+    pub limit: Option<u32>,
+}

@@ -1,0 +1,30 @@
+//! The engine behind every page, API route and command: clusters, plans, and jobs that survive a restart.
+
+mod caller;
+mod changes;
+mod clusters;
+pub mod copy;
+mod engine;
+mod error;
+mod job;
+mod operation;
+mod plans;
+mod runner;
+mod store;
+pub mod undo;
+mod vault;
+
+pub use caller::{Caller, Door};
+pub use changes::{Changes, Topic};
+pub use clusters::{Cluster, ClusterInput, Credentials, Secret};
+pub use decant_pinot::probe;
+pub use engine::{Engine, EngineSettings};
+pub use error::{Error, Result};
+pub use job::{Event, Job, JobFilter, JobState, Progress, Sample, StepRecord, StepState};
+pub use plans::{Consent, Plan};
+pub use vault::KEY_VARIABLE;
+
+/// The present, to the millisecond that the store keeps.
+pub fn now() -> decant_plan::Time {
+    chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 3)
+}

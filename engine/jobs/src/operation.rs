@@ -1,0 +1,36 @@
+//! What an operation supplies so that the runner can plan, run and stop it.
+
+use async_trait::async_trait;
+use decant_plan::review::Planned;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Engine, Error, Job, Result, runner::JobContext};
+
+#[async_trait]
+pub(crate) trait Operation: Send + Sync {
+    /// Stored with each plan, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// Observes and plans, without writing to any cluster. Returns the intent too, with its names resolved.
+    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)>;
+
+    /// Takes one of the plan's steps. It may be cut off at any await, and is then called again from its start.
+    /// The last step must file a receipt.
+    async fn run(&self, job: &JobContext, step: &str) -> Result<()>;
+
+    /// What stays on the clusters if the job stops where it is.
+    fn left_behind(&self, job: &Job) -> String;
+}
+
+pub(crate) fn parse_intent<T: DeserializeOwned>(intent: Value) -> Result<T> {
+    serde_json::from_value(intent).map_err(|error| {
+        Error::Invalid(format!("The request cannot be read: {}.", decant_plan::secrets::mask_text(&error.to_string())))
+    })
+}
+
+/// Erases an operation's own types, which the runner and the store need not know.
+pub(crate) fn erased<D: Serialize>(intent: &impl Serialize, planned: Planned<D>) -> Result<(Value, Planned<Value>)> {
+    let Planned { review, detail, assumptions } = planned;
+    Ok((serde_json::to_value(intent)?, Planned { review, detail: serde_json::to_value(detail)?, assumptions }))
+}

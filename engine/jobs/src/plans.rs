@@ -1,0 +1,115 @@
+//! Making, storing and rechecking plans.
+
+use decant_plan::{
+    Time,
+    address::tidy,
+    finding::Level,
+    review::{Planned, Review, staleness},
+    words,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Caller, Engine, Error, Result, now, vault::random};
+
+/// A stored dry run. It holds no secret, and never changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub id: String,
+    pub operation: String,
+    pub created_at: Time,
+    pub created_by: Caller,
+    #[serde(flatten)]
+    pub review: Review,
+    /// The operation's own part.
+    pub detail: Value,
+}
+
+impl Plan {
+    pub fn detail<D: DeserializeOwned>(&self) -> Result<D> {
+        Ok(D::deserialize(&self.detail)?)
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.review.checks.any(Level::Blocker)
+    }
+}
+
+/// What the user agrees to in starting a plan.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Consent {
+    pub accept_warnings: bool,
+    /// The text that the plan asks to have typed.
+    pub confirmation: Option<String>,
+}
+
+pub(crate) fn new_id() -> String {
+    hex::encode(random::<5>())
+}
+
+/// An id as somebody typed it.
+pub(crate) fn typed_id(id: &str) -> String {
+    tidy(id).to_ascii_lowercase()
+}
+
+impl Engine {
+    pub async fn make_plan(&self, caller: &Caller, operation: &str, intent: Value) -> Result<Plan> {
+        let created_at = now();
+        let (intent, Planned { review, detail, assumptions }) = self.observe_and_plan(operation, intent).await?;
+        let plan = Plan {
+            id: new_id(),
+            operation: operation.to_owned(),
+            created_at,
+            created_by: caller.clone(),
+            review,
+            detail,
+        };
+        self.store.insert_plan(&plan, &assumptions, self.vault.seal(&intent)?).await?;
+        Ok(plan)
+    }
+
+    /// Makes a new plan with the same intent, from the clusters as they are now.
+    pub async fn plan_again(&self, caller: &Caller, plan_id: &str) -> Result<Plan> {
+        let plan = self.plan(plan_id).await?;
+        self.make_plan(caller, &plan.operation, self.intent(&plan.id).await?).await
+    }
+
+    pub async fn plan(&self, id: &str) -> Result<Plan> {
+        self.store.plan(&typed_id(id)).await?.ok_or_else(|| Error::NotFound(format!("There is no plan {id:?}.")))
+    }
+
+    pub(crate) async fn intent<T: DeserializeOwned>(&self, plan_id: &str) -> Result<T> {
+        self.vault.unseal(self.store.sealed_intent(plan_id).await?)
+    }
+
+    async fn observe_and_plan(&self, operation: &str, intent: Value) -> Result<(Value, Planned<Value>)> {
+        let (intent, mut planned) = self.operation(operation)?.plan(self, intent).await?;
+        for assumption in &mut planned.assumptions {
+            assumption.secrets = self.vault.digest(&assumption.secrets);
+        }
+        Ok((intent, planned))
+    }
+
+    /// Refuses a plan that is blocked, lacks consent, or no longer fits the clusters.
+    pub(crate) async fn admit(&self, plan: &Plan, consent: &Consent) -> Result<()> {
+        let titles = |level| words::list(plan.review.checks.at(level).map(|finding| &finding.title));
+        if plan.is_blocked() {
+            return Err(Error::Blocked(format!("The plan is blocked: {}.", titles(Level::Blocker))));
+        }
+        if plan.review.checks.any(Level::Warning) && !consent.accept_warnings {
+            return Err(Error::Blocked(format!("Accept the plan's warnings first: {}.", titles(Level::Warning))));
+        }
+        if let Some(wanted) = plan
+            .review
+            .confirmation
+            .as_deref()
+            .filter(|wanted| consent.confirmation.as_deref().map(tidy) != Some(wanted))
+        {
+            return Err(Error::Blocked(format!("Type {wanted} to confirm.")));
+        }
+        let (_, fresh) = self.observe_and_plan(&plan.operation, self.intent(&plan.id).await?).await?;
+        let reasons = staleness(&plan.review, &self.store.assumptions(&plan.id).await?, &fresh);
+        if reasons.is_empty() { Ok(()) } else { Err(Error::Stale(reasons)) }
+    }
+}

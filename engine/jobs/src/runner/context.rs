@@ -1,0 +1,129 @@
+//! What a step can use: its plan, the journal, and ways to wait and to report.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use decant_plan::{
+    receipt::{Check, Receipt},
+    words,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::time::Instant;
+
+use super::Meter;
+use crate::{Engine, Error, Job, Plan, Result, Topic, now};
+
+/// Waiting this long for the same thing makes a job stalled.
+pub(super) const STALL_AFTER: Duration = Duration::from_secs(60);
+/// And this long makes it fail. It can be resumed.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(30 * 60);
+const SHORTEST_POLL: Duration = Duration::from_millis(250);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+
+pub(crate) struct JobContext {
+    pub engine: Arc<Engine>,
+    pub id: String,
+    pub plan: Plan,
+    pub meter: Arc<Meter>,
+    activity: Mutex<Activity>,
+    action: tokio::sync::Mutex<()>,
+}
+
+/// What the job is waiting for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Activity {
+    pub message: Option<String>,
+    pub stalled: bool,
+}
+
+impl JobContext {
+    pub(super) fn new(engine: Arc<Engine>, job: &Job, plan: Plan) -> Self {
+        let meter = Arc::new(Meter::after(job.progress.as_ref()));
+        Self { engine, id: job.id.clone(), plan, meter, activity: Mutex::default(), action: Default::default() }
+    }
+
+    pub async fn intent<T: DeserializeOwned>(&self) -> Result<T> {
+        self.engine.intent(&self.plan.id).await
+    }
+
+    /// Writes a note durably. It must hold no secret.
+    pub async fn remember(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.engine.store.write_note(&self.id, key, serde_json::to_string(value)?).await
+    }
+
+    pub async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.engine.store.note(&self.id, key).await
+    }
+
+    pub async fn event(&self, text: impl AsRef<str>) -> Result<()> {
+        self.engine.store.add_event(&self.id, text.as_ref()).await?;
+        self.engine.changes.announce(Topic::Job(&self.id));
+        Ok(())
+    }
+
+    pub async fn file_receipt(&self, checks: Vec<Check>) -> Result<()> {
+        self.engine.store.set_receipt(&self.id, &Receipt { checked_at: now(), checks }).await
+    }
+
+    /// Holds off a pause or cancel, so that a short action and the note of its result stay together.
+    pub async fn uninterrupted(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.action.lock().await
+    }
+
+    pub fn waiting(&self) -> Waiting<'_> {
+        Waiting { job: self, reason: String::new(), since: Instant::now(), nudged: None, stall_after: STALL_AFTER }
+    }
+
+    pub(super) fn activity(&self) -> MutexGuard<'_, Activity> {
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Paces a loop that looks at a cluster until something is so, and tells the user what that is.
+pub(crate) struct Waiting<'a> {
+    job: &'a JobContext,
+    reason: String,
+    since: Instant,
+    nudged: Option<Instant>,
+    pub(super) stall_after: Duration,
+}
+
+impl Waiting<'_> {
+    /// Sleeps before the next look. A new reason counts as progress, so it should name what is left.
+    pub async fn because(&mut self, reason: String) -> Result<()> {
+        if reason != self.reason {
+            (self.reason, self.since) = (reason, Instant::now());
+        }
+        let waited = self.since.elapsed();
+        if waited >= GIVE_UP_AFTER {
+            return Err(Error::Failed(format!(
+                "Nothing changed for {}. {}",
+                words::duration(waited.as_secs()),
+                self.reason
+            )));
+        }
+        *self.job.activity() = Activity { message: Some(self.reason.clone()), stalled: waited >= self.stall_after };
+        tokio::time::sleep((waited / 4).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
+        Ok(())
+    }
+
+    /// True at first and then once in each period. Pinot loses some requests, which must be sent again.
+    pub fn time_to_ask(&mut self, period: Duration) -> bool {
+        let due = self.nudged.is_none_or(|last| last.elapsed() >= period);
+        if due {
+            self.nudged = Some(Instant::now());
+        }
+        due
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let mut activity = self.job.activity();
+        if activity.message.as_ref() == Some(&self.reason) {
+            *activity = Activity::default();
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Takes one job through its steps, and keeps its record up to date meanwhile.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use decant_plan::{receipt::Outcome, words};
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::{
+    JobContext,
+    context::{Activity, STALL_AFTER},
+};
+use crate::{Error, JobState, Progress, Result, StepState, Topic, operation::Operation};
+
+const REPORT_EVERY: Duration = Duration::from_millis(500);
+/// A step that keeps being disturbed is stalled sooner than one that merely waits.
+const DISTURBED_STALL_AFTER: Duration = Duration::from_secs(5);
+/// Samples thin out as a job ages, so that one of days still has only some hundreds.
+const SAMPLES_PER_DOUBLING: u32 = 50;
+
+pub(super) async fn to_its_end(job: Arc<JobContext>) {
+    let finished = tokio::sync::Notify::new();
+    let steps = async {
+        let outcome = AssertUnwindSafe(take_steps(&job)).catch_unwind().await;
+        finished.notify_one();
+        outcome.unwrap_or_else(|_| Err(Error::Failed("Decant hit a bug. Its log has the details.".to_owned())))
+    };
+    let (outcome, ()) = tokio::join!(steps, Reporter::new(&job).run_until(&finished));
+    let (state, message) = outcome.unwrap_or_else(|error| (JobState::Failed, Some(error.to_string())));
+    let event = match (state, &message) {
+        (JobState::Failed, Some(why)) => format!("Failed: {why}"),
+        (_, Some(why)) => why.clone(),
+        (_, None) => "Verified".to_owned(),
+    };
+    let engine = &job.engine;
+    let recorded = async {
+        engine
+            .store
+            .set_state(&job.id, state, message.as_deref())
+            .await
+            .and(engine.record_state_change(&job.id, &event).await)
+    };
+    if let Err(error) = recorded.await {
+        tracing::error!(job = job.id, "The job's end could not be recorded, so it resumes at the next start. {error}");
+    }
+}
+
+async fn take_steps(job: &JobContext) -> Result<(JobState, Option<String>)> {
+    let (engine, store) = (&job.engine, &job.engine.store);
+    let operation = engine.operation(&job.plan.operation)?;
+    let steps = engine.job(&job.id).await?.steps;
+    let (last, earlier) = steps.split_last().ok_or_else(|| Error::Failed("The plan has no steps.".to_owned()))?;
+    for step in earlier.iter().filter(|step| step.state != StepState::Done) {
+        take_step(job, operation.as_ref(), &step.key).await?;
+        store.finish_step(&job.id, &step.key).await?;
+    }
+    // The last step counts as done only with a clean receipt, so resuming an unverified job verifies it again.
+    take_step(job, operation.as_ref(), &last.key).await?;
+    let receipt =
+        engine.job(&job.id).await?.receipt.ok_or_else(|| Error::Failed("The job filed no receipt.".to_owned()))?;
+    let named = |outcome| words::list(receipt.with(outcome).map(|check| check.name.to_lowercase()));
+    Ok(match receipt.verdict() {
+        Outcome::Passed => store.finish_step(&job.id, &last.key).await.map(|()| (JobState::Verified, None))?,
+        Outcome::Failed => {
+            (JobState::Failed, Some(format!("Verification found a difference in {}.", named(Outcome::Failed))))
+        }
+        _ => (
+            JobState::Unverified,
+            Some(format!("Every step ran, but Decant could not check {}.", named(Outcome::Unknown))),
+        ),
+    })
+}
+
+async fn take_step(job: &JobContext, operation: &dyn Operation, key: &str) -> Result<()> {
+    job.engine.store.begin_step(&job.id, key).await?;
+    job.engine.changes.announce(Topic::Job(&job.id));
+    let mut disturbed = None;
+    loop {
+        let before = job.meter.read().map(|progress| progress.done);
+        let error = match operation.run(job, key).await {
+            Err(error) if error.is_transient() => error,
+            ended => return ended,
+        };
+        if job.meter.read().map(|progress| progress.done) != before {
+            disturbed = None;
+        }
+        // The first cause stands for the whole disturbance, so that changing error texts cannot pass for progress.
+        let (waiting, reason) = match &mut disturbed {
+            Some(known) => known,
+            None => {
+                job.event(format!("Trying again: {error}")).await?;
+                disturbed.insert((job.waiting(), format!("{error} Decant keeps trying.")))
+            }
+        };
+        waiting.stall_after = DISTURBED_STALL_AFTER;
+        waiting.because(reason.clone()).await?;
+    }
+}
+
+/// The one sampler of a job, however many pages watch it.
+struct Reporter<'a> {
+    job: &'a JobContext,
+    activity: Option<Activity>,
+    progress: Option<Progress>,
+    began: Instant,
+    sampled: Option<Instant>,
+}
+
+impl<'a> Reporter<'a> {
+    fn new(job: &'a JobContext) -> Self {
+        Self { job, activity: None, progress: None, began: Instant::now(), sampled: None }
+    }
+
+    async fn run_until(mut self, finished: &tokio::sync::Notify) {
+        loop {
+            let last = tokio::time::timeout(REPORT_EVERY, finished.notified()).await.is_ok();
+            if let Err(error) = self.report_progress().await.and(self.report_activity().await) {
+                tracing::warn!(job = self.job.id, "Progress could not be recorded. {error}");
+            }
+            if last {
+                return;
+            }
+        }
+    }
+
+    async fn report_progress(&mut self) -> Result<()> {
+        let Some(progress) = self.job.meter.read().filter(|now| Some(now) != self.progress.as_ref()) else {
+            return Ok(());
+        };
+        let due = self.sampled.is_none_or(|at| at.elapsed() >= self.began.elapsed() / SAMPLES_PER_DOUBLING);
+        let as_sample = due || progress.done == progress.total;
+        self.job.engine.store.set_progress(&self.job.id, &progress, as_sample).await?;
+        self.sampled = if as_sample { Some(Instant::now()) } else { self.sampled };
+        self.progress = Some(progress);
+        self.job.engine.changes.announce(Topic::Job(&self.job.id));
+        Ok(())
+    }
+
+    async fn report_activity(&mut self) -> Result<()> {
+        let mut activity = self.job.activity().clone();
+        if activity.message.is_none() && self.job.meter.idle() >= STALL_AFTER {
+            activity = Activity { message: Some("No data has moved for over a minute.".to_owned()), stalled: true };
+        }
+        if Some(&activity) == self.activity.as_ref() {
+            return Ok(());
+        }
+        let (engine, id) = (&self.job.engine, &self.job.id);
+        let state = if activity.stalled { JobState::Stalled } else { JobState::Running };
+        engine.store.set_state(id, state, activity.message.as_deref()).await?;
+        match (self.activity.as_ref().is_some_and(|before| before.stalled), activity.stalled) {
+            (false, true) => {
+                engine
+                    .record_state_change(id, &format!("Stalled: {}", activity.message.as_deref().unwrap_or_default()))
+                    .await?
+            }
+            (true, false) => engine.record_state_change(id, "Moving again").await?,
+            _ => engine.changes.announce(Topic::Job(id)),
+        }
+        self.activity = Some(activity);
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Starts, stops and resumes jobs. It knows operations only through their trait.
+
+mod context;
+mod drive;
+mod meter;
+
+use std::sync::Arc;
+
+pub(crate) use context::JobContext;
+pub(crate) use meter::Meter;
+use tokio::task::JoinHandle;
+
+use crate::{
+    Caller, Consent, Engine, Error, Event, Job, JobFilter, JobState, Result, Sample, Topic,
+    plans::{new_id, typed_id},
+};
+
+pub(crate) struct Running {
+    task: JoinHandle<()>,
+    context: Arc<JobContext>,
+}
+
+impl Running {
+    async fn stop(self) {
+        let _between_actions = self.context.uninterrupted().await;
+        self.task.abort();
+        // Its only error would say that it was aborted.
+        let _ = self.task.await;
+    }
+}
+
+impl Engine {
+    pub async fn job(&self, id: &str) -> Result<Job> {
+        self.store.job(&typed_id(id)).await?.ok_or_else(|| Error::NotFound(format!("There is no job {id:?}.")))
+    }
+
+    pub async fn job_of_plan(&self, plan_id: &str) -> Result<Option<Job>> {
+        self.store.job_of_plan(plan_id).await
+    }
+
+    pub async fn jobs(&self, filter: &JobFilter) -> Result<Vec<Job>> {
+        self.store.jobs(filter).await
+    }
+
+    pub async fn count_jobs(&self, state: JobState) -> Result<u64> {
+        self.store.count_jobs(state).await
+    }
+
+    pub async fn events(&self, job_id: &str) -> Result<Vec<Event>> {
+        self.store.events(job_id).await
+    }
+
+    pub async fn samples(&self, job_id: &str) -> Result<Vec<Sample>> {
+        self.store.samples(job_id).await
+    }
+
+    /// What stays on the clusters if this job goes no further.
+    pub fn left_behind(&self, job: &Job) -> Result<String> {
+        Ok(self.operation(&job.operation)?.left_behind(job))
+    }
+
+    /// A plan runs at most once, so starting it again returns its job.
+    pub async fn start(self: &Arc<Self>, caller: &Caller, plan_id: &str, consent: &Consent) -> Result<Job> {
+        let plan = self.plan(plan_id).await?;
+        let admitted = match self.job_of_plan(&plan.id).await? {
+            Some(job) => return Ok(job),
+            None => self.admit(&plan, consent).await,
+        };
+        let (engine, caller) = (self.clone(), caller.clone());
+        to_completion(async move {
+            let mut running = engine.running.lock().await;
+            if let Some(job) = engine.job_of_plan(&plan.id).await? {
+                return Ok(job);
+            }
+            admitted?;
+            let id = new_id();
+            engine.store.insert_job(&id, &plan, &caller).await?;
+            running.insert(id.clone(), engine.launch(&id, &format!("Started {}", caller.origin())).await?);
+            engine.job(&id).await
+        })
+        .await
+    }
+
+    /// Continues a paused, failed or unverified job at the step where it stopped.
+    pub async fn resume(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
+        let (engine, id, event) = (self.clone(), id.to_owned(), format!("Resumed {}", caller.origin()));
+        to_completion(async move {
+            let mut running = engine.running.lock().await;
+            let job = engine.job(&id).await?;
+            if !job.state.can_resume() {
+                return Err(Error::Blocked(format!(
+                    "Job {} is {}, so it cannot be resumed.",
+                    job.id,
+                    job.state.as_str()
+                )));
+            }
+            engine.store.reopen_job(&job.id, &engine.plan(&job.plan_id).await?.review.locks).await?;
+            running.insert(job.id.clone(), engine.launch(&job.id, &event).await?);
+            engine.job(&job.id).await
+        })
+        .await
+    }
+
+    pub async fn pause(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
+        self.stop(id, JobState::Paused, format!("Paused {}", caller.origin())).await
+    }
+
+    pub async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
+        self.stop(id, JobState::Cancelled, format!("Cancelled {}", caller.origin())).await
+    }
+
+    async fn stop(self: &Arc<Self>, id: &str, state: JobState, event: String) -> Result<Job> {
+        let (engine, id) = (self.clone(), self.job(id).await?.id);
+        to_completion(async move {
+            let mut running = engine.running.lock().await;
+            if let Some(job) = running.remove(&id) {
+                job.stop().await;
+            }
+            let job = engine.job(&id).await?;
+            if !engine.store.set_state(&id, state, Some(&engine.left_behind(&job)?)).await? {
+                return Err(Error::Blocked(format!("Job {id} has ended already: it is {}.", job.state.as_str())));
+            }
+            engine.record_state_change(&id, &event).await?;
+            engine.job(&id).await
+        })
+        .await
+    }
+
+    pub(crate) async fn resume_interrupted(self: &Arc<Self>) -> Result<()> {
+        let mut running = self.running.lock().await;
+        for state in [JobState::Running, JobState::Stalled] {
+            for job in self.jobs(&JobFilter { state: Some(state), ..JobFilter::default() }).await? {
+                running.insert(job.id.clone(), self.launch(&job.id, "Resumed after a restart of Decant").await?);
+            }
+        }
+        Ok(())
+    }
+
+    async fn launch(self: &Arc<Self>, id: &str, event: &str) -> Result<Running> {
+        let job = self.job(id).await?;
+        let context = Arc::new(JobContext::new(self.clone(), &job, self.plan(&job.plan_id).await?));
+        self.record_state_change(id, event).await?;
+        Ok(Running { task: tokio::spawn(drive::to_its_end(context.clone())), context })
+    }
+
+    async fn record_state_change(&self, id: &str, event: &str) -> Result<()> {
+        tracing::info!(job = id, "{event}");
+        self.store.add_event(id, event).await?;
+        self.changes.announce(Topic::Job(id));
+        self.changes.announce(Topic::Jobs);
+        Ok(())
+    }
+}
+
+/// Finishes a change of state even if the caller hangs up, which would leave a job "running" with no task.
+async fn to_completion(change: impl Future<Output = Result<Job>> + Send + 'static) -> Result<Job> {
+    tokio::spawn(change).await.map_err(|panic| Error::Failed(panic.to_string()))?
+}
+
+#[cfg(test)]
+mod tests;

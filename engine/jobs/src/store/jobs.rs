@@ -1,0 +1,139 @@
+//! Jobs, their states and their locks.
+
+use decant_plan::review::{Lock, Review};
+use serde_json::{from_str, to_string};
+use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
+
+use super::{Store, now_millis, parsed, time};
+use crate::{Caller, Error, Job, JobFilter, JobState, Plan, Result, StepRecord, StepState};
+
+macro_rules! select_jobs {
+    ($condition:literal) => {
+        concat!(
+            "SELECT jobs.*, json_remove(document, '$.detail') AS review, document ->> 'operation' AS operation,
+                 (SELECT json_group_array(json_array(key, started_at, finished_at)) FROM steps WHERE job_id = jobs.id) AS journal
+             FROM jobs JOIN plans ON plans.id = plan_id WHERE ",
+            $condition
+        )
+    };
+}
+
+impl Store {
+    /// Creates the job together with its locks, or not at all.
+    pub async fn insert_job(&self, id: &str, plan: &Plan, caller: &Caller) -> Result<()> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        query("INSERT INTO jobs (id, plan_id, state, started_by, started_at) VALUES (?, ?, 'running', ?, ?)")
+            .bind(id)
+            .bind(&plan.id)
+            .bind(to_string(caller)?)
+            .bind(now_millis())
+            .execute(&mut *transaction)
+            .await?;
+        take_locks(&mut transaction, id, &plan.review.locks).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Sets a stopped job running again, if its locks can be had.
+    pub async fn reopen_job(&self, id: &str, locks: &[Lock]) -> Result<()> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        take_locks(&mut transaction, id, locks).await?;
+        let statement =
+            query("UPDATE jobs SET state = 'running', finished_at = NULL, message = NULL, receipt = NULL WHERE id = ?");
+        statement.bind(id).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Changes the state of a job that has not ended, and says whether there was one. Ending frees its locks.
+    pub async fn set_state(&self, id: &str, state: JobState, message: Option<&str>) -> Result<bool> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        let changed =
+            query("UPDATE jobs SET state = ?, message = ?, finished_at = ? WHERE id = ? AND finished_at IS NULL")
+                .bind(state.as_str())
+                .bind(message)
+                .bind((!state.is_open()).then(now_millis))
+                .bind(id)
+                .execute(&mut *transaction)
+                .await?;
+        if !state.is_open() {
+            query("DELETE FROM locks WHERE job_id = ?").bind(id).execute(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(changed.rows_affected() > 0)
+    }
+
+    pub async fn job(&self, id: &str) -> Result<Option<Job>> {
+        query(select_jobs!("jobs.id = ?")).bind(id).fetch_optional(&self.pool).await?.as_ref().map(job).transpose()
+    }
+
+    pub async fn job_of_plan(&self, plan_id: &str) -> Result<Option<Job>> {
+        query(select_jobs!("plan_id = ?")).bind(plan_id).fetch_optional(&self.pool).await?.as_ref().map(job).transpose()
+    }
+
+    /// Newest first.
+    pub async fn jobs(&self, filter: &JobFilter) -> Result<Vec<Job>> {
+        let statement = query(select_jobs!(
+            "(?1 IS NULL OR state = ?1)
+             AND (?2 IS NULL OR document ->> 'operation' = ?2)
+             AND (?3 IS NULL OR EXISTS (SELECT 1 FROM json_each(document, '$.clusters') WHERE value = ?3 COLLATE NOCASE))
+             AND (?4 IS NULL OR instr(lower(jobs.id || ' ' || (document ->> 'title')), lower(?4)))
+             AND (?5 IS NULL OR number < (SELECT number FROM jobs WHERE id = ?5))
+             ORDER BY number DESC LIMIT ?6"
+        ));
+        let JobFilter { state, operation, cluster, text, before, limit } = filter;
+        let statement =
+            statement.bind(state.map(JobState::as_str)).bind(operation).bind(cluster).bind(text).bind(before);
+        statement.bind(limit.map_or(-1, i64::from)).fetch_all(&self.pool).await?.iter().map(job).collect()
+    }
+
+    pub async fn count_jobs(&self, state: JobState) -> Result<u64> {
+        Ok(query_scalar("SELECT count(*) FROM jobs WHERE state = ?").bind(state.as_str()).fetch_one(&self.pool).await?)
+    }
+}
+
+async fn take_locks(connection: &mut SqliteConnection, job_id: &str, locks: &[Lock]) -> Result<()> {
+    query("DELETE FROM locks WHERE job_id = ?").bind(job_id).execute(&mut *connection).await?;
+    for Lock { cluster, resource, exclusive } in locks {
+        let holder = query_as(
+            "SELECT job_id FROM locks WHERE job_id <> ? AND cluster = ? AND resource = ? AND (exclusive OR ?)",
+        );
+        let holder =
+            holder.bind(job_id).bind(cluster).bind(resource).bind(exclusive).fetch_optional(&mut *connection).await?;
+        if let Some((holder,)) = holder as Option<(String,)> {
+            return Err(Error::Blocked(format!(
+                "Job {holder} is using {resource} on {cluster}. Let it finish, or cancel it."
+            )));
+        }
+        let statement = query("INSERT INTO locks (job_id, cluster, resource, exclusive) VALUES (?, ?, ?, ?)");
+        statement.bind(job_id).bind(cluster).bind(resource).bind(exclusive).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+fn job(row: &SqliteRow) -> Result<Job> {
+    let review: Review = from_str(row.try_get("review")?)?;
+    let journal: Vec<(String, i64, Option<i64>)> = from_str(row.try_get("journal")?)?;
+    let steps = review.steps.into_iter().map(|step| {
+        let entry = journal.iter().find(|(key, ..)| *key == step.key);
+        let (started_at, finished_at) = (entry.map(|entry| time(entry.1)), entry.and_then(|entry| entry.2).map(time));
+        let state =
+            finished_at.map(|_| StepState::Done).or(started_at.map(|_| StepState::Begun)).unwrap_or(StepState::Waiting);
+        StepRecord { key: step.key, title: step.title, state, started_at, finished_at }
+    });
+    Ok(Job {
+        id: row.try_get("id")?,
+        plan_id: row.try_get("plan_id")?,
+        operation: row.try_get("operation")?,
+        title: review.title,
+        state: JobState::parse(row.try_get("state")?)
+            .ok_or_else(|| Error::Store("a job has an unknown state".to_owned()))?,
+        clusters: review.clusters,
+        started_by: from_str(row.try_get("started_by")?)?,
+        started_at: time(row.try_get("started_at")?),
+        finished_at: row.try_get::<Option<i64>, _>("finished_at")?.map(time),
+        message: row.try_get("message")?,
+        findings: review.checks.findings,
+        steps: steps.collect(),
+        progress: parsed(row.try_get("progress")?)?,
+        receipt: parsed(row.try_get("receipt")?)?,
+    })
+}

@@ -1,0 +1,133 @@
+//! Removes what a copy created.
+
+use async_trait::async_trait;
+use decant_plan::{
+    copy::{CopyDetail, Manifest, name_on_target},
+    diff::differing_paths,
+    receipt::Check,
+    review::Planned,
+    seen::Unread,
+    undo::{self, CopyRecord, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
+};
+use serde_json::Value;
+
+use crate::{
+    Engine, Error, Job, Result,
+    copy::{self, notes},
+    operation::{Operation, erased, parse_intent},
+    runner::JobContext,
+};
+
+pub const OPERATION: &str = "undo_copy";
+
+pub(crate) struct UndoCopy;
+
+#[async_trait]
+impl Operation for UndoCopy {
+    fn name(&self) -> &'static str {
+        OPERATION
+    }
+
+    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
+        let copy = copy_record(engine, &parse_intent::<UndoIntent>(intent)?.job).await?;
+        let intent = UndoIntent { job: copy.job.clone() };
+        let (source_exists, target) = tokio::join!(source_exists(engine, &copy), target(engine, &copy));
+        let seen = UndoSnapshot {
+            copy,
+            source_exists: source_exists.map_err(Unread::from),
+            target: target.map_err(Unread::from),
+        };
+        erased(&intent, undo::plan(&seen))
+    }
+
+    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
+        let detail: UndoDetail = job.plan.detail()?;
+        let copy = copy_record(&job.engine, &detail.copy_job).await?;
+        if step == undo::DROP { drop_created(job, &detail, &copy).await } else { verify(job, &detail, &copy).await }
+    }
+
+    fn left_behind(&self, job: &Job) -> String {
+        match job.has_begun(undo::DROP) {
+            true => "What has been dropped stays dropped. Undo the copy again to remove the rest.".to_owned(),
+            false => "Nothing has been dropped.".to_owned(),
+        }
+    }
+}
+
+async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
+    let job = engine.job(job_id).await?;
+    if job.operation != copy::OPERATION {
+        return Err(Error::Invalid(format!("Job {} is not a copy, and only copies can be undone.", job.id)));
+    }
+    if job.state.is_open() {
+        return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", job.id)));
+    }
+    let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
+    let manifest: Manifest = engine.store.note(&job.id, notes::MANIFEST).await?.unwrap_or_default();
+    let pinned =
+        manifest.segments.iter().flat_map(|(kind, segments)| segments.iter().map(move |segment| (*kind, segment)));
+    let segments = pinned.map(|(kind, segment)| name_on_target(kind, &segment.name, &target_table)).collect();
+    let created = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
+    Ok(CopyRecord { job: job.id, from, table, to, target_table, created, segments })
+}
+
+/// Every half that was copied must still be there.
+async fn source_exists(engine: &Engine, copy: &CopyRecord) -> Result<bool> {
+    let halves = engine.pinot(&copy.from).await?.configs(&copy.table).await?;
+    Ok(!halves.is_empty() && copy.created.tables.keys().all(|kind| halves.contains_key(kind)))
+}
+
+async fn target(engine: &Engine, copy: &CopyRecord) -> Result<TargetTable> {
+    let (pinot, name) = (engine.pinot(&copy.to).await?, &copy.target_table);
+    let (created_at, schema) = tokio::try_join!(pinot.creation_times(name), pinot.schema(name))?;
+    let made: Option<Value> = engine.store.note(&copy.job, notes::SCHEMA).await?;
+    let schema_unchanged = made.zip(schema.as_ref()).is_some_and(|(made, now)| differing_paths(&made, now).is_empty());
+    let mut table =
+        TargetTable { schema_exists: schema.is_some(), schema_unchanged, created_at, ..TargetTable::default() };
+    for kind in table.created_at.keys() {
+        table.segments.insert(*kind, pinot.segments(name, *kind).await?.segments);
+    }
+    Ok(table)
+}
+
+async fn drop_created(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
+    let (pinot, name) = (job.engine.pinot(&detail.cluster).await?, &detail.table);
+    if !source_exists(&job.engine, copy).await? {
+        return Err(Error::Failed(format!(
+            "{} no longer exists on {}, so Decant keeps the copy.",
+            copy.table, copy.from
+        )));
+    }
+    let present = pinot.creation_times(name).await?;
+    for (kind, _) in detail.drops.tables.iter().filter(|(kind, at)| present.get(kind) == Some(at)) {
+        pinot.drop_table(name, *kind).await?;
+        job.event(format!("Dropped {}", kind.suffixed(name))).await?;
+    }
+    if !detail.drops.tables.is_empty() {
+        job.engine.store.record_sightings(&detail.cluster, std::slice::from_ref(name)).await?;
+    }
+    if detail.drops.schema && pinot.creation_times(name).await?.is_empty() {
+        pinot.drop_schema(name).await?;
+        job.event("Dropped the schema").await?;
+    }
+    Ok(())
+}
+
+async fn verify(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
+    let found = target(&job.engine, copy).await.map_err(Unread::from);
+    let gone = |name: String, remains: &dyn Fn(&TargetTable) -> bool| {
+        Check::that(name, "Gone")
+            .judge(&found, |table| if remains(table) { Err("Still there".into()) } else { Ok("Gone".into()) })
+    };
+    let source = source_exists(&job.engine, copy).await.map_err(Unread::from);
+    let mut checks: Vec<Check> = (detail.drops.tables.iter())
+        .map(|(kind, at)| gone(format!("{} table", kind.label()), &|table| table.created_at.get(kind) == Some(at)))
+        .collect();
+    checks.extend(detail.drops.schema.then(|| gone("Schema".to_owned(), &|table| table.schema_exists)));
+    let expected = format!("{} exists on {}", copy.table, copy.from);
+    checks.push(
+        Check::that("Source table", expected)
+            .judge(&source, |exists| if *exists { Ok("It does".into()) } else { Err("It is gone".into()) }),
+    );
+    job.file_receipt(checks).await
+}

@@ -1,0 +1,169 @@
+//! Edits the `metadata.properties` inside a segment's archive. Everything here blocks, and streams from disk.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    path::Path,
+};
+
+use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
+
+const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+/// The values that a consumed segment's archive must state. None of them is part of its CRC.
+#[derive(Debug, Clone)]
+pub struct Identity {
+    pub name: String,
+    pub start_offset: u64,
+    pub end_offset: u64,
+}
+
+impl Identity {
+    fn properties(&self) -> [(&'static str, String); 3] {
+        [
+            ("segment.name", self.name.clone()),
+            ("segment.realtime.startOffset", self.start_offset.to_string()),
+            ("segment.realtime.endOffset", self.end_offset.to_string()),
+        ]
+    }
+
+    /// The file with these values set, or `None` if it has them already. Other lines keep their bytes.
+    fn applied_to(&self, metadata: &[u8]) -> Option<Vec<u8>> {
+        let lines = || metadata.split_inclusive(|byte| *byte == b'\n');
+        let value_of = |line: &[u8], key: &str| {
+            let value = line.trim_ascii().strip_prefix(key.as_bytes())?.trim_ascii_start().strip_prefix(b"=")?;
+            Some(value.trim_ascii().to_vec())
+        };
+        let wanted = self.properties();
+        if wanted
+            .iter()
+            .all(|(key, value)| lines().filter_map(|line| value_of(line, key)).eq([value.as_bytes().to_vec()]))
+        {
+            return None;
+        }
+        let mut edited: Vec<u8> =
+            wanted.iter().flat_map(|(key, value)| format!("{key} = {value}\n").into_bytes()).collect();
+        edited.extend(lines().filter(|line| wanted.iter().all(|(key, _)| value_of(line, key).is_none())).flatten());
+        Some(edited)
+    }
+}
+
+/// Writes `from` to `to` with the identity set. Returns `false`, and writes nothing, if it needs no edit.
+pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
+    let Some(metadata) = identity.applied_to(&read_metadata(from)?) else { return Ok(false) };
+    let mut builder = tar::Builder::new(GzEncoder::new(BufWriter::new(File::create(to)?), Compression::fast()));
+    for entry in open(from)?.entries()? {
+        let mut entry = entry?;
+        let (path, mut header) = (entry.path()?.into_owned(), entry.header().clone());
+        if is_metadata(&path) {
+            header.set_size(metadata.len() as u64);
+            builder.append_data(&mut header, path, metadata.as_slice())?;
+        } else {
+            // The size of a very large file is not in its header but in an extension.
+            header.set_size(entry.size());
+            builder.append_data(&mut header, path, &mut entry)?;
+        }
+    }
+    builder.into_inner()?.finish()?.flush()?;
+    Ok(true)
+}
+
+fn is_metadata(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "metadata.properties")
+}
+
+fn read_metadata(archive: &Path) -> io::Result<Vec<u8>> {
+    for entry in open(archive)?.entries()? {
+        let mut entry = entry?;
+        if is_metadata(&entry.path()?) && entry.size() <= MAX_METADATA_BYTES {
+            let mut metadata = Vec::new();
+            entry.read_to_end(&mut metadata)?;
+            return Ok(metadata);
+        }
+    }
+    Err(io::Error::new(io::ErrorKind::InvalidData, "it holds no metadata.properties"))
+}
+
+/// Pinot can compress with any of these whatever the file is called, so the first bytes decide.
+fn open(archive: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {
+    let mut file = BufReader::new(File::open(archive)?);
+    let contents: Box<dyn Read> = match file.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?)
+        }
+        [0x04, 0x22, 0x4d, 0x18, ..] => Box::new(lz4_flex::frame::FrameDecoder::new(file)),
+        _ => Box::new(file),
+    };
+    Ok(tar::Archive::new(contents))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REBUILT: &str = "segment.name = old__0__1__t\r\nsegment.name.note = kept\r\ncolumn.a.min = caf\\u00E9";
+
+    fn identity() -> Identity {
+        Identity { name: "new__0__1__t".to_owned(), start_offset: 5, end_offset: 9 }
+    }
+
+    fn files(metadata: &str) -> Vec<(String, String)> {
+        let folder = "long".repeat(40);
+        vec![
+            (format!("{folder}/v3/columns.psf"), "rows".to_owned()),
+            (format!("{folder}/v3/metadata.properties"), metadata.to_owned()),
+        ]
+    }
+
+    fn tarred(metadata: &str) -> Vec<u8> {
+        let mut builder = tar::Builder::new(Vec::new());
+        for (path, text) in files(metadata) {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(text.len() as u64);
+            builder.append_data(&mut header, path, text.as_bytes()).unwrap();
+        }
+        builder.into_inner().unwrap()
+    }
+
+    fn repacked(archive: &[u8]) -> io::Result<Option<Vec<(String, String)>>> {
+        let folder = tempfile::tempdir()?;
+        let (from, to) = (folder.path().join("from"), folder.path().join("to"));
+        std::fs::write(&from, archive)?;
+        if !repack(&from, &to, &identity())? {
+            return Ok(None);
+        }
+        let file = |entry: io::Result<tar::Entry<_>>| {
+            let entry = entry?;
+            let path = entry.path()?.display().to_string();
+            Ok((path, io::read_to_string(entry)?))
+        };
+        open(&to)?.entries()?.map(file).collect::<io::Result<_>>().map(Some)
+    }
+
+    #[test]
+    fn only_the_identity_changes_whatever_the_compression() {
+        let plain = tarred(REBUILT);
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        let mut lz4 = lz4_flex::frame::FrameEncoder::new(Vec::new());
+        gzip.write_all(&plain).and(lz4.write_all(&plain)).unwrap();
+        let zstd = ruzstd::encoding::compress_to_vec(plain.as_slice(), ruzstd::encoding::CompressionLevel::Fastest);
+        let expected = "segment.name = new__0__1__t\nsegment.realtime.startOffset = 5\nsegment.realtime.endOffset = 9\n\
+                        segment.name.note = kept\r\ncolumn.a.min = caf\\u00E9";
+        for archive in [gzip.finish().unwrap(), lz4.finish().unwrap(), zstd, plain] {
+            assert_eq!(repacked(&archive).unwrap(), Some(files(expected)));
+        }
+    }
+
+    #[test]
+    fn an_archive_that_is_right_is_left_alone() {
+        let right = "segment.realtime.endOffset=9\nsegment.name = new__0__1__t\nsegment.realtime.startOffset = 5\n";
+        assert_eq!(repacked(&tarred(right)).unwrap(), None);
+    }
+
+    #[test]
+    fn something_else_is_an_error() {
+        assert!(repacked(b"<html>Sign in</html>").is_err());
+        assert!(repacked(b"").is_err());
+    }
+}

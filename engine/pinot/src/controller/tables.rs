@@ -1,0 +1,126 @@
+//! Schemas and table configs.
+
+use std::collections::BTreeMap;
+
+use decant_plan::{
+    copy::Validation,
+    model::{Definition, Placement, TableConfig, TableType},
+};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Pinot, PinotError, Result,
+    error::optional,
+    http::{BULK_TIMEOUT, Request},
+};
+
+impl Pinot {
+    /// The names of all tables in all databases, without their types.
+    pub async fn tables(&self) -> Result<Vec<String>> {
+        #[derive(Deserialize)]
+        struct Listing {
+            tables: Vec<String>,
+        }
+        let mut names = self.fetch::<Listing>(Request::get(&["tables"])).await?.tables;
+        let databases = match self.fetch::<Vec<String>>(Request::get(&["databases"])).await {
+            // An account that may not list databases can still work with the default one.
+            Err(error) if matches!(error.status(), Some(403 | 404)) => Vec::new(),
+            other => other?,
+        };
+        for database in databases.iter().filter(|database| *database != "default") {
+            names.extend(self.fetch::<Listing>(Request::get(&["tables"]).in_database(database)).await?.tables);
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The one or two configs of a table. Empty if there is no such table.
+    pub async fn configs(&self, table: &str) -> Result<BTreeMap<TableType, TableConfig>> {
+        Ok(optional(self.fetch(Request::get(&["tables", table]).about(table)).await)?.unwrap_or_default())
+    }
+
+    pub async fn definition(&self, table: &str) -> Result<Option<Definition>> {
+        let configs = self.configs(table).await?;
+        if configs.is_empty() {
+            return Ok(None);
+        }
+        let schema = self.fetch(Request::get(&["tables", table, "schema"]).about(table)).await?;
+        Ok(Some(Definition { schema, configs }))
+    }
+
+    pub async fn schema(&self, name: &str) -> Result<Option<Value>> {
+        optional(self.fetch(Request::get(&["schemas", name]).about(name)).await)
+    }
+
+    /// When each half of a table was created, to the second.
+    pub async fn creation_times(&self, table: &str) -> Result<BTreeMap<TableType, String>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Stats {
+            creation_time: String,
+        }
+        let stats: BTreeMap<TableType, Stats> =
+            self.fetch(Request::get(&["tables", table, "stats"]).about(table)).await?;
+        Ok(stats.into_iter().map(|(kind, stats)| (kind, stats.creation_time)).collect())
+    }
+
+    /// Pinot's own validation. It stores nothing.
+    pub async fn validate(&self, table: &str, definition: &Definition) -> Result<Validation> {
+        let mut body = json!({"tableName": table, "schema": definition.schema});
+        for (kind, config) in &definition.configs {
+            body[kind.as_str().to_lowercase()] = config.0.clone();
+        }
+        let request = Request::post(&["tableConfigs", "validate"]).about(table).json(body).repeatable();
+        match self.fetch::<Value>(request).await {
+            Ok(reply) => {
+                let unrecognised = reply["unrecognizedProperties"].as_object().into_iter().flatten();
+                Ok(Validation::Accepted { unrecognised: unrecognised.map(|(path, _)| path.clone()).collect() })
+            }
+            Err(PinotError::Status { status: 400, message, .. }) => Ok(Validation::Rejected(message)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Never overwrites, which Pinot would by default.
+    pub async fn create_schema(&self, name: &str, schema: &Value) -> Result<()> {
+        self.perform(Request::post(&["schemas"]).query("override", false).about(name).json(schema.clone())).await
+    }
+
+    pub async fn create_table(&self, table: &str, config: &TableConfig) -> Result<()> {
+        self.perform(Request::post(&["tables"]).about(table).json(config.0.clone())).await
+    }
+
+    pub async fn replace_config(&self, table: &str, config: &TableConfig) -> Result<()> {
+        self.perform(Request::new(Method::PUT, &["tables", table]).about(table).json(config.0.clone()).repeatable())
+            .await
+    }
+
+    /// Drops one half. Pinot keeps its files among the deleted segments for its usual time.
+    pub async fn drop_table(&self, table: &str, kind: TableType) -> Result<()> {
+        let request = Request::new(Method::DELETE, &["tables", table]).query("type", kind).about(table);
+        optional(self.perform(request.timeout(BULK_TIMEOUT)).await).map(drop)
+    }
+
+    pub async fn drop_schema(&self, name: &str) -> Result<()> {
+        optional(self.perform(Request::new(Method::DELETE, &["schemas", name]).about(name)).await).map(drop)
+    }
+
+    pub async fn ideal_state(&self, table: &str, kind: TableType) -> Result<Placement> {
+        self.placement(table, kind, "idealstate").await
+    }
+
+    /// Empty while no server has reported on the table.
+    pub async fn external_view(&self, table: &str, kind: TableType) -> Result<Placement> {
+        Ok(optional(self.placement(table, kind, "externalview").await)?.unwrap_or_default())
+    }
+
+    async fn placement(&self, table: &str, kind: TableType, view: &str) -> Result<Placement> {
+        let request =
+            Request::get(&["tables", table, view]).query("tableType", kind).about(table).timeout(BULK_TIMEOUT);
+        let mut halves: BTreeMap<TableType, Option<Placement>> = self.fetch(request).await?;
+        Ok(halves.remove(&kind).flatten().unwrap_or_default())
+    }
+}

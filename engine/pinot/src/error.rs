@@ -1,0 +1,63 @@
+//! What can go wrong with a call, in words for an operator.
+
+use decant_plan::{secrets::mask_text, seen::Unread};
+
+pub type Result<T> = std::result::Result<T, PinotError>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum PinotError {
+    #[error("{origin} does not answer: {cause}.")]
+    Unreachable { origin: String, cause: String },
+    #[error("{origin} answered {status} to {request}: {message}")]
+    Status { origin: String, request: String, status: u16, message: String },
+    #[error("The reply to {request} is not what Pinot sends: {problem}.")]
+    Malformed { request: String, problem: String },
+    /// The call cannot be made as asked.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl PinotError {
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Status { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    /// Whether the same call may well succeed a little later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. }) || matches!(self.status(), Some(429 | 502..=504))
+    }
+
+    pub(crate) fn unreachable(origin: &str, error: &reqwest::Error) -> Self {
+        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+        let root = mask_text(&root.map(ToString::to_string).unwrap_or_default());
+        let cause = if error.is_timeout() {
+            "it timed out".to_owned()
+        } else if root.contains("UnknownIssuer") {
+            "its certificate comes from an unknown authority, so add that authority's certificate".to_owned()
+        } else if root.contains("InvalidContentType") {
+            "it does not speak TLS, so try http://".to_owned()
+        } else if root.contains("invalid HTTP version") {
+            "it does not speak plain HTTP, so check the port or try https://".to_owned()
+        } else {
+            root.split(" (os error").next().unwrap_or_default().to_lowercase()
+        };
+        Self::Unreachable { origin: origin.to_owned(), cause }
+    }
+}
+
+impl From<PinotError> for Unread {
+    fn from(error: PinotError) -> Self {
+        Self { refused: matches!(error.status(), Some(401 | 403)), reason: error.to_string() }
+    }
+}
+
+/// Turns a 404 into `None`.
+pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.status() == Some(404) => Ok(None),
+        other => other.map(Some),
+    }
+}

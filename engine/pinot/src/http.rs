@@ -1,0 +1,297 @@
+//! The HTTP transport: credentials, failover between controllers, retries and limits.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
+
+use decant_plan::{secrets::mask_reply, words};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{PinotError, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Calls that fan out to servers wait 30 s for them.
+const ORDINARY_TIMEOUT: Duration = Duration::from_secs(45);
+/// For replies that grow with the table: the records of 400,000 segments take 36 s and 151 MB.
+pub(crate) const BULK_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_REPLY_BYTES: usize = 1 << 30;
+const MAX_ERROR_BYTES: usize = 1 << 20;
+const MAX_ERROR_CHARS: usize = 600;
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+const PATH_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// How to reach one cluster. Addresses are in the form that `decant_plan::address` gives.
+#[derive(Clone, Default)]
+pub struct Connection {
+    pub controllers: Vec<String>,
+    pub broker: Option<String>,
+    pub zookeeper: Option<String>,
+    pub authorization: Option<Authorization>,
+    /// Authorities to trust beside the system's, as PEM.
+    pub ca_pem: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Authorization {
+    Basic { user: String, password: String },
+    Bearer(String),
+}
+
+/// A client for one cluster.
+pub struct Pinot {
+    pub(crate) connection: Connection,
+    client: reqwest::Client,
+    /// The controller that answered last.
+    preferred: AtomicUsize,
+}
+
+pub(crate) struct Request {
+    method: Method,
+    path: Vec<String>,
+    query: Vec<(&'static str, String)>,
+    body: Value,
+    database: Option<String>,
+    repeatable: bool,
+    timeout: Duration,
+}
+
+impl Request {
+    pub fn new(method: Method, path: &[&str]) -> Self {
+        Self {
+            repeatable: method == Method::GET,
+            method,
+            path: path.iter().map(|part| (*part).to_owned()).collect(),
+            query: Vec::new(),
+            body: Value::Null,
+            database: None,
+            timeout: ORDINARY_TIMEOUT,
+        }
+    }
+
+    pub fn get(path: &[&str]) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn post(path: &[&str]) -> Self {
+        Self::new(Method::POST, path)
+    }
+
+    pub fn query(mut self, key: &'static str, value: impl ToString) -> Self {
+        self.query.push((key, value.to_string()));
+        self
+    }
+
+    pub fn json(self, body: Value) -> Self {
+        Self { body, ..self }
+    }
+
+    /// Names the table's database, without which Pinot rejects a prefixed name in some calls.
+    pub fn about(self, table: &str) -> Self {
+        table.split_once('.').into_iter().fold(self, |request, (database, _)| request.in_database(database))
+    }
+
+    pub fn in_database(self, database: &str) -> Self {
+        Self { database: Some(database.to_owned()), ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Marks a call other than GET as safe to send twice.
+    pub fn repeatable(self) -> Self {
+        Self { repeatable: true, ..self }
+    }
+
+    pub fn label(&self) -> String {
+        format!("{} /{}", self.method, self.path.join("/"))
+    }
+
+    fn url(&self, base: &str) -> Result<String> {
+        // Such a part would vanish from the URL, and turn "delete this segment" into "delete every segment".
+        if self.path.iter().any(|part| matches!(part.as_str(), "" | "." | "..")) {
+            return Err(PinotError::Unusable(format!("{} has an empty name in it.", self.label())));
+        }
+        Ok(self
+            .path
+            .iter()
+            .fold(base.to_owned(), |url, part| format!("{url}/{}", utf8_percent_encode(part, PATH_PART))))
+    }
+}
+
+impl Pinot {
+    pub fn new(connection: Connection) -> Result<Self> {
+        let bad_ca = || {
+            PinotError::Unusable(
+                "The CA certificate must be PEM text that starts with -----BEGIN CERTIFICATE-----.".into(),
+            )
+        };
+        // Following a redirect could carry credentials to an address that is not the cluster's.
+        let mut client =
+            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+        if let Some(pem) = &connection.ca_pem {
+            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).ok();
+            client = client.tls_certs_merge(authorities.filter(|found| !found.is_empty()).ok_or_else(bad_ca)?);
+        }
+        if connection.controllers.is_empty() {
+            return Err(PinotError::Unusable("A cluster needs the address of at least one controller.".into()));
+        }
+        let client = client.build().map_err(|error| match connection.ca_pem {
+            Some(_) => bad_ca(),
+            None => {
+                PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
+            }
+        })?;
+        Ok(Self { connection, client, preferred: AtomicUsize::new(0) })
+    }
+
+    pub(crate) fn controller(&self) -> &str {
+        &self.connection.controllers[self.preferred.load(Ordering::Relaxed)]
+    }
+
+    /// Sends to whichever controller answers.
+    pub(crate) async fn send(&self, request: &Request) -> Result<Response> {
+        let controllers = &self.connection.controllers;
+        let first = self.preferred.load(Ordering::Relaxed);
+        let mut attempt = 0;
+        loop {
+            let index = (first + attempt) % controllers.len();
+            let outcome = self.prepare(&controllers[index], request)?.send().await;
+            // A request that never connected was not carried out, so even a write can go elsewhere.
+            let never_arrived = outcome.as_ref().is_err_and(reqwest::Error::is_connect);
+            let timed_out = outcome.as_ref().is_err_and(reqwest::Error::is_timeout);
+            let error = match accept(&controllers[index], request, outcome).await {
+                Err(error) if error.is_transient() => error,
+                answered => {
+                    self.preferred.store(index, Ordering::Relaxed);
+                    return answered;
+                }
+            };
+            self.preferred.store((index + 1) % controllers.len(), Ordering::Relaxed);
+            attempt += 1;
+            match attempt.checked_sub(controllers.len()) {
+                _ if !request.repeatable && !never_arrived => return Err(error),
+                None => {}
+                // Asking a slow controller again would only add to its load.
+                Some(retry) if retry < RETRY_DELAYS.len() && !timed_out => {
+                    tokio::time::sleep(RETRY_DELAYS[retry]).await
+                }
+                Some(_) => return Err(error),
+            }
+        }
+    }
+
+    /// Sends once, to one of the cluster's own addresses.
+    pub(crate) async fn send_to(&self, base: &str, request: &Request) -> Result<Response> {
+        accept(base, request, self.prepare(base, request)?.send().await).await
+    }
+
+    pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        parse(&request, self.send(&request).await?).await
+    }
+
+    /// For calls whose reply says nothing more than its status.
+    pub(crate) async fn perform(&self, request: Request) -> Result<()> {
+        self.send(&request).await.map(drop)
+    }
+
+    pub(crate) fn prepare(&self, base: &str, request: &Request) -> Result<RequestBuilder> {
+        let mut builder = self
+            .client
+            .request(request.method.clone(), request.url(base)?)
+            .query(&request.query)
+            .timeout(request.timeout);
+        if !request.body.is_null() {
+            builder = builder.json(&request.body);
+        }
+        if let Some(database) = &request.database {
+            builder = builder.header("database", database);
+        }
+        Ok(match &self.connection.authorization {
+            Some(Authorization::Basic { user, password }) => builder.basic_auth(user, Some(password)),
+            Some(Authorization::Bearer(token)) => builder.bearer_auth(token),
+            None => builder,
+        })
+    }
+}
+
+/// Passes a successful response on, and turns anything else into a masked error.
+pub(crate) async fn accept(origin: &str, request: &Request, outcome: reqwest::Result<Response>) -> Result<Response> {
+    let response = outcome.map_err(|error| PinotError::unreachable(origin, &error))?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let body = read(request, response, MAX_ERROR_BYTES).await.unwrap_or_default();
+    let stated =
+        serde_json::from_slice::<Value>(&body).ok().and_then(|reply| reply["error"].as_str().map(str::to_owned));
+    let message = match status.as_u16() {
+        300..=399 => "It redirects, and Decant follows no redirect. Enter the final address.".to_owned(),
+        401 => "The credentials are missing or wrong.".to_owned(),
+        _ => stated.unwrap_or_else(|| status.canonical_reason().unwrap_or_default().to_owned()),
+    };
+    Err(PinotError::Status {
+        origin: origin.to_owned(),
+        request: request.label(),
+        status: status.as_u16(),
+        message: shortened(&mask_reply(&message, &request.body)),
+    })
+}
+
+/// Keeps both ends, since Pinot puts the reason after the config that it quotes.
+pub(crate) fn shortened(message: &str) -> String {
+    let chars: Vec<char> = message.chars().collect();
+    if chars.len() <= MAX_ERROR_CHARS {
+        return message.to_owned();
+    }
+    let (head, tail) = (&chars[..MAX_ERROR_CHARS / 3], &chars[chars.len() - 2 * MAX_ERROR_CHARS / 3..]);
+    format!("{} … {}", String::from_iter(head), String::from_iter(tail))
+}
+
+async fn read(request: &Request, mut response: Response, limit: usize) -> Result<Vec<u8>> {
+    let origin = response.url().origin().ascii_serialization();
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| PinotError::unreachable(&origin, &error))? {
+        if body.len() + chunk.len() > limit {
+            let problem = format!("it is larger than {}", words::bytes(limit as u64));
+            return Err(PinotError::Malformed { request: request.label(), problem });
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+pub(crate) async fn parse<T: DeserializeOwned>(request: &Request, response: Response) -> Result<T> {
+    let body = read(request, response, MAX_REPLY_BYTES).await?;
+    // The parser's own message can quote the reply, and with it a secret.
+    serde_json::from_slice(&body).map_err(|error| PinotError::Malformed {
+        request: request.label(),
+        problem: if error.is_data() { "its JSON has another shape" } else { "it is not JSON" }.to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_one_part_of_the_path() {
+        let url = |segment| Request::get(&["segments", "t", segment]).url("http://c/prefix");
+        assert_eq!(url("a b+c/d?e#%é").unwrap(), "http://c/prefix/segments/t/a%20b%2Bc%2Fd%3Fe%23%25%C3%A9");
+        assert!(["", ".", ".."].into_iter().all(|segment| url(segment).is_err()));
+    }
+
+    #[test]
+    fn a_ca_that_is_not_pem_is_refused() {
+        let connection = Connection {
+            controllers: vec!["http://c".into()],
+            ca_pem: Some("nonsense".into()),
+            ..Connection::default()
+        };
+        assert!(Pinot::new(connection).is_err_and(|error| error.to_string().contains("BEGIN CERTIFICATE")));
+    }
+}

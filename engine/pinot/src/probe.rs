@@ -1,0 +1,115 @@
+//! Tests a connection without writing anything.
+
+use std::time::Duration;
+
+use decant_plan::{receipt::Outcome, words::count};
+use serde::{Deserialize, Serialize};
+
+use crate::{Pinot, PinotError, Result, http::Request, zookeeper};
+
+const OLDEST_SUPPORTED: [u32; 2] = [1, 3];
+const TIMEOUT: Duration = Duration::from_secs(8);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    /// A controller answers and lets us read tables. Everything else is optional.
+    pub usable: bool,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    pub subject: String,
+    pub outcome: Outcome,
+    pub detail: String,
+}
+
+fn line(subject: &str, outcome: Outcome, detail: impl Into<String>) -> Line {
+    Line { subject: subject.to_owned(), outcome, detail: detail.into() }
+}
+
+fn tried(subject: &str, result: Result<String>) -> Line {
+    result.map_or_else(
+        |error| line(subject, Outcome::Failed, error.to_string()),
+        |detail| line(subject, Outcome::Passed, detail),
+    )
+}
+
+impl Pinot {
+    pub async fn probe(&self) -> Report {
+        let controllers =
+            self.connection.controllers.iter().map(|url| async move { tried("Controller", self.ping(url).await) });
+        let mut lines = futures::future::join_all(controllers).await;
+        if lines.iter().all(|line| line.outcome == Outcome::Failed) {
+            return Report { usable: false, lines };
+        }
+        let tables = self.tables().await;
+        let usable = tables.is_ok();
+        lines.push(tried("Reading", tables.map(|tables| format!("Allowed: {}", count(tables.len(), "table")))));
+        if usable {
+            let (version, writing, broker, zookeeper) =
+                tokio::join!(self.version_line(), self.writing_line(), self.broker_line(), self.zookeeper_line());
+            lines.extend([writing, version, broker, zookeeper]);
+        }
+        Report { usable, lines }
+    }
+
+    async fn ping(&self, base: &str) -> Result<String> {
+        match self.send_to(base, &Request::get(&["health"]).timeout(TIMEOUT)).await {
+            Ok(_) => Ok(format!("{base} answers")),
+            Err(error) if error.status() == Some(404) => Err(PinotError::Unusable(format!(
+                "{base} answers, but not as Pinot does. Check the port and the path."
+            ))),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn version_line(&self) -> Line {
+        let version = match self.version().await {
+            Ok(Some(version)) => version,
+            Ok(None) => return line("Version", Outcome::Unknown, "The controller does not say"),
+            Err(error) => return line("Version", Outcome::Unknown, error.to_string()),
+        };
+        let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+        if numbers.as_slice() >= OLDEST_SUPPORTED.as_slice() {
+            line("Version", Outcome::Passed, format!("Pinot {version}"))
+        } else {
+            line(
+                "Version",
+                Outcome::Failed,
+                format!("Pinot {version}. Decant is made for 1.3 and later, so operations may fail."),
+            )
+        }
+    }
+
+    async fn writing_line(&self) -> Line {
+        match self.may_create_table("any").await {
+            Ok(true) => line("Writing", Outcome::Passed, "Allowed"),
+            Ok(false) => line(
+                "Writing",
+                Outcome::Skipped,
+                "Not allowed on every table. This cluster can still be the source of a copy.",
+            ),
+            Err(error) => line("Writing", Outcome::Unknown, error.to_string()),
+        }
+    }
+
+    async fn broker_line(&self) -> Line {
+        match &self.connection.broker {
+            Some(broker) => tried("Broker", self.ping(broker).await),
+            None => line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names."),
+        }
+    }
+
+    async fn zookeeper_line(&self) -> Line {
+        let Some(address) = &self.connection.zookeeper else {
+            return line("ZooKeeper", Outcome::Skipped, "Not set. Decant reads through the controller.");
+        };
+        let found = async {
+            let name = self.helix_name().await?;
+            zookeeper::find_cluster(address, &name).await?;
+            Ok(format!("{address} holds the cluster {name}"))
+        };
+        tried("ZooKeeper", found.await)
+    }
+}

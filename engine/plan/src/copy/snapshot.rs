@@ -1,0 +1,66 @@
+//! What was read from the two clusters before planning.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    Time,
+    model::{Definition, Instance, Segment, TableType},
+    seen::Seen,
+};
+
+#[derive(Debug, Clone)]
+pub struct CopySnapshot {
+    /// `Ok(None)` when the cluster answered that it has no such table.
+    pub source: Seen<Option<SourceTable>>,
+    pub target: Seen<TargetCluster>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SourceTable {
+    pub definition: Definition,
+    pub halves: BTreeMap<TableType, SourceHalf>,
+    /// Finished segments that neither the deep store nor a server could supply.
+    pub without_file: Vec<String>,
+    /// Finished segments with no replica online, whose file could not be looked for.
+    pub file_unknown: Vec<String>,
+    pub deep_store: Seen<DeepStore>,
+    /// Every table of the source cluster, as any of them could share files with the copy.
+    pub neighbours: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SourceHalf {
+    /// The segments that queries see.
+    pub segments: Vec<Segment>,
+    /// Those that have a record, but are hidden by lineage or are not in the ideal state.
+    pub hidden: Vec<Segment>,
+}
+
+#[derive(Debug, Clone)]
+pub struct TargetCluster {
+    pub tables: Vec<String>,
+    /// The schema that already has the copy's name.
+    pub schema: Option<Value>,
+    pub instances: Vec<Instance>,
+    pub may_write: Seen<bool>,
+    pub validation: Seen<Validation>,
+    pub deep_store: Seen<DeepStore>,
+    /// When Decant last knew a table of the copy's name to exist here.
+    pub name_last_seen: Option<Time>,
+}
+
+/// The target's own opinion of the new definition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Validation {
+    Accepted { unrecognised: Vec<String> },
+    Rejected(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeepStore {
+    /// The controller's `controller.data.dir`.
+    pub location: String,
+    pub controller_host: String,
+}

@@ -1,0 +1,102 @@
+use super::{verify::*, *};
+use crate::{
+    receipt::{Check, Outcome::*},
+    seen::{Seen, Unread},
+};
+
+/// The target after an exact copy: history, anchors, a commit of its own and a consuming segment.
+fn exact() -> Vec<Segment> {
+    let first =
+        [done(0, 0, 0, 100), done(0, 1, 100, 250), done(0, 2, 250, 250), done(0, 3, 250, 300), consuming(0, 4, 300)];
+    first.into_iter().chain([done(1, 1, 7, 7), done(1, 2, 7, 50), consuming(1, 3, 50)]).collect()
+}
+
+fn judged(found: Seen<Vec<Segment>>, retention_days: Option<i64>, check: impl Fn(&Half) -> Check) -> Check {
+    let manifest = &World::new().manifest();
+    let anchors = &anchor::anchors(manifest, &[done(0, 0, 900, 900), done(1, 0, 900, 900)]).unwrap();
+    let retention_millis = retention_days.map(|days| days * DAY);
+    check(&Half {
+        kind: TableType::Realtime,
+        target_table: "orders",
+        manifest,
+        anchors,
+        retention_millis,
+        found: &found,
+        now: now(),
+    })
+}
+
+fn after(change: impl FnOnce(&mut Vec<Segment>)) -> [crate::receipt::Outcome; 3] {
+    let mut found = exact();
+    change(&mut found);
+    let checks: [fn(&Half) -> Check; 3] = [|h| h.segments(), |h| h.offsets(), |h| commits(h.anchors, h.found, false)];
+    checks.map(|check| judged(Ok(found.clone()), None, check).outcome)
+}
+
+#[test]
+fn each_kind_of_damage_fails_its_check() {
+    assert_eq!(after(|_| {}), [Passed, Passed, Passed]);
+    assert_eq!(after(|found| drop(found.remove(0))), [Failed, Failed, Passed], "oldest segment lost");
+    assert_eq!(after(|found| found[1].crc = Some(-1)), [Failed, Passed, Passed], "other contents");
+    assert_eq!(after(|found| found[3].start_offset = Some(260)), [Passed, Failed, Passed], "skipped rows");
+    assert_eq!(
+        after(|found| found.push(Segment { name: "orders__0__2__x".into(), ..done(0, 2, 250, 280) }))[1],
+        Failed,
+        "doubled"
+    );
+    assert_eq!(after(|found| found.push(Segment::default()))[0], Failed, "a stranger");
+    assert_eq!(after(|found| drop(found.pop())), [Passed, Failed, Passed], "not consuming");
+    assert_eq!(after(|found| found[3].rows = Some(0)), [Passed, Passed, Failed], "still filtering");
+}
+
+#[test]
+fn what_retention_purged_is_excused_and_said() {
+    let without_oldest = || Ok(exact().split_off(1));
+    assert_eq!(
+        judged(without_oldest(), Some(9), |half| half.segments()).found,
+        "1 segment, all CRCs equal; retention has purged 1"
+    );
+    assert_eq!(judged(without_oldest(), Some(9), |half| half.offsets()).outcome, Passed);
+    assert_eq!(judged(without_oldest(), Some(10), |half| half.segments()).outcome, Failed);
+}
+
+#[test]
+fn what_cannot_be_read_is_unknown() {
+    assert_eq!(judged(Err(Unread::because("down")), None, |half| half.segments()).outcome, Unknown);
+    assert_eq!(judged(Ok(exact()), None, |half| half.rows(&Err(Unread::because("down")), false)).outcome, Unknown);
+}
+
+#[test]
+fn rows_must_agree_segment_by_segment() {
+    let counts = |rows: [u64; 2]| -> RowCounts { exact().into_iter().map(|segment| segment.name).zip(rows).collect() };
+    let outcome =
+        |target| judged(Ok(exact()), None, |half| half.rows(&Ok((counts([100, 150]), counts(target))), false)).outcome;
+    assert_eq!([outcome([100, 150]), outcome([150, 100]), outcome([100, 0])], [Passed, Failed, Failed]);
+}
+
+#[test]
+fn a_replica_that_is_absent_or_in_error_fails() {
+    let placement = |states: Value| serde_json::from_value(json!({"a": states})).unwrap();
+    let found = |view: Value| {
+        replicas(TableType::Offline, &Ok((placement(json!({"s1": "ONLINE", "s2": "ONLINE"})), placement(view)))).found
+    };
+    assert_eq!(found(json!({"s1": "ONLINE", "s2": "ONLINE"})), "2 of 2");
+    assert_eq!(found(json!({"s1": "ERROR"})), "a on s1 is ERROR and a on s2 is absent");
+}
+
+#[test]
+fn a_parking_filter_left_in_place_fails() {
+    let planned = World::new().source.definition;
+    let mut found = planned.clone();
+    found.configs.values_mut().for_each(|config| config.set(&["isDimTable"], false));
+    assert_eq!(definition(&planned, &Ok(Some(found.clone())), &[]).outcome, Passed, "Pinot adds defaults");
+    found.configs.values_mut().for_each(|config| *config = anchor::parked(config));
+    assert_eq!(definition(&planned, &Ok(Some(found)), &[]).outcome, Failed);
+}
+
+#[test]
+fn winners_are_compared_only_at_equal_offsets() {
+    assert_eq!(winners(&Ok(Some((vec![5.0, 0.3], vec![5.0, 0.1 + 0.2])))).outcome, Passed);
+    assert_eq!(winners(&Ok(Some((vec![5.0, 30.0], vec![5.0, 31.0])))).outcome, Failed);
+    assert_eq!(winners(&Ok(None)).outcome, Skipped);
+}

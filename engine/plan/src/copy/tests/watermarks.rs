@@ -1,0 +1,86 @@
+use proptest::prelude::*;
+
+use super::{
+    anchor::{Start, anchors, judge_start},
+    *,
+};
+
+fn pin(segments: Vec<Segment>) -> Manifest {
+    World::new().with(|world| *world.segments() = segments).manifest()
+}
+
+fn watermark(segments: Vec<Segment>) -> (u32, u64) {
+    let Watermark { sequence, offset } = pin(segments).partitions[0].watermark;
+    (sequence, offset)
+}
+
+#[test]
+fn the_watermark_follows_the_newest_segment() {
+    assert_eq!(watermark(vec![done(0, 9, 0, 10), consuming(0, 10, 10)]), (10, 10));
+    assert_eq!(watermark(vec![done(0, 10, 10, 25), done(0, 9, 0, 10)]), (11, 25));
+    assert_eq!(watermark(vec![consuming(0, 0, 7)]), (0, 7));
+}
+
+#[test]
+fn a_segment_without_a_file_yet_lowers_the_watermark() {
+    let committing = Segment { status: SegmentStatus::Committing, ..done(0, 1, 10, 20) };
+    let manifest = pin(vec![done(0, 0, 0, 10), committing, done(0, 2, 20, 30), consuming(0, 3, 30)]);
+    assert_eq!(manifest.partitions[0].watermark, Watermark { sequence: 1, offset: 10 });
+    assert_eq!(manifest.all_segments().count(), 1);
+}
+
+#[test]
+fn an_abandoned_consuming_segment_is_no_gap() {
+    let manifest = pin(vec![done(0, 0, 0, 10), consuming(0, 1, 10), done(0, 2, 10, 20), consuming(0, 3, 20)]);
+    assert_eq!((manifest.breaks.len(), manifest.all_segments().count()), (0, 2));
+}
+
+#[test]
+fn gaps_and_overlaps_are_named() {
+    let manifest = pin(vec![done(0, 0, 0, 10), done(0, 2, 20, 30), consuming(0, 3, 25)]);
+    assert_eq!(manifest.breaks, ["partition 0 lacks offsets 10 to 19", "partition 0 has offsets 25 to 29 twice"]);
+}
+
+#[test]
+fn anchors_sort_after_both_the_history_and_the_placeholders() {
+    let found = anchors(&World::new().manifest(), &[done(0, 0, 900, 900), done(1, 0, 900, 900)]).unwrap();
+    let summary: Vec<_> = found.iter().map(|anchor| (&*anchor.name, anchor.offset)).collect();
+    assert_eq!(summary, [("orders__0__2__20260101T0000Z", 250), ("orders__1__1__20260101T0000Z", 7)]);
+
+    assert_eq!(judge_start(&found, &[consuming(0, 3, 250)]), Start::Pending);
+    assert_eq!(judge_start(&found, &[consuming(0, 3, 250), consuming(1, 2, 7)]), Start::Exact);
+    let moved = Start::Moved(vec!["partition 0 started at 400 instead of 250".to_owned()]);
+    assert_eq!(judge_start(&found, &[consuming(0, 3, 400), consuming(1, 2, 7)]), moved);
+}
+
+#[test]
+fn placeholders_with_rows_or_other_partitions_stop_the_copy() {
+    let manifest = World::new().manifest();
+    assert!(
+        anchors(&manifest, &[done(0, 0, 900, 901), done(1, 0, 900, 900)]).unwrap_err().contains("should hold no rows")
+    );
+    assert!(anchors(&manifest, &[done(0, 0, 900, 900)]).unwrap_err().contains("partitions 0 and 1"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn files_and_stream_together_hold_each_offset_once(
+        first in 0..50_u64,
+        lengths in prop::collection::vec(0..20_u64, 1..15),
+        still_consuming: bool,
+    ) {
+        let (mut segments, mut end) = (Vec::new(), first);
+        for (sequence, length) in (0..).zip(lengths) {
+            segments.push(done(0, sequence, end, end + length));
+            end += length;
+        }
+        segments.extend(still_consuming.then(|| consuming(0, segments.len() as u32, end)));
+        segments.reverse();
+        let manifest = pin(segments);
+        let in_files = manifest.all_segments().flat_map(|s| s.start_offset.unwrap()..s.end_offset.unwrap());
+        let delivered: Vec<u64> = in_files.chain(manifest.partitions[0].watermark.offset..end + 5).collect();
+        prop_assert_eq!(delivered, (first..end + 5).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,257 @@
+//! Judges a finished copy by what the clusters show now.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{
+    Manifest, Partition,
+    anchor::{Anchor, PARKING_FILTER},
+    manifest::{breaks, by_partition},
+    name_on_target,
+};
+use crate::{
+    Time,
+    diff::unmet_paths,
+    model::{Amount, Definition, Placement, Segment, SegmentStatus, TableType},
+    receipt::{Check, Outcome},
+    seen::Seen,
+    words::{self, count, number},
+};
+
+pub(super) fn past_retention(segment: &Segment, retention_millis: Option<i64>, now: Time) -> bool {
+    segment
+        .end_millis
+        .zip(retention_millis)
+        .is_some_and(|(end, kept)| now.timestamp_millis().saturating_sub(end) > kept)
+}
+
+fn verdict(problems: Vec<String>, fine: impl Into<String>) -> Result<String, String> {
+    if problems.is_empty() { Ok(fine.into()) } else { Err(words::list(problems)) }
+}
+
+/// One half of the copied table, as pinned and as found.
+pub struct Half<'a> {
+    pub kind: TableType,
+    pub target_table: &'a str,
+    pub manifest: &'a Manifest,
+    pub anchors: &'a [Anchor],
+    pub retention_millis: Option<i64>,
+    /// The target's segments.
+    pub found: &'a Seen<Vec<Segment>>,
+    pub now: Time,
+}
+
+/// Rows by segment name, as a broker counts them.
+pub type RowCounts = HashMap<String, u64>;
+
+impl Half<'_> {
+    pub fn pinned(&self) -> &[Segment] {
+        self.manifest.segments.get(&self.kind).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn target_name(&self, segment: &Segment) -> String {
+        name_on_target(self.kind, &segment.name, self.target_table)
+    }
+
+    /// The pinned segments that the target should hold, and those that its retention has rightly purged already.
+    pub fn kept_and_purged(&self) -> (Vec<&Segment>, Vec<&Segment>) {
+        let present: HashSet<&str> = self.found.iter().flatten().map(|segment| segment.name.as_str()).collect();
+        self.pinned().iter().partition(|segment| {
+            !past_retention(segment, self.retention_millis, self.now) || present.contains(&*self.target_name(segment))
+        })
+    }
+
+    pub fn segments(&self) -> Check {
+        let expected = format!("{} with the source's CRCs, and no others", count(self.pinned().len(), "segment"));
+        Check::that(format!("{} segments", self.kind.label()), expected).judge(self.found, |found| {
+            let mut unclaimed: BTreeMap<&str, &Segment> =
+                found.iter().map(|segment| (&*segment.name, segment)).collect();
+            let (kept, purged) = self.kept_and_purged();
+            let mut problems = Vec::new();
+            for pinned in &kept {
+                let name = self.target_name(pinned);
+                match unclaimed.remove(&*name) {
+                    None => problems.push(format!("{name} is missing")),
+                    Some(copy) if copy.crc.is_none() || copy.crc != pinned.crc => {
+                        problems.push(format!("{name} has another CRC"))
+                    }
+                    Some(_) => {}
+                }
+            }
+            let strangers = unclaimed.values().filter(|segment| !self.is_targets_own(segment));
+            problems.extend(strangers.map(|segment| format!("{} is not from this copy", segment.name)));
+            let purged =
+                if purged.is_empty() { String::new() } else { format!("; retention has purged {}", purged.len()) };
+            verdict(problems, format!("{}, all CRCs equal{purged}", count(kept.len(), "segment")))
+        })
+    }
+
+    /// An anchor, or a segment that the target consumed after one.
+    fn is_targets_own(&self, segment: &Segment) -> bool {
+        let name = segment.llc().filter(|_| self.kind == TableType::Realtime);
+        name.is_some_and(|name| {
+            self.anchors.iter().any(|a| a.partition == name.partition && name.sequence >= a.sequence)
+        })
+    }
+
+    /// Walks each partition from its first copied offset to the segment that is consuming now.
+    pub fn offsets(&self) -> Check {
+        let partitions = &self.manifest.partitions;
+        let expected = format!("{} with no gap or overlap, still consuming", count(partitions.len(), "partition"));
+        Check::that("Offsets", expected).judge(self.found, |found| {
+            let chains = by_partition(found.iter().chain(self.kept_and_purged().1));
+            let chain = |partition: &Partition| chains.get(&partition.id).map_or(&[][..], Vec::as_slice);
+            let problems = partitions.iter().flat_map(|partition| self.chain_problems(partition, chain(partition)));
+            let spans = partitions.iter().map(|partition| {
+                let start = |at: Option<&(u32, &Segment)>| number(at.and_then(|(_, s)| s.start_offset).unwrap_or(0));
+                format!(
+                    "{} to {} in partition {}",
+                    start(chain(partition).first()),
+                    start(chain(partition).last()),
+                    partition.id
+                )
+            });
+            verdict(problems.collect(), format!("Unbroken from {}", words::list(spans)))
+        })
+    }
+
+    fn chain_problems(&self, partition: &Partition, chain: &[(u32, &Segment)]) -> Vec<String> {
+        let Some(((_, newest), older)) =
+            chain.split_last().filter(|(last, _)| last.1.status == SegmentStatus::InProgress)
+        else {
+            return vec![format!("partition {} is not consuming", partition.id)];
+        };
+        let first = if self.pinned().is_empty() { partition.watermark.offset } else { partition.first_offset };
+        let finished = older.iter().filter_map(|(_, segment)| segment.start_offset.zip(segment.end_offset));
+        let consuming = newest.start_offset.map(|start| (start, start));
+        breaks(partition.id, &[(first, first)].into_iter().chain(finished).chain(consuming).collect::<Vec<_>>())
+    }
+
+    /// Counts by query over the copied segments. These are finished, so the counts hold while both sides ingest.
+    pub fn rows(&self, counts: &Seen<(RowCounts, RowCounts)>, upsert: bool) -> Check {
+        let (kept, _) = self.kept_and_purged();
+        let name = format!("{} rows", if upsert { "Stored" } else { self.kind.label() });
+        let expected =
+            format!("{} from both brokers, segment by segment", count(Amount::of(kept.iter().copied()).rows, "row"));
+        Check::that(name, expected).judge(counts, |(on_source, on_target)| {
+            let (mut problems, mut total, mut gone) = (Vec::new(), 0, 0);
+            for segment in kept {
+                let copied = on_target.get(&self.target_name(segment)).copied().unwrap_or(0);
+                // The source may have purged or merged a segment since. Its pinned record still says what it held.
+                let original = on_source.get(&segment.name).copied();
+                gone += u64::from(original.is_none() && copied > 0);
+                if original.or(segment.rows) != Some(copied) || segment.rows.is_some_and(|rows| rows != copied) {
+                    let original = original.or(segment.rows).map_or("unknown".to_owned(), number);
+                    problems
+                        .push(format!("{} has {copied} rows on the target and {original} on the source", segment.name));
+                }
+                total += copied;
+            }
+            verdict(
+                problems,
+                match gone {
+                    0 => format!("{} on both", count(total, "row")),
+                    _ => format!(
+                        "{}; the source no longer serves {}, whose records agree",
+                        count(total, "row"),
+                        count(gone, "segment")
+                    ),
+                },
+            )
+        })
+    }
+}
+
+/// Replicas that the ideal state wants and that are not serving, as "segment on server is STATE".
+pub fn lagging_replicas(ideal: &Placement, view: &Placement) -> Vec<String> {
+    let wanted = ideal.iter().flat_map(|(segment, replicas)| replicas.iter().map(move |replica| (segment, replica)));
+    let lagging = wanted.filter_map(|(segment, (server, wanted))| {
+        let state = view.get(segment).and_then(|replicas| replicas.get(server)).map_or("absent", String::as_str);
+        // The view is read after the ideal state, so a consuming segment may have finished in between.
+        let serving = state == "ONLINE" || (state == "CONSUMING" && wanted == "CONSUMING");
+        (!serving).then(|| format!("{segment} on {server} is {state}"))
+    });
+    lagging.collect()
+}
+
+pub fn replicas(kind: TableType, placements: &Seen<(Placement, Placement)>) -> Check {
+    Check::that(format!("{} replicas", kind.label()), "Every replica online or consuming").judge(
+        placements,
+        |(ideal, view)| {
+            let total = number(ideal.values().map(|replicas| replicas.len() as u64).sum());
+            verdict(lagging_replicas(ideal, view), format!("{total} of {total}"))
+        },
+    )
+}
+
+/// `ignored` lists settings that the target said it does not know, and that the reviewer accepted.
+pub fn definition(planned: &Definition, found: &Seen<Option<Definition>>, ignored: &[String]) -> Check {
+    Check::that("Schema and config", "As planned").judge(found, |found| {
+        let found = found.as_ref().ok_or("The table does not exist")?;
+        let paths =
+            [unmet_paths(&planned.schema, &found.schema), unmet_paths(&planned.configs_json(), &found.configs_json())];
+        let is_ignored = |path: &String| {
+            let keys: Vec<&str> = path.split(['.', '[']).collect();
+            ignored.iter().filter_map(|pointer| pointer.rsplit('/').next()).any(|key| keys.contains(&key))
+        };
+        let mut problems: Vec<_> =
+            paths.concat().into_iter().filter(|p| !is_ignored(p)).map(|p| format!("{p} differs")).collect();
+        if found.realtime().and_then(|config| config.row_filter()) == Some(PARKING_FILTER) {
+            problems.push("the filter that discards every row is still in place".to_owned());
+        }
+        verdict(problems, "As planned, secrets included")
+    })
+}
+
+/// A table can consume and still be unable to commit, or discard what it reads. Its own segments show both.
+pub fn commits(anchors: &[Anchor], found: &Seen<Vec<Segment>>, filters_rows: bool) -> Check {
+    // Transaction markers take up offsets without being rows.
+    const OFFSETS_THAT_MUST_HOLD_A_ROW: u64 = 10;
+    Check::that("New commits", "A segment of the target's own in each partition").judge(found, |found| {
+        let partitions = by_partition(found);
+        let (mut problems, mut all) = (Vec::new(), Vec::new());
+        for anchor in anchors {
+            let segments = partitions.get(&anchor.partition).into_iter().flatten();
+            let own = segments.filter(|(sequence, s)| *sequence > anchor.sequence && s.status.is_complete());
+            let own: Vec<&Segment> = own.map(|(_, segment)| *segment).collect();
+            match own.last().and_then(|last| last.end_offset).map(|end| end.saturating_sub(anchor.offset)) {
+                None => problems.push(format!("partition {} has committed nothing", anchor.partition)),
+                Some(read)
+                    if read > OFFSETS_THAT_MUST_HOLD_A_ROW
+                        && !filters_rows
+                        && own.iter().all(|s| s.rows == Some(0)) =>
+                {
+                    problems.push(format!("partition {} read {read} messages and kept no row", anchor.partition));
+                }
+                Some(_) => all.extend(own),
+            }
+        }
+        let amount = Amount::of(all);
+        verdict(problems, format!("{} with {}", count(amount.segments, "segment"), count(amount.rows, "row")))
+    })
+}
+
+/// Totals over an upsert table's current rows: their count, then the sum of each metric.
+pub type Winners = Vec<f64>;
+
+/// `totals` is `None` when the two sides were never seen at the same offsets.
+pub fn winners(totals: &Seen<Option<(Winners, Winners)>>) -> Check {
+    // Sums of floating-point columns depend on the order of adding.
+    const TOLERANCE: f64 = 1e-9;
+    let check = Check::that("Upsert winners", "The same count and metric sums from both brokers");
+    match totals {
+        Ok(Some((old, new))) => {
+            let close = |(a, b): (&f64, &f64)| (a - b).abs() <= TOLERANCE * a.abs().max(b.abs());
+            let keys = |totals: &Winners| count(totals.first().map_or(0, |keys| *keys as u64), "key");
+            if old.len() == new.len() && old.first() == new.first() && old.iter().zip(new).all(close) {
+                check.is(Outcome::Passed, format!("{} and equal sums on both", keys(new)))
+            } else {
+                check.is(
+                    Outcome::Failed,
+                    format!("The totals differ: {} on the source, {} on the target", keys(old), keys(new)),
+                )
+            }
+        }
+        Ok(None) => check.is(Outcome::Skipped, "Rows kept arriving, so the two sides were never at the same offsets"),
+        Err(unread) => check.is(Outcome::Skipped, &unread.reason),
+    }
+}

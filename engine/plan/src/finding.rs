@@ -1,0 +1,118 @@
+//! What a planner wants the reviewer to know.
+
+use serde::{Deserialize, Serialize};
+
+use crate::seen::Unread;
+
+/// A stored finding names at most this many things, and counts the rest.
+const MAX_SUBJECTS: usize = 50;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// The plan cannot run.
+    Blocker,
+    /// The plan runs once somebody has acknowledged this.
+    Warning,
+    Note,
+}
+
+impl Level {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Blocker => "Blocker",
+            Self::Warning => "Warning",
+            Self::Note => "Note",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Stable, for scripts and the manual.
+    pub code: String,
+    pub level: Level,
+    pub title: String,
+    pub cause: String,
+    pub remedy: String,
+    /// The segments, tags or settings concerned.
+    pub subjects: Vec<String>,
+    pub subject_count: u64,
+}
+
+impl Finding {
+    pub fn blocker(code: &str, title: impl Into<String>) -> Self {
+        Self::new(Level::Blocker, code, title.into())
+    }
+
+    pub fn warning(code: &str, title: impl Into<String>) -> Self {
+        Self::new(Level::Warning, code, title.into())
+    }
+
+    pub fn note(code: &str, title: impl Into<String>) -> Self {
+        Self::new(Level::Note, code, title.into())
+    }
+
+    fn new(level: Level, code: &str, title: String) -> Self {
+        let (cause, remedy) = Default::default();
+        Self { code: code.to_owned(), level, title, cause, remedy, subjects: Vec::new(), subject_count: 0 }
+    }
+
+    /// The blocker for a cluster that could not be read.
+    pub fn unreadable(cluster: &str, unread: &Unread) -> Self {
+        if unread.refused {
+            Self::blocker("cluster.refused", format!("{cluster} refuses Decant's credentials"))
+                .because(&unread.reason)
+                .remedy(format!("Give {cluster} an account with the rights for this, under Clusters."))
+        } else {
+            Self::blocker("cluster.unreachable", format!("{cluster} cannot be read"))
+                .because(&unread.reason)
+                .remedy("Check the controller and its address under Clusters, then plan again.")
+        }
+    }
+
+    pub fn because(self, cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), ..self }
+    }
+
+    pub fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+
+    pub fn about<T: ToString>(self, subjects: impl IntoIterator<Item = T>) -> Self {
+        let mut all = subjects.into_iter();
+        let subjects: Vec<String> = all.by_ref().take(MAX_SUBJECTS).map(|subject| subject.to_string()).collect();
+        Self { subject_count: (subjects.len() + all.count()) as u64, subjects, ..self }
+    }
+}
+
+/// The checks of one plan: what they found, most serious first, and which found nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checks {
+    pub findings: Vec<Finding>,
+    pub passed: Vec<String>,
+}
+
+impl Checks {
+    /// Records a check, which passes if it found nothing worse than a note.
+    pub fn check(&mut self, claim: impl Into<String>, found: impl IntoIterator<Item = Finding>) {
+        let found: Vec<Finding> = found.into_iter().collect();
+        if found.iter().all(|finding| finding.level == Level::Note) {
+            self.passed.push(claim.into());
+        }
+        self.add(found);
+    }
+
+    pub fn add(&mut self, found: impl IntoIterator<Item = Finding>) {
+        self.findings.extend(found);
+        self.findings.sort_by_key(|finding| finding.level);
+    }
+
+    pub fn at(&self, level: Level) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| finding.level == level)
+    }
+
+    pub fn any(&self, level: Level) -> bool {
+        self.at(level).next().is_some()
+    }
+}

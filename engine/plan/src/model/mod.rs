@@ -1,0 +1,35 @@
+//! Pinot's tables, segments and instances, as far as Decant needs to understand them.
+
+mod config;
+mod instance;
+mod names;
+mod segment;
+
+pub use config::{Definition, TableConfig};
+pub use instance::{Instance, Role, live_with_tag};
+pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
+pub use segment::{Amount, Placement, Segment, SegmentStatus};
+
+/// Pinot writes numbers as numbers in some places and as text in others.
+pub fn integer(value: &serde_json::Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+/// Likewise for booleans. Absent is false.
+pub fn flag(value: &serde_json::Value) -> bool {
+    value.as_bool().unwrap_or_else(|| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true")))
+}
+
+/// Converts a time in one of Java's `TimeUnit`s to milliseconds.
+pub fn millis(value: i64, unit: &str) -> Option<i64> {
+    match unit.trim().to_ascii_uppercase().as_str() {
+        "NANOSECONDS" => Some(value / 1_000_000),
+        "MICROSECONDS" => Some(value / 1000),
+        "MILLISECONDS" => Some(value),
+        "SECONDS" => value.checked_mul(1000),
+        "MINUTES" => value.checked_mul(60_000),
+        "HOURS" => value.checked_mul(3_600_000),
+        "DAYS" => value.checked_mul(86_400_000),
+        _ => None,
+    }
+}

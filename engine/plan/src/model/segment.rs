@@ -1,0 +1,153 @@
+//! A segment's metadata, and where its replicas are.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{LlcName, integer, millis};
+use crate::words;
+
+/// An ideal state or external view: segment, then server, then that replica's state.
+pub type Placement = BTreeMap<String, BTreeMap<String, String>>;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum SegmentStatus {
+    InProgress,
+    /// Its end offset is fixed, but it has no file yet.
+    Committing,
+    Done,
+    /// Pushed, or rebuilt after it was consumed.
+    #[default]
+    Uploaded,
+}
+
+impl SegmentStatus {
+    pub fn parse(text: Option<&str>) -> Self {
+        match text {
+            Some("IN_PROGRESS") => Self::InProgress,
+            Some("COMMITTING") => Self::Committing,
+            Some("DONE") => Self::Done,
+            _ => Self::Uploaded,
+        }
+    }
+
+    pub fn is_complete(self) -> bool {
+        matches!(self, Self::Done | Self::Uploaded)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Segment {
+    pub name: String,
+    pub status: SegmentStatus,
+    /// Inclusive. Absent if the stream's offsets are not numbers.
+    pub start_offset: Option<u64>,
+    /// Exclusive.
+    pub end_offset: Option<u64>,
+    pub crc: Option<i64>,
+    pub rows: Option<u64>,
+    /// As Pinot recorded it, which for a consumed segment is not the size of its archive.
+    pub bytes: Option<u64>,
+    pub end_millis: Option<i64>,
+    /// Pinot recorded no deep-store copy, so only servers hold it.
+    pub only_on_servers: bool,
+    pub encrypted: bool,
+    /// JSON text in which minion tasks note what they have done.
+    pub custom_map: Option<String>,
+}
+
+impl Segment {
+    /// Reads the fields of a segment's ZooKeeper record.
+    pub fn from_fields(name: &str, fields: &Value) -> Self {
+        let text = |key: &str| fields[key].as_str();
+        let unsigned = |key: &str| integer(&fields[key]).and_then(|value| u64::try_from(value).ok());
+        let status = SegmentStatus::parse(text("segment.realtime.status"));
+        let url = ["segment.download.url", "segment.offline.download.url", "segment.realtime.download.url"];
+        let end = integer(&fields["segment.end.time"]).filter(|end| *end > 0);
+        Self {
+            name: name.to_owned(),
+            status,
+            start_offset: unsigned("segment.realtime.startOffset"),
+            end_offset: unsigned("segment.realtime.endOffset"),
+            crc: integer(&fields["segment.crc"]),
+            rows: unsigned("segment.total.docs"),
+            bytes: unsigned("segment.size.in.bytes"),
+            end_millis: end.and_then(|end| millis(end, text("segment.time.unit").unwrap_or("MILLISECONDS"))),
+            only_on_servers: status.is_complete() && url.into_iter().find_map(text).is_none_or(str::is_empty),
+            encrypted: text("segment.crypter").is_some_and(|class| !class.is_empty()),
+            custom_map: text("custom.map").map(str::to_owned),
+        }
+    }
+
+    pub fn llc(&self) -> Option<LlcName<'_>> {
+        LlcName::parse(&self.name)
+    }
+}
+
+/// How much data some segments hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amount {
+    pub segments: u64,
+    pub rows: u64,
+    pub bytes: u64,
+    /// Segments that add nothing to `rows`, because Pinot has no count for them.
+    pub uncounted: u64,
+    /// Likewise for `bytes`.
+    pub unmeasured: u64,
+}
+
+impl Amount {
+    pub fn of<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> Self {
+        segments.into_iter().fold(Self::default(), |sum, segment| Self {
+            segments: sum.segments + 1,
+            rows: sum.rows + segment.rows.unwrap_or(0),
+            bytes: sum.bytes + segment.bytes.unwrap_or(0),
+            uncounted: sum.uncounted + u64::from(segment.rows.is_none()),
+            unmeasured: sum.unmeasured + u64::from(segment.bytes.is_none()),
+        })
+    }
+
+    pub fn rows_text(&self) -> String {
+        self.qualified(words::rounded(self.rows), self.uncounted)
+    }
+
+    pub fn bytes_text(&self) -> String {
+        self.qualified(words::bytes(self.bytes), self.unmeasured)
+    }
+
+    fn qualified(&self, figure: String, unknown: u64) -> String {
+        match unknown {
+            0 => figure,
+            all if all == self.segments => "Unknown".to_owned(),
+            _ => format!("Over {figure}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn old_units_and_unknown_values_are_read_as_pinot_means_them() {
+        let fields = json!({
+            "segment.end.time": "20000", "segment.time.unit": "DAYS", "segment.size.in.bytes": "-1",
+            "segment.total.docs": "7", "segment.offline.download.url": "s3://bucket/a",
+        });
+        let segment = Segment::from_fields("a", &fields);
+        assert_eq!((segment.end_millis, segment.bytes, segment.rows), (Some(1_728_000_000_000), None, Some(7)));
+        assert_eq!((segment.status, segment.only_on_servers), (SegmentStatus::Uploaded, false));
+    }
+
+    #[test]
+    fn a_missing_size_never_reads_as_zero() {
+        let (sized, not_sized) = (Segment { bytes: Some(5), ..Segment::default() }, Segment::default());
+        assert_eq!(Amount::of([&not_sized]).bytes_text(), "Unknown");
+        assert_eq!(Amount::of([&sized, &not_sized]).bytes_text(), "Over 5 B");
+        assert_eq!(Amount::of([]).bytes_text(), "0 B");
+    }
+}

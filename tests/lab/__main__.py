@@ -1,0 +1,95 @@
+"""The lab's command line, run as `./x lab`."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+
+from . import classpath, lifecycle, processes, roles, samples
+from .layout import CLUSTERS, GUARDED, LabError
+
+
+def _sample(args: argparse.Namespace) -> None:
+    samples.create(samples.Sample(args.kind, args.name, args.rows, args.partitions, args.days, args.rows_per_day))
+
+
+def _trickle(args: argparse.Namespace) -> None:
+    command = samples.feed_command("trickle", args.topic, args.per_second, args.partitions)
+    # Becoming the JVM means that whoever stops this process stops the rows.
+    os.execvp(command[0], command)
+
+
+def _expire(args: argparse.Namespace) -> None:
+    subprocess.run(samples.feed_command("expire", args.topic, args.partition, args.offset), check=True)
+
+
+def _guarded(_: argparse.Namespace) -> None:
+    if not processes.pid(f"{GUARDED.name}-controller"):
+        processes.await_ready([roles.controller(GUARDED)])
+
+
+def _server(args: argparse.Namespace) -> None:
+    processes.await_ready([roles.server(CLUSTERS[args.cluster], args.number)])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="./x lab", description="Real Pinot clusters on loopback.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, run: Callable[[argparse.Namespace], object]) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(run=run)
+        return added
+
+    command("install", "download and compile what the lab runs on", lambda _: classpath.install())
+    command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
+    command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
+    command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
+    command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())
+    command("guarded", "start a third controller, which demands a password", _guarded)
+
+    sample = command("sample", "create one sample table on east", _sample)
+    sample.add_argument("kind", choices=samples.KINDS)
+    sample.add_argument("name")
+    sample.add_argument("--rows", type=int, default=samples.Sample.rows)
+    sample.add_argument("--days", type=int, default=samples.Sample.days)
+    sample.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
+
+    trickle = command("trickle", "send rows to a topic until stopped", _trickle)
+    trickle.add_argument("topic")
+    trickle.add_argument("--per-second", type=int, default=100)
+    for feeds in (sample, trickle):
+        feeds.add_argument("--partitions", type=int, default=3, choices=(1, 2, 3), help="how many get rows")
+
+    expire = command("expire", "make Kafka forget a partition's rows before an offset", _expire)
+    for argument, kind in (("topic", str), ("partition", int), ("offset", int)):
+        expire.add_argument(argument, type=kind)
+
+    server = command("server", "add a server", _server)
+    server.add_argument("cluster", choices=("east", "west"))
+    server.add_argument("number", type=int, choices=range(1, 10))
+
+    for on_process in (
+        command("kill", "kill a process", lambda args: processes.kill(args.process)),
+        command("start", "start a killed process again", lambda args: processes.relaunch(args.process)),
+        command("freeze", "suspend a process", lambda args: processes.send(args.process, signal.SIGSTOP)),
+        command("thaw", "let a frozen process go on", lambda args: processes.send(args.process, signal.SIGCONT)),
+    ):
+        on_process.add_argument("process", help="a name from `status`, such as east-server1")
+    return parser
+
+
+def main() -> None:
+    args = _parser().parse_args()
+    try:
+        args.run(args)
+    except LabError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+main()

@@ -1,0 +1,91 @@
+"""Brings the whole lab up and down."""
+
+import shutil
+import socket
+
+from . import classpath, processes, rest, roles
+from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, WEST, ZOOKEEPER, Cluster, LabError
+
+SERVERS = {EAST: 3, WEST: 2}
+
+
+def up() -> None:
+    if any(processes.pid(name) for name in processes.names()):
+        raise LabError(f"A lab is running in {HOME}. Stop it with `./x lab down`.")
+    down()
+    if HOME.exists() and any(HOME.iterdir()):
+        raise LabError(f"{HOME} holds other files. Set DECANT_LAB_DIR to a new or empty folder.")
+    _require_free_ports()
+    classpath.install()
+    HOME.mkdir(parents=True, exist_ok=True)
+    (HOME / "port").write_text(str(BASE_PORT))
+    try:
+        _start_everything()
+    except BaseException:
+        _kill_everything()
+        raise
+    (HOME / "ready").touch()
+
+
+def _require_free_ports() -> None:
+    for port in (BASE_PORT, BASE_PORT + 1, BASE_PORT + 2, *(cluster.port for cluster in SERVERS)):
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((LOOPBACK, port))
+            except OSError as taken:
+                raise LabError(f"Port {port} is in use. Set DECANT_LAB_PORT to the first of 400 free ones.") from taken
+
+
+def _start_everything() -> None:
+    print("Starting ZooKeeper, Kafka and two controllers", flush=True)
+    roles.zookeeper()
+    roles.kafka()
+    processes.await_ready([roles.controller(cluster) for cluster in SERVERS])
+    print("Starting brokers and servers", flush=True)
+    started = []
+    for cluster, count in SERVERS.items():
+        # Its extra listeners cannot be kept on loopback, and nothing here needs them.
+        rest.call(cluster, "POST", "/cluster/configs", {"pinot.multistage.engine.enabled": "false"})
+        started += [roles.broker(cluster), *(roles.server(cluster, number + 1) for number in range(count))]
+        if classpath.complete_pinot():
+            started.append(roles.minion(cluster))
+    processes.await_ready(started)
+    for cluster in SERVERS:
+        _add_tenants(cluster)
+
+
+def _add_tenants(cluster: Cluster) -> None:
+    """Gives the clusters different tenants and tier tags, so that a copy has something to map."""
+    tenants = ("DefaultTenant", cluster.tenant)
+    tags = {
+        "Broker": [f"{tenant}_BROKER" for tenant in tenants],
+        "Server": [f"{tenant}_{kind}" for tenant in tenants for kind in ("OFFLINE", "REALTIME")] + [cluster.cold_tag],
+    }
+    for instance in rest.call(cluster, "GET", "/instances")["instances"]:
+        if wanted := tags.get(instance.split("_")[0]):
+            rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={','.join(wanted)}")
+
+
+def _kill_everything() -> None:
+    for name in processes.names():
+        processes.kill(name)
+
+
+def down() -> None:
+    # The marker keeps a mistyped DECANT_LAB_DIR from deleting somebody's files.
+    if (HOME / "port").exists():
+        _kill_everything()
+        shutil.rmtree(HOME)
+
+
+def describe() -> dict[str, object]:
+    if not (HOME / "ready").exists() or not processes.pid("zookeeper"):
+        raise LabError(f"No lab is running in {HOME}. Start one with `./x lab up`.")
+    return {
+        "home": str(HOME),
+        "zookeeper": ZOOKEEPER,
+        "kafka": KAFKA,
+        "clusters": {name: {"controller": each.controller, "broker": each.broker} for name, each in CLUSTERS.items()},
+        "running": [name for name in processes.names() if processes.pid(name)],
+    }

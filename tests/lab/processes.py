@@ -1,0 +1,100 @@
+"""Starts, signals and stops the lab's JVMs. Each has a name, a log and a record of how it was started."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from .layout import HOME, SOURCE, LabError
+
+READY = "Role started"
+START_SECONDS = 420
+_OPENED = ("java.lang", "java.lang.reflect", "java.nio", "java.util", "jdk.internal.misc", "sun.nio.ch")
+_QUICK_START = "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+
+
+def java(classpath: str, *arguments: object) -> list[str]:
+    return [
+        "java",
+        f"-Ddecant.lab={HOME}",
+        *shlex.split(os.environ.get("DECANT_LAB_JVM", _QUICK_START)),
+        *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+        "-Dio.netty.tryReflectionSetAccessible=true",
+        "-Djute.maxbuffer=67108864",
+        f"-Dlog4j2.configurationFile={SOURCE / 'log4j2.properties'}",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-cp",
+        classpath,
+        *map(str, arguments),
+    ]
+
+
+def settings_file(name: str, settings: Mapping[str, object]) -> str:
+    file = HOME / f"{name}.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    return str(file)
+
+
+def launch(name: str, command: list[str]) -> str:
+    if pid(name):
+        raise LabError(f"{name} is running already.")
+    with (HOME / f"{name}.log").open("w") as log:
+        child = subprocess.Popen(
+            command, cwd=HOME, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    (HOME / f"{name}.process").write_text(json.dumps({"pid": child.pid, "command": command}))
+    return name
+
+
+def relaunch(name: str) -> None:
+    """Starts a stopped process again, with the data that it had."""
+    command = json.loads(_record(name))["command"]
+    launch(name, command)
+    if "StartRole" in command:
+        await_ready([name])
+
+
+def _record(name: str) -> str:
+    if name not in names():
+        raise LabError(f"The lab has no process {name!r}. It has: {', '.join(names()) or 'none'}.")
+    return (HOME / f"{name}.process").read_text()
+
+
+def names() -> list[str]:
+    return sorted(file.stem for file in HOME.glob("*.process"))
+
+
+def pid(name: str) -> int | None:
+    """The id of a live process. Ids get reused, so its command line must name this lab."""
+    if name not in names():
+        return None
+    number = int(json.loads(_record(name))["pid"])
+    listing = subprocess.run(["ps", "-ww", "-o", "args=", "-p", str(number)], capture_output=True, check=False)
+    return number if f"-Ddecant.lab={HOME} ".encode() in listing.stdout else None
+
+
+def send(name: str, what: signal.Signals) -> None:
+    _record(name)
+    if number := pid(name):
+        with suppress(ProcessLookupError):
+            os.kill(number, what)
+
+
+def kill(name: str) -> None:
+    send(name, signal.SIGKILL)
+    while pid(name):
+        time.sleep(0.05)
+
+
+def await_ready(started: list[str]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    for name in started:
+        log = HOME / f"{name}.log"
+        while READY not in (text := log.read_text(errors="replace")):
+            time.sleep(0.5)
+            if not pid(name) or time.monotonic() > deadline:
+                raise LabError(f"{name} did not start. The end of {log}:\n{text[-2000:]}")

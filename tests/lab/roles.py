@@ -1,0 +1,111 @@
+"""The settings of each process in the lab."""
+
+import subprocess
+from collections.abc import Mapping
+
+from . import classpath, processes
+from .layout import BASE_PORT, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, ZOOKEEPER, Cluster
+
+_ACCOUNTS = "controller.admin.access.control.principals"
+_PASSWORD_PROTECTION = {
+    "controller.admin.access.control.factory.class": (
+        "org.apache.pinot.controller.api.access.BasicAuthAccessControlFactory"
+    ),
+    _ACCOUNTS: "admin,reader",
+    f"{_ACCOUNTS}.admin.password": "lab-admin-password",
+    f"{_ACCOUNTS}.reader.password": "lab-reader-password",
+    f"{_ACCOUNTS}.reader.permissions": "READ",
+}
+
+
+def zookeeper() -> str:
+    settings = {
+        "admin.enableServer": "false",
+        "clientPort": BASE_PORT,
+        "clientPortAddress": LOOPBACK,
+        "dataDir": HOME / "zookeeper",
+        "forceSync": "no",
+        "maxClientCnxns": 0,
+    }
+    file = processes.settings_file("zookeeper", settings)
+    main = "org.apache.zookeeper.server.ZooKeeperServerMain"
+    return processes.launch("zookeeper", processes.java(classpath.pinot(), main, file))
+
+
+def kafka() -> str:
+    settings = {
+        "auto.create.topics.enable": "false",
+        "controller.listener.names": "QUORUM",
+        "controller.quorum.voters": f"1@{KAFKA_QUORUM}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,QUORUM:PLAINTEXT",
+        "listeners": f"PLAINTEXT://{KAFKA},QUORUM://{KAFKA_QUORUM}",
+        "log.dirs": HOME / "kafka",
+        "node.id": 1,
+        "offsets.topic.replication.factor": 1,
+        "process.roles": "broker,controller",
+    }
+    file = processes.settings_file("kafka", settings)
+    format_storage = ("kafka.tools.StorageTool", "format", "--config", file, "--cluster-id", "ZGVjYW50LWxhYi1rYWZrYQ")
+    subprocess.run(processes.java(classpath.kafka(), *format_storage), check=True, capture_output=True)
+    return processes.launch("kafka", processes.java(classpath.kafka(), "kafka.Kafka", file))
+
+
+def _role(name: str, jars: str, starter: str, settings: Mapping[str, object]) -> str:
+    file = processes.settings_file(name, settings)
+    return processes.launch(name, processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file))
+
+
+def _http(prefix: str, port: int) -> dict[str, object]:
+    protocols = f"{prefix}.access.protocols"
+    return {protocols: "http", f"{protocols}.http.host": LOOPBACK, f"{protocols}.http.port": port}
+
+
+def _joins(cluster: Cluster) -> dict[str, object]:
+    return {"pinot.cluster.name": cluster.name, "pinot.zk.server": ZOOKEEPER}
+
+
+def controller(cluster: Cluster) -> str:
+    settings = {
+        **_http("controller", cluster.port),
+        **(_PASSWORD_PROTECTION if cluster == GUARDED else {}),
+        "controller.data.dir": cluster.home / "deep-store",
+        "controller.helix.cluster.name": cluster.name,
+        "controller.host": LOOPBACK,
+        "controller.local.temp.dir": cluster.home / "controller-temp",
+        "controller.vip.port": cluster.port,
+        "controller.zk.str": ZOOKEEPER,
+    }
+    return _role(f"{cluster.name}-controller", classpath.controller(), "controller.ControllerStarter", settings)
+
+
+def broker(cluster: Cluster) -> str:
+    settings = {**_joins(cluster), **_http("pinot.broker.client", cluster.port + 1), "pinot.broker.hostname": LOOPBACK}
+    return _role(f"{cluster.name}-broker", classpath.worker(), "broker.broker.helix.HelixBrokerStarter", settings)
+
+
+def minion(cluster: Cluster) -> str:
+    settings = {
+        **_joins(cluster),
+        **_http("pinot.minion.adminapi", cluster.port + 2),
+        "dataDir": cluster.home / "minion",
+        "pinot.minion.host": LOOPBACK,
+        "pinot.minion.port": cluster.port + 2,
+    }
+    return _role(f"{cluster.name}-minion", classpath.worker(), "minion.MinionStarter", settings)
+
+
+def server(cluster: Cluster, number: int) -> str:
+    port, home = cluster.port + 10 * number, cluster.home / f"server{number}"
+    settings = {
+        **_joins(cluster),
+        **_http("pinot.server.adminapi", port + 1),
+        "pinot.server.grpc.enable": "false",
+        "pinot.server.instance.dataDir": home / "index",
+        "pinot.server.instance.id": f"Server_{cluster.name}_{number}",
+        "pinot.server.instance.segmentTarDir": home / "tar",
+        "pinot.server.netty.host": LOOPBACK,
+        "pinot.server.netty.port": port,
+        "pinot.server.startup.serviceStatusCheckIntervalMs": 500,
+    }
+    starter = "server.starter.helix.HelixServerStarter"
+    return _role(f"{cluster.name}-server{number}", classpath.worker(), starter, settings)

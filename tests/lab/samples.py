@@ -1,0 +1,119 @@
+"""Sample tables of made-up orders. Ids never repeat, so COUNT(*) = DISTINCTCOUNT(id) unless a row is doubled."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import classpath, processes, rest
+from .layout import EAST, HOME, KAFKA
+
+KINDS = ("realtime", "offline", "hybrid", "upsert")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sample:
+    kind: str
+    name: str
+    rows: int = 10_000
+    """Rows sent to the table's topic, which has the table's name and three partitions."""
+    fed_partitions: int = 3
+    days: int = 30
+    """Offline segments, one per past day."""
+    rows_per_day: int = 2_000
+
+
+DEMO = (
+    Sample("realtime", "orders", rows=24_000),
+    Sample("upsert", "customers"),
+    Sample("offline", "history", rows_per_day=20_000),
+    Sample("hybrid", "payments", days=14),
+)
+
+
+def _schema(sample: Sample) -> Json:
+    def columns(**types: str) -> list[Json]:
+        return [{"name": name, "dataType": data_type} for name, data_type in types.items()]
+
+    time_format = {"format": "1:MILLISECONDS:EPOCH", "granularity": "1:MILLISECONDS"}
+    return {
+        "schemaName": sample.name,
+        "dimensionFieldSpecs": columns(id="LONG", customer="INT", city="STRING"),
+        "metricFieldSpecs": columns(amount="INT"),
+        "dateTimeFieldSpecs": [column | time_format for column in columns(ts="LONG")],
+        **({"primaryKeyColumns": ["customer"]} if sample.kind == "upsert" else {}),
+    }
+
+
+def _config(sample: Sample, table_type: str) -> Json:
+    return {
+        "tableName": sample.name,
+        "tableType": table_type,
+        "tenants": {"broker": EAST.tenant, "server": EAST.tenant},
+        # Servers of the mixed lab know a realtime table's replication only by its old name.
+        "segmentsConfig": {"timeColumnName": "ts", "replication": "2", "replicasPerPartition": "2"},
+        "tableIndexConfig": {"loadMode": "MMAP", "invertedIndexColumns": ["city"]},
+        "metadata": {},
+    }
+
+
+def _offline_config(sample: Sample) -> Json:
+    tier = {"name": "cold", "segmentSelectorType": "time", "segmentAge": "90d", "storageType": "pinot_server"}
+    return _config(sample, "OFFLINE") | {"tierConfigs": [tier | {"serverTag": EAST.cold_tag}]}
+
+
+def _realtime_config(sample: Sample) -> Json:
+    plugins = "org.apache.pinot.plugin.stream"
+    stream = {
+        "streamType": "kafka",
+        "stream.kafka.broker.list": KAFKA,
+        "stream.kafka.topic.name": sample.name,
+        "stream.kafka.consumer.type": "lowlevel",
+        "stream.kafka.consumer.prop.auto.offset.reset": "smallest",
+        "stream.kafka.consumer.factory.class.name": f"{plugins}.kafka20.KafkaConsumerFactory",
+        "stream.kafka.decoder.class.name": f"{plugins}.kafka.KafkaJSONMessageDecoder",
+        "realtime.segment.flush.threshold.rows": "1000",
+        "realtime.segment.flush.threshold.time": "6h",
+        # Unused over plain text. It is here so that masking has something to hide.
+        "sasl.jaas.config": 'org.apache.kafka.common.security.plain.PlainLoginModule required password="lab-secret";',
+    }
+    config = _config(sample, "REALTIME")
+    config["ingestionConfig"] = {"streamIngestionConfig": {"streamConfigMaps": [stream]}}
+    if sample.kind == "upsert":
+        config |= {"upsertConfig": {"mode": "FULL"}, "routing": {"instanceSelectorType": "strictReplicaGroup"}}
+    return config
+
+
+def feed_command(*arguments: object) -> list[str]:
+    return processes.java(classpath.kafka(), "Feed", KAFKA, *arguments)
+
+
+def create(sample: Sample) -> None:
+    """Creates the table on east, with its data."""
+    rest.call(EAST, "POST", "/schemas", _schema(sample))
+    if sample.kind != "offline":
+        subprocess.run(feed_command("send", sample.name, sample.rows, sample.fed_partitions), check=True)
+        rest.call(EAST, "POST", "/tables", _realtime_config(sample))
+    if sample.kind in ("offline", "hybrid"):
+        rest.call(EAST, "POST", "/tables", _offline_config(sample))
+        _push_days(sample)
+
+
+def _push_days(sample: Sample) -> None:
+    with tempfile.TemporaryDirectory(dir=HOME) as folder:
+        definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
+        build = ("BuildSegments", *definition, folder, sample.days, sample.rows_per_day)
+        subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
+        for archive in sorted(Path(folder).glob("*.tar.gz")):
+            rest.upload(EAST, sample.name, archive)
+
+
+def seed_demo() -> None:
+    for sample in DEMO:
+        print(f"Creating the {sample.kind} table {sample.name}", flush=True)
+        create(sample)
+    topics = ",".join(sample.name for sample in DEMO if sample.kind != "offline")
+    processes.launch("trickle", feed_command("trickle", topics, 10, 3))
