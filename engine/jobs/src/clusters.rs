@@ -16,7 +16,7 @@ const MAX_NAME_LENGTH: usize = 40;
 const MAX_CONTROLLERS: usize = 16;
 
 /// A registered cluster. It holds no secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cluster {
     pub name: String,
     pub controllers: Vec<String>,

@@ -21,7 +21,7 @@ pub use decant_pinot::probe;
 pub use engine::{Engine, EngineSettings};
 pub use error::{Error, Result};
 pub use job::{Event, Job, JobFilter, JobState, Progress, Sample, StepRecord, StepState};
-pub use plans::{Consent, Plan};
+pub use plans::{Consent, Plan, new_id};
 pub use vault::KEY_VARIABLE;
 
 /// The present, to the millisecond that the store keeps.

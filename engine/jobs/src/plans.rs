@@ -44,7 +44,8 @@ pub struct Consent {
     pub confirmation: Option<String>,
 }
 
-pub(crate) fn new_id() -> String {
+/// An id for a draft, a plan or a job.
+pub fn new_id() -> String {
     hex::encode(random::<5>())
 }
 

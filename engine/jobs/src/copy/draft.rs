@@ -31,30 +31,32 @@ pub struct Choices {
 }
 
 impl Engine {
-    pub async fn new_copy_draft(&self, intent: CopyIntent) -> Result<String> {
-        let id = new_id();
-        self.save_copy_draft(&id, &Draft { intent, unfinished_config: None }).await?;
-        Ok(id)
-    }
-
-    /// A plan's id works too, and starts from that plan's choices.
+    /// An unused id gives an empty draft, and a plan's id gives the choices behind that plan.
     pub async fn copy_draft(&self, id: &str) -> Result<Draft> {
         if let Some(sealed) = self.store.draft(id).await? {
             return self.vault.unseal(sealed);
         }
         match self.store.plan(id).await?.filter(|plan| plan.operation == OPERATION) {
             Some(plan) => Ok(Draft { intent: self.intent(&plan.id).await?, unfinished_config: None }),
-            None => Err(Error::NotFound("This draft does not exist. Drafts are kept for 30 days.".to_owned())),
+            None => Ok(Draft::default()),
         }
     }
 
     pub async fn save_copy_draft(&self, id: &str, draft: &Draft) -> Result<()> {
+        if id.len() != new_id().len() {
+            return Err(Error::NotFound("That is not the address of a draft. Start again at Copy a table.".to_owned()));
+        }
         self.store.save_draft(id, self.vault.seal(draft)?).await
     }
 
     async fn source_definition(&self, intent: &CopyIntent) -> Result<Definition> {
         let definition = self.pinot(&intent.from).await?.definition(&intent.table).await?;
         definition.ok_or_else(|| Error::NotFound(format!("{} has no table {:?}.", intent.from, intent.table)))
+    }
+
+    /// The source's definition, masked.
+    pub async fn copy_source(&self, draft: &Draft) -> Result<Definition> {
+        Ok(self.source_definition(&draft.intent).await?.masked())
     }
 
     pub async fn copy_choices(&self, draft: &Draft) -> Result<Choices> {
@@ -93,6 +95,14 @@ impl Engine {
 }
 
 impl Draft {
+    /// Keeps the other choices only if the table is the one that they were made for.
+    pub fn choose_table(&mut self, from: &str, table: &str) {
+        if self.intent.from != from || self.intent.table != table {
+            let intent = CopyIntent { from: from.to_owned(), table: table.to_owned(), ..CopyIntent::default() };
+            *self = Self { intent, unfinished_config: None };
+        }
+    }
+
     pub fn discard_edits(&mut self) {
         self.intent.edits = Default::default();
         self.unfinished_config = None;

@@ -1,0 +1,119 @@
+//! A form that calls a server function and shows its answer in place, so that an error loses nothing typed.
+
+use std::time::Duration;
+
+use leptos::{html::Form, prelude::*, task::spawn_local};
+use serde::{Deserialize, Serialize};
+use wasm_bindgen::JsValue;
+use web_sys::{
+    Element, Event, HtmlFormElement, RequestInit, ScrollIntoViewOptions, ScrollLogicalPosition, SubmitEvent,
+};
+
+use super::{
+    dom::{fetch, form_fields, select_all},
+    morph::refresh,
+};
+
+const AUTOSAVE_AFTER: Duration = Duration::from_millis(200);
+
+/// What a form's server function tells the page to do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Go(String),
+    Refresh,
+    Problem(String),
+    /// HTML rendered by the server, to put under the form.
+    Show(String),
+}
+
+/// The pressed button's value is sent as `button`. With `autosave`, every change is sent too, with `button=save`;
+/// a field marked `data-redraws` then refreshes the page.
+#[island]
+pub fn ServerForm(
+    action: String,
+    #[prop(optional, into)] id: Option<String>,
+    #[prop(optional)] autosave: Option<bool>,
+    children: Children,
+) -> impl IntoView {
+    let form = NodeRef::<Form>::new();
+    let (busy, answer) = (RwSignal::new(false), RwSignal::new(None::<Reply>));
+    let pending_save = StoredValue::new(None::<TimeoutHandle>);
+    let cancel_save = move || pending_save.get_value().iter().for_each(TimeoutHandle::clear);
+
+    let submit = move |submit: SubmitEvent| {
+        submit.prevent_default();
+        let Some(form) = form.get_untracked().filter(|_| !busy.get_untracked()) else { return };
+        let button = submit.submitter().and_then(|button| button.get_attribute("value")).unwrap_or_default();
+        cancel_save();
+        busy.set(true);
+        answer.set(None);
+        spawn_local(async move {
+            match send(&form, &button).await {
+                Reply::Go(url) => _ = window().location().assign(&url),
+                Reply::Refresh => {
+                    if let Ok(Some(dialog)) = form.closest("[popover]") {
+                        _ = wasm_bindgen::JsCast::unchecked_into::<web_sys::HtmlElement>(dialog).hide_popover();
+                    }
+                    refresh();
+                }
+                shown => {
+                    answer.set(Some(shown));
+                    request_animation_frame(move || reveal_answer(&form));
+                }
+            }
+            busy.set(false);
+        });
+    };
+    let save = move |change: Event| {
+        let Some(form) = form.get_untracked().filter(|_| autosave == Some(true)) else { return };
+        let redraws = event_target::<Element>(&change).has_attribute("data-redraws");
+        let save_now = move || {
+            spawn_local(async move {
+                send(&form, "save").await;
+                if redraws {
+                    refresh();
+                }
+            });
+        };
+        cancel_save();
+        let pause = if redraws { Duration::ZERO } else { AUTOSAVE_AFTER };
+        pending_save.set_value(set_timeout_with_handle(save_now, pause).ok());
+    };
+    let shown = move || match answer.get() {
+        Some(Reply::Problem(text)) => view! { <p class="notice bad">{text}</p> }.into_any(),
+        Some(Reply::Show(html)) => view! { <div inner_html=html></div> }.into_any(),
+        _ => ().into_any(),
+    };
+    view! {
+        <form id=id method="post" action=action node_ref=form aria-busy=move || busy.get().to_string() on:submit=submit on:input=save>
+            {children()}
+            <div class="answer" role="alert">{shown}</div>
+        </form>
+    }
+}
+
+async fn send(form: &HtmlFormElement, button: &str) -> Reply {
+    let exchange = async {
+        let fields = form_fields(form)?;
+        fields.set("button", button);
+        let request = RequestInit::new();
+        request.set_method("POST");
+        request.set_body(&fields);
+        Ok::<_, JsValue>(fetch(&form.get_attribute("action").unwrap_or_default(), &request).await?.1)
+    };
+    match exchange.await {
+        Ok(text) => {
+            serde_json::from_str(&text).unwrap_or_else(|_| Reply::Problem(format!("Decant refused this: {text}")))
+        }
+        Err(_) => Reply::Problem("Decant is not answering. What you entered is still here, so try again.".to_owned()),
+    }
+}
+
+fn reveal_answer(form: &HtmlFormElement) {
+    let options = ScrollIntoViewOptions::new();
+    options.set_block(ScrollLogicalPosition::Nearest);
+    select_all(form, ".answer")
+        .iter()
+        .for_each(|answer| answer.scroll_into_view_with_scroll_into_view_options(&options));
+}

@@ -1,0 +1,44 @@
+//! The registered clusters.
+
+use decant_jobs::Cluster;
+use leptos::prelude::*;
+
+use crate::{
+    ui::{Header, Table},
+    web::{Page, PageResult, Section, Visit, paths},
+};
+
+pub async fn list(visit: Visit) -> PageResult {
+    let clusters = visit.engine.clusters().await?;
+    if clusters.is_empty() {
+        return Ok(Page::redirect(paths::CONNECT));
+    }
+    Ok(Page::new(Section::Clusters, "Clusters", |_| {
+        view! {
+            <Header title="Clusters"><a class="button primary" href=paths::CONNECT>"Connect a cluster"</a></Header>
+            <section class="panel">
+                <Table head=["Name", "Controllers", "ZooKeeper", "Credentials"]>{clusters.into_iter().map(row).collect_view()}</Table>
+            </section>
+        }
+    }))
+}
+
+fn row(cluster: Cluster) -> impl IntoView {
+    let credentials = cluster.credentials.map_or("None".to_owned(), |credentials| {
+        let kind = credentials.user.map_or("Token".to_owned(), |user| format!("Password of {user}"));
+        format!("{kind}, {}", credentials.variable.map_or("encrypted".to_owned(), |name| format!("from ${name}")))
+    });
+    view! {
+        <tr>
+            <td><a href=paths::connection(&cluster.name)>{cluster.name.clone()}</a></td>
+            <td><code>{cluster.controllers.join(", ")}</code></td>
+            <td>
+                {match cluster.zookeeper {
+                    Some(address) => view! { <code>{address}</code> }.into_any(),
+                    None => view! { <span class="dim">"Not set"</span> }.into_any(),
+                }}
+            </td>
+            <td class="dim">{credentials}</td>
+        </tr>
+    }
+}

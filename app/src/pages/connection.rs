@@ -1,0 +1,166 @@
+//! Connecting a cluster, testing the connection, and changing or removing it.
+
+use decant_jobs::{Cluster, ClusterInput, Secret, probe::Report};
+use leptos::{prelude::*, server_fn::ServerFn};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    islands::{Reply, ServerForm},
+    ui::{Confirm, Field, Header, Hidden, Notice, OutcomeTag, Panel, Table, TextArea, Tone},
+    web::{Page, PageResult, Section, Visit, act, fragment, paths},
+};
+
+pub async fn new(visit: Visit) -> PageResult {
+    let first = visit.engine.clusters().await?.is_empty();
+    let title = if first { "Connect your first cluster" } else { "Connect a cluster" };
+    Ok(Page::new(Section::Clusters, title, move |_| {
+        view! {
+            <Header title=title />
+            <div class="narrow">
+                <p class="lead">"Decant needs only a controller's address. It changes nothing until you start a plan that you have reviewed."</p>
+                {form(None)}
+            </div>
+        }
+    }))
+}
+
+pub async fn edit(visit: Visit) -> PageResult {
+    let cluster = visit.engine.cluster(visit.param("cluster")).await?;
+    let report = visit.engine.probe_cluster(&cluster.name).await;
+    let (name, title) = (cluster.name.clone(), format!("Connection to {}", cluster.name));
+    Ok(Page::new(Section::Clusters, title.clone(), move |_| {
+        let state = match report {
+            Ok(report) => report_panel(report).into_any(),
+            Err(error) => {
+                view! { <Notice tone=Tone::Bad lead="Decant cannot connect.">{error.to_string()}</Notice> }.into_any()
+            }
+        };
+        view! {
+            <Header title=title trail=view! { <a href=paths::CLUSTERS>"Clusters"</a> }.into_any()>
+                <Confirm id="remove" label="Remove" question=format!("Remove {name} from Decant?") yes="Remove the cluster" action=RemoveCluster::PATH>
+                    <p>"Decant forgets its addresses and credentials. The cluster itself and the history of its jobs stay as they are."</p>
+                    <Hidden name="name" value=name />
+                </Confirm>
+                <a class="button" href=paths::CONNECT>"Connect another"</a>
+                <a class="button primary" href=paths::COPY>"Copy a table"</a>
+            </Header>
+            <div class="narrow">{state} {form(Some(cluster))}</div>
+        }
+    }))
+}
+
+fn report_panel(report: Report) -> impl IntoView {
+    let rows = report.lines.into_iter().map(|line| {
+        view! { <tr><td>{line.subject}</td><td><OutcomeTag outcome=line.outcome /></td><td class="wrap">{line.detail}</td></tr> }
+    });
+    view! { <Panel title="Connection test"><Table head=["Check", "Result", "Detail"]>{rows.collect_view()}</Table></Panel> }
+}
+
+fn form(saved: Option<Cluster>) -> impl IntoView {
+    let editing = saved.is_some();
+    let Cluster { name, controllers, broker, zookeeper, credentials, ca_pem } = saved.unwrap_or_default();
+    let stored = credentials.as_ref().is_some_and(|credentials| credentials.variable.is_none());
+    let secured = credentials.is_some() || ca_pem.is_some();
+    let (user, variable) = credentials.map(|credentials| (credentials.user, credentials.variable)).unwrap_or_default();
+    view! {
+        <ServerForm action=SaveCluster::PATH.to_owned()>
+            <Hidden name="form[editing]" value=editing.to_string() />
+            <section class="panel">
+                <div class="fields">
+                    <Field label="Name" hint="What Decant calls this cluster.">
+                        <input name="form[name]" value=name placeholder="prod-east" required readonly=editing autocomplete="off" />
+                    </Field>
+                    <Field label="Controller" hint="Paste any address of Pinot's UI. Part several with commas.">
+                        <input name="form[controllers]" value=controllers.join(", ") placeholder="pinot-controller:9000" required />
+                    </Field>
+                    <Field label="ZooKeeper (optional)" hint="Read-only access is enough.">
+                        <input name="form[zookeeper]" value=zookeeper placeholder="zk-1:2181,zk-2:2181/pinot" />
+                    </Field>
+                    <Field label="Broker (optional)" hint="Needed if the brokers' own addresses are out of reach.">
+                        <input name="form[broker]" value=broker placeholder="pinot-broker:8099" />
+                    </Field>
+                </div>
+                <details class="fold" open=secured>
+                    <summary>"Credentials and private CA"</summary>
+                    <div class="fields">
+                        <Field label="User" hint="Leave it empty to send a bearer token.">
+                            <input name="form[user]" value=user autocomplete="off" />
+                        </Field>
+                        <Field label="Password or token" hint="Stored encrypted, and never shown again.">
+                            <input type="password" name="form[secret]" autocomplete="new-password" placeholder=stored.then_some("Unchanged") />
+                        </Field>
+                        <Field label="Or the environment variable that holds it" hint="Read by decant serve, and not stored.">
+                            <input name="form[variable]" value=variable placeholder="PINOT_PASSWORD" autocomplete="off" />
+                        </Field>
+                        {stored.then(|| view! {
+                            <label class="choice"><input type="checkbox" name="form[keep_secret]" value="true" checked /> "Keep the stored secret"</label>
+                        })}
+                        <div class="wide">
+                            <Field label="CA certificate" hint="PEM text, if the controller's certificate comes from a private authority.">
+                                <TextArea name="form[ca_pem]" label="CA certificate" value=ca_pem.unwrap_or_default() rows=3 />
+                            </Field>
+                        </div>
+                    </div>
+                </details>
+                <footer class="actions">
+                    <button name="button" value="test">"Test the connection"</button>
+                    <button class="primary">{if editing { "Test and save" } else { "Test and connect" }}</button>
+                </footer>
+            </section>
+        </ServerForm>
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ConnectionForm {
+    editing: bool,
+    name: String,
+    controllers: String,
+    broker: String,
+    zookeeper: String,
+    user: String,
+    secret: String,
+    variable: String,
+    keep_secret: bool,
+    ca_pem: String,
+}
+
+impl std::fmt::Debug for ConnectionForm {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ConnectionForm").finish_non_exhaustive()
+    }
+}
+
+impl From<ConnectionForm> for ClusterInput {
+    fn from(form: ConnectionForm) -> Self {
+        let secret = if !form.secret.is_empty() {
+            Some(Secret::Value(form.secret))
+        } else if !form.variable.trim().is_empty() {
+            Some(Secret::Variable(form.variable))
+        } else {
+            form.keep_secret.then_some(Secret::Stored)
+        };
+        let [broker, zookeeper, user, ca_pem] = [form.broker, form.zookeeper, form.user, form.ca_pem].map(Some);
+        Self { name: form.name, controllers: vec![form.controllers], broker, zookeeper, user, secret, ca_pem }
+    }
+}
+
+#[server(prefix = "/actions", endpoint = "clusters/save")]
+async fn save_cluster(form: ConnectionForm, #[server(default)] button: String) -> Result<Reply, ServerFnError> {
+    act(|engine, _| async move {
+        let (editing, input) = (form.editing, ClusterInput::from(form));
+        if button == "test" {
+            let report = engine.test_cluster(&input).await?;
+            return Ok(fragment(|| report_panel(report)));
+        }
+        Ok(Reply::Go(paths::connection(&engine.save_cluster(&input, editing).await?.0.name)))
+    })
+    .await
+}
+
+#[server(prefix = "/actions", endpoint = "clusters/remove")]
+async fn remove_cluster(name: String) -> Result<Reply, ServerFnError> {
+    act(|engine, _| async move { engine.remove_cluster(&name).await.map(|()| Reply::Go(paths::CLUSTERS.to_owned())) })
+        .await
+}

@@ -1,0 +1,138 @@
+//! A copy on the plan and job pages.
+
+use decant_jobs::{Job, Plan};
+use decant_plan::{
+    copy::{CopyData, CopyDetail, Partition, Portion, steps},
+    words::{count, number},
+};
+use leptos::{prelude::*, server_fn::ServerFn};
+
+use super::{Stage, stepper};
+use crate::{
+    islands::ServerForm,
+    pages::{operations::OperationView, undo::PlanUndo},
+    ui::{Bar, Changes, Fact, Hidden, Panel, Table, Tag, Tone},
+    web::{Section, Visit},
+};
+
+pub struct CopyView(pub CopyDetail);
+
+impl CopyView {
+    fn follows_stream(&self) -> bool {
+        self.0.data != CopyData::Definition && !self.0.partitions.is_empty()
+    }
+
+    fn partitions(&self) -> impl IntoView + use<> {
+        let whole = self.0.data == CopyData::Whole;
+        let longest = self.0.partitions.iter().map(|partition| partition.history.rows).max().unwrap_or(0).max(1);
+        let row = |partition: &Partition| {
+            let Partition { id, watermark, history, .. } = partition.clone();
+            // The stream has no length yet, so its part is only a marker.
+            let parts = vec![(if whole { Tone::Busy } else { Tone::Plain }, history.rows * 20), (Tone::Good, longest)];
+            let width = format!("width:{:.1}%", 100.0 * (history.rows * 20 + longest) as f64 / (longest * 21) as f64);
+            view! {
+                <tr>
+                    <td>{id}</td>
+                    <td class="grow"><div style=width><Bar parts=parts label=format!("{}, then the stream", count(history.rows, "row")) /></div></td>
+                    <td class="number">{number(history.segments)}</td>
+                    <td class="number">{number(watermark.sequence.into())}</td>
+                    <td class="number"><code>{number(watermark.offset)}</code></td>
+                </tr>
+            }
+        };
+        let rows = self.0.partitions.iter().map(row).collect_view();
+        let (class, history) = if whole { ("key busy", "copied segments") } else { ("key plain", "left out") };
+        let legend =
+            view! { <span class=class>{history}</span> <span class="key good">"then the stream"</span> }.into_any();
+        view! {
+            <Panel title="Where each partition continues" aside=legend>
+                <Table head=["Partition", "History", "#Segments", "#Next sequence", "#Watermark offset"]>{rows}</Table>
+                <p class="note">"The source keeps ingesting, so the job pins these again when it starts."</p>
+            </Panel>
+        }
+    }
+
+    fn portions(&self) -> impl IntoView + use<> {
+        let row = |portion: &Portion| {
+            let Portion { what, arrives, fate, amount } = portion.clone();
+            let (tone, word) = if arrives { (Tone::Good, "Yes") } else { (Tone::Plain, "No") };
+            view! {
+                <tr>
+                    <td>{what}</td>
+                    <td class="number">{number(amount.segments)}</td>
+                    <td class="number">{amount.rows_text()}</td>
+                    <td class="number">{amount.bytes_text()}</td>
+                    <td><Tag tone=tone text=word /> " " <span class="dim">{fate}</span></td>
+                </tr>
+            }
+        };
+        let rows = self.0.portions.iter().map(row).collect_view();
+        view! { <Panel title="What arrives"><Table head=["Data", "#Segments", "#Rows", "#Size", "Arrives"]>{rows}</Table></Panel> }
+    }
+}
+
+impl OperationView for CopyView {
+    fn section(&self) -> Section {
+        Section::Copy
+    }
+
+    fn start_label(&self) -> &'static str {
+        "Start copy"
+    }
+
+    fn stepper(&self, plan: &Plan, started: bool) -> Option<AnyView> {
+        let (stage, open) = if started { (Stage::Run, None) } else { (Stage::Review, Some(Stage::Data)) };
+        Some(stepper(&plan.id, stage, open).into_any())
+    }
+
+    fn facts(&self) -> AnyView {
+        let CopyDetail { transferred, from, commits_on_source, data, .. } = &self.0;
+        let [rows, size, segments] = match transferred {
+            Some(amount) => [amount.rows_text(), amount.bytes_text(), count(amount.segments, "segment")],
+            None => ["Unknown", "Unknown", "the source could not be read"].map(str::to_owned),
+        };
+        let (rows, arriving) = match (data, self.follows_stream()) {
+            (CopyData::Whole, true) => (rows, "all of its history, then live"),
+            (CopyData::Whole, false) => (rows, "the whole table"),
+            (CopyData::FromWatermarks, _) => ("New only".to_owned(), "from the watermarks on"),
+            (CopyData::Definition, _) => ("None".to_owned(), "the definition alone"),
+        };
+        let (written, effect) =
+            if *commits_on_source { ("A force commit", "as you asked") } else { ("Nothing", "the source stays live") };
+        view! {
+            <Fact label="Rows that will arrive" value=rows note=arriving />
+            <Fact label="To transfer" value=size note=segments />
+            <Fact label=format!("Written to {from}") value=written note=effect />
+        }
+        .into_any()
+    }
+
+    fn panels(&self, visit: &Visit) -> AnyView {
+        let CopyDetail { documents, from, to, portions, .. } = &self.0;
+        view! {
+            {(!documents.is_empty()).then(|| Changes { documents, before: from, after: to }.panel(visit))}
+            {self.follows_stream().then(|| self.partitions())}
+            {(!portions.is_empty()).then(|| self.portions())}
+        }
+        .into_any()
+    }
+
+    fn achievement(&self) -> String {
+        let CopyDetail { to, target_table, data, .. } = &self.0;
+        match (data, self.follows_stream()) {
+            (CopyData::Whole, true) => format!("{target_table} is on {to} and consuming, with no row lost or doubled."),
+            (CopyData::Whole, false) => format!("{target_table} is on {to}, with no row lost or doubled."),
+            (CopyData::FromWatermarks, _) => {
+                format!("{target_table} is on {to}, consuming from exactly the watermarks.")
+            }
+            (CopyData::Definition, _) => format!("The schema and config of {target_table} are on {to}."),
+        }
+    }
+
+    fn job_actions(&self, job: &Job) -> Option<AnyView> {
+        let id = job.id.clone();
+        (!job.state.is_open() && job.has_begun(steps::CREATE)).then(|| {
+            view! { <ServerForm action=PlanUndo::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan an undo"</button></ServerForm> }.into_any()
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What each operation adds to the plan and job pages, which are otherwise the same for all.
+
+use decant_jobs::{Error, Job, Plan};
+use leptos::prelude::*;
+
+use super::{copy, undo};
+use crate::web::{Section, Visit};
+
+/// Each operation's name in plans, with its name for people.
+pub const OPERATIONS: [(&str, &str); 2] =
+    [(decant_jobs::copy::OPERATION, "Copy a table"), (decant_jobs::undo::OPERATION, "Undo a copy")];
+
+pub trait OperationView: Send {
+    fn section(&self) -> Section;
+
+    /// The words on the button that starts the plan.
+    fn start_label(&self) -> &'static str;
+
+    /// The wizard's steps, with `started` telling the review from the run.
+    fn stepper(&self, _plan: &Plan, _started: bool) -> Option<AnyView> {
+        None
+    }
+
+    /// Up to three `Fact`s about the plan.
+    fn facts(&self) -> AnyView;
+
+    /// The panels of the review's main column.
+    fn panels(&self, visit: &Visit) -> AnyView;
+
+    /// What is true once the job is verified.
+    fn achievement(&self) -> String;
+
+    /// Further buttons for the job's page.
+    fn job_actions(&self, _job: &Job) -> Option<AnyView> {
+        None
+    }
+}
+
+pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
+    Ok(match plan.operation.as_str() {
+        decant_jobs::copy::OPERATION => Box::new(copy::review::CopyView(plan.detail()?)),
+        decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
+        other => {
+            return Err(Error::NotFound(format!("This version of Decant cannot show a plan of the kind {other}.")));
+        }
+    })
+}
+
+pub fn label(operation: &str) -> &'static str {
+    OPERATIONS.iter().find(|(name, _)| *name == operation).map_or("Operation", |(_, label)| label)
+}

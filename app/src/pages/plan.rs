@@ -1,0 +1,124 @@
+//! The review of a plan: its dry run, its findings, and the button that starts it.
+
+use decant_jobs::{Consent, Job, Plan};
+use decant_plan::{
+    finding::{Checks, Level},
+    review::Step,
+    words::{capitalised, count},
+};
+use leptos::{prelude::*, server_fn::ServerFn};
+
+use super::operations::{self, OperationView};
+use crate::{
+    islands::{Reply, ServerForm},
+    ui::{Fact, Field, FindingNotice, Header, Hidden, JobTag, Moment, Notice, Panel, Tabs, Tag, Tone},
+    web::{Page, PageResult, Visit, act, paths},
+};
+
+pub async fn show(visit: Visit) -> PageResult {
+    let plan = visit.engine.plan(visit.param("id")).await?;
+    let (job, operation) = (visit.engine.job_of_plan(&plan.id).await?, operations::view_of(&plan)?);
+    Ok(Page::new(operation.section(), plan.review.title.clone(), move |visit| {
+        let findings =
+            plan.review.checks.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> });
+        view! {
+            {header(&plan, job.as_ref(), operation.as_ref())}
+            {operation.stepper(&plan, false)}
+            <dl class="facts">{operation.facts()} {checks_fact(&plan.review.checks)}</dl>
+            <div id="findings">{findings.collect_view()}</div>
+            {match &job {
+                Some(job) => already_run(job).into_any(),
+                None => start_form(&plan).into_any(),
+            }}
+            <div class="columns" class:stacked=visit.query("changes").is_some_and(|view| view == "sides")>
+                <div>{operation.panels(visit)}</div>
+                <div>{steps(visit, &plan.review.steps)} {passed(&plan.review.checks)}</div>
+            </div>
+        }
+    }))
+}
+
+fn header(plan: &Plan, job: Option<&Job>, operation: &dyn OperationView) -> impl IntoView + use<> {
+    let trail = view! { {format!("{} / Plan {} · made ", operations::label(&plan.operation), plan.id)} <Moment at=plan.created_at /> };
+    let (id, blocked, label) = (plan.id.clone(), plan.is_blocked(), operation.start_label());
+    let badge = blocked.then(|| view! { <Tag tone=Tone::Bad text="Blocked" /> }).into_any();
+    let class = if plan.review.confirmation.is_some() { "danger" } else { "primary" };
+    let main_action = match job {
+        Some(job) => view! { <a class="button primary" href=paths::job(&job.id)>"See the job"</a> }.into_any(),
+        None => view! { <button form="start" class=class disabled=blocked title=blocked.then_some("Resolve the blockers, then plan again")>{label}</button> }.into_any(),
+    };
+    view! {
+        <Header title=plan.review.title.clone() trail=trail.into_any() badge=badge>
+            <ServerForm action=PlanAgain::PATH.to_owned()><Hidden name="plan" value=id /> <button>"Plan again"</button></ServerForm>
+            {main_action}
+        </Header>
+    }
+}
+
+fn checks_fact(checks: &Checks) -> impl IntoView + use<> {
+    let found = |level, noun: &str| match checks.at(level).count() {
+        0 => format!("no {noun}s"),
+        some => count(some, noun),
+    };
+    let note = capitalised(&format!("{}, {}", found(Level::Warning, "warning"), found(Level::Blocker, "blocker")));
+    view! { <Fact label="Checks" value=format!("{} passed", checks.passed.len()) note=note /> }
+}
+
+fn already_run(job: &Job) -> impl IntoView + use<> {
+    let (href, name, state) = (paths::job(&job.id), format!("job {}", job.id), job.state);
+    view! { <Notice tone=Tone::Plain lead="This plan has been started.">"It runs once, as " <a href=href>{name}</a> " " <JobTag state=state /></Notice> }
+}
+
+fn start_form(plan: &Plan) -> impl IntoView + use<> {
+    let (id, open) = (plan.id.clone(), !plan.is_blocked());
+    let warnings = plan.review.checks.at(Level::Warning).count();
+    let accept = (open && warnings > 0).then(|| {
+        let text = if warnings == 1 { "I have read the warning, and accept it" } else { "I have read the warnings, and accept them" };
+        view! { <label class="choice consent"><input type="checkbox" name="accept_warnings" value="true" required /> {text}</label> }
+    });
+    let confirm = plan.review.confirmation.clone().filter(|_| open).map(|text| {
+        view! {
+            <div class="consent">
+                <Field label=format!("This destroys data. Type {text} to confirm.")>
+                    <input name="confirmation" required autocomplete="off" spellcheck="false" />
+                </Field>
+            </div>
+        }
+    });
+    view! { <ServerForm id="start" action=StartPlan::PATH.to_owned()><Hidden name="plan" value=id /> {accept} {confirm}</ServerForm> }
+}
+
+fn steps(visit: &Visit, steps: &[Step]) -> Option<impl IntoView + use<>> {
+    let tabs = Tabs::new(visit, "steps", &[("brief", "In brief"), ("calls", "With calls")]);
+    let item = |step: &Step| {
+        let calls = step.calls.iter().filter(|_| tabs.current == "calls").map(|call| {
+            let tone = if call.writes { Tone::Warn } else { Tone::Plain };
+            view! { <p class="call"><Tag tone=tone text=format!("{} {}", if call.writes { "writes" } else { "reads" }, call.cluster) /> <code>{call.request.clone()}</code></p> }
+        });
+        view! { <li><div>{step.title.clone()} {calls.collect_view()}</div></li> }
+    };
+    let items = steps.iter().map(item).collect_view();
+    (!steps.is_empty()).then(|| view! { <Panel title="Steps" aside=tabs.view><ol class="steps">{items}</ol></Panel> })
+}
+
+fn passed(checks: &Checks) -> Option<impl IntoView + use<>> {
+    let items = checks.passed.iter().map(|claim| view! { <li>{claim.clone()}</li> }).collect_view();
+    (!checks.passed.is_empty())
+        .then(|| view! { <Panel title="Checks that passed"><ul class="passed">{items}</ul></Panel> })
+}
+
+#[server(prefix = "/actions", endpoint = "plans/start")]
+async fn start_plan(
+    plan: String,
+    #[server(default)] accept_warnings: bool,
+    confirmation: Option<String>,
+) -> Result<Reply, ServerFnError> {
+    let consent = Consent { accept_warnings, confirmation };
+    act(|engine, caller| async move { Ok(Reply::Go(paths::job(&engine.start(&caller, &plan, &consent).await?.id))) })
+        .await
+}
+
+#[server(prefix = "/actions", endpoint = "plans/again")]
+async fn plan_again(plan: String) -> Result<Reply, ServerFnError> {
+    act(|engine, caller| async move { Ok(Reply::Go(paths::plan(&engine.plan_again(&caller, &plan).await?.id))) }).await
+}

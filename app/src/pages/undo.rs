@@ -1,0 +1,64 @@
+//! The review of an undo.
+
+use decant_plan::{
+    undo::{UndoDetail, UndoIntent},
+    words::count,
+};
+use leptos::prelude::*;
+
+use super::operations::OperationView;
+use crate::{
+    islands::Reply,
+    ui::{Empty, Fact, Panel, Table},
+    web::{Section, Visit, act, paths},
+};
+
+pub struct UndoView(pub UndoDetail);
+
+impl OperationView for UndoView {
+    fn section(&self) -> Section {
+        Section::Jobs
+    }
+
+    fn start_label(&self) -> &'static str {
+        "Drop the copy"
+    }
+
+    fn facts(&self) -> AnyView {
+        let UndoDetail { amount, cluster, source_cluster, .. } = &self.0;
+        view! {
+            <Fact label=format!("Rows removed from {cluster}") value=amount.rows_text() note="and those still consuming" />
+            <Fact label="Files removed" value=amount.bytes_text() note=count(amount.segments, "segment") />
+            <Fact label=format!("Written to {source_cluster}") value="Nothing" note="the source stays as it is" />
+        }
+        .into_any()
+    }
+
+    fn panels(&self, _: &Visit) -> AnyView {
+        let UndoDetail { drops, table, copy_job, .. } = &self.0;
+        let tables = drops.tables.keys().map(|kind| ("Table", kind.suffixed(table)));
+        let rows: Vec<_> = (tables.chain(drops.schema.then(|| ("Schema", table.clone()))))
+            .map(|(kind, name)| view! { <tr><td>{kind}</td><td><code>{name}</code></td></tr> })
+            .collect();
+        let body = match rows.is_empty() {
+            true => view! { <Empty title="Nothing" /> }.into_any(),
+            false => view! { <Table head=["Kind", "Name"]>{rows}</Table> }.into_any(),
+        };
+        let origin = view! { "Created by " <a href=paths::job(copy_job)>{format!("job {copy_job}")}</a> }.into_any();
+        view! { <Panel title="What is dropped" aside=origin>{body}</Panel> }.into_any()
+    }
+
+    fn achievement(&self) -> String {
+        format!("What the copy created on {} is gone, and the source is still there.", self.0.cluster)
+    }
+}
+
+#[server(prefix = "/actions", endpoint = "copy/undo")]
+pub async fn plan_undo(job: String) -> Result<Reply, ServerFnError> {
+    act(|engine, caller| async move {
+        let plan =
+            engine.make_plan(&caller, decant_jobs::undo::OPERATION, serde_json::to_value(UndoIntent { job })?).await?;
+        Ok(Reply::Go(paths::plan(&plan.id)))
+    })
+    .await
+}

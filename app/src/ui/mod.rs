@@ -1,0 +1,15 @@
+//! The components that all pages share. Their styles are in `style/`.
+
+mod chart;
+mod controls;
+mod diff;
+mod layout;
+mod shell;
+mod status;
+
+pub use chart::{Point, TimeChart};
+pub use controls::{Choice, Confirm, Field, Hidden, Search, Select, Tabs, TextArea};
+pub use diff::Changes;
+pub use layout::{Empty, Fact, Header, Panel, Stepper, Table};
+pub use shell::Shell;
+pub use status::{Bar, FindingNotice, JobTag, Moment, Notice, OutcomeTag, Show, Tag, Tone};

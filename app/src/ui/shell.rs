@@ -1,0 +1,95 @@
+//! The document and the navigation around every page.
+
+use decant_jobs::{Cluster, JobState};
+use leptos::prelude::*;
+
+use super::{Tag, Tone};
+use crate::{
+    islands::{LiveUpdates, ThemeSwitch},
+    web::{Head, PROBLEM_COOKIE, Section, Visit, paths},
+};
+
+pub struct Shell {
+    title: String,
+    section: Section,
+    events: String,
+    clusters: Vec<Cluster>,
+    stalled: u64,
+    running: u64,
+}
+
+impl Shell {
+    /// Never fails: a page that reports a broken store still needs its frame.
+    pub async fn load(visit: &Visit, page: Head) -> Self {
+        let engine = &visit.engine;
+        Self {
+            title: format!("{} · Decant", page.title),
+            section: page.section,
+            events: format!("/events?since={}&topics={}", visit.revision, paths::part(&page.topics.join(","))),
+            clusters: engine.clusters().await.unwrap_or_default(),
+            stalled: engine.count_jobs(JobState::Stalled).await.unwrap_or(0),
+            running: engine.count_jobs(JobState::Running).await.unwrap_or(0),
+        }
+    }
+
+    pub fn around(self, visit: &Visit, content: AnyView) -> impl IntoView + use<> {
+        let assets = visit.assets;
+        let theme =
+            visit.cookie("decant_theme").filter(|theme| ["light", "dark"].contains(theme)).unwrap_or("auto").to_owned();
+        let problem = visit
+            .cookie(PROBLEM_COOKIE)
+            .map(|text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned());
+        let navigation = self.navigation(theme.clone());
+        view! {
+            <html lang="en" data-theme=theme>
+                <head>
+                    <meta charset="utf-8" />
+                    <meta name="viewport" content="width=device-width, initial-scale=1" />
+                    <title>{self.title}</title>
+                    <link rel="icon" href=format!("{assets}/icon.svg") />
+                    <link rel="stylesheet" href=format!("{assets}/style.css") />
+                    <script type="module" src=format!("{assets}/console.js")></script>
+                </head>
+                <body data-build=assets data-events=self.events>
+                    <a class="skip" href="#content">"Skip to the content"</a>
+                    {navigation}
+                    <main id="content" tabindex="-1">
+                        <LiveUpdates />
+                        {problem.map(|text| view! { <p class="notice bad" role="alert">{text}</p> })}
+                        {content}
+                    </main>
+                </body>
+            </html>
+        }
+    }
+
+    fn navigation(&self, theme: String) -> impl IntoView + use<> {
+        let current = self.section;
+        let link = move |section: Section, href: String, label: &'static str, badge: Option<AnyView>| {
+            view! { <a href=href aria-current=(section == current).then_some("page")>{label} {badge}</a> }
+        };
+        let activity = match (self.stalled, self.running) {
+            (0, 0) => None,
+            (0, running) => Some(view! { <Tag tone=Tone::Busy text=format!("{running} running") /> }.into_any()),
+            (stalled, _) => Some(view! { <Tag tone=Tone::Warn text=format!("{stalled} stalled") /> }.into_any()),
+        };
+        let operations = (!self.clusters.is_empty()).then(|| {
+            view! {
+                <small>"Operate"</small>
+                {link(Section::Copy, paths::COPY.into(), "Copy a table", None)}
+            }
+        });
+        view! {
+            <nav class="sidebar" aria-label="Main">
+                <a class="brand" href="/">"Decant"</a>
+                <div class="links">
+                    {operations}
+                    <small>"All clusters"</small>
+                    {link(Section::Jobs, paths::JOBS.into(), "Jobs", activity)}
+                    {link(Section::Clusters, paths::CLUSTERS.into(), "Clusters", None)}
+                </div>
+                <ThemeSwitch current=theme />
+            </nav>
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! One request for a page.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Extension,
+    extract::{FromRequestParts, Path},
+    http::{StatusCode, header, request::Parts},
+};
+use decant_jobs::Engine;
+use url::form_urlencoded;
+
+use super::Console;
+
+#[derive(Clone)]
+pub struct Visit {
+    pub engine: Arc<Engine>,
+    pub assets: &'static str,
+    /// Taken before the page reads anything.
+    pub revision: u64,
+    pub path: String,
+    params: HashMap<String, String>,
+    query: Vec<(String, String)>,
+    cookies: String,
+}
+
+impl Visit {
+    /// A part of the route's path.
+    pub fn param(&self, name: &str) -> &str {
+        self.params.get(name).map_or("", String::as_str)
+    }
+
+    /// A value from the query, unless it is blank.
+    pub fn query(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
+    }
+
+    /// This page's address with some of its query changed. An empty value removes its key.
+    pub fn with(&self, changes: &[(&str, &str)]) -> String {
+        self.moved_to(&self.path, changes)
+    }
+
+    pub fn moved_to(&self, path: &str, changes: &[(&str, &str)]) -> String {
+        let kept = self.query.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let kept = kept.filter(|(key, _)| changes.iter().all(|(changed, _)| changed != key));
+        let pairs = kept.chain(changes.iter().copied()).filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+}
+
+impl FromRequestParts<()> for Visit {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, StatusCode> {
+        let console = Extension::<Console>::from_request_parts(parts, &()).await;
+        let Console { engine, assets } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
+        Ok(Self {
+            revision: engine.changes.revision(),
+            engine,
+            assets,
+            path: parts.uri.path().to_owned(),
+            params: Path::from_request_parts(parts, &()).await.map(|Path(params)| params).unwrap_or_default(),
+            query: form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            cookies: parts
+                .headers
+                .get(header::COOKIE)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+                .to_owned(),
+        })
+    }
+}

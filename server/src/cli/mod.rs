@@ -1,0 +1,127 @@
+//! The command line. Every command but `serve` is a client of a running console.
+
+mod client;
+mod cluster;
+mod copy;
+mod jobs;
+mod operation;
+mod output;
+
+use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use self::client::Client;
+use crate::serve;
+
+/// Safe operations for Apache Pinot clusters.
+#[derive(Parser)]
+#[command(name = "decant", version, after_help = "Exit codes: 0 fine or verified, 1 failed, 2 wrong usage, 3 blocked.")]
+struct Arguments {
+    /// The console to talk to
+    #[arg(long, global = true, env = "DECANT_URL", hide_env_values = true, default_value = "http://127.0.0.1:7878")]
+    url: String,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the console
+    Serve(serve::Settings),
+    /// Register, list and remove clusters
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Copy a table to another cluster
+    Copy(copy::Copy),
+    /// Remove what a copy created
+    Undo(copy::Undo),
+    /// List jobs, or show, follow or control one
+    Jobs(jobs::Jobs),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    Failed = 1,
+    Usage = 2,
+    Blocked = 3,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    exit: Exit,
+    message: String,
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Self {
+        Self { exit: Exit::Usage, message: message.to_string() }
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self { exit: Exit::Failed, message: message.to_string() }
+    }
+}
+
+pub async fn run() -> ExitCode {
+    // `cargo leptos watch` starts the binary with no arguments.
+    let watched = std::env::args_os().len() == 1 && std::env::var_os("LEPTOS_SITE_ADDR").is_some();
+    let arguments = if watched { Arguments::parse_from(["decant", "serve"]) } else { Arguments::parse() };
+    let json = arguments.json;
+    let exit = dispatch(arguments).await.unwrap_or_else(|Failure { exit, message }| {
+        output::error(&message, json);
+        exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, Failure> {
+    let client = || Client::new(&url, json);
+    match command {
+        Command::Serve(settings) => serve::run(settings).await.map(|()| Exit::Fine),
+        Command::Cluster(command) => command.run(&client()?).await,
+        Command::Copy(command) => command.run(&client()?).await,
+        Command::Undo(command) => command.run(&client()?).await,
+        Command::Jobs(command) => command.run(&client()?).await,
+    }
+}
+
+/// Reads a small text file as editors really save them: UTF-8 or UTF-16, with or without a byte order mark.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    const LIMIT: u64 = decant_plan::json_text::MAX_BYTES as u64;
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("{} cannot be read: {error}.", path.display()))? as u64 > LIMIT {
+        return Err(format!("{} is larger than the limit of {}.", path.display(), decant_plan::words::bytes(LIMIT)));
+    }
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    let text = text.ok_or_else(|| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_files_read_alike_however_they_were_saved() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: &[u8]| std::fs::write(&file, bytes).map(|()| read_text(file.path())).unwrap();
+        for bytes in [&b"a\nb"[..], b"\xef\xbb\xbfa\r\nb", b"\xff\xfea\0\r\0\n\0b\0", b"\xfe\xff\0a\0\r\0b"] {
+            assert_eq!(read(bytes).unwrap(), "a\nb");
+        }
+        assert!(read(b"caf\xe9").unwrap_err().contains("Save it as UTF-8"));
+        assert!(read(&vec![b'a'; 1_000_001]).unwrap_err().contains("limit of 1.00 MB"));
+    }
+}

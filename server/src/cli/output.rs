@@ -1,0 +1,69 @@
+//! Writes to the terminal. Names come from clusters, so control characters in them are never passed on.
+
+use std::io::{Write, stderr, stdout};
+
+use decant_plan::finding::Finding;
+use serde::Serialize;
+
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+}
+
+// Failures to write are ignored throughout: a closed pipe only means that the reader has seen enough.
+
+pub fn text(text: &str) {
+    _ = writeln!(stdout(), "{}", printable(text.trim_end()));
+}
+
+pub fn json(document: &impl Serialize) {
+    _ = writeln!(stdout(), "{}", serde_json::to_string_pretty(document).unwrap_or_default());
+}
+
+/// For progress and hints, which are not the command's result.
+pub fn aside(text: &str) {
+    _ = writeln!(stderr(), "{}", printable(text));
+}
+
+pub fn error(message: &str, as_json: bool) {
+    aside(&format!("decant: {message}"));
+    if as_json {
+        json(&serde_json::json!({"error": message}));
+    }
+}
+
+/// Aligns rows into columns.
+pub fn columns<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+}
+
+pub fn findings(findings: &[Finding]) -> String {
+    let describe = |finding: &Finding| {
+        let subjects = if finding.subjects.is_empty() {
+            String::new()
+        } else {
+            format!("  Concerns {}.\n", decant_plan::words::list(&finding.subjects))
+        };
+        format!(
+            "\n{}: {} [{}]\n  {} {}\n{subjects}",
+            finding.level.label(),
+            finding.title,
+            finding.code,
+            finding.cause,
+            finding.remedy
+        )
+    };
+    findings.iter().map(describe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_cannot_steer_the_terminal() {
+        assert_eq!(super::printable("a\u{1b}[2Jb\r\nc"), "a\u{fffd}[2Jb\u{fffd}\nc");
+    }
+}
