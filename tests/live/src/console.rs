@@ -1,0 +1,140 @@
+//! `decant serve` as a real process, driven through the command line and the API.
+
+use std::{fs, path::PathBuf, process::Stdio};
+
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+use crate::{Lab, eventually, http, project};
+
+pub struct Console {
+    pub url: String,
+    /// Holds the data directory and the log.
+    pub folder: tempfile::TempDir,
+    process: Child,
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub json: Value,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn finding_codes(&self) -> Vec<&str> {
+        self.json["findings"].as_array().into_iter().flatten().filter_map(|finding| finding["code"].as_str()).collect()
+    }
+
+    pub fn id(&self) -> &str {
+        self.json["id"].as_str().unwrap_or_else(|| panic!("no id in {self:#?}"))
+    }
+
+    #[track_caller]
+    pub fn verified(self) -> Self {
+        assert_eq!((self.code, self.json["state"].as_str()), (0, Some("verified")), "{:#}\n{}", self.json, self.stderr);
+        self
+    }
+}
+
+fn decant() -> Command {
+    let mut command =
+        Command::new(std::env::var_os("DECANT_BIN").map_or(project().join("target/debug/decant"), PathBuf::from));
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+async fn serve(folder: &std::path::Path) -> (Child, String) {
+    let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
+    let mut command = decant();
+    command
+        .args(["serve", "--listen", "127.0.0.1:0", "--data"])
+        .arg(folder)
+        .env("LAB_READER_PASSWORD", "lab-reader-password");
+    let mut process =
+        command.stdout(Stdio::piped()).stderr(log).spawn().expect("decant is built; `./x test live` builds it");
+    let line = BufReader::new(process.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
+    (process, line.expect("decant serve starts").rsplit(' ').next().unwrap().to_owned())
+}
+
+impl Console {
+    pub async fn empty() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (process, url) = serve(folder.path()).await;
+        Self { url, folder, process }
+    }
+
+    /// With east and west registered.
+    pub async fn on(lab: &Lab) -> Self {
+        Self::between(&lab.east.controller, &lab.west.controller).await
+    }
+
+    pub async fn between(east: &str, west: &str) -> Self {
+        let console = Self::empty().await;
+        for (name, controller) in [("east", east), ("west", west)] {
+            let added = console.run(&format!("cluster add {name} --controller {controller}")).await;
+            assert_eq!(added.code, 0, "{added:#?}");
+        }
+        console
+    }
+
+    /// Sends SIGKILL, and starts a new process on the same data.
+    pub async fn kill_and_restart(&mut self, meanwhile: impl FnOnce()) {
+        self.process.kill().await.unwrap();
+        meanwhile();
+        (self.process, self.url) = serve(self.folder.path()).await;
+    }
+
+    /// Runs a command with `--json`.
+    pub async fn run(&self, arguments: &str) -> Run {
+        let mut command = decant();
+        let output = command.env("DECANT_URL", &self.url).args(arguments.split_whitespace()).arg("--json").output();
+        let output = tokio::time::timeout(2 * crate::PATIENCE, output).await.expect("the command ends").unwrap();
+        let json = serde_json::from_slice(&output.stdout).unwrap_or(Value::Null);
+        Run { code: output.status.code().unwrap(), json, stderr: String::from_utf8(output.stderr).unwrap() }
+    }
+
+    /// `decant copy` from east to west's own tenant.
+    pub async fn copy(&self, table: &str, options: &str) -> Run {
+        self.run(&format!("copy {table} --from east --to west --broker-tenant shop --server-tenant shop {options}"))
+            .await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
+        let reply = http().post(format!("{}/api/v1{path}", self.url)).json(&body).send().await.unwrap();
+        (reply.status().as_u16(), reply.json().await.unwrap())
+    }
+
+    /// Starts a plan without waiting for it, and returns the job's id.
+    pub async fn start(&self, plan: &str) -> String {
+        let (status, job) = self.post(&format!("/plans/{plan}/start"), json!({"accept_warnings": true})).await;
+        assert_eq!(status, 200, "{job}");
+        job["id"].as_str().unwrap().to_owned()
+    }
+
+    pub async fn text(&self, path: &str) -> String {
+        http().get(format!("{}{path}", self.url)).send().await.unwrap().text().await.unwrap()
+    }
+
+    pub async fn job(&self, id: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("/api/v1/jobs/{id}")).await).unwrap()
+    }
+
+    pub async fn await_state(&self, id: &str, state: &str) -> Value {
+        eventually(&format!("the job is {state}"), async || match self.job(id).await {
+            job if job["state"] == state => Ok(job),
+            job => Err(job),
+        })
+        .await
+    }
+
+    /// Whether the database, the log or any other file of the console holds this text.
+    pub fn has_on_disk(&self, text: &str) -> bool {
+        let files = fs::read_dir(self.folder.path()).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+        files.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    }
+}

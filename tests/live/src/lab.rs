@@ -1,0 +1,227 @@
+//! The running lab, and direct access to its clusters.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    process::Stdio,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::{
+    process::{Child, Command},
+    sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+use crate::{eventually, http, project};
+
+static TURN: RwLock<()> = RwLock::const_new(());
+
+pub struct Lab {
+    pub east: Cluster,
+    pub west: Cluster,
+    pub guarded: Cluster,
+    pub zookeeper: String,
+    pub home: PathBuf,
+    _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+}
+
+fn command(arguments: &str) -> Command {
+    let mut command = Command::new("python3");
+    command.env("PYTHONPATH", project().join("tests")).args(["-m", "lab"]).args(arguments.split_whitespace());
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    command
+}
+
+async fn run(arguments: &str) -> String {
+    let output = command(arguments).output().await.unwrap();
+    assert!(output.status.success(), "lab {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+impl Lab {
+    /// For a test that touches only its own tables.
+    pub async fn shared() -> Self {
+        Self::open((Some(TURN.read().await), None)).await
+    }
+
+    /// For a test that stops processes, or needs the clusters to be still.
+    pub async fn alone() -> Self {
+        Self::open((None, Some(TURN.write().await))).await
+    }
+
+    async fn open(turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>)) -> Self {
+        let status: Value = serde_json::from_str(&run("status").await).unwrap();
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let cluster = |name: &str| {
+            let addresses = &status["clusters"][name];
+            Cluster { controller: text(&addresses["controller"]), broker: text(&addresses["broker"]) }
+        };
+        let [east, west, guarded] = ["east", "west", "guarded"].map(cluster);
+        Self {
+            east,
+            west,
+            guarded,
+            zookeeper: text(&status["zookeeper"]),
+            home: text(&status["home"]).into(),
+            _turn: turn,
+        }
+    }
+
+    pub async fn run(&self, arguments: &str) {
+        run(arguments).await;
+    }
+
+    /// A new table on east, returned once it holds all its rows. `options` are those of `./x lab sample`.
+    pub async fn sample(&self, kind: &str, rows: u64, options: &str) -> Sample {
+        let name = format!("{kind}{:x}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() % (1 << 44));
+        run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
+        let sample = Sample { name, controllers: [&self.east, &self.west].map(|cluster| cluster.controller.clone()) };
+        let half = if kind == "offline" { "OFFLINE" } else { "REALTIME" };
+        eventually("the sample is loaded", async || {
+            let (ideal, view) = (
+                self.east.get(&format!("/tables/{sample}/idealstate")).await,
+                self.east.get(&format!("/tables/{sample}/externalview")).await,
+            );
+            let stored =
+                self.east.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
+            if ideal == view && (half == "OFFLINE" || stored[0][0] == rows) { Ok(()) } else { Err(stored) }
+        })
+        .await;
+        sample
+    }
+
+    /// Sends rows until the result is dropped.
+    pub fn trickle(&self, sample: &Sample) -> Child {
+        command(&format!("trickle {sample}")).spawn().unwrap()
+    }
+
+    /// Waits until both brokers give the same count, distinct ids and sum, and returns those.
+    pub async fn agreed_totals(&self, on_east: &str, on_west: &str) -> [f64; 3] {
+        eventually("both brokers agree", async || {
+            match (self.east.totals(on_east).await, self.west.totals(on_west).await) {
+                (Ok(east), Ok(west)) if east == west => Ok(east),
+                differing => Err(differing),
+            }
+        })
+        .await
+    }
+
+    pub async fn zookeeper(&self) -> zookeeper_client::Client {
+        zookeeper_client::Client::connect(&self.zookeeper).await.unwrap()
+    }
+
+    /// Every znode of east and west, with the ids of the last changes to its data and its children.
+    pub async fn znodes(&self) -> BTreeMap<String, (i64, i64)> {
+        let (client, mut found) = (self.zookeeper().await, BTreeMap::new());
+        let mut level = vec!["/east".to_owned(), "/west".to_owned()];
+        while !level.is_empty() {
+            let replies = futures::future::join_all(level.iter().map(|path| client.get_children(path))).await;
+            for (path, reply) in std::mem::take(&mut level).into_iter().zip(replies) {
+                let Ok((children, stat)) = reply else { continue };
+                level.extend(children.iter().map(|child| format!("{path}/{child}")));
+                found.insert(path, (stat.mzxid, stat.pzxid));
+            }
+        }
+        found
+    }
+}
+
+/// A table's name. It and its copies, whose names start alike, are dropped with it.
+pub struct Sample {
+    pub name: String,
+    controllers: [String; 2],
+}
+
+impl std::fmt::Display for Sample {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Drop for Sample {
+    fn drop(&mut self) {
+        // After a failure the tables stay, to be looked at.
+        if std::thread::panicking() {
+            return;
+        }
+        let drop_all = async {
+            for controller in &self.controllers {
+                let cluster = Cluster { controller: controller.clone(), broker: String::new() };
+                let schemas = cluster.get("/schemas").await;
+                for name in schemas
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .filter(|name| name.starts_with(&self.name))
+                {
+                    cluster.drop_table(name).await;
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(drop_all)
+            });
+        });
+    }
+}
+
+pub struct Cluster {
+    pub controller: String,
+    pub broker: String,
+}
+
+impl Cluster {
+    /// The reply, whatever its status.
+    pub async fn get(&self, path: &str) -> Value {
+        http().get(format!("{}{path}", self.controller)).send().await.unwrap().json().await.unwrap()
+    }
+
+    pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) {
+        let request = http().request(method, format!("{}{path}", self.controller));
+        let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.unwrap();
+        assert!(reply.status().is_success(), "{path}: {}", reply.text().await.unwrap());
+    }
+
+    pub async fn drop_table(&self, name: &str) {
+        for kind in ["tables", "schemas"] {
+            http().delete(format!("{}/{kind}/{name}?retention=0d", self.controller)).send().await.unwrap();
+        }
+    }
+
+    pub async fn has_table(&self, name: &str) -> bool {
+        self.get("/tables").await["tables"].as_array().unwrap().contains(&json!(name))
+    }
+
+    /// The rows of a complete answer.
+    pub async fn query(&self, sql: &str) -> Result<Value, Value> {
+        let request = http().post(format!("{}/query/sql", self.broker)).json(&json!({"sql": sql}));
+        let reply: Value = request.send().await.unwrap().json().await.unwrap();
+        if reply["exceptions"] == json!([]) {
+            Ok(reply["resultTable"]["rows"].clone())
+        } else {
+            Err(reply["exceptions"].clone())
+        }
+    }
+
+    /// `COUNT(*)`, `DISTINCTCOUNT(id)` and `SUM(amount)`.
+    pub async fn totals(&self, table: &str) -> Result<[f64; 3], Value> {
+        let rows = self.query(&format!("SELECT COUNT(*), DISTINCTCOUNT(id), SUM(amount) FROM {table}")).await?;
+        Ok([0, 1, 2].map(|column| rows[0][column].as_f64().unwrap_or(0.0)))
+    }
+
+    /// The records of a realtime table's segments that have this status.
+    pub async fn segments(&self, table: &str, status: &str) -> Vec<Value> {
+        let records = self.get(&format!("/segments/{table}/zkmetadata?type=REALTIME")).await;
+        records
+            .as_object()
+            .unwrap()
+            .values()
+            .filter(|record| record["segment.realtime.status"] == status)
+            .cloned()
+            .collect()
+    }
+}

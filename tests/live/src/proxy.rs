@@ -1,0 +1,150 @@
+//! Stands in front of a real controller, records the calls, and disturbs those that a test picks.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use tokio::net::TcpListener;
+use tokio_rustls::{TlsAcceptor, rustls};
+
+use crate::{eventually, http};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    None,
+    /// The call never reaches Pinot, and is never answered.
+    Hang,
+    /// Pinot carries the call out, but its answer never arrives.
+    LoseReply,
+    Unavailable,
+}
+
+type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
+
+struct Shared {
+    upstream: String,
+    /// A path prefix and a bearer token, as a gateway demands them.
+    gateway: Option<(&'static str, &'static str)>,
+    rule: Mutex<Rule>,
+    calls: Mutex<Vec<String>>,
+    held: Mutex<usize>,
+}
+
+pub struct Proxy {
+    pub url: String,
+    shared: Arc<Shared>,
+}
+
+impl Proxy {
+    async fn start(upstream: &str, gateway: Option<(&'static str, &'static str)>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let rule: Mutex<Rule> = Mutex::new(Box::new(|_| Fault::None));
+        let shared = Arc::new(Shared {
+            upstream: upstream.to_owned(),
+            gateway,
+            rule,
+            calls: Mutex::default(),
+            held: Mutex::default(),
+        });
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, Router::new().fallback(relay).with_state(shared.clone())).into_future());
+        Self { url, shared }
+    }
+
+    pub async fn before(upstream: &str) -> Self {
+        Self::start(upstream, None).await
+    }
+
+    /// A gateway with a certificate from a private authority, whose own certificate is returned as PEM.
+    pub async fn gateway(upstream: &str, prefix: &'static str, token: &'static str) -> (Self, String) {
+        let mut authority = rcgen::CertificateParams::default();
+        authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(rcgen::DnType::CommonName, "Lab authority");
+        let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+        let key = rcgen::KeyPair::generate().unwrap();
+        let certificate =
+            rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.into()], key.into());
+        let acceptor = TlsAcceptor::from(Arc::new(tls.unwrap()));
+
+        let (plain, listener) =
+            (Self::start(upstream, Some((prefix, token))).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (url, inner) =
+            (format!("https://{}{prefix}", listener.local_addr().unwrap()), plain.url.replace("http://", ""));
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let (handshake, inner) = (acceptor.accept(client), inner.clone());
+                tokio::spawn(async move {
+                    tokio::io::copy_bidirectional(
+                        &mut handshake.await?,
+                        &mut tokio::net::TcpStream::connect(inner).await?,
+                    )
+                    .await
+                });
+            }
+        });
+        (Self { url, ..plain }, authority.pem())
+    }
+
+    /// The rule is given each call as `POST /tables`, without its query.
+    pub fn disturb(&self, rule: impl FnMut(&str) -> Fault + Send + 'static) {
+        *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    pub fn calm(&self) {
+        self.disturb(|_| Fault::None);
+    }
+
+    pub fn calls(&self) -> Vec<String> {
+        self.shared.calls.lock().unwrap().clone()
+    }
+
+    /// How many calls have been left without an answer.
+    pub fn held(&self) -> usize {
+        *self.shared.held.lock().unwrap()
+    }
+
+    pub async fn await_held(&self) {
+        eventually("a call is held", async || if self.held() > 0 { Ok(()) } else { Err(self.calls()) }).await;
+    }
+}
+
+async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let mut target = head.uri.to_string();
+    if let Some((prefix, token)) = shared.gateway {
+        let Some(rest) = target.strip_prefix(prefix) else { return StatusCode::NOT_FOUND.into_response() };
+        if head.headers.remove(header::AUTHORIZATION).is_none_or(|sent| sent != format!("Bearer {token}")) {
+            return StatusCode::UNAUTHORIZED.into_response();
+        }
+        target = rest.to_owned();
+    }
+    let call = format!("{} {}", head.method, target.split('?').next().unwrap());
+    let fault = (shared.rule.lock().unwrap())(&call);
+    shared.calls.lock().unwrap().push(call);
+    if fault == Fault::Unavailable {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
+    if fault != Fault::Hang {
+        let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+            return StatusCode::BAD_REQUEST.into_response();
+        };
+        head.headers.remove(header::TRANSFER_ENCODING);
+        let request =
+            http().request(head.method, format!("{}{target}", shared.upstream)).headers(head.headers).body(body);
+        let Ok(reply) = request.send().await else { return StatusCode::BAD_GATEWAY.into_response() };
+        if fault == Fault::None {
+            return (reply.status(), reply.bytes().await.unwrap_or_default()).into_response();
+        }
+    }
+    *shared.held.lock().unwrap() += 1;
+    std::future::pending().await
+}

@@ -1,0 +1,148 @@
+//! A copy under kills, lost replies, outages and missing data.
+
+use std::collections::HashSet;
+
+use decant_live::{Console, Fault, Lab, Proxy, eventually};
+use reqwest::Method;
+
+const UPLOAD: &str = "POST /v2/segments";
+
+/// Lets so many uploads through, and leaves the rest hanging.
+fn hang_uploads_after(proxy: &Proxy, mut allowed: u32) {
+    proxy.disturb(move |call| match (call, allowed) {
+        (UPLOAD, 0) => Fault::Hang,
+        (UPLOAD, _) => {
+            allowed -= 1;
+            Fault::None
+        }
+        _ => Fault::None,
+    });
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_copy_killed_during_the_transfer_finishes_exactly_after_a_restart() {
+    let lab = Lab::shared().await;
+    let (table, west) = (lab.sample("realtime", 9000, "").await, Proxy::before(&lab.west.controller).await);
+    let (mut console, mut rows) = (Console::between(&lab.east.controller, &west.url).await, lab.trickle(&table));
+    // Three anchors, then four segments.
+    hang_uploads_after(&west, 7);
+    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    let total = eventually("four segments have arrived", async || match console.job(&job).await["progress"].take() {
+        progress if progress["done"] == 4 => Ok(progress["total"].as_u64().unwrap()),
+        progress => Err(progress),
+    })
+    .await;
+
+    let uploads = || west.calls().iter().filter(|call| *call == UPLOAD).count() as u64;
+    let mut before_restart = 0;
+    console.kill_and_restart(|| (before_restart, ()) = (uploads(), west.calm())).await;
+    console.run(&format!("jobs {job} --follow")).await.verified();
+    assert_eq!(uploads() - before_restart, total - 4, "only what was missing is sent");
+    rows.kill().await.unwrap();
+    let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
+    assert!(rows > 9000.0 && rows == ids, "{rows} rows, {ids} ids");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
+    let lab = Lab::shared().await;
+    let (table, west) = (lab.sample("realtime", 3000, "").await, Proxy::before(&lab.west.controller).await);
+    let (mut console, mut rows) = (Console::between(&lab.east.controller, &west.url).await, lab.trickle(&table));
+    let plan = console.copy(&table.name, "").await;
+    let mut met = HashSet::new();
+    west.disturb(move |call| {
+        let kind = call.split("__").next().unwrap().to_owned();
+        let writes = !call.starts_with("GET") && !call.ends_with("/validate");
+        if writes && met.insert(kind) { Fault::LoseReply } else { Fault::None }
+    });
+    let (job, mut kills) = (console.start(plan.id()).await, 0);
+    eventually("the job ends", async || {
+        if west.held() > kills {
+            kills += 1;
+            console.kill_and_restart(|| ()).await;
+        }
+        Some(console.job(&job).await).filter(|job| !job["finished_at"].is_null()).ok_or(kills)
+    })
+    .await;
+    console.run(&format!("jobs {job} --follow")).await.verified();
+    assert_eq!(kills, 8, "schema, table, pause, upload, delete, config, resume and commit");
+    rows.kill().await.unwrap();
+    let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
+    assert_eq!(rows, ids);
+
+    console.run(&format!("undo {job} --apply --confirm {table}")).await.verified();
+    assert_eq!(lab.west.get(&format!("/schemas/{table}")).await["code"], 404, "it knew that it made the schema too");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn an_outage_stalls_the_copy_and_its_end_lets_it_finish() {
+    let lab = Lab::shared().await;
+    let (table, west) = (lab.sample("offline", 0, "--days 4").await, Proxy::before(&lab.west.controller).await);
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    west.disturb(|call| if call == UPLOAD { Fault::Unavailable } else { Fault::None });
+    let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
+    assert!(console.await_state(&job, "stalled").await["message"].as_str().unwrap().contains("503"));
+    assert_eq!(console.run(&format!("jobs {job} --pause")).await.json["state"], "paused");
+    west.calm();
+    console.run(&format!("jobs {job} --resume --follow")).await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 8000.0);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_cancelled_copy_says_what_it_leaves_and_can_be_undone() {
+    let lab = Lab::shared().await;
+    let (table, west) = (lab.sample("offline", 0, "--days 4").await, Proxy::before(&lab.west.controller).await);
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    hang_uploads_after(&west, 0);
+    let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
+    west.await_held().await;
+    assert_eq!(console.run(&format!("undo {job}")).await.code, 3, "not while it runs");
+    let cancelled = console.run(&format!("jobs {job} --cancel")).await.json;
+    assert!(
+        cancelled["state"] == "cancelled" && cancelled["message"].as_str().unwrap().contains("partial answers"),
+        "{cancelled}"
+    );
+    console.run(&format!("undo {job} --apply --confirm {table}")).await.verified();
+    assert!(!lab.west.has_table(&table.name).await);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_watermark_that_kafka_has_dropped_fails_the_copy_and_pauses_the_target() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("realtime", 900, "").await;
+    lab.run(&format!("expire {table} 1 100")).await;
+    let run = Console::on(&lab).await.copy(&table.name, "--apply").await;
+    assert_eq!((run.code, run.json["state"].as_str()), (1, Some("failed")));
+    assert!(
+        run.json["message"].as_str().unwrap().contains("partition 1 started at 100 instead of 0"),
+        "{}",
+        run.json["message"]
+    );
+    assert_eq!(lab.west.get(&format!("/tables/{table}/pauseStatus")).await["pauseFlag"], true);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_file_missing_from_the_deep_store_comes_from_a_server_or_blocks() {
+    let lab = Lab::shared().await;
+    let (table, console) = (lab.sample("realtime", 3000, "").await, Console::on(&lab).await);
+    let files = std::fs::read_dir(lab.home.join("east/deep-store").join(&table.name)).unwrap();
+    let lost = files.map(Result::unwrap).find(|file| file.file_name().to_string_lossy().contains("__0__0__")).unwrap();
+    std::fs::remove_file(lost.path()).unwrap();
+    console.copy(&table.name, "--apply").await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [3000.0, 3000.0]);
+
+    lab.east.send(Method::PUT, &format!("/tables/{table}/state?state=disable&type=realtime"), None).await;
+    let plan =
+        eventually("no server holds it", async || match console.copy(&table.name, &format!("--as {table}_b")).await {
+            plan if plan.finding_codes() == ["copy.no_file"] => Ok(plan),
+            plan => Err(plan.json["findings"].clone()),
+        })
+        .await;
+    assert_eq!(plan.json["findings"][0]["subjects"], serde_json::json!([lost.file_name().to_str()]));
+}

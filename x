@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# The project's one script. Run it with no arguments for a list of commands.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
+TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+die() { printf '%s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+lab() { PYTHONPATH="$PWD/tests" python3 -m lab "$@"; }
+
+source scripts/setup.sh
+source scripts/demo.sh
+source scripts/test.sh
+
+usage() {
+  cat <<'TEXT'
+./x demo          start two real Pinot clusters with sample tables, and the console
+./x test [PART]   run every check, or one part: lint, unit, live or browser
+./x lab COMMAND   drive the test lab by hand; see ./x lab --help
+./x screenshots   remake the pictures in docs/
+./x setup         only install what the commands above need
+TEXT
+}
+
+command=${1:-help}
+shift || true
+case $command in
+  demo) demo ;;
+  test) run_tests "$@" ;;
+  lab) need_lab_tools && lab "$@" ;;
+  screenshots) screenshots ;;
+  setup) need_everything ;;
+  help | -h | --help) usage ;;
+  *) usage >&2 && exit 2 ;;
+esac
