@@ -71,7 +71,7 @@ async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
     rows.kill().await.unwrap();
     let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
     assert_eq!(rows, ids);
-
+    west.calm();
     console.run(&format!("undo {job} --apply --confirm {table}")).await.verified();
     assert_eq!(lab.west.get(&format!("/schemas/{table}")).await["code"], 404, "it knew that it made the schema too");
 }
