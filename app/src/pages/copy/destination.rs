@@ -101,7 +101,7 @@ fn placement(intent: &CopyIntent, source: &Definition, instances: &[Instance]) -
             format!("{} tenant", capitalised(role.noun())),
             format!("On {} it is {}.", intent.from, own.join(" and ")),
         );
-        let select = offer.select(chosen.as_deref().or(guess), &own.join(" and "), kept);
+        let select = offer.select(chosen.as_deref(), guess, &own.join(" and "), kept);
         view! { <Field label=label hint=hint>{select}</Field> }
     };
     let mapping = |(index, used): (usize, tags::TagUse)| {
@@ -113,6 +113,7 @@ fn placement(intent: &CopyIntent, source: &Definition, instances: &[Instance]) -
         let unmapped = tags::mapped(&used.tag, source, &CopyIntent { tags: BTreeMap::new(), ..intent.clone() });
         let select = offer.select(
             intent.tags.get(&used.tag).map(String::as_str),
+            None,
             &unmapped,
             offer.available.contains_key(&*unmapped),
         );
@@ -136,8 +137,14 @@ struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    /// The first option, whose value is empty, leaves the setting to be `unchanged`.
-    fn select(&self, chosen: Option<&str>, unchanged: &str, exists: bool) -> impl IntoView + use<> {
+    /// The first option, whose value is empty, leaves the setting to be `unchanged`. A guess takes its place.
+    fn select(
+        &self,
+        chosen: Option<&str>,
+        guess: Option<&str>,
+        unchanged: &str,
+        exists: bool,
+    ) -> impl IntoView + use<> {
         let live = |number: &u32| count(*number, &format!("live {}", self.role.noun()));
         let state = self
             .available
@@ -146,8 +153,9 @@ impl Offer<'_> {
             .unwrap_or_else(|| if exists { "as on the source" } else { "not on the target" }.to_owned());
         let others = self.available.iter().filter(|(name, _)| **name != unchanged);
         let others = others.map(|(name, number)| ((*name).to_owned(), format!("{name} ({})", live(number))));
-        let options = [(String::new(), format!("{unchanged} ({state})"))].into_iter().chain(others).collect();
-        view! { <Select name=self.name.clone() options=options selected=chosen.unwrap_or_default() redraws=true /> }
+        let keep = guess.is_none().then(|| (String::new(), format!("{unchanged} ({state})")));
+        let options = keep.into_iter().chain(others).collect();
+        view! { <Select name=self.name.clone() options=options selected=chosen.or(guess).unwrap_or_default() redraws=true /> }
     }
 }
 
