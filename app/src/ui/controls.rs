@@ -43,9 +43,13 @@ pub fn Select(
 
 #[component]
 pub fn TextArea(name: &'static str, #[prop(into)] value: String, rows: u32, label: &'static str) -> impl IntoView {
-    // Escaped here and set as HTML, because Leptos writes the children of a textarea as they are.
-    let text = value.replace('&', "&amp;").replace('<', "&lt;");
+    let text = raw_text(&value);
     view! { <textarea name=name rows=rows aria-label=label spellcheck="false" inner_html=text></textarea> }
+}
+
+/// Text for the `inner_html` of a textarea or a title, among whose children Leptos would put its own markers.
+pub(super) fn raw_text(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
 }
 
 /// The text field of a `FilterForm`, kept in the query as `q`.

@@ -3,7 +3,7 @@
 use decant_jobs::{Cluster, JobState};
 use leptos::prelude::*;
 
-use super::{Tag, Tone};
+use super::{Tag, Tone, controls::raw_text};
 use crate::{
     islands::{LiveUpdates, ThemeSwitch},
     web::{Head, PROBLEM_COOKIE, Section, Visit, paths},
@@ -45,7 +45,7 @@ impl Shell {
                 <head>
                     <meta charset="utf-8" />
                     <meta name="viewport" content="width=device-width, initial-scale=1" />
-                    <title>{self.title}</title>
+                    <title inner_html=raw_text(&self.title)></title>
                     <link rel="icon" href=format!("{assets}/icon.svg") />
                     <link rel="stylesheet" href=format!("{assets}/style.css") />
                     <script type="module" src=format!("{assets}/console.js")></script>

@@ -44,8 +44,9 @@ async fn a_partition_with_no_finished_segment_is_consumed_from_its_start() {
     assert_eq!(plan.json["detail"]["partitions"][2]["watermark"], serde_json::json!({"sequence": 0, "offset": 0}));
     console.copy(&table.name, "--apply").await.verified();
 
+    let newest = lab.east.query(&format!("SELECT MAX(ts) FROM {table}")).await.unwrap()[0][0].as_f64().unwrap();
     let mut rows = lab.trickle(&table);
-    let third = format!("SELECT COUNT(*) FROM {table} WHERE MOD(customer, 3) = 2");
+    let third = format!("SELECT COUNT(*) FROM {table} WHERE ts > {newest} AND MOD(customer, 3) = 2");
     eventually("the idle partition delivers", async || {
         lab.west.query(&third).await?[0][0].as_u64().filter(|n| *n > 0).ok_or(serde_json::Value::Null)
     })
