@@ -14,11 +14,13 @@ lab() { PYTHONPATH="$PWD/tests" python3 -m lab "$@"; }
 source scripts/setup.sh
 source scripts/demo.sh
 source scripts/test.sh
+source scripts/bench.sh
 
 usage() {
   cat <<'TEXT'
 ./x demo          start two real Pinot clusters with sample tables, and the console
 ./x test [PART]   run every check, or one part: lint, unit, live or browser
+./x bench [PART]  measure speed and memory beside Pinot, or one part: large or wide
 ./x lab COMMAND   drive the test lab by hand; see ./x lab --help
 ./x screenshots   remake the pictures in docs/
 ./x setup         only install what the commands above need
@@ -31,6 +33,7 @@ case $command in
   demo) demo ;;
   test) run_tests "$@" ;;
   lab) need_lab_tools && lab "$@" ;;
+  bench) bench "$@" ;;
   screenshots) screenshots ;;
   setup) need_everything ;;
   help | -h | --help) usage ;;

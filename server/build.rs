@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In cascade order.
-const STYLES: [&str; 5] = ["base", "shell", "controls", "content", "charts"];
+const STYLES: [&str; 7] = ["base", "shell", "controls", "content", "lists", "charts", "jump"];
 const START: &str = "import * as islands from './console.js';\n__wbg_init().then(() => islands.start(islands));\n";
 
 fn main() -> Result<()> {

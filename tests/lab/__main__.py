@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
 
     command("install", "download and compile what the lab runs on", lambda _: classpath.install())
     command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
+    command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
     command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())

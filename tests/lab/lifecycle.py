@@ -9,7 +9,7 @@ from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, WEST, ZOOK
 SERVERS = {EAST: 3, WEST: 2}
 
 
-def up() -> None:
+def up(bare: bool = False) -> None:
     if any(processes.pid(name) for name in processes.names()):
         raise LabError(f"A lab is running in {HOME}. Stop it with `./x lab down`.")
     down()
@@ -20,7 +20,11 @@ def up() -> None:
     HOME.mkdir(parents=True, exist_ok=True)
     (HOME / "port").write_text(str(BASE_PORT))
     try:
-        _start_everything()
+        roles.zookeeper()
+        if bare:
+            processes.await_ready([roles.controller(EAST, idle=True)])
+        else:
+            _start_everything()
     except BaseException:
         _kill_everything()
         raise
@@ -39,7 +43,6 @@ def _require_free_ports() -> None:
 
 def _start_everything() -> None:
     print("Starting ZooKeeper, Kafka and two controllers", flush=True)
-    roles.zookeeper()
     roles.kafka()
     processes.await_ready([roles.controller(cluster) for cluster in SERVERS])
     print("Starting brokers and servers", flush=True)

@@ -18,6 +18,17 @@ _PASSWORD_PROTECTION = {
 }
 
 
+_PERIODIC_TASKS = (
+    "broker.resource.validation",
+    "offlineSegmentIntervalChecker",
+    "realtime.segment.validation",
+    "rebalanceChecker",
+    "retentionManager",
+    "segmentRelocator",
+    "statusChecker",
+)
+
+
 def zookeeper() -> str:
     settings = {
         "admin.enableServer": "false",
@@ -64,8 +75,10 @@ def _joins(cluster: Cluster) -> dict[str, object]:
     return {"pinot.cluster.name": cluster.name, "pinot.zk.server": ZOOKEEPER}
 
 
-def controller(cluster: Cluster) -> str:
+def controller(cluster: Cluster, idle: bool = False) -> str:
+    """An idle controller runs no periodic task, which would slow its answers at random moments."""
     settings = {
+        **({f"controller.{task}.initialDelayInSeconds": 86_400 for task in _PERIODIC_TASKS} if idle else {}),
         **_http("controller", cluster.port),
         **(_PASSWORD_PROTECTION if cluster == GUARDED else {}),
         "controller.data.dir": cluster.home / "deep-store",

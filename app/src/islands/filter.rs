@@ -19,6 +19,10 @@ pub fn FilterForm(children: Children) -> impl IntoView {
                 fields.delete(&name);
             }
         }
+        // The order is chosen in the list's own headings. The page starts again from the first.
+        if let Some(sort) = web_sys::UrlSearchParams::new_with_str(&window().location().search()?)?.get("sort") {
+            fields.set("sort", &sort);
+        }
         let (path, query) = (window().location().pathname()?, String::from(fields.to_string()));
         let url = if query.is_empty() { path } else { format!("{path}?{query}") };
         window().history()?.replace_state_with_url(&JsValue::NULL, "", Some(&url))?;

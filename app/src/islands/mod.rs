@@ -3,6 +3,7 @@
 mod dom;
 mod filter;
 mod form;
+mod jump;
 mod live;
 mod morph;
 mod theme;
@@ -11,6 +12,7 @@ mod theme;
 pub use self::{
     filter::FilterForm,
     form::{Reply, ServerForm},
+    jump::JumpBox,
     live::LiveUpdates,
     theme::ThemeSwitch,
 };

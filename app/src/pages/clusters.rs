@@ -1,10 +1,11 @@
 //! The registered clusters.
 
 use decant_jobs::Cluster;
+use decant_plan::picture::Reach;
 use leptos::prelude::*;
 
 use crate::{
-    ui::{Header, Table},
+    ui::{Header, ReachTag, Table},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
@@ -13,24 +14,26 @@ pub async fn list(visit: Visit) -> PageResult {
     if clusters.is_empty() {
         return Ok(Page::redirect(paths::CONNECT));
     }
-    Ok(Page::new(Section::Clusters, "Clusters", |_| {
+    Ok(Page::new(Section::Clusters, "Clusters", |visit| {
+        let rows = clusters.into_iter().map(|cluster| row(visit.engine.reach(&cluster.name), cluster)).collect_view();
         view! {
             <Header title="Clusters"><a class="button primary" href=paths::CONNECT>"Connect a cluster"</a></Header>
             <section class="panel">
-                <Table head=["Name", "Controllers", "ZooKeeper", "Credentials"]>{clusters.into_iter().map(row).collect_view()}</Table>
+                <Table head=["Name", "Picture", "Controllers", "ZooKeeper", "Credentials", "Connection"]>{rows}</Table>
             </section>
         }
     }))
 }
 
-fn row(cluster: Cluster) -> impl IntoView {
+fn row(reach: Reach, cluster: Cluster) -> impl IntoView {
     let credentials = cluster.credentials.map_or("None".to_owned(), |credentials| {
         let kind = credentials.user.map_or("Token".to_owned(), |user| format!("Password of {user}"));
         format!("{kind}, {}", credentials.variable.map_or("encrypted".to_owned(), |name| format!("from ${name}")))
     });
     view! {
         <tr>
-            <td><a href=paths::connection(&cluster.name)>{cluster.name.clone()}</a></td>
+            <td><a href=paths::overview(&cluster.name)>{cluster.name.clone()}</a></td>
+            <td><ReachTag reach=reach /></td>
             <td><code>{cluster.controllers.join(", ")}</code></td>
             <td>
                 {match cluster.zookeeper {
@@ -39,6 +42,7 @@ fn row(cluster: Cluster) -> impl IntoView {
                 }}
             </td>
             <td class="dim">{credentials}</td>
+            <td><a href=paths::connection(&cluster.name)>"Test or edit"</a></td>
         </tr>
     }
 }

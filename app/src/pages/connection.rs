@@ -29,6 +29,7 @@ pub async fn edit(visit: Visit) -> PageResult {
     let report = visit.engine.probe_cluster(&cluster.name).await;
     let (name, title) = (cluster.name.clone(), format!("Connection to {}", cluster.name));
     Ok(Page::new(Section::Clusters, title.clone(), move |_| {
+        let overview = paths::overview(&name);
         let state = match report {
             Ok(report) => report_panel(report).into_any(),
             Err(error) => {
@@ -42,7 +43,7 @@ pub async fn edit(visit: Visit) -> PageResult {
                     <Hidden name="name" value=name />
                 </Confirm>
                 <a class="button" href=paths::CONNECT>"Connect another"</a>
-                <a class="button primary" href=paths::COPY>"Copy a table"</a>
+                <a class="button primary" href=overview>"See the cluster"</a>
             </Header>
             <div class="narrow">{state} {form(Some(cluster))}</div>
         }
@@ -58,7 +59,8 @@ fn report_panel(report: Report) -> impl IntoView {
 
 fn form(saved: Option<Cluster>) -> impl IntoView {
     let editing = saved.is_some();
-    let Cluster { name, controllers, broker, zookeeper, credentials, ca_pem } = saved.unwrap_or_default();
+    let zookeeper_access = zookeeper_access(&saved.clone().unwrap_or_default());
+    let Cluster { name, controllers, broker, zookeeper, credentials, ca_pem, .. } = saved.unwrap_or_default();
     let stored = credentials.as_ref().is_some_and(|credentials| credentials.variable.is_none());
     let secured = credentials.is_some() || ca_pem.is_some();
     let (user, variable) = credentials.map(|credentials| (credentials.user, credentials.variable)).unwrap_or_default();
@@ -73,7 +75,7 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
                     <Field label="Controller" hint="Paste any address of Pinot's UI. Part several with commas.">
                         <input name="form[controllers]" value=controllers.join(", ") placeholder="pinot-controller:9000" required />
                     </Field>
-                    <Field label="ZooKeeper (optional)" hint="Read-only access is enough.">
+                    <Field label="ZooKeeper (optional)" hint="Makes changes show at once. Read-only access is enough. Start it with tls:// for TLS.">
                         <input name="form[zookeeper]" value=zookeeper placeholder="zk-1:2181,zk-2:2181/pinot" />
                     </Field>
                     <Field label="Broker (optional)" hint="Needed if the brokers' own addresses are out of reach.">
@@ -96,18 +98,44 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
                             <label class="choice"><input type="checkbox" name="form[keep_secret]" value="true" checked /> "Keep the stored secret"</label>
                         })}
                         <div class="wide">
-                            <Field label="CA certificate" hint="PEM text, if the controller's certificate comes from a private authority.">
+                            <Field label="CA certificate" hint="PEM text, if the controller's certificate comes from a private authority, or ZooKeeper uses TLS.">
                                 <TextArea name="form[ca_pem]" label="CA certificate" value=ca_pem.unwrap_or_default() rows=3 />
                             </Field>
                         </div>
                     </div>
                 </details>
+                {zookeeper_access}
                 <footer class="actions">
                     <button name="button" value="test">"Test the connection"</button>
                     <button class="primary">{if editing { "Test and save" } else { "Test and connect" }}</button>
                 </footer>
             </section>
         </ServerForm>
+    }
+}
+
+fn zookeeper_access(cluster: &Cluster) -> impl IntoView + use<> {
+    let (login, identity) = (cluster.zookeeper_login.clone(), cluster.zookeeper_identity.clone());
+    let (has_login, has_identity) = (login.is_some(), identity.is_some());
+    let (user, variable) = login.map(|login| (login.user, login.variable)).unwrap_or_default();
+    view! {
+        <details class="fold" open={has_login || has_identity}>
+            <summary>"ZooKeeper login and client certificate"</summary>
+            <div class="fields">
+                <Field label="Digest user"><input name="form[zookeeper_user]" value=user autocomplete="off" /></Field>
+                <Field label="Digest password" hint="Stored encrypted, and never shown again.">
+                    <input type="password" name="form[zookeeper_secret]" autocomplete="new-password" placeholder=has_login.then_some("Unchanged") />
+                </Field>
+                <Hidden name="form[zookeeper_variable]" value=variable.unwrap_or_default() />
+                <Hidden name="form[identity_variable]" value=identity.and_then(|own| own.variable).unwrap_or_default() />
+                <div class="wide">
+                    <Field label="Client certificate" hint="PEM text with the certificate and its private key, if ZooKeeper asks for one. Stored encrypted.">
+                        <TextArea name="form[identity]" label="Client certificate" value="" rows=3 />
+                    </Field>
+                </div>
+                {has_identity.then(|| view! { <label class="choice"><input type="checkbox" name="form[keep_identity]" value="true" checked /> "Keep the present certificate"</label> })}
+            </div>
+        </details>
     }
 }
 
@@ -124,6 +152,12 @@ pub struct ConnectionForm {
     variable: String,
     keep_secret: bool,
     ca_pem: String,
+    zookeeper_user: String,
+    zookeeper_secret: String,
+    zookeeper_variable: String,
+    identity: String,
+    identity_variable: String,
+    keep_identity: bool,
 }
 
 impl std::fmt::Debug for ConnectionForm {
@@ -134,15 +168,34 @@ impl std::fmt::Debug for ConnectionForm {
 
 impl From<ConnectionForm> for ClusterInput {
     fn from(form: ConnectionForm) -> Self {
-        let secret = if !form.secret.is_empty() {
-            Some(Secret::Value(form.secret))
-        } else if !form.variable.trim().is_empty() {
-            Some(Secret::Variable(form.variable))
-        } else {
-            form.keep_secret.then_some(Secret::Stored)
-        };
-        let [broker, zookeeper, user, ca_pem] = [form.broker, form.zookeeper, form.user, form.ca_pem].map(Some);
-        Self { name: form.name, controllers: vec![form.controllers], broker, zookeeper, user, secret, ca_pem }
+        let secret =
+            |value: String, variable: String, keep: bool| match (value.trim().is_empty(), variable.trim().is_empty()) {
+                (false, _) => Some(Secret::Value(value)),
+                (true, false) => Some(Secret::Variable(variable)),
+                (true, true) => keep.then_some(Secret::Stored),
+            };
+        let has_login = !form.zookeeper_user.trim().is_empty();
+        let only_if = |wanted: bool, text: String| if wanted { text } else { String::new() };
+        Self {
+            name: form.name,
+            controllers: vec![form.controllers],
+            broker: Some(form.broker),
+            zookeeper: Some(form.zookeeper),
+            user: Some(form.user),
+            secret: secret(form.secret, form.variable, form.keep_secret),
+            ca_pem: Some(form.ca_pem),
+            zookeeper_user: Some(form.zookeeper_user),
+            zookeeper_secret: secret(
+                form.zookeeper_secret,
+                only_if(has_login, form.zookeeper_variable),
+                has_login && form.editing,
+            ),
+            zookeeper_identity: secret(
+                form.identity,
+                only_if(form.keep_identity, form.identity_variable),
+                form.keep_identity,
+            ),
+        }
     }
 }
 

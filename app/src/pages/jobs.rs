@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use super::operations::OPERATIONS;
 use crate::{
     islands::FilterForm,
-    ui::{Empty, Header, JobTag, Moment, Search, Select, Table},
+    ui::{Empty, Header, JobTag, Moment, Search, Select, Table, options},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
@@ -42,11 +42,9 @@ pub async fn list(visit: Visit) -> PageResult {
 }
 
 fn filters(filter: JobFilter, clusters: Vec<String>) -> impl IntoView {
-    let any = |label: &str, options: Vec<(String, String)>| [vec![(String::new(), label.to_owned())], options].concat();
-    let states =
-        any("Any state", JobState::ALL.map(|state| (state.as_str().to_owned(), capitalised(state.as_str()))).into());
-    let operations = any("Any operation", OPERATIONS.map(|(name, label)| (name.to_owned(), label.to_owned())).into());
-    let clusters = any("Any cluster", clusters.into_iter().map(|name| (name.clone(), name)).collect());
+    let states = options("Any state", JobState::ALL.map(|state| (state, capitalised(state.as_str()))));
+    let operations = options("Any operation", OPERATIONS);
+    let clusters = options("Any cluster", clusters.iter().map(|name| (name, name)));
     view! {
         <FilterForm>
             <Search label="Search by table or id" value=filter.text.unwrap_or_default() />

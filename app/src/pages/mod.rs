@@ -1,25 +1,37 @@
 //! Every page, with the server functions behind its forms.
 
+mod cluster;
 mod clusters;
 mod connection;
 mod copy;
 mod job;
 mod jobs;
+mod jump;
 mod operations;
 mod plan;
 mod undo;
 
-use axum::Router;
+use axum::{Router, routing::get};
 use decant_jobs::Error;
 
-use crate::web::{Page, PageResult, Visit, page, paths};
+use crate::web::{CLUSTER_COOKIE, Page, PageResult, Visit, page, paths};
 
 pub fn routes() -> Router {
     Router::new()
         .route("/", page(home))
         .route(paths::CONNECT, page(connection::new))
         .route(paths::CLUSTERS, page(clusters::list))
+        .route("/clusters/{cluster}", page(cluster::overview::show))
         .route("/clusters/{cluster}/connection", page(connection::edit))
+        .route("/clusters/{cluster}/tables", page(cluster::tables::list))
+        .route("/clusters/{cluster}/tables/{table}", page(cluster::table::summary::show))
+        .route("/clusters/{cluster}/tables/{table}/segments", page(cluster::table::segments::list))
+        .route("/clusters/{cluster}/tables/{table}/segment", page(cluster::table::segment::show))
+        .route("/clusters/{cluster}/tables/{table}/config", page(cluster::table::config::show))
+        .route("/clusters/{cluster}/servers", page(cluster::servers::list))
+        .route("/clusters/{cluster}/servers/{server}", page(cluster::server::show))
+        .route(paths::JUMP, page(jump::show))
+        .route("/jump/results", get(jump::results))
         .route(paths::COPY, page(copy::begin))
         .route("/copy/{draft}/table", page(copy::table::show))
         .route("/copy/{draft}/destination", page(copy::destination::show))
@@ -32,10 +44,10 @@ pub fn routes() -> Router {
 }
 
 async fn home(visit: Visit) -> PageResult {
-    if visit.engine.clusters().await?.is_empty() {
-        connection::new(visit).await
-    } else {
-        Ok(Page::redirect(paths::COPY))
+    let clusters = visit.engine.clusters().await?;
+    match clusters.iter().find(|cluster| visit.cookie(CLUSTER_COOKIE) == Some(&cluster.name)).or(clusters.first()) {
+        Some(cluster) => Ok(Page::redirect(paths::overview(&cluster.name))),
+        None => connection::new(visit).await,
     }
 }
 

@@ -25,7 +25,7 @@ pub async fn show(visit: Visit) -> PageResult {
             {header(&plan, job.as_ref(), operation.as_ref())}
             {operation.stepper(&plan, false)}
             <dl class="facts">{operation.facts()} {checks_fact(&plan.review.checks)}</dl>
-            <div id="findings">{findings.collect_view()}</div>
+            <div id="findings" class="notices">{findings.collect_view()}</div>
             {match &job {
                 Some(job) => already_run(job).into_any(),
                 None => start_form(&plan).into_any(),

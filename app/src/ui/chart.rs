@@ -71,7 +71,7 @@ fn thinned(points: Vec<Point>) -> Vec<Point> {
 }
 
 /// A round, even number at or above `value`, so that the middle of the axis is round too.
-fn round_up(value: u64) -> u64 {
+pub fn round_up(value: u64) -> u64 {
     let magnitude = 10_u64.pow(value.max(1).ilog10());
     let step = if magnitude == 1 { 2 } else { magnitude };
     value.max(1).div_ceil(step) * step

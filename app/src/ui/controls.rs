@@ -37,7 +37,8 @@ pub fn Select(
     #[prop(optional)]
     redraws: bool,
 ) -> impl IntoView {
-    let option = |(value, text): (String, String)| view! { <option selected={value == selected} value=value.clone()>{text}</option> };
+    let exact = options.iter().any(|(value, _)| *value == selected);
+    let option = |(value, text): (String, String)| view! { <option selected={value == selected || (!exact && value.eq_ignore_ascii_case(&selected))} value=value.clone()>{text}</option> };
     view! { <select name=name aria-label=label data-redraws=redraws>{options.into_iter().map(option).collect_view()}</select> }
 }
 

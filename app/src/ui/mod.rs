@@ -4,12 +4,16 @@ mod chart;
 mod controls;
 mod diff;
 mod layout;
+mod list;
 mod shell;
 mod status;
 
-pub use chart::{Point, TimeChart};
+pub use chart::{Point, TimeChart, round_up};
 pub use controls::{Choice, Confirm, Field, Hidden, Search, Select, Tabs, TextArea};
 pub use diff::Changes;
 pub use layout::{Empty, Fact, Header, Panel, Stepper, Table};
+pub use list::{List, options};
 pub use shell::Shell;
-pub use status::{Bar, FindingNotice, JobTag, Moment, Notice, OutcomeTag, Show, Tag, Tone};
+pub use status::{
+    Bar, FindingNotice, HealthTag, JobTag, Moment, Notice, OutcomeTag, ReachTag, Show, StateTag, Tag, Tone,
+};

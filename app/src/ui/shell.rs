@@ -1,19 +1,21 @@
 //! The document and the navigation around every page.
 
-use decant_jobs::{Cluster, JobState};
+use decant_jobs::JobState;
+use decant_plan::picture::Reach;
 use leptos::prelude::*;
 
-use super::{Tag, Tone, controls::raw_text};
+use super::{ReachTag, Tag, Tone, controls::raw_text};
 use crate::{
-    islands::{LiveUpdates, ThemeSwitch},
-    web::{Head, PROBLEM_COOKIE, Section, Visit, paths},
+    islands::{JumpBox, LiveUpdates, ThemeSwitch},
+    web::{CLUSTER_COOKIE, Head, PROBLEM_COOKIE, Section, Visit, paths},
 };
 
 pub struct Shell {
     title: String,
     section: Section,
     events: String,
-    clusters: Vec<Cluster>,
+    /// The one in view comes first.
+    clusters: Vec<(String, Reach)>,
     stalled: u64,
     running: u64,
 }
@@ -22,11 +24,16 @@ impl Shell {
     /// Never fails: a page that reports a broken store still needs its frame.
     pub async fn load(visit: &Visit, page: Head) -> Self {
         let engine = &visit.engine;
+        let in_view = page.cluster.as_deref().or(visit.cookie(CLUSTER_COOKIE));
+        let clusters = engine.clusters().await.unwrap_or_default().into_iter();
+        let mut clusters: Vec<_> =
+            clusters.map(|cluster| (cluster.name.clone(), engine.reach(&cluster.name))).collect();
+        clusters.sort_by_key(|(name, _)| Some(name.as_str()) != in_view);
         Self {
             title: format!("{} · Decant", page.title),
             section: page.section,
             events: format!("/events?since={}&topics={}", visit.revision, paths::part(&page.topics.join(","))),
-            clusters: engine.clusters().await.unwrap_or_default(),
+            clusters,
             stalled: engine.count_jobs(JobState::Stalled).await.unwrap_or(0),
             running: engine.count_jobs(JobState::Running).await.unwrap_or(0),
         }
@@ -63,6 +70,24 @@ impl Shell {
         }
     }
 
+    fn picker(&self) -> Option<impl IntoView + use<>> {
+        let ((current, reach), others) = self.clusters.split_first()?;
+        let same_page = match self.section {
+            Section::Tables => paths::tables,
+            Section::Servers => paths::servers,
+            _ => paths::overview,
+        };
+        let other = |(name, reach): &(String, Reach)| {
+            view! { <a href=same_page(name)><span>{name.clone()}</span> <ReachTag reach=*reach /></a> }
+        };
+        Some(view! {
+            <details class="picker">
+                <summary title="Switch to another cluster"><span>{current.clone()}</span> <ReachTag reach=*reach /></summary>
+                <div>{others.iter().map(other).collect_view()} <a href=paths::CONNECT class="dim">"Connect a cluster…"</a></div>
+            </details>
+        })
+    }
+
     fn navigation(&self, theme: String) -> impl IntoView + use<> {
         let current = self.section;
         let link = move |section: Section, href: String, label: &'static str, badge: Option<AnyView>| {
@@ -73,15 +98,20 @@ impl Shell {
             (0, running) => Some(view! { <Tag tone=Tone::Busy text=format!("{running} running") /> }.into_any()),
             (stalled, _) => Some(view! { <Tag tone=Tone::Warn text=format!("{stalled} stalled") /> }.into_any()),
         };
-        let operations = (!self.clusters.is_empty()).then(|| {
+        let operations = self.clusters.first().map(|(cluster, _)| {
             view! {
+                {link(Section::Overview, paths::overview(cluster), "Overview", None)}
+                {link(Section::Tables, paths::tables(cluster), "Tables", None)}
+                {link(Section::Servers, paths::servers(cluster), "Servers", None)}
                 <small>"Operate"</small>
-                {link(Section::Copy, paths::COPY.into(), "Copy a table", None)}
+                {link(Section::Copy, paths::filtered(paths::COPY.into(), "from", cluster), "Copy a table", None)}
             }
         });
         view! {
             <nav class="sidebar" aria-label="Main">
                 <a class="brand" href="/">"Decant"</a>
+                {self.picker()}
+                {(!self.clusters.is_empty()).then(|| view! { <JumpBox /> })}
                 <div class="links">
                     {operations}
                     <small>"All clusters"</small>

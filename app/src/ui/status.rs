@@ -4,6 +4,8 @@ use decant_jobs::JobState;
 use decant_plan::{
     Time,
     finding::{Finding, Level},
+    model::InstanceState,
+    picture::{Health, Reach, Severity},
     receipt::Outcome,
     words,
 };
@@ -50,6 +52,57 @@ impl From<JobState> for Tone {
             JobState::Cancelled => Self::Plain,
         }
     }
+}
+
+impl From<Health> for Tone {
+    fn from(health: Health) -> Self {
+        match health {
+            Health::Healthy => Self::Good,
+            Health::Loading => Self::Busy,
+            _ if health.is_critical() => Self::Bad,
+            _ => Self::Warn,
+        }
+    }
+}
+
+impl From<InstanceState> for Tone {
+    fn from(state: InstanceState) -> Self {
+        match state {
+            InstanceState::Live => Self::Good,
+            InstanceState::Dead => Self::Bad,
+            _ => Self::Warn,
+        }
+    }
+}
+
+impl From<Severity> for Tone {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Critical => Self::Bad,
+            Severity::Warning => Self::Warn,
+            Severity::Activity => Self::Busy,
+        }
+    }
+}
+
+#[component]
+pub fn HealthTag(health: Health) -> impl IntoView {
+    view! { <Tag tone=health.into() text=health.label() /> }
+}
+
+#[component]
+pub fn StateTag(state: InstanceState) -> impl IntoView {
+    view! { <Tag tone=state.into() text=state.label() /> }
+}
+
+#[component]
+pub fn ReachTag(reach: Reach) -> impl IntoView {
+    let tone = match reach {
+        Reach::Live => Tone::Good,
+        Reach::Polled | Reach::Loading => Tone::Plain,
+        Reach::Stale | Reach::Unreachable => Tone::Bad,
+    };
+    view! { <Tag tone=tone text=words::key(reach) /> }
 }
 
 #[component]
@@ -112,6 +165,7 @@ pub fn FindingNotice(finding: Finding) -> impl IntoView {
 pub enum Show {
     #[default]
     DayAndTime,
+    Day,
     Clock,
 }
 
@@ -120,6 +174,7 @@ pub enum Show {
 pub fn Moment(at: Time, #[prop(optional)] show: Show) -> impl IntoView {
     let (name, format) = match show {
         Show::DayAndTime => ("full", "%-d %b %H:%M UTC"),
+        Show::Day => ("day", "%-d %b %Y"),
         Show::Clock => ("clock", "%H:%M:%S"),
     };
     let (iso, exact) =

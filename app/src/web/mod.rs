@@ -15,7 +15,7 @@ use axum::{
     routing::{get, post},
 };
 use decant_jobs::{Engine, Error};
-pub(crate) use page::{Head, Page, PageResult, Section, page};
+pub(crate) use page::{CLUSTER_COOKIE, Head, Page, PageResult, Section, page, render};
 pub(crate) use visit::Visit;
 
 /// What every page and server function works with.

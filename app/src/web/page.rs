@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     http::{StatusCode, header},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{AppendHeaders, Html, IntoResponse, Redirect, Response},
     routing::{MethodRouter, get},
 };
 use decant_jobs::{Error, Topic};
@@ -16,10 +16,16 @@ use crate::ui::{Empty, Header, Shell};
 
 pub type PageResult = Result<Page, Error>;
 
+/// Remembers the cluster in view for pages that have none of their own.
+pub const CLUSTER_COOKIE: &str = "decant_cluster";
+
 /// The entry in the navigation that a page belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     None,
+    Overview,
+    Tables,
+    Servers,
     Copy,
     Jobs,
     Clusters,
@@ -34,6 +40,7 @@ pub struct Page {
 pub struct Head {
     pub title: String,
     pub section: Section,
+    pub cluster: Option<String>,
     /// What it shows that can change while it is open.
     pub topics: Vec<String>,
 }
@@ -50,7 +57,8 @@ impl Page {
         draw: impl FnOnce(&Visit) -> V + Send + 'static,
     ) -> Self {
         let content = Content::View(Box::new(|visit| draw(visit).into_any()));
-        Self { head: Head { title: title.into(), section, topics: vec![Topic::Jobs.key()] }, content }
+        let topics = vec![Topic::Jobs.key(), Topic::Reach.key()];
+        Self { head: Head { title: title.into(), section, cluster: None, topics }, content }
     }
 
     pub fn redirect(to: impl Into<String>) -> Self {
@@ -59,6 +67,11 @@ impl Page {
 
     pub fn following(mut self, topic: Topic) -> Self {
         self.head.topics.push(topic.key());
+        self
+    }
+
+    pub fn on_cluster(mut self, cluster: &str) -> Self {
+        self.head.cluster = Some(cluster.to_owned());
         self
     }
 
@@ -90,20 +103,23 @@ pub fn page<F: Future<Output = PageResult> + Send + 'static>(load: fn(Visit) -> 
 async fn respond(loaded: PageResult, visit: Visit) -> Response {
     let (status, page) = match loaded {
         Ok(page) => (StatusCode::OK, page),
-        Err(error) => (http_status(&error), Page::failure(&error)),
+        // What is missing from a cluster now may be there in a moment.
+        Err(error) => (http_status(&error), Page::failure(&error).following(Topic::Cluster(visit.param("cluster")))),
     };
     let draw = match page.content {
         Content::Redirect(to) => return Redirect::to(&to).into_response(),
         Content::View(draw) => draw,
     };
+    let newly_in_view = page.head.cluster.as_deref().filter(|name| visit.cookie(CLUSTER_COOKIE) != Some(name));
+    let remember = newly_in_view.map(|name| format!("{CLUSTER_COOKIE}={name}; Path=/; Max-Age=31536000; SameSite=Lax"));
     let shell = Shell::load(&visit, page.head).await;
     let html = format!("<!doctype html>{}", render(|| shell.around(&visit, draw(&visit))));
-    let shown_once =
-        visit.cookie(PROBLEM_COOKIE).map(|_| [(header::SET_COOKIE, format!("{PROBLEM_COOKIE}=; Path=/; Max-Age=0"))]);
-    (status, [(header::CACHE_CONTROL, "no-store")], shown_once, Html(html)).into_response()
+    let forget = visit.cookie(PROBLEM_COOKIE).map(|_| format!("{PROBLEM_COOKIE}=; Path=/; Max-Age=0"));
+    let cookies = AppendHeaders(remember.into_iter().chain(forget).map(|cookie| (header::SET_COOKIE, cookie)));
+    (status, [(header::CACHE_CONTROL, "no-store")], cookies, Html(html)).into_response()
 }
 
-pub(super) fn render<V: IntoView>(draw: impl FnOnce() -> V) -> String {
+pub fn render<V: IntoView>(draw: impl FnOnce() -> V) -> String {
     let owner = Owner::new_root(Some(Arc::new(SsrSharedContext::new_islands())));
     let html = owner.with(|| draw().to_html());
     owner.unset();

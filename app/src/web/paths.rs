@@ -1,11 +1,13 @@
 //! The address of every page, built in one place.
 
+use decant_plan::picture::Lead;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub const CONNECT: &str = "/connect";
 pub const CLUSTERS: &str = "/clusters";
 pub const COPY: &str = "/copy";
 pub const JOBS: &str = "/jobs";
+pub const JUMP: &str = "/jump";
 
 /// Makes any name one part of a path, or one value of a query.
 pub fn part(name: &str) -> String {
@@ -13,8 +15,61 @@ pub fn part(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
+pub fn overview(cluster: &str) -> String {
+    format!("{CLUSTERS}/{}", part(cluster))
+}
+
 pub fn connection(cluster: &str) -> String {
-    format!("{CLUSTERS}/{}/connection", part(cluster))
+    format!("{}/connection", overview(cluster))
+}
+
+pub fn tables(cluster: &str) -> String {
+    format!("{}/tables", overview(cluster))
+}
+
+pub fn table(cluster: &str, table: &str) -> String {
+    format!("{}/{}", tables(cluster), part(table))
+}
+
+pub fn segments(cluster: &str, table_name: &str) -> String {
+    format!("{}/segments", table(cluster, table_name))
+}
+
+/// The name is in the query, where a browser leaves even `..` alone.
+pub fn segment(cluster: &str, table_name: &str, segment: &str) -> String {
+    filtered(format!("{}/segment", table(cluster, table_name)), "name", segment)
+}
+
+pub fn config(cluster: &str, table_name: &str) -> String {
+    format!("{}/config", table(cluster, table_name))
+}
+
+pub fn servers(cluster: &str) -> String {
+    format!("{}/servers", overview(cluster))
+}
+
+pub fn server(cluster: &str, server: &str) -> String {
+    format!("{}/{}", servers(cluster), part(server))
+}
+
+pub fn filtered(path: String, key: &str, value: &str) -> String {
+    format!("{path}{}{key}={}", if path.contains('?') { '&' } else { '?' }, part(value))
+}
+
+pub fn lead(cluster: &str, lead: &Lead) -> String {
+    match lead {
+        Lead::Table { table: name } => table(cluster, name),
+        Lead::Segments { table, filter } => filtered(segments(cluster, table), &filter.0, &filter.1),
+        Lead::Tables { filter } => filtered(tables(cluster), &filter.0, &filter.1),
+        Lead::Server { server: id } => server(cluster, id),
+        Lead::Servers { filter } => filtered(servers(cluster), &filter.0, &filter.1),
+        Lead::Job { job: id } => job(id),
+        Lead::Connection => connection(cluster),
+    }
+}
+
+pub fn copy_from(cluster: &str, table: &str) -> String {
+    filtered(filtered(COPY.to_owned(), "from", cluster), "table", table)
 }
 
 pub fn wizard(draft: &str, step: &str) -> String {

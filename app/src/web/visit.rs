@@ -8,6 +8,7 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use decant_jobs::Engine;
+use decant_plan::picture::Query;
 use url::form_urlencoded;
 
 use super::Console;
@@ -20,7 +21,7 @@ pub struct Visit {
     pub revision: u64,
     pub path: String,
     params: HashMap<String, String>,
-    query: Vec<(String, String)>,
+    pub filters: Query,
     cookies: String,
 }
 
@@ -32,7 +33,7 @@ impl Visit {
 
     /// A value from the query, unless it is blank.
     pub fn query(&self, name: &str) -> Option<&str> {
-        self.query.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+        self.filters.text(name)
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {
@@ -45,7 +46,7 @@ impl Visit {
     }
 
     pub fn moved_to(&self, path: &str, changes: &[(&str, &str)]) -> String {
-        let kept = self.query.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let kept = self.filters.0.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let kept = kept.filter(|(key, _)| changes.iter().all(|(changed, _)| changed != key));
         let pairs = kept.chain(changes.iter().copied()).filter(|(_, value)| !value.is_empty());
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
@@ -65,7 +66,9 @@ impl FromRequestParts<()> for Visit {
             assets,
             path: parts.uri.path().to_owned(),
             params: Path::from_request_parts(parts, &()).await.map(|Path(params)| params).unwrap_or_default(),
-            query: form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            filters: Query(
+                form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            ),
             cookies: parts
                 .headers
                 .get(header::COOKIE)

@@ -11,6 +11,14 @@ pub enum Topic<'a> {
     Jobs,
     /// Anything about one job, progress included.
     Job(&'a str),
+    /// A cluster has been added or removed, or has become reachable or not.
+    Reach,
+    /// A round of polling this cluster has ended, whatever it found.
+    Polled(&'a str),
+    /// Anything in this cluster's picture.
+    Cluster(&'a str),
+    /// One table of a cluster.
+    Table(&'a str, &'a str),
 }
 
 impl Topic<'_> {
@@ -18,6 +26,10 @@ impl Topic<'_> {
         match self {
             Self::Jobs => "jobs".to_owned(),
             Self::Job(id) => format!("job:{id}"),
+            Self::Reach => "reach".to_owned(),
+            Self::Polled(cluster) => format!("polled:{cluster}"),
+            Self::Cluster(cluster) => format!("cluster:{cluster}"),
+            Self::Table(cluster, table) => format!("table:{cluster}:{table}").replace(',', ";"),
         }
     }
 }
@@ -29,6 +41,7 @@ struct Revisions {
     by_topic: HashMap<String, u64>,
 }
 
+#[derive(Clone)]
 pub struct Changes(watch::Sender<Revisions>);
 
 impl Changes {
@@ -38,9 +51,14 @@ impl Changes {
     }
 
     pub(crate) fn announce(&self, topic: Topic) {
+        self.announce_all([topic]);
+    }
+
+    pub(crate) fn announce_all<'a>(&self, topics: impl IntoIterator<Item = Topic<'a>>) {
         self.0.send_modify(|revisions| {
             revisions.newest += 1;
-            revisions.by_topic.insert(topic.key(), revisions.newest);
+            let newest = revisions.newest;
+            revisions.by_topic.extend(topics.into_iter().map(|topic| (topic.key(), newest)));
         });
     }
 

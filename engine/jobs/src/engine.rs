@@ -8,9 +8,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use decant_pinot::Pinot;
-
-use crate::{Changes, Error, Result, copy, operation::Operation, runner::Running, store::Store, undo, vault::Vault};
+use crate::{
+    Changes, Error, Result, copy, operation::Operation, runner::Running, store::Store, undo, vault::Vault,
+    watcher::Watcher,
+};
 
 pub struct EngineSettings {
     /// Holds the database, the key and archives that are being edited.
@@ -24,7 +25,7 @@ pub struct Engine {
     pub(crate) store: Store,
     pub(crate) vault: Vault,
     pub(crate) spool: PathBuf,
-    pub(crate) clients: Mutex<HashMap<String, Arc<Pinot>>>,
+    pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
     /// Also serialises starting and stopping jobs.
     pub(crate) running: tokio::sync::Mutex<HashMap<String, Running>>,
     operations: Vec<Arc<dyn Operation>>,
@@ -52,11 +53,16 @@ impl Engine {
             vault: Vault::open(&settings.data, settings.secret_key.as_deref())?,
             store: Store::open(&settings.data.join("decant.sqlite")).await?,
             spool,
-            clients: Mutex::default(),
+            watchers: Mutex::default(),
             running: Default::default(),
             operations,
             _sole_owner: sole_owner,
         });
+        for cluster in engine.clusters().await? {
+            if let Err(error) = engine.watcher(&cluster.name).await {
+                tracing::warn!(cluster = cluster.name, "It cannot be watched. {error}");
+            }
+        }
         engine.resume_interrupted().await?;
         Ok(engine)
     }

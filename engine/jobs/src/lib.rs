@@ -10,9 +10,11 @@ mod job;
 mod operation;
 mod plans;
 mod runner;
+mod status;
 mod store;
 pub mod undo;
 mod vault;
+mod watcher;
 
 pub use caller::{Caller, Door};
 pub use changes::{Changes, Topic};
@@ -22,7 +24,9 @@ pub use engine::{Engine, EngineSettings};
 pub use error::{Error, Result};
 pub use job::{Event, Job, JobFilter, JobState, Progress, Sample, StepRecord, StepState};
 pub use plans::{Consent, Plan, new_id};
+pub use status::Sighted;
 pub use vault::KEY_VARIABLE;
+pub use watcher::{SegmentDetail, Sight};
 
 /// The present, to the millisecond that the store keeps.
 pub fn now() -> decant_plan::Time {

@@ -2,7 +2,7 @@
 
 use decant_plan::{secrets::mask_text, seen::Unread};
 
-pub type Result<T> = std::result::Result<T, PinotError>;
+pub type Result<T, E = PinotError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum PinotError {
@@ -52,6 +52,11 @@ impl From<PinotError> for Unread {
     fn from(error: PinotError) -> Self {
         Self { refused: matches!(error.status(), Some(401 | 403)), reason: error.to_string() }
     }
+}
+
+/// Runs work that would hold up other tasks, such as parsing a large reply.
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| PinotError::Unusable("Decant hit a bug. See its log.".into()))
 }
 
 /// Turns a 404 into `None`.

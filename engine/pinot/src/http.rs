@@ -11,7 +11,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{PinotError, Result};
+use crate::{PinotError, Result, ZooKeeperAccess};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Calls that fan out to servers wait 30 s for them.
@@ -29,7 +29,7 @@ const PATH_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(
 pub struct Connection {
     pub controllers: Vec<String>,
     pub broker: Option<String>,
-    pub zookeeper: Option<String>,
+    pub zookeeper: Option<ZooKeeperAccess>,
     pub authorization: Option<Authorization>,
     /// Authorities to trust beside the system's, as PEM.
     pub ca_pem: Option<String>,
@@ -192,6 +192,10 @@ impl Pinot {
 
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
         parse(&request, self.send(&request).await?).await
+    }
+
+    pub(crate) async fn fetch_bytes(&self, request: Request) -> Result<Vec<u8>> {
+        read(&request, self.send(&request).await?, MAX_REPLY_BYTES).await
     }
 
     /// For calls whose reply says nothing more than its status.

@@ -5,11 +5,14 @@
 pub mod archive;
 mod controller;
 mod error;
+pub mod feed;
 mod http;
+mod kafka;
 pub mod probe;
 mod query;
 mod zookeeper;
 
-pub use controller::{Archive, Consumption};
+pub use controller::{Archive, Consumption, SegmentNotes};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
+pub use zookeeper::ZooKeeperAccess;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use decant_plan::{receipt::Outcome, words::count};
 use serde::{Deserialize, Serialize};
 
-use crate::{Pinot, PinotError, Result, http::Request, zookeeper};
+use crate::{Pinot, PinotError, Result, http::Request};
 
 const OLDEST_SUPPORTED: [u32; 2] = [1, 3];
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -102,13 +102,13 @@ impl Pinot {
     }
 
     async fn zookeeper_line(&self) -> Line {
-        let Some(address) = &self.connection.zookeeper else {
+        let Some(access) = &self.connection.zookeeper else {
             return line("ZooKeeper", Outcome::Skipped, "Not set. Decant reads through the controller.");
         };
         let found = async {
             let name = self.helix_name().await?;
-            zookeeper::find_cluster(address, &name).await?;
-            Ok(format!("{address} holds the cluster {name}"))
+            self.zookeeper(&name).await?;
+            Ok(format!("{} holds the cluster {name}", access.address))
         };
         tried("ZooKeeper", found.await)
     }

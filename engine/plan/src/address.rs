@@ -39,10 +39,16 @@ pub fn http_address(pasted: &str) -> Result<Address, String> {
     })
 }
 
-/// A ZooKeeper connection string, `host:port[,host:port][/chroot]`, with the default port filled in.
+pub const ZOOKEEPER_TLS: &str = "tls://";
+
+/// A ZooKeeper connection string, `[tls://]host:port[,host:port][/chroot]`, with the default port filled in.
 pub fn zookeeper_address(pasted: &str) -> Result<String, String> {
     let text = tidy(pasted);
-    let text = text.strip_prefix("zk://").unwrap_or(text);
+    let (scheme, text) = match text.split_once("://") {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("tls") => (ZOOKEEPER_TLS, rest),
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("zk") => ("", rest),
+        _ => ("", text),
+    };
     let (hosts, chroot) = text.split_at(text.find('/').unwrap_or(text.len()));
     let host = |host: &str| {
         let url = Url::parse(&format!("zk://{}", host.trim())).ok().filter(|url| url.username().is_empty())?;
@@ -50,7 +56,7 @@ pub fn zookeeper_address(pasted: &str) -> Result<String, String> {
     };
     let hosts: Option<Vec<String>> = hosts.split(',').map(host).collect();
     match hosts.filter(|_| !chroot.contains("//") && !chroot.contains(char::is_whitespace)) {
-        Some(hosts) => Ok(format!("{}{}", hosts.join(","), chroot.trim_end_matches('/'))),
+        Some(hosts) => Ok(format!("{scheme}{}{}", hosts.join(","), chroot.trim_end_matches('/'))),
         None => Err("Write the ZooKeeper address like zk-1:2181,zk-2:2181/pinot.".to_owned()),
     }
 }
@@ -96,6 +102,7 @@ mod tests {
     fn zookeeper_addresses_get_a_port_and_keep_their_chroot() {
         assert_eq!(zookeeper_address(" ZK1, zk2:2182/Pinot/ ").unwrap(), "zk1:2181,zk2:2182/Pinot");
         assert_eq!(zookeeper_address("zk://[::1]/").unwrap(), "[::1]:2181");
+        assert_eq!(zookeeper_address("TLS://a:2281,b:2281/x").unwrap(), "tls://a:2281,b:2281/x");
         assert!(["http://zk:2181", "zk:port", "", "a,,b"].iter().all(|text| zookeeper_address(text).is_err()));
     }
 }

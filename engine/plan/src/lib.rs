@@ -8,6 +8,7 @@ pub mod diff;
 pub mod finding;
 pub mod json_text;
 pub mod model;
+pub mod picture;
 pub mod receipt;
 pub mod review;
 pub mod secrets;

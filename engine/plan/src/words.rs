@@ -66,6 +66,16 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// `one` for a single thing, and `many` for any other number.
+pub fn agree<'a>(value: impl TryInto<u64>, one: &'a str, many: &'a str) -> &'a str {
+    if value.try_into().ok() == Some(1) { one } else { many }
+}
+
+/// The word for a plain enum in JSON, and so in addresses and commands.
+pub fn key(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
 pub fn capitalised(text: &str) -> String {
     let mut chars = text.chars();
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()

@@ -13,7 +13,7 @@ use crate::web::api::AddedCluster;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Test a connection, and register the cluster if it can be read
-    Add(Add),
+    Add(Box<Add>),
     /// List the registered clusters
     List,
     /// Forget a cluster and its credentials
@@ -26,8 +26,21 @@ pub struct Add {
     /// A controller's address. Repeat it for each controller
     #[arg(long, required = true, value_name = "URL")]
     controller: Vec<String>,
+    /// Start it with tls:// for TLS, and give --ca
     #[arg(long, value_name = "HOST:PORT[/CHROOT]")]
     zookeeper: Option<String>,
+    /// The user for ZooKeeper's digest authentication
+    #[arg(long, value_name = "USER", requires = "zookeeper")]
+    zookeeper_user: Option<String>,
+    /// A file with that user's password
+    #[arg(long, value_name = "FILE")]
+    zookeeper_secret_file: Option<PathBuf>,
+    /// An environment variable of `decant serve` that holds that password
+    #[arg(long, value_name = "NAME", conflicts_with = "zookeeper_secret_file")]
+    zookeeper_secret_env: Option<String>,
+    /// A PEM file with a client certificate and its private key, for ZooKeeper over TLS
+    #[arg(long, value_name = "FILE", requires = "zookeeper")]
+    zookeeper_identity: Option<PathBuf>,
     /// A broker, if the addresses that brokers advertise are out of reach
     #[arg(long, value_name = "URL")]
     broker: Option<String>,
@@ -80,9 +93,21 @@ impl Command {
 
 impl Add {
     fn input(self) -> Result<ClusterInput, String> {
-        let Self { name, controller, zookeeper, broker, user, secret_file, secret_env, ca } = self;
         let read = |file: Option<PathBuf>| file.as_deref().map(read_text).transpose();
-        let secret = read(secret_file)?.map(Secret::Value).or(secret_env.map(Secret::Variable));
-        Ok(ClusterInput { name, controllers: controller, broker, zookeeper, user, secret, ca_pem: read(ca)? })
+        let secret = |file, variable: Option<String>| {
+            read(file).map(|text| text.map(Secret::Value).or(variable.map(Secret::Variable)))
+        };
+        Ok(ClusterInput {
+            name: self.name,
+            controllers: self.controller,
+            broker: self.broker,
+            zookeeper: self.zookeeper,
+            user: self.user,
+            secret: secret(self.secret_file, self.secret_env)?,
+            ca_pem: read(self.ca)?,
+            zookeeper_user: self.zookeeper_user,
+            zookeeper_secret: secret(self.zookeeper_secret_file, self.zookeeper_secret_env)?,
+            zookeeper_identity: secret(self.zookeeper_identity, None)?,
+        })
     }
 }

@@ -9,7 +9,7 @@ use decant_plan::{
 use super::{
     Client, Exit, Failure,
     operation::{Apply, Request},
-    output::columns,
+    output::section,
 };
 
 #[derive(clap::Args)]
@@ -91,13 +91,6 @@ impl Copy {
             )
             .await
     }
-}
-
-fn section<const N: usize>(title: &str, rows: impl Iterator<Item = [String; N]>) -> String {
-    Some(columns("  ", rows))
-        .filter(|rows| !rows.is_empty())
-        .map(|rows| format!("\n{title}\n{rows}"))
-        .unwrap_or_default()
 }
 
 fn describe_copy(detail: &CopyDetail) -> String {

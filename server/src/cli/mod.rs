@@ -6,6 +6,7 @@ mod copy;
 mod jobs;
 mod operation;
 mod output;
+mod status;
 
 use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
 
@@ -35,6 +36,8 @@ enum Command {
     /// Register, list and remove clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Show what needs attention in a cluster, or how one table stands
+    Status(status::Status),
     /// Copy a table to another cluster
     Copy(copy::Copy),
     /// Remove what a copy created
@@ -84,6 +87,7 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
     match command {
         Command::Serve(settings) => serve::run(settings).await.map(|()| Exit::Fine),
         Command::Cluster(command) => command.run(&client()?).await,
+        Command::Status(command) => command.run(&client()?).await,
         Command::Copy(command) => command.run(&client()?).await,
         Command::Undo(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,

@@ -41,6 +41,14 @@ pub fn columns<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [Str
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
 }
 
+/// Rows under a title, or nothing if there are none.
+pub fn section<const N: usize>(title: &str, rows: impl Iterator<Item = [String; N]>) -> String {
+    Some(columns("  ", rows))
+        .filter(|rows| !rows.is_empty())
+        .map(|rows| format!("\n{title}\n{rows}"))
+        .unwrap_or_default()
+}
+
 pub fn findings(findings: &[Finding]) -> String {
     let describe = |finding: &Finding| {
         let subjects = if finding.subjects.is_empty() {

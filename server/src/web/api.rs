@@ -15,8 +15,8 @@ use decant_plan::{json_text, secrets::mask_text, words};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-type Shared = State<Arc<Engine>>;
-type Answer<T> = Result<Json<T>, ApiError>;
+pub(super) type Shared = State<Arc<Engine>>;
+pub(super) type Answer<T> = Result<Json<T>, ApiError>;
 
 pub fn routes(engine: Arc<Engine>) -> Router {
     Router::new()
@@ -29,11 +29,12 @@ pub fn routes(engine: Arc<Engine>) -> Router {
         .route("/jobs/{id}", get(job))
         .route("/jobs/{id}/receipt", get(receipt))
         .route("/jobs/{id}/{action}", post(control))
+        .merge(super::picture::routes())
         .fallback(|| async { ApiError(Error::NotFound("The API has no such route.".to_owned())) })
         .with_state(engine)
 }
 
-struct ApiError(Error);
+pub(super) struct ApiError(Error);
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {

@@ -3,6 +3,7 @@
 pub mod api;
 mod assets;
 pub mod guard;
+pub mod picture;
 
 use std::sync::Arc;
 

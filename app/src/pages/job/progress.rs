@@ -57,10 +57,11 @@ fn time(job: &Job, progress: Option<&Progress>) -> impl IntoView + use<> {
 pub fn chart(visit: &Visit, samples: &[Sample]) -> Option<impl IntoView + use<>> {
     let unit = capitalised(&samples.get(1).filter(|sample| sample.progress.total > 0)?.progress.unit);
     let tabs = Tabs::new(visit, "chart", &[("left", "Left"), ("bytes", "Bytes"), ("table", "Table")]);
-    let (name, value, format): (_, fn(&Progress) -> u64, fn(u64) -> String) = match tabs.current {
-        "bytes" => ("Bytes moved".to_owned(), |progress| progress.bytes, bytes),
-        _ => (format!("{unit}s left"), |progress| progress.total.saturating_sub(progress.done), number),
-    };
+    let in_bytes = tabs.current == "bytes";
+    let (name, format): (_, fn(u64) -> String) =
+        if in_bytes { ("Bytes moved".to_owned(), bytes) } else { (format!("{unit}s left"), number) };
+    let value =
+        |progress: &Progress| if in_bytes { progress.bytes } else { progress.total.saturating_sub(progress.done) };
     let points = samples.iter().map(|sample| Point { at: sample.at, value: value(&sample.progress) }).collect();
     let as_table = tabs.current == "table";
     Some(

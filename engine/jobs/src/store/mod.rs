@@ -20,6 +20,7 @@ use crate::{Error, Result};
 /// Append only. A released migration is checksummed, and must never change.
 const MIGRATIONS: [(&str, &str); 1] = [("start", include_str!("../../migrations/0001_start.sql"))];
 
+#[derive(Clone)]
 pub(crate) struct Store {
     pool: SqlitePool,
 }

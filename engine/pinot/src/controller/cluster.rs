@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use decant_plan::{
     copy::DeepStore,
-    model::{Instance, Role, flag, integer},
+    model::{Instance, Role, flag},
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Pinot, PinotError, Result, error::optional, http::Request};
+use crate::{Pinot, PinotError, Result, error::optional, feed::instance_url, http::Request};
 
 const LOOKUPS_AT_ONCE: usize = 8;
 
@@ -73,17 +73,8 @@ impl Pinot {
             tags: serde_json::from_value(config["tags"].clone()).unwrap_or_default(),
             enabled: flag(&config["enabled"]),
             live,
-            url: http_url(id, &config),
+            url: instance_url(id, &config["hostName"], &config["port"], &config),
+            ..Instance::default()
         }))
     }
-}
-
-fn http_url(id: &str, config: &Value) -> Option<String> {
-    const DEFAULT_ADMIN_PORT: i64 = 8097;
-    let host = config["hostName"].as_str()?;
-    let host = host.strip_prefix("Server_").or(host.strip_prefix("Broker_")).unwrap_or(host);
-    let port = |key: &str| integer(&config[key]).filter(|port| *port > 0);
-    let port =
-        if Role::of(id) == Role::Server { port("adminPort").unwrap_or(DEFAULT_ADMIN_PORT) } else { port("port")? };
-    Some(format!("http://{host}:{port}"))
 }

@@ -1,8 +1,24 @@
-//! Pausing, resuming and committing a realtime table.
+//! Watching, pausing, resuming and committing a realtime table's consumers.
 
+use std::time::Duration;
+
+use decant_plan::{
+    model::{Instance, LlcName, TableConfig, integer},
+    picture::Position,
+};
+use futures::{StreamExt, stream};
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::{Pinot, Result, http::Request};
+use crate::{
+    Pinot, Result,
+    http::{Request, parse},
+    kafka,
+};
+
+/// The controller would wait 30 s for a frozen server.
+const POSITIONS_TIMEOUT: Duration = Duration::from_secs(8);
+const SERVERS_AT_ONCE: usize = 8;
 
 #[derive(Debug, Deserialize)]
 pub struct Consumption {
@@ -38,4 +54,67 @@ impl Pinot {
         )
         .await
     }
+}
+
+impl Pinot {
+    /// Where each replica of `table`, which has its type, is in the stream.
+    /// A controller fails on servers of another version, so `servers` are then asked directly.
+    pub async fn positions(&self, table: &str, config: &TableConfig, servers: Vec<Instance>) -> Result<Vec<Position>> {
+        let request =
+            || Request::get(&["tables", table, "consumingSegmentsInfo"]).about(table).timeout(POSITIONS_TIMEOUT);
+        let mut positions: Vec<Position> = match self.fetch::<Value>(request()).await {
+            Ok(reply) => {
+                let segments = reply.get("_segmentToConsumingInfoMap").unwrap_or(&reply["segmentToConsumingInfoMap"]);
+                let segments = segments.as_object().into_iter().flatten();
+                let reports =
+                    segments.flat_map(|(segment, reports)| items(reports).map(move |report| (segment, report)));
+                reports
+                    .filter_map(|(segment, report)| position(segment, report["serverName"].as_str()?, report))
+                    .collect()
+            }
+            Err(error) if error.status() == Some(500) => {
+                let asks: Vec<_> = servers.into_iter().map(|server| self.positions_on(server, request())).collect();
+                let answers: Vec<_> = stream::iter(asks).buffer_unordered(SERVERS_AT_ONCE).collect().await;
+                Some(answers.into_iter().flatten().flatten().collect::<Vec<_>>())
+                    .filter(|all| !all.is_empty())
+                    .ok_or(error)?
+            }
+            Err(error) => return Err(error),
+        };
+        let mut endless: Vec<u32> =
+            positions.iter().filter(|one| one.latest.is_none()).map(|one| one.partition).collect();
+        endless.sort_unstable();
+        endless.dedup();
+        if !endless.is_empty()
+            && let Some(latest) = kafka::latest_offsets(config, &endless).await
+        {
+            positions.iter_mut().for_each(|one| one.latest = one.latest.or(latest.get(&one.partition).copied()));
+        }
+        Ok(positions)
+    }
+
+    async fn positions_on(&self, server: Instance, request: Request) -> Option<Vec<Position>> {
+        let reports: Value = parse(&request, self.send_to(&server.url?, &request).await.ok()?).await.ok()?;
+        Some(
+            items(&reports)
+                .filter_map(|report| position(report["segmentName"].as_str()?, &server.id, report))
+                .collect(),
+        )
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn position(segment: &str, server: &str, report: &Value) -> Option<Position> {
+    // A segment consumes one partition, so each of these maps has one entry.
+    let only = |map: &Value| integer(map.as_object()?.values().next()?)?.try_into().ok();
+    let info = &report["partitionOffsetInfo"];
+    Some(Position {
+        partition: LlcName::parse(segment)?.partition,
+        server: server.to_owned(),
+        offset: only(&info["currentOffsetsMap"]).or_else(|| only(&report["partitionToOffsetMap"])),
+        latest: only(&info["latestUpstreamOffsetMap"]),
+    })
 }

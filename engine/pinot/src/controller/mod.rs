@@ -2,8 +2,10 @@
 
 mod cluster;
 mod consumption;
+mod records;
 mod segments;
 mod tables;
 
 pub use consumption::Consumption;
+pub use records::SegmentNotes;
 pub use segments::Archive;

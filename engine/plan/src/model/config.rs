@@ -118,6 +118,10 @@ impl TableConfig {
         dedup.is_object() && (dedup["dedupEnabled"].is_null() || flag(&dedup["dedupEnabled"]))
     }
 
+    pub fn is_dimension(&self) -> bool {
+        flag(&self.0["isDimTable"])
+    }
+
     pub fn is_pauseless(&self) -> bool {
         flag(&self.0["ingestionConfig"]["streamIngestionConfig"]["pauselessConsumptionEnabled"])
     }

@@ -32,7 +32,37 @@ impl Role {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InstanceState {
+    Dead,
+    /// It is connected, but its config cannot be read.
+    Unknown,
+    Disabled,
+    /// Starting or stopping.
+    Changing,
+    /// Brokers have been told to send it no queries.
+    Unrouted,
+    Live,
+}
+
+impl InstanceState {
+    pub const ALL: [Self; 6] = [Self::Dead, Self::Unknown, Self::Disabled, Self::Changing, Self::Unrouted, Self::Live];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Dead => "Dead",
+            Self::Unknown => "Unknown",
+            Self::Disabled => "Disabled",
+            Self::Changing => "Starting or stopping",
+            Self::Unrouted => "Out of routing",
+            Self::Live => "Live",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
     pub id: String,
     pub tags: Vec<String>,
@@ -40,11 +70,28 @@ pub struct Instance {
     pub live: bool,
     /// The base URL of its HTTP interface, as it advertises it.
     pub url: Option<String>,
+    pub version: Option<String>,
+    pub queries_disabled: bool,
+    /// Set from the start of its process until it is ready, and again while it stops.
+    pub shutdown_in_progress: bool,
+    /// Its config could not be read, so only its id and `live` are known.
+    pub unreadable: bool,
 }
 
 impl Instance {
     pub fn role(&self) -> Role {
         Role::of(&self.id)
+    }
+
+    pub fn state(&self) -> InstanceState {
+        match self {
+            Self { live: false, .. } => InstanceState::Dead,
+            Self { unreadable: true, .. } => InstanceState::Unknown,
+            Self { enabled: false, .. } => InstanceState::Disabled,
+            Self { shutdown_in_progress: true, .. } => InstanceState::Changing,
+            Self { queries_disabled: true, .. } => InstanceState::Unrouted,
+            _ => InstanceState::Live,
+        }
     }
 
     pub fn usable(&self) -> bool {

@@ -1,13 +1,21 @@
 //! Pinot's tables, segments and instances, as far as Decant needs to understand them.
 
 mod config;
+mod facts;
 mod instance;
+mod layout;
+mod name_list;
 mod names;
+mod pinot_job;
 mod segment;
 
 pub use config::{Definition, TableConfig};
-pub use instance::{Instance, Role, live_with_tag};
+pub use facts::{Facts, Figure};
+pub use instance::{Instance, InstanceState, Role, live_with_tag};
+pub use layout::{Layout, Replica, ReplicaState};
+pub use name_list::NameList;
 pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
+pub use pinot_job::{Convergence, PinotJob, RebalanceRecord};
 pub use segment::{Amount, Placement, Segment, SegmentStatus};
 
 /// Pinot writes numbers as numbers in some places and as text in others.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{LlcName, integer, millis};
+use super::{Facts, LlcName};
 use crate::words;
 
 /// An ideal state or external view: segment, then server, then that replica's state.
@@ -62,20 +62,17 @@ impl Segment {
     /// Reads the fields of a segment's ZooKeeper record.
     pub fn from_fields(name: &str, fields: &Value) -> Self {
         let text = |key: &str| fields[key].as_str();
-        let unsigned = |key: &str| integer(&fields[key]).and_then(|value| u64::try_from(value).ok());
-        let status = SegmentStatus::parse(text("segment.realtime.status"));
-        let url = ["segment.download.url", "segment.offline.download.url", "segment.realtime.download.url"];
-        let end = integer(&fields["segment.end.time"]).filter(|end| *end > 0);
+        let facts = Facts::deserialize(fields).unwrap_or_default();
         Self {
             name: name.to_owned(),
-            status,
-            start_offset: unsigned("segment.realtime.startOffset"),
-            end_offset: unsigned("segment.realtime.endOffset"),
-            crc: integer(&fields["segment.crc"]),
-            rows: unsigned("segment.total.docs"),
-            bytes: unsigned("segment.size.in.bytes"),
-            end_millis: end.and_then(|end| millis(end, text("segment.time.unit").unwrap_or("MILLISECONDS"))),
-            only_on_servers: status.is_complete() && url.into_iter().find_map(text).is_none_or(str::is_empty),
+            status: facts.status,
+            start_offset: facts.start_offset.count(),
+            end_offset: facts.end_offset.count(),
+            crc: facts.crc.get(),
+            rows: facts.rows.count(),
+            bytes: facts.bytes.count(),
+            end_millis: facts.end_millis.get(),
+            only_on_servers: facts.only_on_servers,
             encrypted: text("segment.crypter").is_some_and(|class| !class.is_empty()),
             custom_map: text("custom.map").map(str::to_owned),
         }
@@ -100,13 +97,17 @@ pub struct Amount {
 
 impl Amount {
     pub fn of<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> Self {
-        segments.into_iter().fold(Self::default(), |sum, segment| Self {
-            segments: sum.segments + 1,
-            rows: sum.rows + segment.rows.unwrap_or(0),
-            bytes: sum.bytes + segment.bytes.unwrap_or(0),
-            uncounted: sum.uncounted + u64::from(segment.rows.is_none()),
-            unmeasured: sum.unmeasured + u64::from(segment.bytes.is_none()),
-        })
+        segments.into_iter().map(|segment| Self::one(segment.rows, segment.bytes)).sum()
+    }
+
+    pub fn one(rows: Option<u64>, bytes: Option<u64>) -> Self {
+        Self {
+            segments: 1,
+            rows: rows.unwrap_or(0),
+            bytes: bytes.unwrap_or(0),
+            uncounted: rows.is_none().into(),
+            unmeasured: bytes.is_none().into(),
+        }
     }
 
     pub fn rows_text(&self) -> String {
@@ -123,6 +124,24 @@ impl Amount {
             all if all == self.segments => "Unknown".to_owned(),
             _ => format!("Over {figure}"),
         }
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.segments += other.segments;
+        self.rows = self.rows.saturating_add(other.rows);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.uncounted += other.uncounted;
+        self.unmeasured += other.unmeasured;
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        let mut sum = Self::default();
+        amounts.for_each(|amount| sum += amount);
+        sum
     }
 }
 

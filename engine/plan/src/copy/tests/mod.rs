@@ -39,7 +39,7 @@ fn instance(id: &str, tags: &[&str]) -> Instance {
         tags: tags.iter().map(|tag| (*tag).to_owned()).collect(),
         enabled: true,
         live: true,
-        url: None,
+        ..Instance::default()
     }
 }
 

@@ -1,0 +1,104 @@
+//! What needs attention, then the totals.
+
+use decant_jobs::{Error, Sight, Topic};
+use decant_plan::{
+    picture::{ClusterStatus, Health, Query, Severity, TableRow, TagRow},
+    words::{count, number},
+};
+use leptos::prelude::*;
+
+use super::{attention, doubts, or_dash, trail};
+use crate::{
+    ui::{Empty, Fact, Header, HealthTag, Notice, Panel, Table, Tag, Tone},
+    web::{PageResult, Section, Visit, paths},
+};
+
+const MOST_ROWS: usize = 10;
+
+pub async fn show(visit: Visit) -> PageResult {
+    let sight = super::sight(&visit).await?;
+    if let Some(page) = super::waiting(&sight, Section::Overview) {
+        return Ok(page);
+    }
+    let (cluster, status) = (sight.cluster.clone(), visit.engine.cluster_status(&sight).await?);
+    let column = if status.amount.unmeasured == 0 { "-size" } else { "-segments" };
+    let largest = Query(vec![("sort".into(), column.into()), ("limit".into(), MOST_ROWS.to_string())]);
+    let largest = sight.picture.list_tables(&largest).map_err(Error::Invalid)?.rows;
+    let page = super::page(sight, Section::Overview, "Overview", move |visit, sight| {
+        let connection = paths::connection(&sight.cluster);
+        view! {
+            <Header title="Overview" trail=trail(sight, &[])>
+                <a class="button" href=connection>"Connection"</a>
+            </Header>
+            {doubts(sight)}
+            <div id="all-clear">{sight.freshness.is_current().then(|| all_clear(&status))}</div>
+            {attention(visit, &sight.cluster, status.attention.clone())}
+            {facts(&status)}
+            <div class="columns">{tables(&sight.cluster, largest)} {tags(sight)}</div>
+        }
+    });
+    Ok(page.following(Topic::Cluster(&cluster)))
+}
+
+fn all_clear(status: &ClusterStatus) -> Option<impl IntoView + use<>> {
+    let text = match status.load.replicas - status.load.serving {
+        _ if status.tables == 0 => "The cluster has no table yet.".to_owned(),
+        0 => "Every replica is serving, and every server is live.".to_owned(),
+        loading => format!("Every server is live, with {} still loading.", count(loading, "new replica")),
+    };
+    let calm = status.attention.iter().all(|concern| concern.severity == Severity::Activity);
+    calm.then(|| view! { <Notice tone=Tone::Good lead="Nothing needs attention.">{text}</Notice> })
+}
+
+fn facts(status: &ClusterStatus) -> impl IntoView + use<> {
+    let healthy = status.tables_by_health.get(&Health::Healthy).copied().unwrap_or(0);
+    let size_note = match status.amount.unmeasured {
+        0 => format!("{} rows; {} with replicas", status.amount.rows_text(), status.load.amount.bytes_text()),
+        some => format!("no size is known for {}", count(some, "segment")),
+    };
+    view! {
+        <dl class="facts">
+            <Fact label="Tables" value=number(status.tables) note=format!("{} healthy", number(healthy)) />
+            <Fact label="Segments" value=number(status.segments)
+                note=format!("{} of {} serving", number(status.load.serving), count(status.load.replicas, "replica")) />
+            <Fact label="Size" value=status.amount.bytes_text() note=size_note />
+            <Fact label="Live servers" value=format!("{} of {}", number(status.live_servers), number(status.servers))
+                note=format!("and {}", count(status.live_brokers, "live broker")) />
+        </dl>
+    }
+}
+
+fn tables(cluster: &str, largest: Vec<TableRow>) -> impl IntoView + use<> {
+    let row = |table: TableRow| {
+        view! {
+            <tr>
+                <td class="name"><a href=paths::table(cluster, &table.name)>{table.name.clone()}</a></td>
+                <td><HealthTag health=table.health /></td>
+                <td class="number">{or_dash(table.segments, number)}</td>
+                <td class="number">{or_dash(table.amount, |amount| amount.bytes_text())}</td>
+            </tr>
+        }
+    };
+    let rows: Vec<_> = largest.into_iter().map(row).collect();
+    let body = match rows.is_empty() {
+        true => view! { <Empty title="There are no tables." /> }.into_any(),
+        false => view! { <Table head=["Table", "Health", "#Segments", "#Size"]>{rows}</Table> }.into_any(),
+    };
+    view! { <Panel title="Largest tables" aside=view! { <a href=paths::tables(cluster)>"All tables"</a> }.into_any()>{body}</Panel> }
+}
+
+fn tags(sight: &Sight) -> impl IntoView + use<> {
+    let (servers, mut tags) = (paths::servers(&sight.cluster), sight.picture.tags());
+    tags.sort_by_key(|tag| (tag.live == tag.servers, std::cmp::Reverse(tag.servers)));
+    let row = |TagRow { tag, servers: all, live }| {
+        let text = format!("{} of {}", number(live), number(all));
+        let live = if live == all { text.into_any() } else { view! { <Tag tone=Tone::Warn text=text /> }.into_any() };
+        view! { <tr><td class="name"><a href=paths::filtered(servers.clone(), "tag", &tag)>{tag.clone()}</a></td><td class="number">{live}</td></tr> }
+    };
+    let rows: Vec<_> = tags.into_iter().take(MOST_ROWS).map(row).collect();
+    let body = match rows.is_empty() {
+        true => view! { <Empty title="There are no tagged servers." /> }.into_any(),
+        false => view! { <Table head=["Tag", "#Live servers"]>{rows}</Table> }.into_any(),
+    };
+    view! { <Panel title="Server tags" aside=view! { <a href=servers>"All servers"</a> }.into_any()>{body}</Panel> }
+}

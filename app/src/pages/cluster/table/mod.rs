@@ -1,0 +1,91 @@
+//! The pages of one table, and the frame that they share.
+
+pub mod config;
+pub mod segment;
+pub mod segments;
+pub mod summary;
+mod timeline;
+
+use std::{sync::Arc, time::Duration};
+
+use decant_jobs::{Error, Sight, Topic};
+use decant_plan::{
+    model::TableType,
+    picture::{Segments, Table},
+};
+use leptos::prelude::*;
+
+use super::{doubts, trail};
+use crate::{
+    ui::{Header, HealthTag, Notice, Tone},
+    web::{Page, Section, Visit, paths},
+};
+
+#[derive(Clone)]
+pub struct Looked {
+    pub sight: Sight,
+    pub table: Arc<Table>,
+}
+
+/// The table in the address, or the page to show in its place.
+pub async fn look(visit: &Visit) -> Result<Result<Looked, Page>, Error> {
+    let (sight, typed) = (super::sight(visit).await?, visit.param("table"));
+    if let Some(page) = super::waiting(&sight, Section::Tables) {
+        return Ok(Err(page));
+    }
+    let found = sight.picture.tables_called(typed).last().map(|table| Arc::clone(table));
+    let table = found.ok_or_else(|| Error::NotFound(sight.picture.no_table(typed)))?;
+    if table.name != typed {
+        let rest: String = visit.path.split('/').skip(5).map(|part| format!("/{part}")).collect();
+        return Ok(Err(Page::redirect(visit.moved_to(&(paths::table(&sight.cluster, &table.name) + &rest), &[]))));
+    }
+    visit.engine.look_at(&sight.cluster, &table.name, Some(Duration::ZERO)).await?;
+    Ok(Ok(Looked { sight, table }))
+}
+
+impl Looked {
+    pub fn segments(&self) -> Result<&Arc<Segments>, Error> {
+        self.table.segments.as_ref().map_err(|unread| Error::Failed(format!("{} {unread}", self.table.name)))
+    }
+
+    /// A page that follows this table.
+    pub fn page<V: IntoView + 'static>(
+        self,
+        title: &str,
+        draw: impl FnOnce(&Visit, &Self) -> V + Send + 'static,
+    ) -> Page {
+        let (sight, name) = (self.sight.clone(), self.table.name.clone());
+        let page = super::page(sight.clone(), Section::Tables, title, move |visit, _| draw(visit, &self));
+        page.following(Topic::Table(&sight.cluster, &name))
+    }
+
+    /// The title, the operations that apply, and the links between the table's pages.
+    pub fn frame(&self, visit: &Visit) -> impl IntoView + use<> {
+        let (cluster, table) = (&self.sight.cluster, &self.table);
+        let tab = |(href, label): (String, &'static str)| view! { <a aria-current=(href == visit.path).then_some("page") href=href.clone()>{label}</a> };
+        let tabs = [
+            (paths::table(cluster, &table.name), "Summary"),
+            (paths::segments(cluster, &table.name), "Segments"),
+            (paths::config(cluster, &table.name), "Config and schema"),
+        ];
+        let other = TableType::BOTH.into_iter().filter(|kind| *kind != table.kind);
+        let other = other.filter_map(|kind| self.sight.picture.table(&kind.suffixed(table.raw_name()))).map(|other| {
+            view! { <a class="other" href=paths::table(cluster, &other.name)>{format!("{} half", other.kind.label())}</a> }
+        });
+        let partial = table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
+        let copy = paths::copy_from(cluster, table.raw_name());
+        view! {
+            <Header title=table.name.clone() trail=trail(&self.sight, &[("Tables", paths::tables(cluster))])
+                badge=view! { <span role="status"><HealthTag health=table.health() /></span> }.into_any()>
+                <a class="button" href=copy>"Copy to another cluster"</a>
+            </Header>
+            <nav class="subnav" aria-label="This table">{tabs.map(tab).collect_view()} {other.collect_view()}</nav>
+            {doubts(&self.sight)}
+            <div id="partial">
+                {partial.then(|| view! {
+                    <Notice tone=Tone::Plain lead="Sizes and times are not known yet.">"Decant is fetching the segments' records from the controller."</Notice>
+                })}
+            </div>
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A cluster as somebody typed it, and its proper form.
+
+use decant_plan::address::{http_address, tidy, zookeeper_address};
+use serde::{Deserialize, Serialize};
+
+use super::{Cluster, Credentials};
+
+const MAX_NAME_LENGTH: usize = 40;
+const MAX_CONTROLLERS: usize = 16;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClusterInput {
+    pub name: String,
+    /// Each may hold several addresses, parted by commas or spaces.
+    pub controllers: Vec<String>,
+    pub broker: Option<String>,
+    pub zookeeper: Option<String>,
+    pub user: Option<String>,
+    pub secret: Option<Secret>,
+    pub ca_pem: Option<String>,
+    /// For ZooKeeper's digest authentication.
+    pub zookeeper_user: Option<String>,
+    pub zookeeper_secret: Option<Secret>,
+    /// A client certificate with its private key, as PEM, for ZooKeeper over TLS.
+    pub zookeeper_identity: Option<Secret>,
+}
+
+/// A cluster's secrets: where each comes from, or their values.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Secrets<T = String> {
+    pub pinot: Option<T>,
+    pub zookeeper: Option<T>,
+    pub identity: Option<T>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Secret {
+    Value(String),
+    /// The name of an environment variable of the console's process.
+    Variable(String),
+    /// The one that is stored for this cluster already.
+    Stored,
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(tidy).filter(|text| !text.is_empty())
+}
+
+fn credentials(user: Option<String>, secret: &Option<Secret>) -> Result<Option<Credentials>, String> {
+    let variable = match (secret, &user) {
+        (None, Some(user)) => return Err(format!("Give the password of {user} too.")),
+        (Some(Secret::Variable(name)), _) => Some(tidy(name).trim_matches(['$', '{', '}']).to_owned()),
+        _ => None,
+    };
+    Ok(secret.is_some().then_some(Credentials { user, variable }))
+}
+
+impl ClusterInput {
+    /// The cluster in its proper form, and where its secrets come from.
+    pub(super) fn resolve(&self) -> Result<(Cluster, Secrets<Secret>), String> {
+        let name = tidy(&self.name);
+        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if name.is_empty() || name.len() > MAX_NAME_LENGTH || !plain {
+            return Err(format!(
+                "Name the cluster with 1 to {MAX_NAME_LENGTH} letters, digits, - or _, such as prod-east."
+            ));
+        }
+        let pasted = self
+            .controllers
+            .iter()
+            .flat_map(|text| text.split([',', ' ', '\t', '\n']))
+            .filter(|text| !tidy(text).is_empty());
+        let controllers =
+            pasted.map(http_address).collect::<Result<Vec<_>, _>>().map_err(|error| format!("Controller: {error}"))?;
+        if !(1..=MAX_CONTROLLERS).contains(&controllers.len()) {
+            return Err(format!("Give 1 to {MAX_CONTROLLERS} controller addresses, such as pinot-controller:9000."));
+        }
+        let (user, secret) = match controllers.iter().find_map(|address| address.login.clone()) {
+            Some((user, password)) if self.secret.is_none() => (Some(user), Some(Secret::Value(password))),
+            _ => (given(&self.user).map(str::to_owned), self.secret.clone()),
+        };
+        let zookeeper_user = given(&self.zookeeper_user).map(str::to_owned);
+        if self.zookeeper_secret.is_some() && zookeeper_user.is_none() {
+            return Err("Give the ZooKeeper user with its password.".to_owned());
+        }
+        let cluster = Cluster {
+            name: name.to_owned(),
+            controllers: controllers.into_iter().map(|address| address.url).collect(),
+            broker: given(&self.broker)
+                .map(http_address)
+                .transpose()
+                .map_err(|error| format!("Broker: {error}"))?
+                .map(|a| a.url),
+            zookeeper: given(&self.zookeeper).map(zookeeper_address).transpose()?,
+            credentials: credentials(user, &secret)?,
+            zookeeper_login: credentials(zookeeper_user, &self.zookeeper_secret)?,
+            zookeeper_identity: credentials(None, &self.zookeeper_identity)?,
+            helix_name: None,
+            ca_pem: given(&self.ca_pem).map(|pem| format!("{}\n", pem.replace('\r', ""))),
+        };
+        if cluster.ca_pem.as_ref().is_some_and(|pem| pem.contains("PRIVATE KEY")) {
+            return Err("That holds a private key. Give only the authority's certificate.".to_owned());
+        }
+        let (zookeeper, identity) = (self.zookeeper_secret.clone(), self.zookeeper_identity.clone());
+        Ok((cluster, Secrets { pinot: secret, zookeeper, identity }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input(controllers: &str) -> ClusterInput {
+        ClusterInput { name: " prod ".to_owned(), controllers: vec![controllers.to_owned()], ..ClusterInput::default() }
+    }
+
+    #[test]
+    fn a_login_in_a_pasted_address_becomes_credentials() {
+        let (cluster, secret) = input("ann:hunter2@a:9000/#/tables, b:9000/\r\n").resolve().unwrap();
+        assert_eq!(cluster.controllers, ["http://a:9000", "http://b:9000"]);
+        assert_eq!(cluster.credentials, Some(Credentials { user: Some("ann".to_owned()), variable: None }));
+        assert!(matches!(secret.pinot, Some(Secret::Value(password)) if password == "hunter2"));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let error = |input: ClusterInput| input.resolve().err().unwrap();
+        assert!(error(ClusterInput { name: "a/b".into(), ..input("a") }).starts_with("Name the cluster"));
+        assert!(error(input(" ")).contains("controller addresses"));
+        assert!(error(ClusterInput { user: Some("ann".into()), ..input("a") }).contains("password"));
+        assert!(
+            error(ClusterInput { ca_pem: Some("-----BEGIN PRIVATE KEY-----".into()), ..input("a") })
+                .contains("private key")
+        );
+    }
+}

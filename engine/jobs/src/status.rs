@@ -1,0 +1,44 @@
+//! The answers that pages, the API and `decant status` share.
+
+use decant_plan::{
+    picture::{ClusterStatus, Concern, Freshness, Lead, Severity},
+    words::capitalised,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, JobFilter, JobState, Result, Sight};
+
+/// Something read from a cluster's picture, with how far it can be trusted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sighted<T> {
+    pub cluster: String,
+    pub freshness: Freshness,
+    #[serde(flatten)]
+    pub value: T,
+}
+
+impl Sight {
+    pub fn of<T>(&self, value: T) -> Sighted<T> {
+        Sighted { cluster: self.cluster.clone(), freshness: self.freshness.clone(), value }
+    }
+}
+
+impl Engine {
+    /// The picture's own status, with Decant's open jobs among what needs attention.
+    pub async fn cluster_status(&self, sight: &Sight) -> Result<ClusterStatus> {
+        let mut status = sight.picture.status();
+        for state in [JobState::Stalled, JobState::Paused, JobState::Running] {
+            let filter = JobFilter { state: Some(state), cluster: Some(sight.cluster.clone()), ..JobFilter::default() };
+            let severity = if state == JobState::Running { Severity::Activity } else { Severity::Warning };
+            for job in self.jobs(&filter).await? {
+                let step = job.current_step().map(|step| format!("{}.", step.title));
+                let detail = job.message.or(step).unwrap_or_default();
+                let (code, title) =
+                    (format!("job.{}", state.as_str()), format!("{}: {}", capitalised(state.as_str()), job.title));
+                status.attention.push(Concern::new(&code, severity, title, detail, Lead::Job { job: job.id }));
+            }
+        }
+        status.attention.sort_by_key(|concern| concern.severity);
+        Ok(status)
+    }
+}

@@ -1,0 +1,113 @@
+//! Fetches what no watch reports, for one table at a time: consumers' offsets, and records without ZooKeeper.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use decant_plan::{
+    Time,
+    picture::{Picture, Table, Update},
+    seen::Unread,
+};
+use tokio::time::Instant;
+
+use super::{Delivery, Shared};
+use crate::now;
+
+const LOOK_FOR_WORK_EVERY: Duration = Duration::from_secs(1);
+/// A table is not asked about again for this many times as long as its last answer took.
+const REST_FACTOR: u32 = 9;
+/// Up to these sizes, a cluster's records are fetched without anybody asking for them.
+const SMALL_CLUSTER_TABLES: usize = 100;
+const SMALL_CLUSTER_SEGMENTS: usize = 20_000;
+
+/// When each table was last asked about, and how long that took.
+#[derive(Default)]
+struct Rota(HashMap<String, (Instant, Duration)>);
+
+impl Rota {
+    /// Waits for the table that is most overdue, those being looked at first.
+    /// `period` is given whether a table is being looked at, and says how often it is due, if at all.
+    async fn next(
+        &mut self,
+        shared: &Shared,
+        period: impl Fn(&Picture, &Table, bool) -> Option<Duration>,
+    ) -> (Arc<Picture>, Arc<Table>) {
+        loop {
+            let (newly_wanted, sight) = (shared.newly_wanted.notified(), shared.sight.borrow().clone());
+            let (picture, wanted) = (sight.picture, shared.wanted().clone());
+            self.0.retain(|name, _| picture.table(name).is_some());
+            let due = picture.tables.iter().filter(|_| sight.freshness.is_current()).filter_map(|table| {
+                let (is_wanted, last) = (wanted.contains_key(&table.name), self.0.get(&table.name));
+                let period = period(&picture, table, is_wanted)?;
+                last.is_none_or(|(at, took)| at.elapsed() >= period.max(*took * REST_FACTOR))
+                    .then(|| ((!is_wanted, last.map(|(at, _)| *at)), table))
+            });
+            match due.min_by_key(|(priority, _)| *priority).map(|(_, table)| table.clone()) {
+                Some(table) => return (picture, table),
+                None => _ = tokio::time::timeout(LOOK_FOR_WORK_EVERY, newly_wanted).await,
+            }
+        }
+    }
+
+    /// Then rests, unless somebody starts looking at a table.
+    async fn done(&mut self, shared: &Shared, table: &Table, began: Instant) {
+        let took = began.elapsed();
+        self.0.insert(table.name.clone(), (Instant::now(), took));
+        _ = tokio::time::timeout((took * 2).min(5 * LOOK_FOR_WORK_EVERY), shared.newly_wanted.notified()).await;
+    }
+}
+
+pub(super) fn has_consumers(table: &Table) -> bool {
+    let any = table.segments.as_ref().is_ok_and(|segments| segments.shares.iter().any(|share| share.consuming > 0));
+    any && table.consumes() && table.config.is_ok()
+}
+
+pub(super) async fn consumers(shared: Arc<Shared>) {
+    let period = |_: &Picture, table: &Table, wanted| {
+        has_consumers(table).then_some(Duration::from_secs(if wanted { 10 } else { 60 }))
+    };
+    let mut rota = Rota::default();
+    loop {
+        let (picture, table) = rota.next(&shared, period).await;
+        let (began, Ok(config), Ok(segments)) = (Instant::now(), &table.config, &table.segments) else { continue };
+        let holders = segments.layout().servers().iter().zip(&segments.shares).filter(|(_, share)| share.consuming > 0);
+        let servers =
+            holders.filter_map(|(id, _)| picture.instances.get(id)).filter(|server| server.live).cloned().collect();
+        let positions = shared.pinot.positions(&table.name, config, servers).await.map_err(Unread::from);
+        shared.deliver(Delivery {
+            updates: vec![Update::Consumers(table.name.clone(), positions)],
+            ..Delivery::default()
+        });
+        rota.done(&shared, &table, began).await;
+    }
+}
+
+pub(super) async fn records(shared: &Shared) -> Infallible {
+    let period = |picture: &Picture, table: &Table, wanted| {
+        let segments = || picture.tables.iter().flat_map(|table| &table.segments).map(|segments| segments.len());
+        let small = picture.tables.len() <= SMALL_CLUSTER_TABLES && segments().sum::<usize>() <= SMALL_CLUSTER_SEGMENTS;
+        // A refreshed segment changes its record without changing the ideal state, so records also grow old.
+        let seconds = match (table.segments.as_ref().ok().filter(|_| wanted || small)?.records_lag(), wanted) {
+            (true, true) => 5,
+            (true, false) => 30,
+            (false, true) => 60,
+            (false, false) => 600,
+        };
+        Some(Duration::from_secs(seconds))
+    };
+    let mut rota = Rota::default();
+    loop {
+        let (_, table) = rota.next(shared, period).await;
+        let began = Instant::now();
+        match fetch_records(shared, &table.name, now()).await {
+            Ok(update) => shared.deliver(Delivery { updates: vec![update], ..Delivery::default() }),
+            Err(error) => tracing::debug!(table = table.name, "Its records cannot be fetched. {error}"),
+        }
+        rota.done(shared, &table, began).await;
+    }
+}
+
+pub(super) async fn fetch_records(shared: &Shared, table: &str, read_at: Time) -> decant_pinot::Result<Update> {
+    let mut records = shared.pinot.records(table).await?;
+    records.read_at = Some(read_at);
+    Ok(Update::Records(table.to_owned(), records))
+}

@@ -1,0 +1,192 @@
+//! Turns a ZooKeeper record into an update of the picture. Everything here blocks.
+
+use std::io::Read;
+
+use decant_plan::{
+    Time,
+    model::{Facts, Instance, Layout, Role, TableConfig, flag, integer},
+    picture::{Ideal, Pause, Update},
+    seen::{Seen, Unread},
+    words,
+};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::Value;
+
+use super::{
+    jobs,
+    place::{Kind, Place},
+};
+
+const MAX_EXPANDED_BYTES: u64 = 1 << 30;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound = "S: Deserialize<'de> + Default, M: Deserialize<'de> + Default")]
+struct Record<S, M> {
+    #[serde(default)]
+    simple_fields: S,
+    #[serde(default)]
+    map_fields: M,
+}
+
+/// Any record can be compressed, whatever its fields say.
+pub(crate) fn record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    let mut expanded = Vec::new();
+    if let [0x1f, 0x8b, .., a, b, c, d] = *bytes {
+        // The last four bytes state the size, which spares a large record many moves while it grows.
+        expanded.reserve(u64::from(u32::from_le_bytes([a, b, c, d])).min(1000 * bytes.len() as u64) as usize);
+        let mut decoder = flate2::bufread::GzDecoder::new(bytes).take(MAX_EXPANDED_BYTES + 1);
+        if decoder.read_to_end(&mut expanded).map_err(|_| "its compression is damaged")? as u64 > MAX_EXPANDED_BYTES {
+            return Err(format!("it expands beyond the limit of {}", words::bytes(MAX_EXPANDED_BYTES)));
+        }
+    }
+    let text =
+        std::str::from_utf8(if expanded.is_empty() { bytes } else { &expanded }).map_err(|_| "it is not text")?;
+    // The parser's own message can quote the record, and with it a secret.
+    serde_json::from_str(text)
+        .map_err(|error| if error.is_data() { "it has another shape" } else { "it is not JSON" }.into())
+}
+
+pub(super) fn facts(bytes: &[u8]) -> Option<Facts> {
+    record::<Record<Facts, IgnoredAny>>(bytes).ok().map(|record| record.simple_fields)
+}
+
+/// `found` is the record with the time of its last change, or why it was not given.
+pub(super) fn update(place: Place, found: Option<Result<(&[u8], i64), String>>) -> Update {
+    fn decoded<T: DeserializeOwned, U>(
+        place: &Place,
+        found: Option<Result<(&[u8], i64), String>>,
+        convert: impl FnOnce(T, Time) -> Result<U, String>,
+    ) -> Option<Seen<U>> {
+        let changed = |millis| Time::from_timestamp_millis(millis).unwrap_or_default();
+        let outcome = found?.and_then(|(bytes, millis)| convert(record(bytes)?, changed(millis)));
+        Some(outcome.map_err(|why| Unread::because(format!("The record {} cannot be read: {why}.", place.path()))))
+    }
+    let name = place.name.clone();
+    match place.kind {
+        Kind::Live => Update::Live(name, found.is_some()),
+        Kind::Instance => Update::Instance(name, decoded(&place, found, |all, _| Ok(instance(&place.name, &all)))),
+        Kind::Config => Update::Config(name, decoded(&place, found, |all, _| config(all))),
+        Kind::Schema => Update::Schema(name, decoded(&place, found, |all, _| schema(all))),
+        Kind::Ideal => Update::Ideal(name, decoded(&place, found, |all, changed_at| Ok(ideal(all, changed_at)))),
+        Kind::View => {
+            Update::View(name, decoded(&place, found, |all: Record<IgnoredAny, Layout>, _| Ok(all.map_fields)))
+        }
+        Kind::Jobs => Update::Jobs(name, decoded(&place, found, |all, _| Ok(jobs::all(&place.name, &all)))),
+    }
+}
+
+/// Pinot keeps JSON as text inside its records.
+pub(super) fn embedded(field: &Value) -> Option<Value> {
+    serde_json::from_str(field.as_str()?).ok()
+}
+
+fn ideal(Record { simple_fields: fields, map_fields: layout }: Record<Value, Layout>, changed_at: Time) -> Ideal {
+    let state =
+        embedded(&fields["pauseState"]).unwrap_or_else(|| serde_json::json!({"paused": fields["isTablePaused"]}));
+    let text = |key: &str| state[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    Ideal {
+        layout,
+        enabled: fields["HELIX_ENABLED"].is_null() || flag(&fields["HELIX_ENABLED"]),
+        pause: flag(&state["paused"]).then(|| Pause { reason: text("reasonCode"), comment: text("comment") }),
+        changed_at,
+    }
+}
+
+fn config(record: Record<serde_json::Map<String, Value>, IgnoredAny>) -> Result<TableConfig, String> {
+    let section = |(key, field): (String, Value)| match field.as_str().map(str::trim_start) {
+        Some(text) if text.starts_with(['{', '[']) => {
+            embedded(&field).ok_or_else(|| format!("its {key} is not JSON")).map(|value| (key, value))
+        }
+        Some("true" | "false") => Ok((key, flag(&field).into())),
+        _ => Ok((key, field)),
+    };
+    let mut config: Value = record.simple_fields.into_iter().map(section).collect::<Result<_, _>>()?;
+    // ZooKeeper and the controller give the sections in different orders.
+    config.as_object_mut().into_iter().for_each(serde_json::Map::sort_keys);
+    Ok(TableConfig(config))
+}
+
+fn schema(record: Record<Value, IgnoredAny>) -> Result<Value, String> {
+    embedded(&record.simple_fields["schemaJSON"]).ok_or_else(|| "its schemaJSON is not JSON".to_owned())
+}
+
+fn instance(id: &str, record: &Value) -> Instance {
+    let fields = &record["simpleFields"];
+    Instance {
+        id: id.to_owned(),
+        tags: Vec::deserialize(&record["listFields"]["TAG_LIST"]).unwrap_or_default(),
+        enabled: fields["HELIX_ENABLED"].is_null() || flag(&fields["HELIX_ENABLED"]),
+        url: instance_url(id, &fields["HELIX_HOST"], &fields["HELIX_PORT"], fields),
+        version: fields["pinotVersion"].as_str().filter(|text| *text != "UNKNOWN").map(str::to_owned),
+        queries_disabled: flag(&fields["queriesDisabled"]),
+        shutdown_in_progress: flag(&fields["shutdownInProgress"]),
+        ..Instance::default()
+    }
+}
+
+pub(crate) fn instance_url(id: &str, host: &Value, port: &Value, fields: &Value) -> Option<String> {
+    const DEFAULT_ADMIN_PORT: i64 = 8097;
+    let host = host.as_str()?;
+    let host = ["Server_", "Broker_", "Controller_"].iter().find_map(|role| host.strip_prefix(role)).unwrap_or(host);
+    let set = |port: &Value| integer(port).filter(|port| *port > 0);
+    let (scheme, port) = match (Role::of(id), set(&fields["adminPort"]), set(&fields["adminHttpsPort"])) {
+        (Role::Server, None, Some(secure)) => ("https", secure),
+        (Role::Server, plain, _) => ("http", plain.unwrap_or(DEFAULT_ADMIN_PORT)),
+        _ => ("http", set(port)?),
+    };
+    Some(format!("{scheme}://{host}:{port}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn gzipped(text: &str) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(text.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    fn read(path: &str, bytes: &[u8]) -> Update {
+        update(Place::parse(path).unwrap(), Some(Ok((bytes, 0))))
+    }
+
+    #[test]
+    fn the_newer_pause_state_wins_in_a_plain_or_compressed_record() {
+        for (state, paused) in [(json!(null), true), (json!(r#"{"paused": false}"#), false)] {
+            let text = json!({
+                "simpleFields": {"isTablePaused": "true", "pauseState": state}, "mapFields": {"a": {"s": "ONLINE"}},
+            });
+            for bytes in [text.to_string().into_bytes(), gzipped(&text.to_string())] {
+                let Update::Ideal(_, Some(Ok(ideal))) = read("/IDEALSTATES/t_REALTIME", &bytes) else { panic!() };
+                assert_eq!((ideal.pause.is_some(), ideal.enabled, ideal.layout.names().len()), (paused, true, 1));
+            }
+        }
+        assert_eq!(Place::parse("/IDEALSTATES/brokerResource"), None);
+    }
+
+    #[test]
+    fn a_damaged_record_is_named_and_never_quoted() {
+        let half_section = json!({"simpleFields": {"tenants": "{\"password\": \"hunter2\""}}).to_string();
+        for bytes in [&b""[..], b"hunter2", b"\"hunter2\"", &gzipped("{}")[..12], half_section.as_bytes()] {
+            let Update::Config(_, Some(Err(unread))) = read("/PROPERTYSTORE/CONFIGS/TABLE/t_OFFLINE", bytes) else {
+                panic!("{bytes:?} was accepted");
+            };
+            assert!(unread.reason.contains("TABLE/t_OFFLINE") && !unread.reason.contains("hunter2"), "{unread}");
+        }
+    }
+
+    #[test]
+    fn a_servers_address_follows_its_ports() {
+        let url = |ports| instance_url("s1", &json!("Server_h"), &json!("8098"), &ports).unwrap();
+        let urls = [json!({}), json!({"adminPort": "1"}), json!({"adminPort": -1, "adminHttpsPort": "2"})].map(url);
+        assert_eq!(urls, ["http://h:8097", "http://h:1", "https://h:2"]);
+    }
+}

@@ -1,0 +1,11 @@
+//! The two sources of a cluster's picture. Both read the same records, and decode them alike.
+
+mod decode;
+mod jobs;
+mod place;
+mod polled;
+mod watched;
+
+pub(crate) use decode::{instance_url, record};
+pub use place::Versions;
+pub use watched::Session;

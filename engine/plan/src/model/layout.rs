@@ -1,0 +1,225 @@
+//! An ideal state or an external view in flat arrays, which take 4 bytes for a replica.
+
+use std::{collections::HashMap, fmt};
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeSeed, Error, MapAccess, Visitor},
+};
+
+use super::NameList;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum ReplicaState {
+    Online,
+    Consuming,
+    Offline,
+    Error,
+}
+
+impl ReplicaState {
+    /// Whatever else Helix may say, such as `DROPPED`, serves no query.
+    pub fn parse(text: &str) -> Self {
+        match text {
+            "ONLINE" => Self::Online,
+            "CONSUMING" => Self::Consuming,
+            "ERROR" => Self::Error,
+            _ => Self::Offline,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Online => "Online",
+            Self::Consuming => "Consuming",
+            Self::Offline => "Offline",
+            Self::Error => "Error",
+        }
+    }
+
+    pub fn is_up(self) -> bool {
+        matches!(self, Self::Online | Self::Consuming)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Replica {
+    /// A position in the layout's `servers`.
+    pub server: u16,
+    pub state: ReplicaState,
+}
+
+/// Segments, servers and each segment's replicas are sorted by name.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Layout {
+    names: NameList,
+    servers: Vec<String>,
+    ends: Vec<u32>,
+    replicas: Vec<Replica>,
+}
+
+impl Layout {
+    pub fn names(&self) -> &NameList {
+        &self.names
+    }
+
+    pub fn servers(&self) -> &[String] {
+        &self.servers
+    }
+
+    pub fn server_position(&self, id: &str) -> Option<u16> {
+        self.servers.binary_search_by(|own| own.as_str().cmp(id)).ok().map(|at| at as u16)
+    }
+
+    pub fn server(&self, replica: Replica) -> &str {
+        &self.servers[usize::from(replica.server)]
+    }
+
+    pub fn replicas(&self, segment: usize) -> &[Replica] {
+        let start = segment.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.replicas[start as usize..self.ends[segment] as usize]
+    }
+}
+
+#[derive(Default)]
+struct Builder {
+    layout: Layout,
+    positions: HashMap<String, u16>,
+}
+
+impl Builder {
+    fn server(&mut self, id: &str) -> Option<u16> {
+        if let Some(known) = self.positions.get(id) {
+            return Some(*known);
+        }
+        let next = u16::try_from(self.positions.len()).ok()?;
+        self.positions.insert(id.to_owned(), next);
+        Some(next)
+    }
+
+    fn end_segment(&mut self) {
+        self.layout.ends.push(self.layout.replicas.len() as u32);
+    }
+
+    fn finish(self) -> Layout {
+        let (read, mut servers) = (self.layout, Vec::from_iter(self.positions));
+        servers.sort();
+        let mut renumbered = vec![0; servers.len()];
+        for (new, (_, old)) in servers.iter().enumerate() {
+            renumbered[usize::from(*old)] = new as u16;
+        }
+        let mut order: Vec<usize> = (0..read.names.len()).collect();
+        order.sort_by_key(|at| read.names.get(*at));
+        let mut sorted = Layout {
+            servers: servers.into_iter().map(|(id, _)| id).collect(),
+            ends: Vec::with_capacity(order.len()),
+            replicas: Vec::with_capacity(read.replicas.len()),
+            names: NameList::default(),
+        };
+        for at in order {
+            let start = sorted.replicas.len();
+            let renumber = |replica: &Replica| Replica { server: renumbered[usize::from(replica.server)], ..*replica };
+            sorted.replicas.extend(read.replicas(at).iter().map(renumber));
+            sorted.replicas[start..].sort_unstable();
+            sorted.ends.push(sorted.replicas.len() as u32);
+            sorted.names.push(read.names.get(at));
+        }
+        sorted.names.shrink_to_fit();
+        sorted
+    }
+}
+
+/// Reads `{segment: {server: state}}` without making a string for any of its parts.
+impl<'de> Deserialize<'de> for Layout {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Builder::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Builder {
+    type Value = Layout;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("segments with their replicas")
+    }
+
+    fn visit_unit<E>(self) -> Result<Layout, E> {
+        Ok(Layout::default())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut segments: A) -> Result<Layout, A::Error> {
+        while segments.next_key_seed(Text(|name: &str| self.layout.names.push(name)))?.is_some() {
+            segments.next_value_seed(Replicas(&mut self))?;
+            self.end_segment();
+        }
+        Ok(self.finish())
+    }
+}
+
+struct Replicas<'a>(&'a mut Builder);
+
+impl<'de> DeserializeSeed<'de> for Replicas<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Replicas<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("servers with their states")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut replicas: A) -> Result<(), A::Error> {
+        while let Some(server) = replicas.next_key_seed(Text(|id: &str| self.0.server(id)))? {
+            let server = server.ok_or_else(|| A::Error::custom("too many servers"))?;
+            let state = replicas.next_value_seed(Text(ReplicaState::parse))?;
+            self.0.layout.replicas.push(Replica { server, state });
+        }
+        Ok(())
+    }
+}
+
+/// Lends a string to a function.
+struct Text<F>(F);
+
+impl<'de, T, F: FnOnce(&str) -> T> DeserializeSeed<'de> for Text<F> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<T, F: FnOnce(&str) -> T> Visitor<'_> for Text<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<T, E> {
+        Ok(self.0(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_order_of_the_text_does_not_matter() {
+        let read = |text| serde_json::from_str::<Layout>(text).unwrap();
+        let layout = read(r#"{"b\"é": {"s2": "ONLINE", "s1": "ERROR"}, "a": {}, "c": {"s2": "DROPPED"}}"#);
+        assert_eq!(layout, read(r#"{"a": {}, "b\"\u00e9": {"s1": "ERROR", "s2": "ONLINE"}, "c": {"s2": "OFFLINE"}}"#));
+        assert_eq!(Vec::from_iter(layout.names().iter()), ["a", "b\"é", "c"]);
+        let replicas =
+            Vec::from_iter(layout.replicas(1).iter().map(|replica| (layout.server(*replica), replica.state)));
+        assert_eq!(replicas, [("s1", ReplicaState::Error), ("s2", ReplicaState::Online)]);
+        assert_eq!(read("null"), Layout::default());
+    }
+}

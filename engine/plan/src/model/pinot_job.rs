@@ -1,0 +1,48 @@
+//! Pinot's own records of its jobs.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PinotJob {
+    pub id: String,
+    /// Such as `TABLE_REBALANCE` or `RELOAD_SEGMENT`.
+    pub kind: String,
+    pub table: Option<String>,
+    /// For a rebalance this is its heartbeat.
+    pub updated_at: Option<Time>,
+    pub rebalance: Option<RebalanceRecord>,
+}
+
+impl PinotJob {
+    /// By Pinot's word, which a lost controller never corrects.
+    pub fn is_running(&self) -> bool {
+        self.rebalance.as_ref().is_some_and(|record| record.status == "IN_PROGRESS")
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RebalanceRecord {
+    pub status: String,
+    pub message: Option<String>,
+    pub started_at: Option<Time>,
+    /// Shared by a job and its retries.
+    pub original_id: String,
+    pub attempt: u32,
+    pub max_attempts: u32,
+    pub heartbeat_millis: Option<i64>,
+    pub initial_to_target: Option<Convergence>,
+    pub current_to_target: Option<Convergence>,
+    pub view_to_ideal: Option<Convergence>,
+}
+
+/// How far one placement is from another. Pinot counts only what is to be added.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Convergence {
+    pub segments: u64,
+    pub replicas: u64,
+    pub missing_segments: u64,
+    /// Of all the table's segments.
+    pub percent: f64,
+}

@@ -1,0 +1,108 @@
+//! The picture of one cluster: its tables, servers and jobs, and what needs attention.
+//!
+//! A `Mirror` takes what changed in the cluster and gives out a `Picture`, which never changes. Successive pictures
+//! share every table that stayed the same.
+
+mod attention;
+mod consumers;
+mod freshness;
+mod health;
+mod lists;
+mod mirror;
+mod query;
+mod records;
+mod segment_list;
+mod segments;
+mod status;
+mod table;
+mod timeline;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use attention::{Concern, Lead, Severity};
+pub use consumers::{Consumer, Consumers, Position};
+pub use freshness::{Freshness, Reach};
+pub use health::Health;
+pub use lists::{Holding, ServerRow, TableRow, TagRow};
+pub use mirror::{Found, Ideal, Mirror, Pause, Update};
+pub use query::{Listing, Query};
+pub use records::Records;
+pub use segment_list::{ReplicaRow, SegmentRow};
+pub use segments::{Load, Segments};
+pub use status::{ClusterStatus, PartitionRow, TableStatus};
+pub use table::Table;
+pub use timeline::{Bucket, Timeline};
+
+use crate::{
+    model::{Instance, InstanceState, PinotJob, Role, TableType, find_name, split_table_name},
+    words,
+};
+
+#[derive(Debug, Default)]
+pub struct Picture {
+    /// Sorted by name.
+    pub tables: Vec<Arc<Table>>,
+    /// Includes servers that only an ideal state still names.
+    pub instances: BTreeMap<String, Instance>,
+    /// What each server holds of all tables.
+    pub loads: BTreeMap<String, Load>,
+    pub pinot_jobs: Vec<PinotJob>,
+    /// The kinds of job whose records could not be read.
+    pub unreadable_jobs: Vec<String>,
+}
+
+impl Picture {
+    /// By its exact name, with its type.
+    pub fn table(&self, name: &str) -> Option<&Arc<Table>> {
+        self.tables.binary_search_by(|table| table.name.as_str().cmp(name)).ok().map(|at| &self.tables[at])
+    }
+
+    /// The one or two tables that a typed name means, whatever its case and with or without a type.
+    pub fn tables_called(&self, typed: &str) -> Vec<&Arc<Table>> {
+        let typed = crate::address::tidy(typed);
+        let typed = typed.strip_prefix("default.").unwrap_or(typed);
+        let find = |name: &str| {
+            self.table(name).or_else(|| self.table(find_name(name, self.tables.iter().map(|table| &*table.name))?))
+        };
+        match find(typed) {
+            Some(table) => vec![table],
+            None => TableType::BOTH.iter().filter_map(|kind| find(&kind.suffixed(typed))).collect(),
+        }
+    }
+
+    /// For work on one half of a table. The error says what to type instead.
+    pub fn one_table(&self, typed: &str) -> Result<&Arc<Table>, String> {
+        match self.tables_called(typed).as_slice() {
+            [one] => Ok(one),
+            [] => Err(self.no_table(typed)),
+            both => Err(format!("{typed} is a hybrid table. Name one half: {} or {}.", both[0].name, both[1].name)),
+        }
+    }
+
+    pub fn no_table(&self, typed: &str) -> String {
+        let part = split_table_name(typed).0.to_lowercase();
+        let alike: Vec<_> = self.tables.iter().map(|t| &t.name).filter(|n| n.to_lowercase().contains(&part)).collect();
+        let hint = if alike.is_empty() { String::new() } else { format!(" Alike: {}.", words::list(alike)) };
+        format!("There is no table {typed:?}.{hint}")
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.values().filter(|instance| instance.role() == Role::Server)
+    }
+
+    /// Whatever the case of the id, and with or without its `Server_`.
+    pub fn server(&self, typed: &str) -> Result<&Instance, String> {
+        let typed = crate::address::tidy(typed);
+        let find = |id: &str| self.instances.get(find_name(id, self.servers().map(|server| &*server.id))?);
+        find(typed).or_else(|| find(&format!("Server_{typed}"))).ok_or_else(|| {
+            format!("There is no server {typed:?}. There are {}.", words::list(self.servers().map(|server| &server.id)))
+        })
+    }
+
+    pub fn state_of(&self, server: &str) -> InstanceState {
+        self.instances.get(server).map_or(InstanceState::Dead, Instance::state)
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -1,0 +1,277 @@
+//! Joins a table's ideal state, external view and records, and judges each segment.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Health, Ideal, Records, Timeline};
+use crate::{
+    Time,
+    model::{Amount, Facts, InstanceState, Layout, LlcName, Replica, ReplicaState},
+    seen::Seen,
+};
+
+/// How long a new replica may take before its absence is a fault.
+const GRACE_MILLIS: i64 = 5 * 60_000;
+const NOWHERE: u32 = u32::MAX;
+
+/// Segments are numbered as in the ideal state.
+#[derive(Debug)]
+pub struct Segments {
+    pub ideal: Arc<Ideal>,
+    pub view: Seen<Arc<Layout>>,
+    /// Absent until somebody needs them, when they have to come through the controller.
+    pub records: Option<Arc<Records>>,
+    /// The state of each server of the ideal state.
+    pub(super) states: Vec<InstanceState>,
+    /// For each server of the ideal state, its number in the view.
+    in_view: Vec<Option<u16>>,
+    pub(super) rows: Vec<Row>,
+    /// What each server of the ideal state holds.
+    pub shares: Vec<Load>,
+    pub tally: BTreeMap<Health, u64>,
+    /// Of the finished segments.
+    pub amount: Amount,
+    pub unreadable_records: u64,
+    records_lag: bool,
+    pub timeline: Timeline,
+    pub(super) partitions: BTreeMap<u32, Partition>,
+    /// When a segment that is loading now will have taken too long.
+    pub(super) recheck_millis: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Row {
+    in_view: u32,
+    in_records: u32,
+    pub partition: Option<u32>,
+    pub serving: u16,
+    pub errors: u16,
+    pub health: Health,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Partition {
+    pub segments: u64,
+    /// Each is a sequence number and a segment.
+    pub oldest: (u32, usize),
+    pub newest: (u32, usize),
+}
+
+/// The replicas that are assigned to a server.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Load {
+    pub replicas: u64,
+    pub serving: u64,
+    pub errors: u64,
+    pub consuming: u64,
+    /// Of the finished ones.
+    pub amount: Amount,
+}
+
+impl std::ops::AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        self.replicas += other.replicas;
+        self.serving += other.serving;
+        self.errors += other.errors;
+        self.consuming += other.consuming;
+        self.amount += other.amount;
+    }
+}
+
+/// Brokers route to a server whose config Decant cannot read like to any other.
+fn answers_queries(server: InstanceState) -> bool {
+    matches!(server, InstanceState::Live | InstanceState::Unknown)
+}
+
+impl Segments {
+    pub(super) fn join(
+        ideal: Arc<Ideal>,
+        view: Seen<Arc<Layout>>,
+        records: Option<Arc<Records>>,
+        states: Vec<InstanceState>,
+        now: Time,
+    ) -> Self {
+        let (layout, no_view, no_records) = (&ideal.layout, Layout::default(), Records::default());
+        let (seen, recorded) = (view.as_deref().unwrap_or(&no_view), records.as_deref().unwrap_or(&no_records));
+        let position = |found: Option<usize>| found.map_or(NOWHERE, |at| at as u32);
+        let rows = layout.names().positions_in(seen.names()).zip(layout.names().positions_in(recorded.names()));
+        let rows = rows.map(|(in_view, in_records)| Row {
+            in_view: position(in_view),
+            in_records: position(in_records),
+            partition: None,
+            serving: 0,
+            errors: 0,
+            health: Health::Unknown,
+        });
+        let mut joined = Self {
+            rows: rows.collect(),
+            in_view: layout.servers().iter().map(|id| seen.server_position(id)).collect(),
+            shares: vec![Load::default(); states.len()],
+            ideal,
+            view,
+            records,
+            states,
+            tally: BTreeMap::new(),
+            amount: Amount::default(),
+            unreadable_records: 0,
+            records_lag: false,
+            timeline: Timeline::default(),
+            partitions: BTreeMap::new(),
+            recheck_millis: None,
+        };
+        joined.find_partitions();
+        joined.judge_all(now.timestamp_millis());
+        let points = (0..joined.len()).map(|at| {
+            let facts = joined.facts(at);
+            let bytes = facts.and_then(|facts| facts.bytes.count()).unwrap_or(0);
+            (facts.and_then(|facts| facts.end_millis.get()), bytes, joined.rows[at].health)
+        });
+        joined.timeline = Timeline::of(points);
+        joined
+    }
+
+    fn find_partitions(&mut self) {
+        let names = self.ideal.layout.names();
+        for at in names.containing_exactly("__") {
+            let Some(name) = LlcName::parse(names.get(at)) else { continue };
+            let this = (name.sequence, at);
+            let first = Partition { segments: 0, oldest: this, newest: this };
+            let partition = self.partitions.entry(name.partition).or_insert(first);
+            partition.segments += 1;
+            (partition.oldest, partition.newest) = (partition.oldest.min(this), partition.newest.max(this));
+            self.rows[at].partition = Some(name.partition);
+        }
+    }
+
+    fn judge_all(&mut self, now: i64) {
+        let (mut shares, mut tally) = (std::mem::take(&mut self.shares), [0; Health::ALL.len()]);
+        for at in 0..self.len() {
+            let (facts, mut row) = (self.facts(at), self.rows[at]);
+            let consuming = self.layout().replicas(at).iter().any(|replica| replica.state == ReplicaState::Consuming);
+            let amount = match facts {
+                _ if consuming => Amount::default(),
+                Some(facts) if !facts.status.is_complete() => Amount::default(),
+                Some(facts) => Amount::one(facts.rows.count(), facts.bytes.count()),
+                None => Amount::one(None, None),
+            };
+            let mut on_their_way = 0;
+            for replica in self.layout().replicas(at) {
+                let (state, serves) = (self.state_in_view(at, *replica), self.serves(at, *replica));
+                let failed = state == Some(ReplicaState::Error);
+                let server = usize::from(replica.server);
+                let expected = replica.state.is_up() && answers_queries(self.states[server]);
+                on_their_way += usize::from(expected && !serves && !failed);
+                row.serving += u16::from(serves);
+                row.errors += u16::from(failed);
+                let (serving, errors, consuming) = (serves.into(), failed.into(), consuming.into());
+                shares[server] += Load { replicas: 1, serving, errors, consuming, amount };
+            }
+            let deadline = self.deadline(at, &row, on_their_way).filter(|deadline| *deadline > now);
+            row.health = self.judge(at, &row, deadline.is_some());
+            let finished_since = !consuming && facts.is_some_and(|facts| !facts.status.is_complete());
+            self.records_lag |= row.in_records == NOWHERE || finished_since;
+            self.unreadable_records += u64::from(self.record_is_unreadable(at));
+            self.recheck_millis = self.recheck_millis.into_iter().chain(deadline).min();
+            self.amount += amount;
+            tally[row.health as usize] += 1;
+            self.rows[at] = row;
+        }
+        self.shares = shares;
+        self.tally = Health::ALL.into_iter().zip(tally).filter(|(_, count)| *count > 0).collect();
+    }
+
+    /// Until when a segment whose missing replicas are all on their way counts as loading.
+    fn deadline(&self, at: usize, row: &Row, on_their_way: usize) -> Option<i64> {
+        if on_their_way == 0 || usize::from(row.serving) + on_their_way < self.layout().replicas(at).len() {
+            return None;
+        }
+        let assigned = self.ideal.changed_at.timestamp_millis();
+        // An old segment that nobody serves is missing from answers, however recently it was reassigned.
+        let since = match self.facts(at) {
+            Some(facts) if row.serving == 0 => facts.arrived_millis.get()?.min(assigned),
+            _ => assigned,
+        };
+        Some(since + GRACE_MILLIS)
+    }
+
+    fn judge(&self, at: usize, row: &Row, loading: bool) -> Health {
+        let replicas = self.layout().replicas(at);
+        let is_newest = |partition| self.partitions[&partition].newest.1 == at;
+        match row {
+            _ if !self.ideal.enabled => Health::Disabled,
+            _ if self.view.is_err() => Health::Unknown,
+            _ if !replicas.iter().any(|replica| replica.state.is_up()) => {
+                if row.partition.is_some_and(is_newest) {
+                    Health::Stopped
+                } else {
+                    Health::Offline
+                }
+            }
+            _ if loading => Health::Loading,
+            Row { serving: 0, .. } => Health::Unavailable,
+            Row { errors: 1.., .. } => Health::Error,
+            _ if usize::from(row.serving) < replicas.len() => Health::Short,
+            _ => Health::Healthy,
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.ideal.layout
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn count(&self, health: Health) -> u64 {
+        self.tally.get(&health).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> Load {
+        let mut total = Load::default();
+        self.shares.iter().for_each(|share| total += *share);
+        total
+    }
+
+    /// Whether some segment's record is missing, or still calls it consuming. Fetching them again would help.
+    pub fn records_lag(&self) -> bool {
+        self.records_lag
+    }
+
+    pub fn serving(&self, at: usize) -> u16 {
+        self.rows[at].serving
+    }
+
+    pub fn facts(&self, at: usize) -> Option<&Facts> {
+        let position = self.rows[at].in_records;
+        self.records.as_ref().filter(|_| position != NOWHERE)?.facts(position as usize)
+    }
+
+    pub(super) fn record_is_unreadable(&self, at: usize) -> bool {
+        self.rows[at].in_records != NOWHERE && self.facts(at).is_none()
+    }
+
+    /// What the external view says of a segment, with that view.
+    pub fn in_view(&self, at: usize) -> Option<(&Layout, &[Replica])> {
+        let (view, position) = (self.view.as_deref().ok()?, self.rows[at].in_view);
+        (position != NOWHERE).then(|| (view, view.replicas(position as usize)))
+    }
+
+    /// `replica` is one of the ideal state's.
+    pub fn state_in_view(&self, at: usize, replica: Replica) -> Option<ReplicaState> {
+        let server = self.in_view[usize::from(replica.server)]?;
+        self.in_view(at)?.1.iter().find(|seen| seen.server == server).map(|seen| seen.state)
+    }
+
+    /// Whether brokers send queries to this replica.
+    pub fn serves(&self, at: usize, replica: Replica) -> bool {
+        replica.state.is_up()
+            && answers_queries(self.states[usize::from(replica.server)])
+            && self.state_in_view(at, replica).is_some_and(ReplicaState::is_up)
+    }
+}

@@ -1,0 +1,72 @@
+//! One half of a table, such as `orders_REALTIME`.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Consumers, Health, Pause, Segments};
+use crate::{
+    model::{TableConfig, TableType, split_table_name},
+    seen::Seen,
+};
+
+#[derive(Debug)]
+pub struct Table {
+    pub name: String,
+    pub kind: TableType,
+    /// Masked.
+    pub config: Seen<Arc<TableConfig>>,
+    pub schema: Seen<Arc<Value>>,
+    pub segments: Seen<Arc<Segments>>,
+    pub consumers: Option<Arc<Consumers>>,
+}
+
+impl Table {
+    /// Without its type.
+    pub fn raw_name(&self) -> &str {
+        split_table_name(&self.name).0
+    }
+
+    pub fn pause(&self) -> Option<&Pause> {
+        self.segments.as_ref().ok()?.ideal.pause.as_ref()
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.consumes() && self.consumers.as_ref().is_some_and(|consumers| consumers.stuck().next().is_some())
+    }
+
+    /// Whether it should be reading a stream now.
+    pub fn consumes(&self) -> bool {
+        let running = |segments: &Arc<Segments>| segments.ideal.enabled && segments.ideal.pause.is_none();
+        self.kind == TableType::Realtime && self.segments.as_ref().is_ok_and(running)
+    }
+
+    /// Whether this word applies, even if a worse one does too.
+    pub fn has(&self, health: Health) -> bool {
+        let Ok(segments) = &self.segments else { return health == Health::Unknown };
+        match health {
+            Health::Error => segments.ideal.enabled && segments.shares.iter().any(|share| share.errors > 0),
+            Health::Stuck => self.is_stuck(),
+            Health::Unknown => self.config.is_err() || segments.view.is_err(),
+            Health::Disabled => !segments.ideal.enabled,
+            Health::Paused => self.pause().is_some(),
+            Health::Healthy => self.health() == Health::Healthy,
+            _ => segments.count(health) > 0,
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        let worse = Health::ALL.into_iter().filter(|health| *health != Health::Healthy);
+        worse.into_iter().find(|health| self.has(*health)).unwrap_or(Health::Healthy)
+    }
+
+    /// The most telling word for what it is.
+    pub fn sort(&self) -> &'static str {
+        match self.config.as_deref() {
+            Ok(config) if config.is_dimension() => "Dimension",
+            Ok(config) if config.is_upsert() => "Upsert",
+            Ok(config) if config.is_dedup() => "Dedup",
+            _ => self.kind.label(),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! `decant status`.
+
+use decant_app::paths;
+use decant_jobs::Sighted;
+use decant_plan::{
+    picture::{ClusterStatus, Concern, Freshness, Reach, Severity, TableStatus},
+    words::{self, count, number},
+};
+
+use super::{Client, Exit, Failure, output::section};
+use crate::web::picture::Halves;
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// With or without _OFFLINE or _REALTIME
+    table: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+}
+
+impl Status {
+    /// Fails only when the state could not be read, whatever that state is.
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let freshness = match self.table.as_deref().map(str::trim).filter(|table| !table.is_empty()) {
+            None => {
+                let status: Sighted<ClusterStatus> =
+                    client.get(&format!("{}/status", paths::overview(&self.cluster))).await?;
+                client.print(&status, |status| heading(status) + &cluster(client, status));
+                status.freshness
+            }
+            Some(table) => {
+                let status: Sighted<Halves> = client.get(&paths::table(&self.cluster, table)).await?;
+                let each = |half: &TableStatus| one_table(client, &status.cluster, half);
+                client.print(&status, |status| {
+                    heading(status) + &status.value.tables.iter().map(each).collect::<String>()
+                });
+                status.freshness
+            }
+        };
+        Ok(if freshness.is_current() { Exit::Fine } else { Exit::Failed })
+    }
+}
+
+fn heading<T>(Sighted { cluster, freshness, .. }: &Sighted<T>) -> String {
+    let Freshness { state, as_of, problem } = freshness;
+    let at = as_of.map(|at| at.format("%F %T UTC").to_string()).unwrap_or_default();
+    let how = match state {
+        Reach::Live => "live from ZooKeeper".to_owned(),
+        Reach::Polled => format!("read through the controller at {at}"),
+        _ => format!("STALE: as it was at {at}"),
+    };
+    format!("{cluster}, {how}\n{}", problem.as_ref().map(|problem| format!("{problem}\n")).unwrap_or_default())
+}
+
+fn attention(client: &Client, cluster: &str, concerns: &[Concern]) -> String {
+    let describe = |Concern { code, severity, title, detail, lead }: &Concern| {
+        let severity = words::capitalised(&words::key(severity));
+        format!("\n{severity}: {title} [{code}]\n  {detail}\n  {}{}\n", client.url, paths::lead(cluster, lead))
+    };
+    concerns.iter().map(describe).collect()
+}
+
+fn cluster(client: &Client, sighted: &Sighted<ClusterStatus>) -> String {
+    let status = &sighted.value;
+    let calm = sighted.freshness.is_current() && status.attention.iter().all(|one| one.severity == Severity::Activity);
+    let by_health =
+        status.tables_by_health.iter().map(|(health, n)| format!("{} {}", number(*n), health.label().to_lowercase()));
+    let totals = [
+        ["Tables".to_owned(), number(status.tables), Vec::from_iter(by_health).join(", ")],
+        [
+            "Segments".to_owned(),
+            number(status.segments),
+            format!("{} of {} serving", number(status.load.serving), count(status.load.replicas, "replica")),
+        ],
+        ["Size".to_owned(), status.amount.bytes_text(), format!("{} rows", status.amount.rows_text())],
+        ["Servers".to_owned(), number(status.servers), format!("{} live", number(status.live_servers))],
+    ];
+    format!(
+        "{}{}{}",
+        if calm { "\nNothing needs attention.\n" } else { "" },
+        attention(client, &sighted.cluster, &status.attention),
+        section("Totals", totals.into_iter())
+    )
+}
+
+fn one_table(client: &Client, cluster: &str, status: &TableStatus) -> String {
+    let (table, known) = (&status.table, |value: Option<u64>| value.map_or("unknown".to_owned(), number));
+    let size = table.segments.zip(table.amount).map(|(segments, amount)| {
+        format!("{}, {} rows, {}", count(segments, "segment"), amount.rows_text(), amount.bytes_text())
+    });
+    let servers = status.servers.iter().map(|one| {
+        let serving = format!("{} of {} serving", number(one.load.serving), number(one.load.replicas));
+        [one.server.clone(), one.state.label().to_owned(), serving, one.load.amount.bytes_text()]
+    });
+    let partitions = status.partitions.iter().map(|one| {
+        [
+            one.id.to_string(),
+            one.health.label().to_owned(),
+            format!("offset {}", known(one.current_offset)),
+            format!("lag {}", known(one.lag)),
+        ]
+    });
+    format!(
+        "\n{}: {}\n{}\n{}{}{}",
+        table.name,
+        table.health.label(),
+        size.unwrap_or_default(),
+        attention(client, cluster, &status.attention),
+        section("Servers", servers),
+        section("Partitions", partitions)
+    )
+}

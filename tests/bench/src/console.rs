@@ -1,0 +1,117 @@
+//! `decant serve` as a real process, and a page that stays open on it.
+
+use std::{process::Stdio, time::Instant};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+use crate::{
+    cluster::{Cluster, Table},
+    report::{get, http},
+};
+
+pub struct Console {
+    pub url: String,
+    process: Child,
+    data: tempfile::TempDir,
+}
+
+async fn serve(data: &std::path::Path) -> Result<(Child, String)> {
+    let mut command = Command::new(std::env::var("DECANT_BIN").context("DECANT_BIN names the binary")?);
+    command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(data);
+    let mut process = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let line = BufReader::new(process.stdout.take().context("no output")?).lines().next_line().await?;
+    Ok((process, line.context("decant serve did not start")?.rsplit(' ').next().unwrap_or_default().to_owned()))
+}
+
+impl Console {
+    pub async fn on(controller: &str, zookeeper: Option<&str>) -> Result<Self> {
+        let data = tempfile::tempdir()?;
+        let (process, url) = serve(data.path()).await?;
+        let console = Self { url, process, data };
+        console
+            .post("/clusters", json!({"name": "bench", "controllers": [controller], "zookeeper": zookeeper}))
+            .await?;
+        console.api("/status").await?;
+        Ok(console)
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
+        Ok(http()
+            .post(format!("{}/api/v1{path}", self.url))
+            .json(&body)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?)
+    }
+
+    /// Seconds from starting a new process to the answer at `path`, and that answer.
+    pub async fn restart(&mut self, path: &str) -> Result<(f64, Value)> {
+        self.process.kill().await?;
+        let began = Instant::now();
+        (self.process, self.url) = serve(self.data.path()).await?;
+        let answer = self.api(path).await?;
+        Ok((began.elapsed().as_secs_f64(), answer))
+    }
+
+    pub async fn api(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_slice(&get(&format!("{}/api/v1/clusters/bench{path}", self.url)).await?)?)
+    }
+
+    pub async fn page(&self, path: &str) -> Result<String> {
+        Ok(String::from_utf8(get(&format!("{}/clusters/bench{path}", self.url)).await?)?)
+    }
+
+    /// The most memory that the process has ever had resident.
+    pub fn peak_megabytes(&self) -> Result<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id().unwrap_or(0)));
+        let status = status.context("measuring memory needs Linux")?;
+        let kibibytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+        Ok(kibibytes.context("no VmHWM")? * 1024.0 / 1e6)
+    }
+
+    pub async fn open(&self, path: &str) -> Result<OpenPage> {
+        let page = self.page(path).await?;
+        let events =
+            page.split("data-events=\"").nth(1).and_then(|rest| rest.split('"').next()).context("no event stream")?;
+        let events = http().get(format!("{}{}", self.url, events.replace("&amp;", "&"))).send().await?;
+        Ok(OpenPage { url: format!("{}/clusters/bench{path}", self.url), events })
+    }
+
+    /// Puts more and more replicas in error, and gives the longest time until an open page says so.
+    pub async fn slowest_change(&self, cluster: &Cluster, table: &Table) -> Result<f64> {
+        let (view, mut slowest) = (format!("/EXTERNALVIEW/{}", table.name()), 0.0_f64);
+        let mut page = self.open(&format!("/tables/{}", table.name())).await?;
+        for errors in 2..7 {
+            let (placement, text) =
+                (table.placement(errors), format!("{errors} replicas of {} are in error", table.name()));
+            let began = Instant::now();
+            cluster.put(&view, &placement).await?;
+            while !page.next().await?.contains(&text) {}
+            slowest = slowest.max(began.elapsed().as_secs_f64());
+        }
+        cluster.put(&view, &table.placement(0)).await?;
+        Ok(slowest)
+    }
+}
+
+/// Does what the browser's script does: on each event, asks for the page again.
+pub struct OpenPage {
+    url: String,
+    events: reqwest::Response,
+}
+
+impl OpenPage {
+    pub async fn next(&mut self) -> Result<String> {
+        while !self.events.chunk().await?.context("the event stream ended")?.starts_with(b"data") {}
+        Ok(String::from_utf8(get(&self.url).await?)?)
+    }
+}

@@ -1,0 +1,91 @@
+//! One table of 40,000 and then 400,000 segments, with 3 replicas on 100 servers.
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    cluster::{Cluster, Table, server},
+    console::Console,
+    report::{Report, Timing, get, median, middle},
+};
+
+struct Figures {
+    pinot: Timing,
+    pages: Vec<(&'static str, Timing)>,
+    start: f64,
+    change: f64,
+    megabytes: f64,
+}
+
+pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
+    cluster.add_servers(0..100).await?;
+    let table = |segments| Table { raw: "events".to_owned(), segments, servers: 0..100 };
+    let tenth = measure(cluster, &table(40_000), 0).await?;
+    let whole = measure(cluster, &table(400_000), 40_000).await?;
+
+    println!("\nOne table of 400,000 segments");
+    report.note("Pinot's segmentsStatus", whole.pinot.to_string());
+    whole.pages.iter().for_each(|(what, timing)| report.faster(what, *timing, whole.pinot));
+    let share = whole.start / whole.pinot.seconds;
+    report.check(
+        "Process start to the first complete answer",
+        format!("{:.2} s, {share:.2} of one call", whole.start),
+        "at most 1",
+        share <= 1.0,
+    );
+    report.check("Peak memory", format!("{:.0} MB", whole.megabytes), "under 400 MB", whole.megabytes < 400.0);
+    report.check(
+        "A change reaches an open page, slowest of 5",
+        format!("{:.2} s", whole.change),
+        "2 s",
+        whole.change <= 2.0,
+    );
+
+    println!("\nFrom 40,000 to 400,000 segments");
+    let all_pages = |figures: &Figures| figures.pages.iter().map(|(_, timing)| timing.seconds * 1e3).sum::<f64>();
+    for (what, before, after) in [
+        ("Seconds to the first answer", tenth.start, whole.start),
+        ("Seconds for a change", tenth.change, whole.change),
+        ("Milliseconds for all the pages above", all_pages(&tenth), all_pages(&whole)),
+        ("Peak megabytes", tenth.megabytes, whole.megabytes),
+    ] {
+        let growth = after / before;
+        report.check(what, format!("{before:.2} to {after:.2}, {growth:.1} times"), "at most 10 times", growth <= 10.0);
+    }
+    Ok(())
+}
+
+async fn measure(cluster: &Cluster, table: &Table, existing: usize) -> Result<Figures> {
+    eprintln!("Writing and measuring {} segments", table.segments);
+    cluster.fill(std::slice::from_ref(table), existing).await?;
+    let (path, status) =
+        (format!("/tables/{}", table.name()), format!("{}/tables/{}/segmentsStatus", cluster.controller, table.name()));
+    let pinot = median(5, async || Ok(get(&status).await?.len())).await?;
+
+    let (mut console, mut starts) = (Console::on(&cluster.controller, Some(&cluster.zookeeper)).await?, Vec::new());
+    for _ in 0..3 {
+        let (seconds, answer) = console.restart(&path).await?;
+        let (found, live) = (&answer["tables"][0], answer["freshness"]["state"] == "live");
+        let whole = found["segments_by_health"]["healthy"] == table.segments && found["amount"]["unmeasured"] == 0;
+        ensure!(live && whole, "The first answer is not complete: {}", found["amount"]);
+        starts.push(seconds);
+    }
+    let mut pages =
+        vec![("Table status, as JSON", median(21, async || Ok(console.api(&path).await?.to_string().len())).await?)];
+    for (what, rest) in [
+        ("Table status, as a page", String::new()),
+        ("Segments, first page", "/segments".to_owned()),
+        ("Segments, a search that all match", "/segments?q=Events".to_owned()),
+        ("Segments, a search that few match", "/segments?q=_3999".to_owned()),
+        ("Segments, on one server", format!("/segments?server={}", server(7))),
+        ("Segments, in error", "/segments?health=error".to_owned()),
+        ("Segments, by size, page 400", "/segments?sort=-size&page=400".to_owned()),
+        (
+            "Segments, every filter at once",
+            "/segments?q=e&health=healthy&from=0&tier=default&sort=rows&page=400".to_owned(),
+        ),
+    ] {
+        pages.push((what, median(21, async || Ok(console.page(&format!("{path}{rest}")).await?.len())).await?));
+    }
+    let change = console.slowest_change(cluster, table).await?;
+    Ok(Figures { pinot, pages, start: middle(starts), change, megabytes: console.peak_megabytes()? })
+}

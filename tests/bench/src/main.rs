@@ -1,0 +1,27 @@
+//! The benchmarks behind `./x bench`. `docs/performance.md` has their method and their figures.
+
+mod cluster;
+mod console;
+mod counter;
+mod large;
+mod report;
+mod wide;
+
+use anyhow::{Result, bail};
+
+use self::{cluster::Cluster, report::Report};
+
+#[tokio::main]
+async fn main() -> Result<std::process::ExitCode> {
+    let mut report = Report::default();
+    match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [part, zookeeper, controller] if part == "large" => {
+            large::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
+        [part, zookeeper, controller] if part == "wide" => {
+            wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
+        _ => bail!("Run ./x bench, or ./x bench large or wide for one part."),
+    }
+    Ok(u8::from(report.missed > 0).into())
+}
