@@ -40,6 +40,10 @@ export async function press(page: Page, name: string): Promise<void> {
   await page.getByRole("button", { name, exact: true }).click();
 }
 
+export async function follow(page: Page, name: string | RegExp): Promise<void> {
+  await page.getByRole("link", { name, exact: true }).first().click();
+}
+
 /** Does something in a form that saves itself, and waits until it has. */
 export async function saved(page: Page, action: () => Promise<unknown>): Promise<void> {
   await Promise.all([page.waitForResponse(/\/actions\//), action()]);

@@ -32,6 +32,14 @@ export function trickle(table: string): ChildProcess {
   return spawn("python3", ["-m", "lab", "trickle", table], { env: environment, stdio: "ignore" });
 }
 
+/** A call that changes something on east. */
+export async function tellEast(method: string, path: string): Promise<void> {
+  const reply = await fetch(addresses.clusters.east.controller + path, { method });
+  if (!reply.ok) {
+    throw new Error(`${method} ${path}: ${await reply.text()}`);
+  }
+}
+
 export async function dropEverywhere(table: string): Promise<void> {
   for (const { controller } of [addresses.clusters.east, addresses.clusters.west]) {
     for (const kind of ["tables", "schemas"]) {

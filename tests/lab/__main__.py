@@ -13,7 +13,8 @@ from .layout import CLUSTERS, GUARDED, LabError
 
 
 def _sample(args: argparse.Namespace) -> None:
-    samples.create(samples.Sample(args.kind, args.name, args.rows, args.partitions, args.days, args.rows_per_day))
+    sizes = (args.rows, args.partitions, args.days, args.rows_per_day)
+    samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix))
 
 
 def _trickle(args: argparse.Namespace) -> None:
@@ -58,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
     sample.add_argument("--days", type=int, default=samples.Sample.days)
     sample.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
+    sample.add_argument("--prefix", default="", help="starts the names of offline segments")
 
     trickle = command("trickle", "send rows to a topic until stopped", _trickle)
     trickle.add_argument("topic")

@@ -30,7 +30,7 @@ def call(cluster: Cluster, method: str, path: str, body: object = None) -> Any:
 
 def upload(cluster: Cluster, table: str, archive: Path) -> None:
     boundary = "decant-lab-segment"
-    head = f'--{boundary}\r\nContent-Disposition: form-data; name="segment"; filename="{archive.name}"\r\n\r\n'
+    head = f'--{boundary}\r\nContent-Disposition: form-data; name="segment"; filename="segment.tar.gz"\r\n\r\n'
     body = head.encode() + archive.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
     url = f"{cluster.controller}/v2/segments?tableName={table}&tableType=OFFLINE"
     _send(url, "POST", body, f"multipart/form-data; boundary={boundary}")

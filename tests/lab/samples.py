@@ -10,7 +10,7 @@ from typing import Any
 from . import classpath, processes, rest
 from .layout import EAST, HOME, KAFKA
 
-KINDS = ("realtime", "offline", "hybrid", "upsert")
+KINDS = ("realtime", "offline", "hybrid", "upsert", "dimension")
 Json = dict[str, Any]
 
 
@@ -24,6 +24,8 @@ class Sample:
     days: int = 30
     """Offline segments, one per past day."""
     rows_per_day: int = 2_000
+    prefix: str = ""
+    """Starts the name of each offline segment, in place of the table's name."""
 
 
 DEMO = (
@@ -44,7 +46,7 @@ def _schema(sample: Sample) -> Json:
         "dimensionFieldSpecs": columns(id="LONG", customer="INT", city="STRING"),
         "metricFieldSpecs": columns(amount="INT"),
         "dateTimeFieldSpecs": [column | time_format for column in columns(ts="LONG")],
-        **({"primaryKeyColumns": ["customer"]} if sample.kind == "upsert" else {}),
+        **({"primaryKeyColumns": ["customer"]} if sample.kind in ("upsert", "dimension") else {}),
     }
 
 
@@ -61,6 +63,9 @@ def _config(sample: Sample, table_type: str) -> Json:
 
 
 def _offline_config(sample: Sample) -> Json:
+    if sample.kind == "dimension":
+        refreshed = {"batchIngestionConfig": {"segmentIngestionType": "REFRESH"}}
+        return _config(sample, "OFFLINE") | {"isDimTable": True, "ingestionConfig": refreshed}
     tier = {"name": "cold", "segmentSelectorType": "time", "segmentAge": "90d", "storageType": "pinot_server"}
     return _config(sample, "OFFLINE") | {"tierConfigs": [tier | {"serverTag": EAST.cold_tag}]}
 
@@ -94,10 +99,10 @@ def feed_command(*arguments: object) -> list[str]:
 def create(sample: Sample) -> None:
     """Creates the table on east, with its data."""
     rest.call(EAST, "POST", "/schemas", _schema(sample))
-    if sample.kind != "offline":
+    if sample.kind not in ("offline", "dimension"):
         subprocess.run(feed_command("send", sample.name, sample.rows, sample.fed_partitions), check=True)
         rest.call(EAST, "POST", "/tables", _realtime_config(sample))
-    if sample.kind in ("offline", "hybrid"):
+    if sample.kind in ("offline", "dimension", "hybrid"):
         rest.call(EAST, "POST", "/tables", _offline_config(sample))
         _push_days(sample)
 
@@ -105,7 +110,7 @@ def create(sample: Sample) -> None:
 def _push_days(sample: Sample) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as folder:
         definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
-        build = ("BuildSegments", *definition, folder, sample.days, sample.rows_per_day)
+        build = ("BuildSegments", *definition, folder, sample.days, sample.rows_per_day, sample.prefix or sample.name)
         subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
         for archive in sorted(Path(folder).glob("*.tar.gz")):
             rest.upload(EAST, sample.name, archive)

@@ -13,7 +13,10 @@ import org.apache.pinot.spi.data.Schema;
 import org.apache.pinot.spi.data.readers.GenericRow;
 import org.apache.pinot.spi.utils.JsonUtils;
 
-/** Builds an archive of made-up orders for each past day. Arguments: config, schema, folder, days, rows a day. */
+/**
+ * Builds an archive of made-up orders for each past day.
+ * Arguments: config, schema, folder, days, rows a day, and the start of each name.
+ */
 public final class BuildSegments {
   private static final long MILLIS_A_DAY = 24L * 60 * 60 * 1000;
 
@@ -25,7 +28,7 @@ public final class BuildSegments {
     LocalDate today = LocalDate.now(ZoneOffset.UTC);
     for (LocalDate day : today.minusDays(Integer.parseInt(args[3])).datesUntil(today).toList()) {
       SegmentGeneratorConfig settings = new SegmentGeneratorConfig(table, schema);
-      settings.setSegmentName(schema.getSchemaName() + "_" + day);
+      settings.setSegmentName(args[5] + "_" + day);
       settings.setOutDir(args[2]);
       var builder = new SegmentIndexCreationDriverImpl();
       builder.init(settings, new GenericRowRecordReader(orders(day, Integer.parseInt(args[4]))));

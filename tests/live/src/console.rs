@@ -73,11 +73,22 @@ impl Console {
         Self::between(&lab.east.controller, &lab.west.controller).await
     }
 
+    /// With east registered as `east`, through ZooKeeper.
+    pub async fn watching(lab: &Lab) -> Self {
+        let console = Self::empty().await;
+        console.add(&format!("east --controller {} --zookeeper {}", lab.east.controller, lab.zookeeper)).await;
+        console
+    }
+
+    pub async fn add(&self, arguments: &str) {
+        let added = self.run(&format!("cluster add {arguments}")).await;
+        assert_eq!(added.code, 0, "{added:#?}");
+    }
+
     pub async fn between(east: &str, west: &str) -> Self {
         let console = Self::empty().await;
         for (name, controller) in [("east", east), ("west", west)] {
-            let added = console.run(&format!("cluster add {name} --controller {controller}")).await;
-            assert_eq!(added.code, 0, "{added:#?}");
+            console.add(&format!("{name} --controller {controller}")).await;
         }
         console
     }
@@ -120,16 +131,25 @@ impl Console {
         http().get(format!("{}{path}", self.url)).send().await.unwrap().text().await.unwrap()
     }
 
+    pub async fn get(&self, path: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("/api/v1{path}")).await).unwrap()
+    }
+
+    /// Waits until the answer at `path` has this value at this JSON pointer, and returns the answer.
+    pub async fn await_value(&self, path: &str, pointer: &str, wanted: Value) -> Value {
+        eventually(&format!("{path} has {wanted} at {pointer}"), async || match self.get(path).await {
+            answer if answer.pointer(pointer) == Some(&wanted) => Ok(answer),
+            answer => Err(answer.to_string()),
+        })
+        .await
+    }
+
     pub async fn job(&self, id: &str) -> Value {
-        serde_json::from_str(&self.text(&format!("/api/v1/jobs/{id}")).await).unwrap()
+        self.get(&format!("/jobs/{id}")).await
     }
 
     pub async fn await_state(&self, id: &str, state: &str) -> Value {
-        eventually(&format!("the job is {state}"), async || match self.job(id).await {
-            job if job["state"] == state => Ok(job),
-            job => Err(job),
-        })
-        .await
+        self.await_value(&format!("/jobs/{id}"), "/state", state.into()).await
     }
 
     /// Whether the database, the log or any other file of the console holds this text.

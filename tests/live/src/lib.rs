@@ -5,12 +5,14 @@
 mod console;
 mod lab;
 mod proxy;
+mod tls;
 
 use std::{fmt::Debug, time::Duration};
 
 pub use console::{Console, Run};
 pub use lab::{Cluster, Lab, Sample};
 pub use proxy::{Fault, Proxy};
+pub use tls::Tls;
 
 /// Only ever reached by a test that is failing anyway.
 const PATIENCE: Duration = Duration::from_secs(180);

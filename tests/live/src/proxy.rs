@@ -9,9 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use tokio::net::TcpListener;
-use tokio_rustls::{TlsAcceptor, rustls};
-
-use crate::{eventually, http};
+use crate::{Tls, eventually, http};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -61,37 +59,9 @@ impl Proxy {
 
     /// A gateway with a certificate from a private authority, whose own certificate is returned as PEM.
     pub async fn gateway(upstream: &str, prefix: &'static str, token: &'static str) -> (Self, String) {
-        let mut authority = rcgen::CertificateParams::default();
-        authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(rcgen::DnType::CommonName, "Lab authority");
-        let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
-        let key = rcgen::KeyPair::generate().unwrap();
-        let certificate =
-            rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-        let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate.into()], key.into());
-        let acceptor = TlsAcceptor::from(Arc::new(tls.unwrap()));
-
-        let (plain, listener) =
-            (Self::start(upstream, Some((prefix, token))).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let (url, inner) =
-            (format!("https://{}{prefix}", listener.local_addr().unwrap()), plain.url.replace("http://", ""));
-        tokio::spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                let (handshake, inner) = (acceptor.accept(client), inner.clone());
-                tokio::spawn(async move {
-                    tokio::io::copy_bidirectional(
-                        &mut handshake.await?,
-                        &mut tokio::net::TcpStream::connect(inner).await?,
-                    )
-                    .await
-                });
-            }
-        });
-        (Self { url, ..plain }, authority.pem())
+        let plain = Self::start(upstream, Some((prefix, token))).await;
+        let tls = Tls::before(plain.url.trim_start_matches("http://"), false).await;
+        (Self { url: format!("https://{}{prefix}", tls.address), ..plain }, tls.authority)
     }
 
     /// The rule is given each call as `POST /tables`, without its query.

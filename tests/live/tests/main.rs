@@ -4,5 +4,7 @@ mod connecting;
 mod copy_choices;
 mod copy_faults;
 mod copy_kinds;
+mod picture;
+mod picture_access;
 mod planning;
 mod undo;
