@@ -25,17 +25,21 @@ pub struct Settings {
     /// Where history and credentials are kept [default: ./decant-data]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// A TOML file with `listen` and `data`. Flags win over it
+    /// Where a proxy makes share links reachable, such as https://decant.example.com
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// A TOML file with `listen`, `data` and `public_url`. Flags win over it
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     config: Option<PathBuf>,
 }
 
 impl Settings {
-    fn resolve(self) -> Result<(SocketAddr, PathBuf), String> {
+    fn resolve(self) -> Result<(SocketAddr, PathBuf, Option<String>), String> {
         let file = self.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
         let listen = loopback(self.listen.or(file.listen).as_deref().unwrap_or(DEFAULT_LISTEN))?;
-        Ok((listen, self.data.or(file.data).unwrap_or_else(|| DEFAULT_DATA.into())))
+        let public_url = self.public_url.or(file.public_url).as_deref().map(origin).transpose()?;
+        Ok((listen, self.data.or(file.data).unwrap_or_else(|| DEFAULT_DATA.into()), public_url))
     }
 
     fn read(path: &Path) -> Result<Self, String> {
@@ -46,6 +50,14 @@ impl Settings {
         })?;
         file.data = file.data.map(|data| path.parent().unwrap_or(Path::new("")).join(data));
         Ok(file)
+    }
+}
+
+fn origin(text: &str) -> Result<String, String> {
+    let url = decant_plan::address::http_address(text).map_err(|error| format!("The public URL: {error}"))?.url;
+    match url.matches('/').count() {
+        2 => Ok(url),
+        _ => Err("The public URL cannot have a path. Give Decant a host name of its own.".to_owned()),
     }
 }
 
@@ -68,7 +80,7 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub async fn run(settings: Settings) -> Result<(), Failure> {
-    let (address, data) = settings.resolve().map_err(Failure::usage)?;
+    let (address, data, public_url) = settings.resolve().map_err(Failure::usage)?;
     let filter = EnvFilter::try_from_env("DECANT_LOG")
         .unwrap_or_else(|_| EnvFilter::new("warn,decant=info,zookeeper_client=off"));
     tracing_subscriber::fmt()
@@ -86,10 +98,11 @@ pub async fn run(settings: Settings) -> Result<(), Failure> {
         .await
         .map_err(Failure::failed)?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
-    println!("Decant is at http://{}", listener.local_addr().map_err(Failure::failed)?);
+    let own_url = format!("http://{}", listener.local_addr().map_err(Failure::failed)?);
+    println!("Decant is at {own_url}");
     // Jobs need no orderly end: their journal is on disk, and they resume at the next start.
     tokio::select! {
-        served = axum::serve(listener, crate::web::router(engine)) => served.map_err(Failure::failed),
+        served = axum::serve(listener, crate::web::router(engine, &own_url, public_url.as_deref())) => served.map_err(Failure::failed),
         _ = tokio::signal::ctrl_c() => Ok(()),
         _ = terminate.recv() => Ok(()),
     }
@@ -115,7 +128,7 @@ mod tests {
         let config = folder.path().join("decant.toml");
         let resolve = |text: &str| {
             std::fs::write(&config, text).unwrap();
-            Settings { listen: Some("81".into()), data: None, config: Some(config.clone()) }.resolve()
+            Settings { listen: Some("81".into()), config: Some(config.clone()), ..Settings::default() }.resolve()
         };
         let resolved = resolve("\u{feff}listen = \"80\"\r\ndata = \"state\"\r\n").unwrap();
         assert_eq!((resolved.0.port(), resolved.1), (81, folder.path().join("state")));

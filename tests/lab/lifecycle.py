@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import time
 
 from . import classpath, processes, rest, roles
 from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, WEST, ZOOKEEPER, Cluster, LabError
@@ -32,13 +33,23 @@ def up(bare: bool = False) -> None:
 
 
 def _require_free_ports() -> None:
+    # A large process that was just killed holds its ports while it gives its memory back.
+    deadline = time.monotonic() + 10
     for port in (BASE_PORT, BASE_PORT + 1, BASE_PORT + 2, *(cluster.port for cluster in SERVERS)):
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((LOOPBACK, port))
-            except OSError as taken:
-                raise LabError(f"Port {port} is in use. Set DECANT_LAB_PORT to the first of 400 free ones.") from taken
+        while not _is_free(port):
+            if time.monotonic() > deadline:
+                raise LabError(f"Port {port} is in use. Set DECANT_LAB_PORT to the first of 400 free ones.")
+            time.sleep(0.2)
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((LOOPBACK, port))
+        except OSError:
+            return False
+    return True
 
 
 def _start_everything() -> None:

@@ -35,6 +35,9 @@ pub fn LiveUpdates() -> impl IntoView {
 fn connect(lost: RwSignal<bool>) {
     let url = document().body().and_then(|body| body.get_attribute("data-events")).filter(|_| !document().hidden());
     let stream = url.and_then(|url| EventSource::new(&url).ok());
+    if stream.is_none() {
+        lost.set(false);
+    }
     if let Some(stream) = &stream {
         let handler = |action: Box<dyn Fn()>| Closure::wrap(action).into_js_value();
         stream.set_onopen(Some(handler(Box::new(move || lost.set(false))).unchecked_ref()));

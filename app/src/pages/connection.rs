@@ -25,7 +25,11 @@ pub async fn new(visit: Visit) -> PageResult {
 }
 
 pub async fn edit(visit: Visit) -> PageResult {
-    let cluster = visit.engine.cluster(visit.param("cluster")).await?;
+    let cluster = match visit.engine.cluster(visit.param("cluster")).await {
+        // This page is open when its cluster is removed.
+        Err(decant_jobs::Error::NotFound(_)) => return Ok(Page::redirect(paths::CLUSTERS)),
+        other => other?,
+    };
     let report = visit.engine.probe_cluster(&cluster.name).await;
     let (name, title) = (cluster.name.clone(), format!("Connection to {}", cluster.name));
     Ok(Page::new(Section::Clusters, title.clone(), move |_| {

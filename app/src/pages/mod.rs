@@ -9,6 +9,8 @@ mod jobs;
 mod jump;
 mod operations;
 mod plan;
+mod rebalance;
+mod share;
 mod undo;
 
 use axum::{Router, routing::get};
@@ -30,6 +32,8 @@ pub fn routes() -> Router {
         .route("/clusters/{cluster}/tables/{table}/config", page(cluster::table::config::show))
         .route("/clusters/{cluster}/servers", page(cluster::servers::list))
         .route("/clusters/{cluster}/servers/{server}", page(cluster::server::show))
+        .route("/clusters/{cluster}/rebalance", page(rebalance::form::show))
+        .route("/s/{token}", page(share::show))
         .route(paths::JUMP, page(jump::show))
         .route("/jump/results", get(jump::results))
         .route(paths::COPY, page(copy::begin))

@@ -1,14 +1,17 @@
 //! What each operation adds to the plan and job pages, which are otherwise the same for all.
 
-use decant_jobs::{Error, Job, Plan};
+use decant_jobs::{Error, Job, Plan, Sample};
 use leptos::prelude::*;
 
-use super::{copy, undo};
+use super::{copy, rebalance, undo};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
-pub const OPERATIONS: [(&str, &str); 2] =
-    [(decant_jobs::copy::OPERATION, "Copy a table"), (decant_jobs::undo::OPERATION, "Undo a copy")];
+pub const OPERATIONS: [(&str, &str); 3] = [
+    (decant_jobs::rebalance::OPERATION, "Rebalance"),
+    (decant_jobs::copy::OPERATION, "Copy a table"),
+    (decant_jobs::undo::OPERATION, "Undo a copy"),
+];
 
 pub trait OperationView: Send {
     fn section(&self) -> Section;
@@ -27,6 +30,21 @@ pub trait OperationView: Send {
     /// The panels of the review's main column.
     fn panels(&self, visit: &Visit) -> AnyView;
 
+    /// Panels that need the whole width, above the two columns.
+    fn wide_panels(&self, _visit: &Visit, _plan: &Plan) -> Option<AnyView> {
+        None
+    }
+
+    /// Where the choices behind the plan can be changed, if no wizard's steps lead there.
+    fn form(&self, _plan: &Plan) -> Option<String> {
+        None
+    }
+
+    /// Figures and charts for the job's page, in place of the general ones.
+    fn progress(&self, _visit: &Visit, _job: &Job, _samples: &[Sample]) -> Option<(AnyView, AnyView)> {
+        None
+    }
+
     /// What is true once the job is verified.
     fn achievement(&self) -> String;
 
@@ -40,6 +58,7 @@ pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
     Ok(match plan.operation.as_str() {
         decant_jobs::copy::OPERATION => Box::new(copy::review::CopyView(plan.detail()?)),
         decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
+        decant_jobs::rebalance::OPERATION => Box::new(rebalance::RebalanceView(plan.detail()?)),
         other => {
             return Err(Error::NotFound(format!("This version of Decant cannot show a plan of the kind {other}.")));
         }

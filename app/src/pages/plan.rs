@@ -1,6 +1,6 @@
 //! The review of a plan: its dry run, its findings, and the button that starts it.
 
-use decant_jobs::{Consent, Job, Plan};
+use decant_jobs::{Consent, Door, Job, Plan, Share, Topic};
 use decant_plan::{
     finding::{Checks, Level},
     review::Step,
@@ -8,7 +8,10 @@ use decant_plan::{
 };
 use leptos::{prelude::*, server_fn::ServerFn};
 
-use super::operations::{self, OperationView};
+use super::{
+    operations::{self, OperationView},
+    share,
+};
 use crate::{
     islands::{Reply, ServerForm},
     ui::{Fact, Field, FindingNotice, Header, Hidden, JobTag, Moment, Notice, Panel, Tabs, Tag, Tone},
@@ -16,29 +19,49 @@ use crate::{
 };
 
 pub async fn show(visit: Visit) -> PageResult {
-    let plan = visit.engine.plan(visit.param("id")).await?;
+    page(&visit, visit.param("id")).await
+}
+
+pub async fn page(visit: &Visit, id: &str) -> PageResult {
+    let plan = visit.engine.plan(id).await?;
     let (job, operation) = (visit.engine.job_of_plan(&plan.id).await?, operations::view_of(&plan)?);
-    Ok(Page::new(operation.section(), plan.review.title.clone(), move |visit| {
+    if let Some(job) = job.as_ref().filter(|job| job.started_by.door == Door::Pinot && !visit.is_shared()) {
+        return Ok(Page::redirect(paths::job(&job.id)));
+    }
+    let (shares, id, cluster) =
+        (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters[0].clone());
+    let summary = format!("A dry run. {}.", tally(&plan.review.checks));
+    let page = Page::new(operation.section(), plan.review.title.clone(), move |visit| {
         let findings =
             plan.review.checks.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> });
+        let shared = visit.is_shared();
         view! {
-            {header(&plan, job.as_ref(), operation.as_ref())}
-            {operation.stepper(&plan, false)}
+            {header(visit, &plan, job.as_ref(), operation.as_ref(), shares)}
+            {operation.stepper(&plan, false).filter(|_| !shared)}
             <dl class="facts">{operation.facts()} {checks_fact(&plan.review.checks)}</dl>
             <div id="findings" class="notices">{findings.collect_view()}</div>
             {match &job {
+                _ if shared => ().into_any(),
                 Some(job) => already_run(job).into_any(),
                 None => start_form(&plan).into_any(),
             }}
+            {operation.wide_panels(visit, &plan)}
             <div class="columns" class:stacked=visit.query("changes").is_some_and(|view| view == "sides")>
                 <div>{operation.panels(visit)}</div>
                 <div>{steps(visit, &plan.review.steps)} {passed(&plan.review.checks)}</div>
             </div>
         }
-    }))
+    });
+    Ok(page.summarised(summary).on_cluster(&cluster).following(Topic::Shares(&id)))
 }
 
-fn header(plan: &Plan, job: Option<&Job>, operation: &dyn OperationView) -> impl IntoView + use<> {
+fn header(
+    visit: &Visit,
+    plan: &Plan,
+    job: Option<&Job>,
+    operation: &dyn OperationView,
+    shares: Vec<Share>,
+) -> impl IntoView + use<> {
     let trail = view! { {format!("{} / Plan {} · made ", operations::label(&plan.operation), plan.id)} <Moment at=plan.created_at /> };
     let (id, blocked, label) = (plan.id.clone(), plan.is_blocked(), operation.start_label());
     let badge = blocked.then(|| view! { <Tag tone=Tone::Bad text="Blocked" /> }).into_any();
@@ -47,21 +70,27 @@ fn header(plan: &Plan, job: Option<&Job>, operation: &dyn OperationView) -> impl
         Some(job) => view! { <a class="button primary" href=paths::job(&job.id)>"See the job"</a> }.into_any(),
         None => view! { <button form="start" class=class disabled=blocked title=blocked.then_some("Resolve the blockers, then plan again")>{label}</button> }.into_any(),
     };
-    view! {
-        <Header title=plan.review.title.clone() trail=trail.into_any() badge=badge>
+    let actions = (!visit.is_shared()).then(|| {
+        view! {
+            {share::button(&plan.id, "plan", shares)}
+            {operation.form(plan).map(|href| view! { <a class="button" href=href>"Change"</a> })}
             <ServerForm action=PlanAgain::PATH.to_owned()><Hidden name="plan" value=id /> <button>"Plan again"</button></ServerForm>
             {main_action}
-        </Header>
-    }
+        }
+    });
+    view! { <Header title=plan.review.title.clone() trail=trail.into_any() badge=badge>{actions}</Header> }
 }
 
-fn checks_fact(checks: &Checks) -> impl IntoView + use<> {
+fn tally(checks: &Checks) -> String {
     let found = |level, noun: &str| match checks.at(level).count() {
         0 => format!("no {noun}s"),
         some => count(some, noun),
     };
-    let note = capitalised(&format!("{}, {}", found(Level::Warning, "warning"), found(Level::Blocker, "blocker")));
-    view! { <Fact label="Checks" value=format!("{} passed", checks.passed.len()) note=note /> }
+    capitalised(&format!("{}, {}", found(Level::Warning, "warning"), found(Level::Blocker, "blocker")))
+}
+
+fn checks_fact(checks: &Checks) -> impl IntoView + use<> {
+    view! { <Fact label="Checks" value=format!("{} passed", checks.passed.len()) note=tally(checks) /> }
 }
 
 fn already_run(job: &Job) -> impl IntoView + use<> {

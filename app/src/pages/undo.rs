@@ -34,7 +34,7 @@ impl OperationView for UndoView {
         .into_any()
     }
 
-    fn panels(&self, _: &Visit) -> AnyView {
+    fn panels(&self, visit: &Visit) -> AnyView {
         let UndoDetail { drops, table, copy_job, .. } = &self.0;
         let tables = drops.tables.keys().map(|kind| ("Table", kind.suffixed(table)));
         let rows: Vec<_> = (tables.chain(drops.schema.then(|| ("Schema", table.clone()))))
@@ -44,7 +44,7 @@ impl OperationView for UndoView {
             true => view! { <Empty title="Nothing" /> }.into_any(),
             false => view! { <Table head=["Kind", "Name"]>{rows}</Table> }.into_any(),
         };
-        let origin = view! { "Created by " <a href=paths::job(copy_job)>{format!("job {copy_job}")}</a> }.into_any();
+        let origin = view! { "Created by " {visit.link(paths::job(copy_job), format!("job {copy_job}"))} }.into_any();
         view! { <Panel title="What is dropped" aside=origin>{body}</Panel> }.into_any()
     }
 

@@ -20,6 +20,9 @@ pub fn TimeChart(
     #[prop(into)] name: String,
     format: fn(u64) -> String,
     as_table: bool,
+    /// Shades the time from then on.
+    #[prop(optional_no_strip)]
+    standstill: Option<Time>,
 ) -> impl IntoView {
     let points = thinned(points);
     let (Some(first), Some(last)) = (points.first().copied(), points.last().copied()) else { return ().into_any() };
@@ -30,7 +33,15 @@ pub fn TimeChart(
     let (top, span) = (round_up(points.iter().map(|point| point.value).max().unwrap_or(0)), last.at - first.at);
     let x = |point: &Point| 100.0 * (point.at - first.at).as_seconds_f64() / span.as_seconds_f64().max(0.001);
     let y = |point: &Point| 100.0 - 100.0 * point.value as f64 / top as f64;
-    let line = points.iter().map(|point| format!("{:.2},{:.2}", x(point), y(point))).collect::<Vec<_>>().join(" ");
+    // A value holds until the next one, so the line is made of steps.
+    let corners = |(index, point): (usize, &Point)| {
+        format!("{0:.2},{1:.2} {0:.2},{2:.2}", x(point), y(&points[index.saturating_sub(1)]), y(point))
+    };
+    let line = points.iter().enumerate().map(corners).collect::<Vec<_>>().join(" ");
+    let standstill = standstill.map(|at| {
+        let width = (100.0 - x(&Point { at, value: 0 })).clamp(0.0, 100.0);
+        view! { <div class="standstill" style=format!("width:{width:.2}%")><span>"No progress since " <Moment at=at show=Show::Clock /></span></div> }
+    });
     let hover = |(index, point): (usize, &Point)| {
         let (from, to) = (x(&points[index.saturating_sub(1)]), x(points.get(index + 1).unwrap_or(point)));
         let (left, width) = ((from + x(point)) / 2.0, (to - from) / 2.0);
@@ -52,6 +63,7 @@ pub fn TimeChart(
                     <polygon points=format!("0,100 {line} 100,100") />
                     <polyline points=line.clone() />
                 </svg>
+                {standstill}
                 {points.iter().enumerate().map(hover).collect_view()}
             </div>
             <div class="x-axis">{(0..=ticks).map(|tick| view! { <Moment at={first.at + span * tick / ticks} show=show /> }).collect_view()}</div>

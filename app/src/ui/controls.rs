@@ -63,7 +63,7 @@ pub fn Search(label: &'static str, #[prop(into)] value: String) -> impl IntoView
 #[component]
 pub fn Choice(
     #[prop(default = "radio")] kind: &'static str,
-    name: &'static str,
+    #[prop(into)] name: String,
     #[prop(into)] value: String,
     #[prop(into)] label: String,
     checked: bool,
@@ -72,7 +72,7 @@ pub fn Choice(
 ) -> impl IntoView {
     view! {
         <label class="choice" id=format!("{name}-{}", crate::web::paths::part(&value))>
-            <input type=kind name=name value=value.clone() checked=checked disabled=disabled />
+            <input type=kind name=name.clone() value=value.clone() checked=checked disabled=disabled />
             <span><b>{label}</b> {hint.map(|hint| view! { <small>{hint}</small> })}</span>
         </label>
     }

@@ -13,7 +13,9 @@ use crate::{
 pub struct Shell {
     title: String,
     section: Section,
-    events: String,
+    events: Option<String>,
+    /// Only for a shared page.
+    summary: Option<String>,
     /// The one in view comes first.
     clusters: Vec<(String, Reach)>,
     stalled: u64,
@@ -23,16 +25,30 @@ pub struct Shell {
 impl Shell {
     /// Never fails: a page that reports a broken store still needs its frame.
     pub async fn load(visit: &Visit, page: Head) -> Self {
-        let engine = &visit.engine;
+        let (engine, title) = (&visit.engine, format!("{} · Decant", page.title));
+        if visit.is_shared() {
+            let path = format!("{}{}", paths::SHARED, paths::part(visit.param("token")));
+            let events = page.summary.as_ref().map(|_| format!("{path}/events?since={}", visit.revision));
+            return Self {
+                title,
+                section: page.section,
+                events,
+                summary: page.summary,
+                clusters: Vec::new(),
+                stalled: 0,
+                running: 0,
+            };
+        }
         let in_view = page.cluster.as_deref().or(visit.cookie(CLUSTER_COOKIE));
         let clusters = engine.clusters().await.unwrap_or_default().into_iter();
         let mut clusters: Vec<_> =
             clusters.map(|cluster| (cluster.name.clone(), engine.reach(&cluster.name))).collect();
         clusters.sort_by_key(|(name, _)| Some(name.as_str()) != in_view);
         Self {
-            title: format!("{} · Decant", page.title),
+            title,
             section: page.section,
-            events: format!("/events?since={}&topics={}", visit.revision, paths::part(&page.topics.join(","))),
+            events: Some(format!("/events?since={}&topics={}", visit.revision, paths::part(&page.topics.join(",")))),
+            summary: None,
             clusters,
             stalled: engine.count_jobs(JobState::Stalled).await.unwrap_or(0),
             running: engine.count_jobs(JobState::Running).await.unwrap_or(0),
@@ -46,13 +62,25 @@ impl Shell {
         let problem = visit
             .cookie(PROBLEM_COOKIE)
             .map(|text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned());
-        let navigation = self.navigation(theme.clone());
+        let navigation = match visit.is_shared() {
+            true => view! { <header class="masthead"><b class="brand">"Decant"</b> <span class="dim">"Shared, read-only"</span></header> }.into_any(),
+            false => self.navigation(theme.clone()).into_any(),
+        };
+        let preview = self.summary.map(|summary| {
+            let tags =
+                [("og:site_name", "Decant".to_owned()), ("og:title", self.title.clone()), ("og:description", summary)];
+            let tags = tags
+                .map(|(name, content)| leptos::html::meta().attr("property", name).attr("content", content))
+                .collect_view();
+            view! { {tags} <meta name="twitter:card" content="summary" /> <meta name="robots" content="noindex" /> }
+        });
         view! {
             <html lang="en" data-theme=theme>
                 <head>
                     <meta charset="utf-8" />
                     <meta name="viewport" content="width=device-width, initial-scale=1" />
                     <title inner_html=raw_text(&self.title)></title>
+                    {preview}
                     <link rel="icon" href=format!("{assets}/icon.svg") />
                     <link rel="stylesheet" href=format!("{assets}/style.css") />
                     <script type="module" src=format!("{assets}/console.js")></script>
@@ -75,6 +103,7 @@ impl Shell {
         let same_page = match self.section {
             Section::Tables => paths::tables,
             Section::Servers => paths::servers,
+            Section::Rebalance => paths::rebalance,
             _ => paths::overview,
         };
         let other = |(name, reach): &(String, Reach)| {
@@ -105,6 +134,7 @@ impl Shell {
                 {link(Section::Servers, paths::servers(cluster), "Servers", None)}
                 <small>"Operate"</small>
                 {link(Section::Copy, paths::filtered(paths::COPY.into(), "from", cluster), "Copy a table", None)}
+                {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
             }
         });
         view! {

@@ -143,8 +143,17 @@ pub fn Notice(
 }
 
 #[component]
-pub fn FindingNotice(finding: Finding) -> impl IntoView {
-    let Finding { code, level, title, cause, remedy, subjects, subject_count } = finding;
+pub fn FindingNotice(
+    finding: Finding,
+    /// Stands in place of the finding's level.
+    #[prop(optional_no_strip)]
+    action: Option<AnyView>,
+) -> impl IntoView {
+    let Finding { code, level, title, cause, remedy, subjects, subject_count, since, .. } = finding;
+    let lasted = since.map(|at| {
+        let seconds = (decant_jobs::now() - at).num_seconds().unsigned_abs();
+        view! { <span class="dim">" Since " <Moment at=at show=Show::Clock /> {format!(", {} ago.", words::duration(seconds))}</span> }
+    });
     let unlisted = subject_count - subjects.len() as u64;
     let subjects = (subject_count > 0).then(|| {
         view! {
@@ -157,8 +166,9 @@ pub fn FindingNotice(finding: Finding) -> impl IntoView {
             </details>
         }
     });
-    let label = view! { <span class="level" title=code>{level.label()}</span> }.into_any();
-    view! { <Notice tone=level.into() lead=format!("{title}.") action=label>{format!("{cause} {remedy}")} {subjects}</Notice> }
+    let label = action.unwrap_or_else(|| view! { <span class="level" title=code>{level.label()}</span> }.into_any());
+    let tone = if since.is_some() { Tone::Warn } else { level.into() };
+    view! { <Notice tone=tone lead=format!("{title}.") action=label>{format!("{cause} {remedy}")} {lasted} {subjects}</Notice> }
 }
 
 #[derive(Clone, Copy, Default)]

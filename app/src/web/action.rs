@@ -40,6 +40,11 @@ where
     Ok(reply)
 }
 
+/// For a server function, before it awaits anything.
+pub fn console() -> Option<Console> {
+    use_context::<Parts>()?.extensions.get().cloned()
+}
+
 /// A reply that shows a view under the form.
 pub fn fragment<V: IntoView>(draw: impl FnOnce() -> V) -> Reply {
     Reply::Show(render(draw))

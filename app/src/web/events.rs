@@ -1,12 +1,16 @@
 //! The one event stream of a tab. An event only says "ask again", so it can reveal nothing.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::response::{
-    IntoResponse,
+    IntoResponse, Response,
     sse::{Event, KeepAlive, Sse},
 };
-use futures::{StreamExt, stream};
+use decant_jobs::{Engine, Topic};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 
 use super::Visit;
 
@@ -17,14 +21,37 @@ const MAX_TOPICS: usize = 16;
 pub async fn stream(visit: Visit) -> impl IntoResponse {
     let topics: Vec<String> =
         visit.query("topics").unwrap_or_default().split(',').take(MAX_TOPICS).map(str::to_owned).collect();
+    respond(changes(&visit, topics))
+}
+
+/// It follows only what the link shows, and falls silent once the link has stopped working.
+pub async fn of_share(visit: Visit) -> impl IntoResponse {
+    let (engine, token) = (visit.engine.clone(), visit.param("token").to_owned());
+    let last = stream::iter([Event::default().data("ended")]).chain(stream::pending());
+    let Ok(share) = engine.open_share(&token).await else { return respond(last.boxed()) };
+    let topics =
+        share.job_id.iter().map(|id| Topic::Job(id).key()).chain([Topic::Shares(share.subject()).key()]).collect();
+    let life = share.expires_at.map_or(Duration::MAX, |at| (at - decant_jobs::now()).to_std().unwrap_or_default());
+    let works = move |_: &Event| {
+        let (engine, token) = (engine.clone(), token.clone());
+        async move { engine.open_share(&token).await.is_ok() }
+    };
+    let expiry = tokio::time::sleep(life.saturating_add(SHORTEST_GAP));
+    respond(changes(&visit, topics).take_while(works).take_until(expiry).chain(last).boxed())
+}
+
+fn changes(visit: &Visit, topics: Vec<String>) -> BoxStream<'static, Event> {
     let since = visit.query("since").and_then(|text| text.parse().ok()).unwrap_or(0);
-    let changes =
-        stream::unfold((visit.engine, topics, since, Duration::ZERO), |(engine, topics, since, gap)| async move {
-            tokio::time::sleep(gap).await;
-            let revision = engine.changes.after(since, &topics).await;
-            Some((Event::default().data(revision.to_string()), (engine, topics, revision, SHORTEST_GAP)))
-        });
+    let next = |(engine, topics, since, gap): (Arc<Engine>, Vec<String>, u64, Duration)| async move {
+        tokio::time::sleep(gap).await;
+        let revision = engine.changes.after(since, &topics).await;
+        Some((Event::default().data("changed"), (engine, topics, revision, SHORTEST_GAP)))
+    };
+    stream::unfold((visit.engine.clone(), topics, since, Duration::ZERO), next).boxed()
+}
+
+fn respond(events: BoxStream<'static, Event>) -> Response {
     // Some proxies and browsers hold a response back until its first byte.
-    let events = stream::iter([Event::default().comment("open")]).chain(changes);
-    ([("x-accel-buffering", "no")], Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
+    let events = stream::iter([Event::default().comment("open")]).chain(events).map(Ok::<_, Infallible>);
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
 }

@@ -8,7 +8,7 @@ mod visit;
 
 use std::sync::Arc;
 
-pub(crate) use action::{PROBLEM_COOKIE, act, fragment};
+pub(crate) use action::{PROBLEM_COOKIE, act, console, fragment};
 use axum::{
     Router,
     http::StatusCode,
@@ -24,12 +24,21 @@ pub struct Console {
     pub engine: Arc<Engine>,
     /// The path under which this build's styles and scripts are served.
     pub assets: &'static str,
+    /// Where other people reach the console. Share links start with it.
+    pub base_url: Arc<str>,
+}
+
+impl Console {
+    pub fn share_url(&self, token: &str) -> String {
+        format!("{}{}{token}", self.base_url, paths::SHARED)
+    }
 }
 
 /// Every route expects the server's guard to have put a `Caller` on the request.
 pub fn router(console: Console) -> Router {
     crate::pages::routes()
         .route("/events", get(events::stream))
+        .route("/s/{token}/events", get(events::of_share))
         .route("/actions/{*name}", post(leptos_axum::handle_server_fns))
         .layer(axum::Extension(console))
 }

@@ -27,6 +27,7 @@ pub enum Section {
     Tables,
     Servers,
     Copy,
+    Rebalance,
     Jobs,
     Clusters,
 }
@@ -41,6 +42,8 @@ pub struct Head {
     pub title: String,
     pub section: Section,
     pub cluster: Option<String>,
+    /// One sentence for the preview of a share link. A shared page without one has nothing more to show.
+    pub summary: Option<String>,
     /// What it shows that can change while it is open.
     pub topics: Vec<String>,
 }
@@ -58,7 +61,7 @@ impl Page {
     ) -> Self {
         let content = Content::View(Box::new(|visit| draw(visit).into_any()));
         let topics = vec![Topic::Jobs.key(), Topic::Reach.key()];
-        Self { head: Head { title: title.into(), section, cluster: None, topics }, content }
+        Self { head: Head { title: title.into(), section, cluster: None, summary: None, topics }, content }
     }
 
     pub fn redirect(to: impl Into<String>) -> Self {
@@ -67,6 +70,11 @@ impl Page {
 
     pub fn following(mut self, topic: Topic) -> Self {
         self.head.topics.push(topic.key());
+        self
+    }
+
+    pub fn summarised(mut self, summary: String) -> Self {
+        self.head.summary = Some(summary);
         self
     }
 
@@ -79,13 +87,13 @@ impl Page {
         let title = if matches!(error, Error::NotFound(_)) { "Not found" } else { "This page cannot be shown" };
         let message = error.to_string();
         Self::new(Section::None, title, move |visit| {
-            let again = visit.with(&[]);
+            let ways = view! { <a class="button" href=visit.with(&[])>"Try again"</a> <a class="button" href="/">"Go to the start"</a> };
+            let ways = (!visit.is_shared()).then_some(ways);
             view! {
                 <Header title=title />
                 <section class="panel">
                     <Empty title=message>
-                        <a class="button" href=again>"Try again"</a>
-                        <a class="button" href="/">"Go to the start"</a>
+                        {ways}
                     </Empty>
                 </section>
             }
@@ -110,7 +118,8 @@ async fn respond(loaded: PageResult, visit: Visit) -> Response {
         Content::Redirect(to) => return Redirect::to(&to).into_response(),
         Content::View(draw) => draw,
     };
-    let newly_in_view = page.head.cluster.as_deref().filter(|name| visit.cookie(CLUSTER_COOKIE) != Some(name));
+    let newly_in_view =
+        page.head.cluster.as_deref().filter(|name| visit.cookie(CLUSTER_COOKIE) != Some(name) && !visit.is_shared());
     let remember = newly_in_view.map(|name| format!("{CLUSTER_COOKIE}={name}; Path=/; Max-Age=31536000; SameSite=Lax"));
     let shell = Shell::load(&visit, page.head).await;
     let html = format!("<!doctype html>{}", render(|| shell.around(&visit, draw(&visit))));

@@ -8,6 +8,8 @@ pub const CLUSTERS: &str = "/clusters";
 pub const COPY: &str = "/copy";
 pub const JOBS: &str = "/jobs";
 pub const JUMP: &str = "/jump";
+/// A token follows. These are the only pages for people without access to the console.
+pub const SHARED: &str = "/s/";
 
 /// Makes any name one part of a path, or one value of a query.
 pub fn part(name: &str) -> String {
@@ -52,6 +54,10 @@ pub fn server(cluster: &str, server: &str) -> String {
     format!("{}/{}", servers(cluster), part(server))
 }
 
+pub fn rebalance(cluster: &str) -> String {
+    format!("{}/rebalance", overview(cluster))
+}
+
 pub fn filtered(path: String, key: &str, value: &str) -> String {
     format!("{path}{}{key}={}", if path.contains('?') { '&' } else { '?' }, part(value))
 }
@@ -64,6 +70,7 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
         Lead::Server { server: id } => server(cluster, id),
         Lead::Servers { filter } => filtered(servers(cluster), &filter.0, &filter.1),
         Lead::Job { job: id } => job(id),
+        Lead::Rebalance { tenant } => filtered(rebalance(cluster), "tenant", tenant),
         Lead::Connection => connection(cluster),
     }
 }

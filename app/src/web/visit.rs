@@ -9,6 +9,7 @@ use axum::{
 };
 use decant_jobs::Engine;
 use decant_plan::picture::Query;
+use leptos::prelude::{AnyView, ElementChild, IntoAny, view};
 use url::form_urlencoded;
 
 use super::Console;
@@ -26,6 +27,17 @@ pub struct Visit {
 }
 
 impl Visit {
+    /// The page is seen through a share link, so it offers no action and leads nowhere.
+    pub fn is_shared(&self) -> bool {
+        self.path.starts_with(super::paths::SHARED)
+    }
+
+    /// A link, or only its text on a shared page.
+    pub fn link(&self, href: String, text: impl Into<String>) -> AnyView {
+        let text = text.into();
+        if self.is_shared() { text.into_any() } else { view! { <a href=href>{text}</a> }.into_any() }
+    }
+
     /// A part of the route's path.
     pub fn param(&self, name: &str) -> &str {
         self.params.get(name).map_or("", String::as_str)
@@ -59,7 +71,7 @@ impl FromRequestParts<()> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, StatusCode> {
         let console = Extension::<Console>::from_request_parts(parts, &()).await;
-        let Console { engine, assets } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
+        let Console { engine, assets, .. } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
         Ok(Self {
             revision: engine.changes.revision(),
             engine,

@@ -31,6 +31,7 @@ CREATE TABLE jobs (
     finished_at INTEGER,
     message     TEXT,
     progress    TEXT,
+    report      TEXT,
     receipt     TEXT
 ) STRICT;
 CREATE INDEX jobs_by_state ON jobs (state);
@@ -51,6 +52,8 @@ CREATE TABLE notes (
     value  TEXT NOT NULL,
     PRIMARY KEY (job_id, key)
 ) STRICT;
+
+CREATE INDEX notes_by_key ON notes (key);
 
 CREATE TABLE events (
     number INTEGER PRIMARY KEY,
@@ -81,3 +84,16 @@ CREATE TABLE sightings (
     at      INTEGER NOT NULL,
     PRIMARY KEY (cluster, name)
 ) STRICT;
+
+-- Read-only links. Only a digest of each link's token is kept. A link without a job shows its plan.
+CREATE TABLE shares (
+    id         TEXT PRIMARY KEY,
+    digest     TEXT NOT NULL UNIQUE,
+    plan_id    TEXT NOT NULL REFERENCES plans,
+    job_id     TEXT REFERENCES jobs (id),
+    created_by TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    revoked_at INTEGER
+) STRICT;
+CREATE INDEX shares_by_plan ON shares (plan_id);

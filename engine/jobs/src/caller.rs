@@ -15,6 +15,8 @@ pub enum Door {
     Browser,
     CommandLine,
     Api,
+    /// Decant found the work going on, and only follows it.
+    Pinot,
 }
 
 impl Caller {
@@ -29,6 +31,7 @@ impl Caller {
             Door::Browser => "in the console",
             Door::CommandLine => "from the command line",
             Door::Api => "through the API",
+            Door::Pinot => "outside Decant",
         }
     }
 }

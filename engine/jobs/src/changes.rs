@@ -11,6 +11,8 @@ pub enum Topic<'a> {
     Jobs,
     /// Anything about one job, progress included.
     Job(&'a str),
+    /// The links to this job or plan.
+    Shares(&'a str),
     /// A cluster has been added or removed, or has become reachable or not.
     Reach,
     /// A round of polling this cluster has ended, whatever it found.
@@ -26,6 +28,7 @@ impl Topic<'_> {
         match self {
             Self::Jobs => "jobs".to_owned(),
             Self::Job(id) => format!("job:{id}"),
+            Self::Shares(id) => format!("shares:{id}"),
             Self::Reach => "reach".to_owned(),
             Self::Polled(cluster) => format!("polled:{cluster}"),
             Self::Cluster(cluster) => format!("cluster:{cluster}"),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use crate::{
-    Changes, Error, Result, copy, operation::Operation, runner::Running, store::Store, undo, vault::Vault,
+    Changes, Error, Result, copy, operation::Operation, rebalance, runner::Running, store::Store, undo, vault::Vault,
     watcher::Watcher,
 };
 
@@ -35,7 +35,11 @@ pub struct Engine {
 impl Engine {
     /// Opens the data directory, and resumes the jobs that were running when the last process ended.
     pub async fn open(settings: EngineSettings) -> Result<Arc<Self>> {
-        Self::with_operations(settings, vec![Arc::new(copy::CopyTable), Arc::new(undo::UndoCopy)]).await
+        let operations: Vec<Arc<dyn Operation>> =
+            vec![Arc::new(copy::CopyTable), Arc::new(undo::UndoCopy), Arc::new(rebalance::Rebalance)];
+        let engine = Self::with_operations(settings, operations).await?;
+        tokio::spawn(rebalance::pick_up(Arc::downgrade(&engine)));
+        Ok(engine)
     }
 
     pub(crate) async fn with_operations(

@@ -1,5 +1,7 @@
 //! A job as pages, the API and the command line see it.
 
+use std::collections::BTreeMap;
+
 use decant_plan::{Time, finding::Finding, receipt::Receipt};
 use serde::{Deserialize, Serialize};
 
@@ -68,14 +70,25 @@ pub struct Job {
     pub finished_at: Option<Time>,
     /// What it is waiting for, or why it stopped.
     pub message: Option<String>,
-    /// Those of its plan.
+    /// What stands in its way now, then the findings of its plan.
     pub findings: Vec<Finding>,
+    /// The operation's own account of how it stands.
+    pub detail: Option<serde_json::Value>,
     pub steps: Vec<StepRecord>,
     pub progress: Option<Progress>,
     pub receipt: Option<Receipt>,
 }
 
 impl Job {
+    /// The findings that the job made itself, while they still matter.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.since.is_some())
+    }
+
+    pub fn detail<D: serde::de::DeserializeOwned>(&self) -> Option<D> {
+        D::deserialize(self.detail.as_ref()?).ok()
+    }
+
     pub fn current_step(&self) -> Option<&StepRecord> {
         self.steps.iter().find(|step| step.state != StepState::Done)
     }
@@ -118,6 +131,16 @@ pub struct Progress {
     pub bytes_per_second: Option<u64>,
     /// Absent when there is no recent progress to judge by.
     pub seconds_left: Option<u64>,
+    /// What else the operation charts.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub figures: BTreeMap<String, u64>,
+}
+
+/// What a job says about itself as it runs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub obstacles: Vec<Finding>,
+    pub detail: Option<serde_json::Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,6 +19,16 @@ pub(crate) trait Operation: Send + Sync {
     /// The last step must file a receipt.
     async fn run(&self, job: &JobContext, step: &str) -> Result<()>;
 
+    /// Stops what Pinot goes on doing for the job after its step has been cut off.
+    async fn stop(&self, _engine: &Engine, _job: &Job) -> Result<()> {
+        Ok(())
+    }
+
+    /// Carries out an action that one of the job's obstacles offers. A failed job is then resumed.
+    async fn remedy(&self, _engine: &Engine, _job: &Job, key: &str) -> Result<()> {
+        Err(Error::Invalid(format!("This job does not know the action {key}.")))
+    }
+
     /// What stays on the clusters if the job stops where it is.
     fn left_behind(&self, job: &Job) -> String;
 }

@@ -57,7 +57,19 @@ pub(crate) fn typed_id(id: &str) -> String {
 impl Engine {
     pub async fn make_plan(&self, caller: &Caller, operation: &str, intent: Value) -> Result<Plan> {
         let created_at = now();
-        let (intent, Planned { review, detail, assumptions }) = self.observe_and_plan(operation, intent).await?;
+        let (intent, planned) = self.observe_and_plan(operation, intent).await?;
+        self.store_plan(caller, operation, &intent, planned, created_at).await
+    }
+
+    pub(crate) async fn store_plan(
+        &self,
+        caller: &Caller,
+        operation: &str,
+        intent: &Value,
+        planned: Planned<Value>,
+        created_at: Time,
+    ) -> Result<Plan> {
+        let Planned { review, detail, assumptions } = planned;
         let plan = Plan {
             id: new_id(),
             operation: operation.to_owned(),
@@ -66,7 +78,7 @@ impl Engine {
             review,
             detail,
         };
-        self.store.insert_plan(&plan, &assumptions, self.vault.seal(&intent)?).await?;
+        self.store.insert_plan(&plan, &assumptions, self.vault.seal(intent)?).await?;
         Ok(plan)
     }
 

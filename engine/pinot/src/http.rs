@@ -94,6 +94,13 @@ impl Request {
         table.split_once('.').into_iter().fold(self, |request, (database, _)| request.in_database(database))
     }
 
+    /// A call about one half of a table, whose name stands between `before` and `after` without its type.
+    pub fn on_half(method: Method, before: &str, table: &str, after: &str) -> Self {
+        let (raw, kind) = decant_plan::model::split_table_name(table);
+        kind.into_iter()
+            .fold(Self::new(method, &[before, raw, after]).about(raw), |request, kind| request.query("type", kind))
+    }
+
     pub fn in_database(self, database: &str) -> Self {
         Self { database: Some(database.to_owned()), ..self }
     }

@@ -10,9 +10,10 @@ mod http;
 mod kafka;
 pub mod probe;
 mod query;
+mod servers;
 mod zookeeper;
 
-pub use controller::{Archive, Consumption, SegmentNotes};
+pub use controller::{Archive, Consumption, Launch, SegmentNotes};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
 pub use zookeeper::ZooKeeperAccess;

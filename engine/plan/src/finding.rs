@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::seen::Unread;
+use crate::{Time, seen::Unread};
 
 /// A stored finding names at most this many things, and counts the rest.
 const MAX_SUBJECTS: usize = 50;
@@ -38,6 +38,18 @@ pub struct Finding {
     /// The segments, tags or settings concerned.
     pub subjects: Vec<String>,
     pub subject_count: u64,
+    /// When a job first saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    /// What a job offers to do about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Action {
+    pub key: String,
+    pub label: String,
 }
 
 impl Finding {
@@ -55,7 +67,17 @@ impl Finding {
 
     fn new(level: Level, code: &str, title: String) -> Self {
         let (cause, remedy) = Default::default();
-        Self { code: code.to_owned(), level, title, cause, remedy, subjects: Vec::new(), subject_count: 0 }
+        Self {
+            code: code.to_owned(),
+            level,
+            title,
+            cause,
+            remedy,
+            subjects: Vec::new(),
+            subject_count: 0,
+            since: None,
+            action: None,
+        }
     }
 
     /// The blocker for a cluster that could not be read.
@@ -77,6 +99,10 @@ impl Finding {
 
     pub fn remedy(self, remedy: impl Into<String>) -> Self {
         Self { remedy: remedy.into(), ..self }
+    }
+
+    pub fn offering(self, key: impl Into<String>, label: impl Into<String>) -> Self {
+        Self { action: Some(Action { key: key.into(), label: label.into() }), ..self }
     }
 
     pub fn about<T: ToString>(self, subjects: impl IntoIterator<Item = T>) -> Self {

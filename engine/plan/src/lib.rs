@@ -9,10 +9,12 @@ pub mod finding;
 pub mod json_text;
 pub mod model;
 pub mod picture;
+pub mod rebalance;
 pub mod receipt;
 pub mod review;
 pub mod secrets;
 pub mod seen;
+pub mod tags;
 pub mod undo;
 pub mod words;
 

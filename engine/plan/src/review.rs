@@ -75,6 +75,10 @@ impl Lock {
         Self { cluster: cluster.to_owned(), resource: format!("table {}", table.to_lowercase()), exclusive: false }
     }
 
+    pub fn server(cluster: &str, server: &str) -> Self {
+        Self { cluster: cluster.to_owned(), resource: format!("server {server}"), exclusive: true }
+    }
+
     pub fn write_table(cluster: &str, table: &str) -> Self {
         Self { exclusive: true, ..Self::read_table(cluster, table) }
     }
@@ -117,5 +121,10 @@ pub fn staleness<D>(stored: &Review, assumed: &[Assumption], fresh: &Planned<D>)
     let reviewed = |code: &str| stored.checks.at(Level::Warning).any(|finding| finding.code == code);
     let blockers = fresh.review.checks.at(Level::Blocker);
     let unreviewed = fresh.review.checks.at(Level::Warning).filter(|finding| !reviewed(&finding.code));
-    changed.chain(blockers.chain(unreviewed).map(|finding| format!("{}.", finding.title))).collect()
+    let mut reasons: Vec<String> = changed.collect();
+    // Several tables can rest on one assumption.
+    reasons.sort();
+    reasons.dedup();
+    reasons.extend(blockers.chain(unreviewed).map(|finding| format!("{}.", finding.title)));
+    reasons
 }

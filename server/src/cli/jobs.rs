@@ -13,7 +13,7 @@ use super::{
     Client, Exit, Failure,
     output::{self, columns},
 };
-use crate::web::api::JobQuery;
+use crate::web::api::{JobQuery, Remedy};
 
 const POLL_EVERY: Duration = Duration::from_millis(400);
 /// A console that restarts resumes its jobs, so following waits this long for it.
@@ -36,6 +36,9 @@ pub struct Jobs {
     /// Stop the job for good
     #[arg(long, group = "control")]
     cancel: bool,
+    /// Carry out an action that a stalled or failed job offers
+    #[arg(long, value_name = "ACTION", group = "control")]
+    remedy: Option<String>,
     #[command(flatten)]
     query: JobQuery,
 }
@@ -47,7 +50,10 @@ impl Jobs {
             .find(|(asked, _)| *asked);
         let job: Job = match (&self.id, action) {
             (Some(id), Some((_, action))) => client.post(&format!("{}/{action}", paths::job(id)), &()).await?,
-            (Some(id), None) => client.get(&paths::job(id)).await?,
+            (Some(id), None) => match self.remedy {
+                Some(action) => client.post(&format!("{}/remedy", paths::job(id)), &Remedy { action }).await?,
+                None => client.get(&paths::job(id)).await?,
+            },
             (None, _) => {
                 let mut jobs: Vec<Job> =
                     client.send(client.request(Method::GET, paths::JOBS).query(&self.query)).await?;
@@ -151,5 +157,6 @@ fn outcome(job: &Job) -> String {
     let checks = job.receipt.iter().flat_map(|receipt| &receipt.checks);
     let checks =
         columns("  ", checks.map(|check| [check.outcome.label().to_owned(), check.name.clone(), check.found.clone()]));
-    format!("{}. {}\n{checks}", capitalised(job.state.as_str()), job.message.as_deref().unwrap_or_default())
+    let obstacles = output::findings(&Vec::from_iter(job.obstacles().cloned()));
+    format!("{}. {}\n{checks}{obstacles}", capitalised(job.state.as_str()), job.message.as_deref().unwrap_or_default())
 }

@@ -6,6 +6,8 @@ mod copy;
 mod jobs;
 mod operation;
 mod output;
+mod rebalance;
+mod share;
 mod status;
 
 use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
@@ -42,6 +44,10 @@ enum Command {
     Copy(copy::Copy),
     /// Remove what a copy created
     Undo(copy::Undo),
+    /// Rebalance a table or a tenant, or drain a server
+    Rebalance(rebalance::Rebalance),
+    /// Print a read-only link to a job or a plan
+    Share(share::Share),
     /// List jobs, or show, follow or control one
     Jobs(jobs::Jobs),
 }
@@ -90,6 +96,8 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Status(command) => command.run(&client()?).await,
         Command::Copy(command) => command.run(&client()?).await,
         Command::Undo(command) => command.run(&client()?).await,
+        Command::Rebalance(command) => command.run(&client()?).await,
+        Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,
     }
 }

@@ -56,8 +56,13 @@ pub fn findings(findings: &[Finding]) -> String {
         } else {
             format!("  Concerns {}.\n", decant_plan::words::list(&finding.subjects))
         };
+        let action = finding
+            .action
+            .as_ref()
+            .map(|action| format!("  {}: add --remedy {} to `decant jobs ID`.\n", action.label, action.key));
+        let action = action.unwrap_or_default();
         format!(
-            "\n{}: {} [{}]\n  {} {}\n{subjects}",
+            "\n{}: {} [{}]\n  {} {}\n{subjects}{action}",
             finding.level.label(),
             finding.title,
             finding.code,

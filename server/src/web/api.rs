@@ -29,7 +29,9 @@ pub fn routes(engine: Arc<Engine>) -> Router {
         .route("/jobs/{id}", get(job))
         .route("/jobs/{id}/receipt", get(receipt))
         .route("/jobs/{id}/{action}", post(control))
+        .route("/jobs/{id}/remedy", post(remedy))
         .merge(super::picture::routes())
+        .merge(super::shares::routes())
         .fallback(|| async { ApiError(Error::NotFound("The API has no such route.".to_owned())) })
         .with_state(engine)
 }
@@ -49,7 +51,7 @@ impl IntoResponse for ApiError {
 }
 
 /// Reads a body whatever its content type says. An empty one is an empty object.
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     let value = if body.is_empty() {
         json!({})
     } else {
@@ -161,6 +163,22 @@ async fn receipt(State(engine): Shared, Path(id): Path<String>) -> Result<impl I
         [(header::CONTENT_TYPE, "application/json".to_owned()), (header::CONTENT_DISPOSITION, download)],
         json_text::pretty(&document) + "\n",
     ))
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Remedy {
+    /// The key of an action among the job's findings.
+    pub action: String,
+}
+
+async fn remedy(
+    State(engine): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    body: Bytes,
+) -> Answer<Job> {
+    Ok(Json(engine.remedy(&caller, &id, &parse::<Remedy>(&body)?.action).await?))
 }
 
 async fn control(

@@ -1,12 +1,12 @@
-//! The one guard. Every request passes it, and leaves it with a `Caller` or not at all.
+//! The one guard. Every request passes it, and leaves it with a `Caller`, as a share link, or not at all.
 //!
 //! Being on loopback is the only credential, so the danger is a web page that makes the operator's browser send
 //! requests here. Such a request carries that page's origin, or, after DNS rebinding, its host name.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use axum::{
-    extract::Request,
+    extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -25,10 +25,16 @@ const SAFETY_HEADERS: [(&str, &str); 3] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-pub async fn admit(mut request: Request, next: Next) -> Response {
-    let mut response = match identify(request.method(), request.uri().path(), request.headers()) {
+pub async fn admit(State(public_host): State<Option<Arc<str>>>, mut request: Request, next: Next) -> Response {
+    let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
+    let admitted = match public_host.is_some_and(|host| is_from_outside(headers, &host)) {
+        true if is_open_to_all(method, path) => Ok(None),
+        true => Err("Only share links can be opened at this address."),
+        false => identify(method, path, headers).map(Some),
+    };
+    let mut response = match admitted {
         Ok(caller) => {
-            request.extensions_mut().insert(caller);
+            caller.into_iter().for_each(|caller| _ = request.extensions_mut().insert(caller));
             next.run(request).await
         }
         Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
@@ -37,6 +43,21 @@ pub async fn admit(mut request: Request, next: Next) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// A proxy may rewrite the host to loopback, but then it says that it forwards.
+fn is_from_outside(headers: &HeaderMap, public_host: &str) -> bool {
+    let forwarded = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"]
+        .iter()
+        .any(|name| headers.contains_key(*name));
+    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
+    forwarded || host.is_some_and(|host| host.eq_ignore_ascii_case(public_host) && !is_loopback(host))
+}
+
+/// These routes need no caller: a share link's token is its own credential.
+fn is_open_to_all(method: &Method, path: &str) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
+        && [decant_app::paths::SHARED, "/assets/"].iter().any(|start| path.starts_with(start))
 }
 
 fn identify(method: &Method, path: &str, headers: &HeaderMap) -> Result<Caller, &'static str> {

@@ -4,6 +4,7 @@ pub mod api;
 mod assets;
 pub mod guard;
 pub mod picture;
+pub mod shares;
 
 use std::sync::Arc;
 
@@ -15,11 +16,15 @@ use tower_http::{CompressionLevel, compression::CompressionLayer, limit::Request
 /// A config of the largest size, in the threefold length that form encoding can give it.
 const MAX_REQUEST_BYTES: usize = 4_000_000;
 
-pub fn router(engine: Arc<Engine>) -> Router {
-    decant_app::router(Console { engine: engine.clone(), assets: assets::BASE })
-        .nest("/api/v1", api::routes(engine))
+/// With a `public_url`, share links start with it and are answered there. Otherwise they start with `own_url`.
+pub fn router(engine: Arc<Engine>, own_url: &str, public_url: Option<&str>) -> Router {
+    let console =
+        Console { engine: engine.clone(), assets: assets::BASE, base_url: public_url.unwrap_or(own_url).into() };
+    let public_host = public_url.and_then(|url| url.split('/').nth(2)).map(Arc::from);
+    decant_app::router(console.clone())
+        .nest("/api/v1", api::routes(engine).layer(axum::Extension(console)))
         .merge(assets::routes())
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .layer(RequestBodyLimitLayer::new(MAX_REQUEST_BYTES))
-        .layer(middleware::from_fn(guard::admit))
+        .layer(middleware::from_fn_with_state(public_host, guard::admit))
 }

@@ -51,9 +51,13 @@ impl Console {
             .await?)
     }
 
+    pub async fn stop(&mut self) -> Result<()> {
+        Ok(self.process.kill().await?)
+    }
+
     /// Seconds from starting a new process to the answer at `path`, and that answer.
     pub async fn restart(&mut self, path: &str) -> Result<(f64, Value)> {
-        self.process.kill().await?;
+        self.stop().await?;
         let began = Instant::now();
         (self.process, self.url) = serve(self.data.path()).await?;
         let answer = self.api(path).await?;

@@ -1,11 +1,14 @@
 //! One table of 40,000 and then 400,000 segments, with 3 replicas on 100 servers.
 
+use std::time::Instant;
+
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use crate::{
     cluster::{Cluster, Table, server},
     console::Console,
-    report::{Report, Timing, get, median, middle},
+    report::{Report, Timing, get, http, median, middle},
 };
 
 struct Figures {
@@ -14,12 +17,14 @@ struct Figures {
     start: f64,
     change: f64,
     megabytes: f64,
+    console: Console,
 }
 
 pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     cluster.add_servers(0..100).await?;
     let table = |segments| Table { raw: "events".to_owned(), segments, servers: 0..100 };
-    let tenth = measure(cluster, &table(40_000), 0).await?;
+    let mut tenth = measure(cluster, &table(40_000), 0).await?;
+    tenth.console.stop().await?;
     let whole = measure(cluster, &table(400_000), 40_000).await?;
 
     println!("\nOne table of 400,000 segments");
@@ -51,6 +56,35 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         let growth = after / before;
         report.check(what, format!("{before:.2} to {after:.2}, {growth:.1} times"), "at most 10 times", growth <= 10.0);
     }
+    planning(cluster, &whole.console, report).await
+}
+
+/// With 10 new servers, Pinot's dry run and Decant's plan take turns.
+async fn planning(cluster: &Cluster, console: &Console, report: &mut Report) -> Result<()> {
+    cluster.add_servers(100..110).await?;
+    let dry_run = format!("{}/tables/events/rebalance?type=OFFLINE&dryRun=true&preChecks=true", cluster.controller);
+    let intent = json!({"operation": "rebalance", "intent": {"cluster": "bench", "table": "events"}});
+    let (mut pinots, mut ours, mut adds) = (Vec::new(), Vec::new(), 0);
+    for _ in 0..6 {
+        let began = Instant::now();
+        http().post(&dry_run).send().await?.error_for_status()?.bytes().await?;
+        let between = Instant::now();
+        let plan = console.post("/plans", intent.clone()).await?;
+        pinots.push((between - began).as_secs_f64());
+        ours.push(between.elapsed().as_secs_f64());
+        adds = plan["detail"]["adds"].as_u64().unwrap_or(0);
+        ensure!(plan["state"] == "planned" && adds > 0, "The plan is not whole: {}", plan["findings"]);
+    }
+    let (pinot, ours) = (middle(pinots.split_off(1)), middle(ours.split_off(1)));
+    println!("\nA rebalance of 400,000 segments that moves {adds} replicas");
+    report.note("Pinot's dry run", format!("{pinot:.2} s"));
+    let extra = 100.0 * (ours / pinot - 1.0);
+    report.check(
+        "Decant's plan, that dry run included",
+        format!("{ours:.2} s, {extra:+.0}%"),
+        "at most +25%",
+        extra <= 25.0,
+    );
     Ok(())
 }
 
@@ -87,5 +121,5 @@ async fn measure(cluster: &Cluster, table: &Table, existing: usize) -> Result<Fi
         pages.push((what, median(21, async || Ok(console.page(&format!("{path}{rest}")).await?.len())).await?));
     }
     let change = console.slowest_change(cluster, table).await?;
-    Ok(Figures { pinot, pages, start: middle(starts), change, megabytes: console.peak_megabytes()? })
+    Ok(Figures { pinot, pages, start: middle(starts), change, megabytes: console.peak_megabytes()?, console })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::{Tls, eventually, http};
 use axum::{
     Router,
     extract::{Request, State},
@@ -9,7 +10,6 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use tokio::net::TcpListener;
-use crate::{Tls, eventually, http};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {

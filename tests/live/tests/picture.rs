@@ -52,12 +52,14 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
     assert_eq!((&offline["segments"], &offline["amount"]["rows"]), (&json!(3), &json!(6000)));
     let ideal = lab.east.get(&format!("/tables/{table}/idealstate")).await;
     assert_eq!(realtime["segments"], ideal["REALTIME"].as_object().unwrap().len());
-    let sum = |key: &str| realtime["partitions"].as_array().unwrap().iter().map(|one| one[key].as_u64()).sum::<Option<u64>>();
+    let sum =
+        |key: &str| realtime["partitions"].as_array().unwrap().iter().map(|one| one[key].as_u64()).sum::<Option<u64>>();
     assert_eq!((sum("current_offset"), sum("lag")), (Some(4000), Some(0)));
     assert_eq!(console.get(&format!("/clusters/east/tables/{dimension}")).await["tables"][0]["sort"], "Dimension");
     let name = ideal["OFFLINE"].as_object().unwrap().keys().next().unwrap();
     let link = reqwest::Url::parse_with_params("http://x", [("name", name)]).unwrap();
-    let page = console.text(&format!("/clusters/polled/tables/{table}_OFFLINE/segment?{}", link.query().unwrap())).await;
+    let page =
+        console.text(&format!("/clusters/polled/tables/{table}_OFFLINE/segment?{}", link.query().unwrap())).await;
     assert!(name.starts_with("é+50%#&=") && page.contains("segment.download.url"), "{page}");
 
     lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption?comment=Why"), None).await;
@@ -104,7 +106,8 @@ async fn polling_only_lists_versions_while_nothing_changes_and_says_when_it_fail
     console.add(&format!("west --controller {}", controller.url)).await;
     // The lab may still be settling after another test, so a round can be spoilt.
     eventually("a whole round fetches nothing, however many pages are opened", async || {
-        let (before, as_of) = (controller.calls().len(), console.get("/clusters/west/status").await["freshness"].take());
+        let (before, as_of) =
+            (controller.calls().len(), console.get("/clusters/west/status").await["freshness"].take());
         while console.get("/clusters/west/status").await["freshness"] == as_of {
             assert!(console.text("/clusters/west/servers").await.contains("read through the controller"));
         }

@@ -39,27 +39,40 @@ impl Tree {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_chroot_is_watched_over_tls_with_a_client_certificate_and_a_digest_login() {
     let lab = Lab::shared().await;
-    let (tree, tls, mut console) = (Tree::plant(&lab).await, Tls::before(&lab.zookeeper, true).await, Console::empty().await);
+    let (tree, tls, mut console) =
+        (Tree::plant(&lab).await, Tls::before(&lab.zookeeper, true).await, Console::empty().await);
     tree.table("t_OFFLINE", 2).await;
     let file = |name: &str, text: &str| {
         let path = tempfile::Builder::new().prefix(name).tempfile().unwrap().into_temp_path();
         std::fs::write(&path, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))).map(|()| path).unwrap()
     };
     let (ca, identity, password) = (file("ca", &tls.authority), file("id", &tls.identity), file("pw", "zk-password"));
-    let open = format!("--controller {} --zookeeper tls://{}{} --ca {}", lab.east.controller, tls.address, tree.chroot, ca.display());
+    let open = format!(
+        "--controller {} --zookeeper tls://{}{} --ca {}",
+        lab.east.controller,
+        tls.address,
+        tree.chroot,
+        ca.display()
+    );
     let known = format!("{open} --zookeeper-identity {}", identity.display());
     console.add(&format!("stranger {open}")).await;
     console.add(&format!("anonymous {known}")).await;
-    console.add(&format!("admitted {known} --zookeeper-user decant --zookeeper-secret-file {}", password.display())).await;
+    console
+        .add(&format!("admitted {known} --zookeeper-user decant --zookeeper-secret-file {}", password.display()))
+        .await;
     console.kill_and_restart(|| ()).await;
 
     for (cluster, cause) in [("stranger", "the client certificate"), ("anonymous", "Give a digest login")] {
-        let status = console.await_value(&format!("/clusters/{cluster}/status"), "/freshness/state", json!("polled")).await;
+        let status =
+            console.await_value(&format!("/clusters/{cluster}/status"), "/freshness/state", json!("polled")).await;
         assert!(status["freshness"]["problem"].as_str().unwrap().contains(cause), "{}", status["freshness"]);
     }
     console.await_value("/clusters/admitted/status", "/segments", json!(2)).await;
     tree.table("t_OFFLINE", 3).await;
-    assert_eq!(console.await_value("/clusters/admitted/status", "/segments", json!(3)).await["freshness"]["state"], "live");
+    assert_eq!(
+        console.await_value("/clusters/admitted/status", "/segments", json!(3)).await["freshness"]["state"],
+        "live"
+    );
     let shown = console.text("/api/v1/clusters").await + &console.text("/clusters/admitted/connection").await;
     for secret in ["zk-password", "PRIVATE KEY"] {
         assert!(!shown.contains(secret) && !console.has_on_disk(secret), "{secret} leaked");
@@ -83,7 +96,8 @@ async fn a_reply_over_a_mebibyte_is_read_and_a_damaged_record_costs_one_row() {
     tree.put(&format!("/PROPERTYSTORE/SEGMENTS/large_OFFLINE/{:060}", 7), "{".to_owned()).await;
     tree.put("/EXTERNALVIEW/small_OFFLINE", "not JSON".to_owned()).await;
     console.await_value("/clusters/c/tables/large/segments?record=unreadable", "/matching", json!(1)).await;
-    let status = console.await_value("/clusters/c/status", "/tables_by_health", json!({"unknown": 1, "healthy": 1})).await;
+    let status =
+        console.await_value("/clusters/c/status", "/tables_by_health", json!({"unknown": 1, "healthy": 1})).await;
     assert!(status["attention"].to_string().contains("/EXTERNALVIEW/small_OFFLINE cannot be read: it is not JSON"));
     tree.table("small_OFFLINE", 2).await;
     console.await_value("/clusters/c/status", "/tables_by_health", json!({"healthy": 2})).await;

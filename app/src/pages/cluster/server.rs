@@ -39,10 +39,13 @@ pub async fn show(visit: Visit) -> PageResult {
     let most = picture.holdings(&server.id).map(|(_, load)| load.replicas).max().unwrap_or(0);
     let page = super::page(sight, Section::Servers, &instance.id, move |visit, sight| {
         let (cluster, search) = (&sight.cluster, visit.query("q").unwrap_or_default().to_owned());
+        let drain = paths::filtered(paths::rebalance(cluster), "drain", &server.id);
         let tag = |tag: &String| view! { <a class="chip" href=paths::filtered(paths::servers(cluster), "tag", tag)>{tag.clone()}</a> };
         view! {
             <Header title=server.id.clone() trail=trail(sight, &[("Servers", paths::servers(cluster))])
-                badge=view! { <StateTag state=server.state /> }.into_any() />
+                badge=view! { <StateTag state=server.state /> }.into_any()>
+                <a class="button" href=drain>"Drain"</a>
+            </Header>
             {doubts(sight)}
             {attention(visit, cluster, concerns)}
             {facts(&server, listing.total)}

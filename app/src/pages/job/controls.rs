@@ -1,6 +1,7 @@
 //! Pausing, resuming and cancelling a job.
 
-use decant_jobs::{Job, JobState};
+use decant_jobs::{Door, Job, JobState};
+use decant_plan::finding::Action;
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
@@ -30,11 +31,25 @@ pub fn buttons(job: &Job, left_behind: String) -> impl IntoView + use<> {
     });
     let class = if job.state == JobState::Verified { "button primary" } else { "button" };
     view! {
-        {job.state.is_active().then(|| button(PauseJob::PATH, "", "Pause"))}
+        {(job.state.is_active() && job.started_by.door != Door::Pinot).then(|| button(PauseJob::PATH, "", "Pause"))}
         {cancel}
         {job.receipt.is_some().then(|| view! { <a class=class href=paths::receipt(&job.id) download>"Download the receipt"</a> })}
-        {job.state.can_resume().then(|| button(ResumeJob::PATH, "primary", resume_label))}
+        {(job.state.can_resume() && job.started_by.door != Door::Pinot).then(|| button(ResumeJob::PATH, "primary", resume_label))}
     }
+}
+
+pub fn remedy(job: &str, Action { key, label }: Action) -> impl IntoView + use<> {
+    let job = job.to_owned();
+    view! {
+        <ServerForm action=ApplyRemedy::PATH.to_owned()>
+            <Hidden name="job" value=job /> <Hidden name="key" value=key /> <button>{label}</button>
+        </ServerForm>
+    }
+}
+
+#[server(prefix = "/actions", endpoint = "jobs/remedy")]
+async fn apply_remedy(job: String, key: String) -> Result<Reply, ServerFnError> {
+    act(|engine, caller| async move { engine.remedy(&caller, &job, &key).await.map(|_| Reply::Refresh) }).await
 }
 
 #[server(prefix = "/actions", endpoint = "jobs/pause")]

@@ -4,42 +4,72 @@ mod controls;
 mod progress;
 mod record;
 
-use decant_jobs::{Job, JobState, Topic};
-use decant_plan::receipt::Outcome;
+use decant_jobs::{Door, Job, JobState, Topic};
+use decant_plan::{
+    finding::Finding,
+    receipt::Outcome,
+    words::{count, number},
+};
 use leptos::prelude::*;
 
-use super::operations;
+use super::{operations, share};
 use crate::{
-    ui::{Header, JobTag, Moment, Notice},
+    ui::{FindingNotice, Header, JobTag, Moment, Notice},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
 pub async fn show(visit: Visit) -> PageResult {
+    page(&visit, visit.param("id")).await
+}
+
+pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let engine = &visit.engine;
-    let job = engine.job(visit.param("id")).await?;
+    let job = engine.job(id).await?;
+    let (shares, cluster) = (engine.shares(&job.id).await?, job.clusters[0].clone());
     let (plan, events, samples) =
         (engine.plan(&job.plan_id).await?, engine.events(&job.id).await?, engine.samples(&job.id).await?);
     let (operation, left_behind, id) = (operations::view_of(&plan)?, engine.left_behind(&job)?, job.id.clone());
     let title = format!("{} · {}", decant_plan::words::capitalised(job.state.as_str()), job.title);
+    let moved = job
+        .progress
+        .as_ref()
+        .filter(|own| own.total > 0)
+        .map(|own| format!("{} of {} moved.", number(own.done), count(own.total, &own.unit)));
+    let summary = moved
+        .into_iter()
+        .chain(job.message.clone())
+        .chain((job.state == JobState::Verified).then(|| operation.achievement()));
+    let summary = summary.collect::<Vec<_>>().join(" ");
     let page = Page::new(Section::Jobs, title, move |visit| {
+        let own = !visit.is_shared();
+        let to_plan = (own && job.started_by.door != Door::Pinot)
+            .then(|| view! { " · " <a href=paths::plan(&job.plan_id)>"see the plan"</a> });
         let trail = view! {
-            <a href=paths::JOBS>"Jobs"</a> {format!(" / {} · started ", job.id)} <Moment at=job.started_at />
-            {format!(" {} · ", job.started_by.origin())} <a href=paths::plan(&job.plan_id)>"see the plan"</a>
+            {visit.link(paths::JOBS.to_owned(), "Jobs")} {format!(" / {} · started ", job.id)} <Moment at=job.started_at />
+            {format!(" {}", job.started_by.origin())} {to_plan}
         };
-        let (extra, controls) = (operation.job_actions(&job), controls::buttons(&job, left_behind.clone()));
+        let actions = own.then(|| view! { {share::button(&job.id, "job", shares)} {operation.job_actions(&job)} {controls::buttons(&job, left_behind.clone())} });
+        let general = || (progress::facts(&job).into_any(), progress::chart(visit, &samples).into_any());
+        let (facts, charts) = operation.progress(visit, &job, &samples).unwrap_or_else(general);
+        let obstacle = |finding: &Finding| {
+            let action = finding.action.clone().filter(|_| own).map(|action| controls::remedy(&job.id, action));
+            view! { <FindingNotice finding=finding.clone() action=Some(action.into_any()) /> }
+        };
         view! {
             <Header title=job.title.clone() trail=trail.into_any() badge=view! { <span role="status"><JobTag state=job.state /></span> }.into_any()>
-                {extra} {controls}
+                {actions}
             </Header>
-            {operation.stepper(&plan, true)}
-            <div id="standing">{standing(&job, operation.achievement(), left_behind)}</div>
-            {progress::facts(&job)}
+            {operation.stepper(&plan, true).filter(|_| own)}
+            <div id="standing" class="notices">
+                {job.obstacles().map(obstacle).collect_view()} {standing(&job, operation.achievement(), left_behind)}
+            </div>
+            {facts}
             <div id="receipt">{job.receipt.clone().map(record::receipt)}</div>
-            <div id="chart">{progress::chart(visit, &samples)}</div>
+            <div id="chart">{charts}</div>
             <div class="columns even">{record::steps(&job)} {record::events(events)}</div>
         }
     });
-    Ok(page.following(Topic::Job(&id)))
+    Ok(page.summarised(summary).on_cluster(&cluster).following(Topic::Job(&id)).following(Topic::Shares(&id)))
 }
 
 /// The one sentence that matters, unless the job is simply running.
@@ -48,6 +78,7 @@ fn standing(job: &Job, achievement: String, left_behind: String) -> Option<impl 
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();
     let (lead, text) = match job.state {
         JobState::Running => return None,
+        JobState::Stalled if job.obstacles().next().is_some() => return None,
         JobState::Verified if skipped > 0 => {
             (achievement, "The receipt names what could not be compared as well.".to_owned())
         }

@@ -6,6 +6,8 @@ use std::{
 };
 
 use decant_plan::{
+    Time,
+    finding::Finding,
     receipt::{Check, Receipt},
     words,
 };
@@ -13,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use super::Meter;
-use crate::{Engine, Error, Job, Plan, Result, Topic, now};
+use crate::{Engine, Error, Job, Plan, Result, Topic, job::Report, now};
 
 /// Waiting this long for the same thing makes a job stalled.
 pub(super) const STALL_AFTER: Duration = Duration::from_secs(60);
@@ -28,7 +30,9 @@ pub(crate) struct JobContext {
     pub plan: Plan,
     pub meter: Arc<Meter>,
     activity: Mutex<Activity>,
-    action: tokio::sync::Mutex<()>,
+    action: tokio::sync::RwLock<()>,
+    reported: tokio::sync::Mutex<Report>,
+    pub(super) started_at: Time,
 }
 
 /// What the job is waiting for.
@@ -41,7 +45,8 @@ pub(super) struct Activity {
 impl JobContext {
     pub(super) fn new(engine: Arc<Engine>, job: &Job, plan: Plan) -> Self {
         let meter = Arc::new(Meter::after(job.progress.as_ref()));
-        Self { engine, id: job.id.clone(), plan, meter, activity: Mutex::default(), action: Default::default() }
+        let (activity, action, reported) = Default::default();
+        Self { engine, id: job.id.clone(), plan, meter, activity, action, reported, started_at: job.started_at }
     }
 
     pub async fn intent<T: DeserializeOwned>(&self) -> Result<T> {
@@ -57,6 +62,38 @@ impl JobContext {
         self.engine.store.note(&self.id, key).await
     }
 
+    pub async fn forget(&self, key: &str) -> Result<()> {
+        self.engine.store.forget_note(&self.id, key).await
+    }
+
+    /// Says how the job stands. Any obstacle makes it stalled, and each new one becomes an event.
+    pub async fn report(
+        &self,
+        message: Option<String>,
+        mut obstacles: Vec<Finding>,
+        detail: &impl Serialize,
+    ) -> Result<()> {
+        let mut last = self.reported.lock().await;
+        let known = |finding: &Finding| {
+            last.obstacles.iter().find(|old| (&old.code, &old.title) == (&finding.code, &finding.title))
+        };
+        for finding in &mut obstacles {
+            finding.since = finding.since.or(known(finding).and_then(|old| old.since)).or(Some(now()));
+            if known(finding).is_none() && !last.obstacles.is_empty() {
+                self.event(&finding.title).await?;
+            }
+        }
+        let cause = obstacles.first().map(|finding| format!("{}.", finding.title));
+        let report = Report { obstacles, detail: Some(serde_json::to_value(detail)?) };
+        if report != *last {
+            self.engine.store.set_report(&self.id, &report).await?;
+            self.engine.changes.announce(Topic::Job(&self.id));
+            *last = report;
+        }
+        *self.activity() = Activity { stalled: cause.is_some(), message: cause.or(message) };
+        Ok(())
+    }
+
     pub async fn event(&self, text: impl AsRef<str>) -> Result<()> {
         self.engine.store.add_event(&self.id, text.as_ref()).await?;
         self.engine.changes.announce(Topic::Job(&self.id));
@@ -68,8 +105,12 @@ impl JobContext {
     }
 
     /// Holds off a pause or cancel, so that a short action and the note of its result stay together.
-    pub async fn uninterrupted(&self) -> tokio::sync::MutexGuard<'_, ()> {
-        self.action.lock().await
+    pub async fn uninterrupted(&self) -> tokio::sync::RwLockReadGuard<'_, ()> {
+        self.action.read().await
+    }
+
+    pub(super) async fn between_actions(&self) -> tokio::sync::RwLockWriteGuard<'_, ()> {
+        self.action.write().await
     }
 
     pub fn waiting(&self) -> Waiting<'_> {

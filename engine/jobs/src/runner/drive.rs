@@ -97,24 +97,27 @@ async fn take_step(job: &JobContext, operation: &dyn Operation, key: &str) -> Re
     }
 }
 
+fn is_due(since_last_sample: Duration, age: Duration) -> bool {
+    since_last_sample >= age / SAMPLES_PER_DOUBLING
+}
+
 /// The one sampler of a job, however many pages watch it.
 struct Reporter<'a> {
     job: &'a JobContext,
     activity: Option<Activity>,
     progress: Option<Progress>,
-    began: Instant,
-    sampled: Option<Instant>,
+    sampled: Option<(Instant, Progress)>,
 }
 
 impl<'a> Reporter<'a> {
     fn new(job: &'a JobContext) -> Self {
-        Self { job, activity: None, progress: None, began: Instant::now(), sampled: None }
+        Self { job, activity: None, progress: None, sampled: None }
     }
 
     async fn run_until(mut self, finished: &tokio::sync::Notify) {
         loop {
             let last = tokio::time::timeout(REPORT_EVERY, finished.notified()).await.is_ok();
-            if let Err(error) = self.report_progress().await.and(self.report_activity().await) {
+            if let Err(error) = self.report_progress(last).await.and(self.report_activity().await) {
                 tracing::warn!(job = self.job.id, "Progress could not be recorded. {error}");
             }
             if last {
@@ -123,14 +126,24 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    async fn report_progress(&mut self) -> Result<()> {
-        let Some(progress) = self.job.meter.read().filter(|now| Some(now) != self.progress.as_ref()) else {
+    async fn report_progress(&mut self, last: bool) -> Result<()> {
+        let Some(progress) = self.job.meter.read() else { return Ok(()) };
+        let age = (crate::now() - self.job.started_at).to_std().unwrap_or_default();
+        let as_sample = self.sampled.as_ref().is_none_or(|(at, sample)| {
+            let differs = (sample.done, sample.total, sample.bytes, &sample.figures)
+                != (progress.done, progress.total, progress.bytes, &progress.figures);
+            differs
+                && (last
+                    || (progress.done == progress.total && sample.done < sample.total)
+                    || is_due(at.elapsed(), age))
+        });
+        if !as_sample && Some(&progress) == self.progress.as_ref() {
             return Ok(());
-        };
-        let due = self.sampled.is_none_or(|at| at.elapsed() >= self.began.elapsed() / SAMPLES_PER_DOUBLING);
-        let as_sample = due || progress.done == progress.total;
+        }
         self.job.engine.store.set_progress(&self.job.id, &progress, as_sample).await?;
-        self.sampled = if as_sample { Some(Instant::now()) } else { self.sampled };
+        if as_sample {
+            self.sampled = Some((Instant::now(), progress.clone()));
+        }
         self.progress = Some(progress);
         self.job.engine.changes.announce(Topic::Job(&self.job.id));
         Ok(())
@@ -158,5 +171,21 @@ impl<'a> Reporter<'a> {
         }
         self.activity = Some(activity);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_of_two_days_keeps_a_few_hundred_samples() {
+        let (mut samples, mut last) = (0, Duration::ZERO);
+        for age in (1..=48 * 3600 * 2).map(|tick| REPORT_EVERY * tick) {
+            if is_due(age - last, age) {
+                (samples, last) = (samples + 1, age);
+            }
+        }
+        assert!((300..600).contains(&samples), "{samples}");
     }
 }

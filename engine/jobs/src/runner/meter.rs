@@ -46,11 +46,28 @@ impl Meter {
 
     pub fn begin(&self, unit: &str, done: u64, total: u64, weight_left: u64) {
         let mut counts = self.counts();
-        counts.progress = Progress { unit: unit.to_owned(), done, total, seconds_left: None, ..counts.progress };
+        counts.progress =
+            Progress { unit: unit.to_owned(), done, total, seconds_left: None, ..counts.progress.clone() };
         counts.weight_left = weight_left;
         if counts.begun.is_none() {
             let first = counts.point();
             (counts.begun, counts.recent, counts.moved_at) = (Some(first), [first].into(), Some(first.at));
+        }
+    }
+
+    /// For work that Pinot does and Decant only observes. A `weight` is done, then left.
+    pub fn observe(&self, progress: Progress, weight: (u64, u64)) {
+        let mut counts = self.counts();
+        if (counts.progress.done, counts.progress.total) != (progress.done, progress.total) {
+            counts.moved_at = Some(Instant::now());
+        }
+        let Progress { bytes_per_second, seconds_left, .. } = counts.progress;
+        (counts.weight_done, counts.weight_left) = weight;
+        counts.progress =
+            Progress { bytes_per_second, seconds_left: seconds_left.filter(|_| weight.1 > 0), ..progress };
+        if counts.begun.is_none() {
+            let first = counts.point();
+            (counts.begun, counts.recent) = (Some(first), [first].into());
         }
     }
 
@@ -104,8 +121,8 @@ impl Counts {
 
     fn estimate_from(&mut self, then: Point) {
         let seconds = then.at.elapsed().as_secs_f64().max(0.001);
-        let gained = self.weight_done - then.weight_done;
-        self.progress.bytes_per_second = Some(((self.progress.bytes - then.bytes) as f64 / seconds) as u64);
+        let gained = self.weight_done.saturating_sub(then.weight_done);
+        self.progress.bytes_per_second = Some((self.progress.bytes.saturating_sub(then.bytes) as f64 / seconds) as u64);
         self.progress.seconds_left =
             (gained > 0).then(|| (self.weight_left as f64 * seconds / gained as f64).ceil() as u64);
     }

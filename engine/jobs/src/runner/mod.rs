@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 pub(crate) use context::JobContext;
 pub(crate) use meter::Meter;
+use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use crate::{
-    Caller, Consent, Engine, Error, Event, Job, JobFilter, JobState, Result, Sample, Topic,
+    Caller, Consent, Engine, Error, Event, Job, JobFilter, JobState, Plan, Result, Sample, Topic,
     plans::{new_id, typed_id},
 };
 
@@ -22,7 +23,7 @@ pub(crate) struct Running {
 
 impl Running {
     async fn stop(self) {
-        let _between_actions = self.context.uninterrupted().await;
+        let _between_actions = self.context.between_actions().await;
         self.task.abort();
         // Its only error would say that it was aborted.
         let _ = self.task.await;
@@ -66,6 +67,17 @@ impl Engine {
             Some(job) => return Ok(job),
             None => self.admit(&plan, consent).await,
         };
+        self.begin(caller, plan, admitted, Vec::new()).await
+    }
+
+    /// `notes` are in the journal before the first step runs.
+    pub(crate) async fn begin(
+        self: &Arc<Self>,
+        caller: &Caller,
+        plan: Plan,
+        admitted: Result<()>,
+        notes: Vec<(String, Value)>,
+    ) -> Result<Job> {
         let (engine, caller) = (self.clone(), caller.clone());
         to_completion(async move {
             let mut running = engine.running.lock().await;
@@ -75,6 +87,9 @@ impl Engine {
             admitted?;
             let id = new_id();
             engine.store.insert_job(&id, &plan, &caller).await?;
+            for (key, value) in notes {
+                engine.store.write_note(&id, &key, value.to_string()).await?;
+            }
             running.insert(id.clone(), engine.launch(&id, &format!("Started {}", caller.origin())).await?);
             engine.job(&id).await
         })
@@ -101,7 +116,28 @@ impl Engine {
         .await
     }
 
+    /// Carries out an action that one of the job's obstacles offers.
+    pub async fn remedy(self: &Arc<Self>, caller: &Caller, id: &str, key: &str) -> Result<Job> {
+        let job = self.job(id).await?;
+        let offered = || job.obstacles().filter_map(|finding| finding.action.as_ref());
+        let action = offered().find(|action| action.key.eq_ignore_ascii_case(key.trim())).ok_or_else(|| {
+            let keys = decant_plan::words::list(offered().map(|action| &action.key));
+            Error::Blocked(format!("Job {} does not offer {key:?} now. It offers {keys}.", job.id))
+        })?;
+        self.record_state_change(&job.id, &format!("“{}” was chosen {}", action.label, caller.origin())).await?;
+        self.operation(&job.operation)?.remedy(self, &job, &action.key).await?;
+        match self.job(id).await? {
+            job if job.state == JobState::Failed => self.resume(caller, id).await,
+            job => Ok(job),
+        }
+    }
+
     pub async fn pause(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
+        if self.job(id).await?.started_by.door == crate::Door::Pinot {
+            return Err(Error::Blocked(
+                "Decant only follows this job, and Pinot cannot pause it. Cancel it instead.".to_owned(),
+            ));
+        }
         self.stop(id, JobState::Paused, format!("Paused {}", caller.origin())).await
     }
 
@@ -117,6 +153,12 @@ impl Engine {
                 job.stop().await;
             }
             let job = engine.job(&id).await?;
+            if job.state.is_active()
+                && let Err(error) = engine.operation(&job.operation)?.stop(&engine, &job).await
+            {
+                running.insert(id.clone(), engine.launch(&id, &format!("It could not be stopped. {error}")).await?);
+                return Err(Error::Failed(format!("Pinot could not be told to stop, so the job goes on. {error}")));
+            }
             if !engine.store.set_state(&id, state, Some(&engine.left_behind(&job)?)).await? {
                 return Err(Error::Blocked(format!("Job {id} has ended already: it is {}.", job.state.as_str())));
             }

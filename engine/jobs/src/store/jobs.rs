@@ -5,7 +5,7 @@ use serde_json::{from_str, to_string};
 use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
 
 use super::{Store, now_millis, parsed, time};
-use crate::{Caller, Error, Job, JobFilter, JobState, Plan, Result, StepRecord, StepState};
+use crate::{Caller, Error, Job, JobFilter, JobState, Plan, Result, StepRecord, StepState, job::Report};
 
 macro_rules! select_jobs {
     ($condition:literal) => {
@@ -37,8 +37,10 @@ impl Store {
     pub async fn reopen_job(&self, id: &str, locks: &[Lock]) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
         take_locks(&mut transaction, id, locks).await?;
-        let statement =
-            query("UPDATE jobs SET state = 'running', finished_at = NULL, message = NULL, receipt = NULL WHERE id = ?");
+        let statement = query(
+            "UPDATE jobs SET state = 'running', finished_at = NULL, message = NULL, receipt = NULL,
+                report = json_set(report, '$.obstacles', json('[]')) WHERE id = ?",
+        );
         statement.bind(id).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
@@ -85,6 +87,13 @@ impl Store {
         statement.bind(limit.map_or(-1, i64::from)).fetch_all(&self.pool).await?.iter().map(job).collect()
     }
 
+    /// Whether an open job has this resource to itself.
+    pub async fn is_locked(&self, lock: &Lock) -> Result<bool> {
+        let statement =
+            query_scalar("SELECT EXISTS (SELECT 1 FROM locks WHERE cluster = ? AND resource = ? AND exclusive)");
+        Ok(statement.bind(&lock.cluster).bind(&lock.resource).fetch_one(&self.pool).await?)
+    }
+
     pub async fn count_jobs(&self, state: JobState) -> Result<u64> {
         Ok(query_scalar("SELECT count(*) FROM jobs WHERE state = ?").bind(state.as_str()).fetch_one(&self.pool).await?)
     }
@@ -119,19 +128,23 @@ fn job(row: &SqliteRow) -> Result<Job> {
             finished_at.map(|_| StepState::Done).or(started_at.map(|_| StepState::Begun)).unwrap_or(StepState::Waiting);
         StepRecord { key: step.key, title: step.title, state, started_at, finished_at }
     });
+    let state =
+        JobState::parse(row.try_get("state")?).ok_or_else(|| Error::Store("a job has an unknown state".to_owned()))?;
+    let Report { mut obstacles, detail } = parsed(row.try_get("report")?)?.unwrap_or_default();
+    obstacles.retain(|_| state.is_active() || state == JobState::Failed);
     Ok(Job {
         id: row.try_get("id")?,
         plan_id: row.try_get("plan_id")?,
         operation: row.try_get("operation")?,
         title: review.title,
-        state: JobState::parse(row.try_get("state")?)
-            .ok_or_else(|| Error::Store("a job has an unknown state".to_owned()))?,
+        state,
         clusters: review.clusters,
         started_by: from_str(row.try_get("started_by")?)?,
         started_at: time(row.try_get("started_at")?),
         finished_at: row.try_get::<Option<i64>, _>("finished_at")?.map(time),
         message: row.try_get("message")?,
-        findings: review.checks.findings,
+        findings: [obstacles, review.checks.findings].concat(),
+        detail,
         steps: steps.collect(),
         progress: parsed(row.try_get("progress")?)?,
         receipt: parsed(row.try_get("receipt")?)?,

@@ -6,7 +6,7 @@ use serde_json::{from_str, to_string};
 use sqlx::{query, query_as, query_scalar};
 
 use super::{Store, now_millis, parsed, time};
-use crate::{Event, Progress, Result, Sample};
+use crate::{Event, Progress, Result, Sample, job::Report};
 
 const NEWEST_EVENTS: u32 = 200;
 
@@ -32,6 +32,24 @@ impl Store {
     pub async fn note<T: DeserializeOwned>(&self, job_id: &str, key: &str) -> Result<Option<T>> {
         let statement = query_scalar("SELECT value FROM notes WHERE job_id = ? AND key = ?");
         parsed(statement.bind(job_id).bind(key).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn forget_note(&self, job_id: &str, key: &str) -> Result<()> {
+        query("DELETE FROM notes WHERE job_id = ? AND key = ?").bind(job_id).bind(key).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn job_with_note(&self, key: &str) -> Result<Option<String>> {
+        Ok(query_scalar("SELECT job_id FROM notes WHERE key = ?").bind(key).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn set_report(&self, job_id: &str, report: &Report) -> Result<()> {
+        query("UPDATE jobs SET report = ? WHERE id = ?")
+            .bind(to_string(report)?)
+            .bind(job_id)
+            .execute(&self.pool)
+            .await?;
+        Ok(())
     }
 
     pub async fn add_event(&self, job_id: &str, text: &str) -> Result<()> {

@@ -135,6 +135,27 @@ impl Watcher {
         }
     }
 
+    pub(crate) async fn helix_name(&self) -> Result<&str> {
+        Ok(self.shared.helix_name().await?)
+    }
+
+    /// Like `look_afresh`, and with the records of these tables' segments.
+    pub(crate) async fn look_closely(&self, tables: &[String]) -> Result<Sight> {
+        let sight = self.look_afresh().await?;
+        if sight.freshness.state == Reach::Live || tables.is_empty() {
+            return Ok(sight);
+        }
+        let (ask, answer) = oneshot::channel();
+        let mut delivery = Delivery { asks: vec![ask], ..Delivery::default() };
+        for table in tables.iter().filter_map(|name| sight.picture.table(name)) {
+            if table.segments.as_ref().is_ok_and(|segments| segments.records_lag()) {
+                delivery.updates.push(patrol::fetch_records(&self.shared, &table.name, crate::now()).await?);
+            }
+        }
+        self.shared.deliver(delivery);
+        answer.await.map(|()| self.sight()).map_err(|_| sight.unusable())
+    }
+
     /// A picture with every change made before this call.
     pub(crate) async fn look_afresh(&self) -> Result<Sight> {
         let (ask, answer) = oneshot::channel();

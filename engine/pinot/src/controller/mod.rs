@@ -2,10 +2,12 @@
 
 mod cluster;
 mod consumption;
+mod rebalance;
 mod records;
 mod segments;
 mod tables;
 
 pub use consumption::Consumption;
+pub use rebalance::Launch;
 pub use records::SegmentNotes;
 pub use segments::Archive;

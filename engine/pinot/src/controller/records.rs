@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    model::split_table_name,
     picture::Records,
     secrets::{mask, mask_text},
 };
@@ -26,9 +25,7 @@ pub type SegmentNotes = BTreeMap<String, String>;
 impl Pinot {
     /// `table` has its type.
     pub async fn records(&self, table: &str) -> Result<Records> {
-        let (raw, kind) = split_table_name(table);
-        let request = Request::get(&["segments", raw, "zkmetadata"]).about(raw).timeout(BULK_TIMEOUT);
-        let request = kind.into_iter().fold(request, |request, kind| request.query("type", kind));
+        let request = Request::on_half(reqwest::Method::GET, "segments", table, "zkmetadata").timeout(BULK_TIMEOUT);
         let (label, bytes) = (request.label(), self.fetch_bytes(request).await?);
         let decode = move || {
             let all: BTreeMap<String, &RawValue> = serde_json::from_slice(&bytes).ok()?;

@@ -1,6 +1,6 @@
 //! Turns a ZooKeeper record into an update of the picture. Everything here blocks.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 use decant_plan::{
     Time,
@@ -13,7 +13,7 @@ use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::Value;
+use serde_json::{Value, error::Category};
 
 use super::{
     jobs,
@@ -33,20 +33,20 @@ struct Record<S, M> {
 
 /// Any record can be compressed, whatever its fields say.
 pub(crate) fn record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let mut expanded = Vec::new();
-    if let [0x1f, 0x8b, .., a, b, c, d] = *bytes {
-        // The last four bytes state the size, which spares a large record many moves while it grows.
-        expanded.reserve(u64::from(u32::from_le_bytes([a, b, c, d])).min(1000 * bytes.len() as u64) as usize);
-        let mut decoder = flate2::bufread::GzDecoder::new(bytes).take(MAX_EXPANDED_BYTES + 1);
-        if decoder.read_to_end(&mut expanded).map_err(|_| "its compression is damaged")? as u64 > MAX_EXPANDED_BYTES {
-            return Err(format!("it expands beyond the limit of {}", words::bytes(MAX_EXPANDED_BYTES)));
-        }
-    }
-    let text =
-        std::str::from_utf8(if expanded.is_empty() { bytes } else { &expanded }).map_err(|_| "it is not text")?;
+    let (parsed, beyond_limit) = if bytes.starts_with(&[0x1f, 0x8b]) {
+        // A large ideal state expands to over 100 MB, which is never in memory at once.
+        let mut text = flate2::bufread::GzDecoder::new(bytes).take(MAX_EXPANDED_BYTES);
+        (serde_json::from_reader(BufReader::with_capacity(1 << 16, &mut text)), text.limit() == 0)
+    } else {
+        (serde_json::from_slice(bytes), false)
+    };
     // The parser's own message can quote the record, and with it a secret.
-    serde_json::from_str(text)
-        .map_err(|error| if error.is_data() { "it has another shape" } else { "it is not JSON" }.into())
+    parsed.map_err(|error| match error.classify() {
+        _ if beyond_limit => format!("it expands beyond the limit of {}", words::bytes(MAX_EXPANDED_BYTES)),
+        Category::Io => "its compression is damaged".to_owned(),
+        Category::Data => "it has another shape".to_owned(),
+        Category::Syntax | Category::Eof => "it is not JSON".to_owned(),
+    })
 }
 
 pub(super) fn facts(bytes: &[u8]) -> Option<Facts> {

@@ -118,6 +118,12 @@ impl TableConfig {
         dedup.is_object() && (dedup["dedupEnabled"].is_null() || flag(&dedup["dedupEnabled"]))
     }
 
+    /// Queries then go to one whole replica group, so a partition's segments must move together.
+    pub fn routes_strictly(&self) -> bool {
+        let selector = self.0["routing"]["instanceSelectorType"].as_str();
+        selector.is_some_and(|selector| selector.eq_ignore_ascii_case("strictReplicaGroup"))
+    }
+
     pub fn is_dimension(&self) -> bool {
         flag(&self.0["isDimTable"])
     }

@@ -103,31 +103,35 @@ impl Builder {
     }
 
     fn finish(self) -> Layout {
-        let (read, mut servers) = (self.layout, Vec::from_iter(self.positions));
+        let (mut layout, mut servers) = (self.layout, Vec::from_iter(self.positions));
+        if !layout.names.iter().is_sorted() {
+            layout = sorted_by_name(&layout);
+        }
         servers.sort();
         let mut renumbered = vec![0; servers.len()];
         for (new, (_, old)) in servers.iter().enumerate() {
             renumbered[usize::from(*old)] = new as u16;
         }
-        let mut order: Vec<usize> = (0..read.names.len()).collect();
-        order.sort_by_key(|at| read.names.get(*at));
-        let mut sorted = Layout {
-            servers: servers.into_iter().map(|(id, _)| id).collect(),
-            ends: Vec::with_capacity(order.len()),
-            replicas: Vec::with_capacity(read.replicas.len()),
-            names: NameList::default(),
-        };
-        for at in order {
-            let start = sorted.replicas.len();
-            let renumber = |replica: &Replica| Replica { server: renumbered[usize::from(replica.server)], ..*replica };
-            sorted.replicas.extend(read.replicas(at).iter().map(renumber));
-            sorted.replicas[start..].sort_unstable();
-            sorted.ends.push(sorted.replicas.len() as u32);
-            sorted.names.push(read.names.get(at));
+        layout.servers = servers.into_iter().map(|(id, _)| id).collect();
+        layout.replicas.iter_mut().for_each(|replica| replica.server = renumbered[usize::from(replica.server)]);
+        for (start, end) in [0].iter().chain(&layout.ends).zip(&layout.ends) {
+            layout.replicas[*start as usize..*end as usize].sort_unstable();
         }
-        sorted.names.shrink_to_fit();
-        sorted
+        layout.names.shrink_to_fit();
+        layout.replicas.shrink_to_fit();
+        layout
     }
+}
+
+fn sorted_by_name(read: &Layout) -> Layout {
+    let (mut order, mut sorted) = (Vec::from_iter(0..read.names.len()), Layout::default());
+    order.sort_by_key(|at| read.names.get(*at));
+    for at in order {
+        sorted.names.push(read.names.get(at));
+        sorted.replicas.extend(read.replicas(at));
+        sorted.ends.push(sorted.replicas.len() as u32);
+    }
+    sorted
 }
 
 /// Reads `{segment: {server: state}}` without making a string for any of its parts.

@@ -30,8 +30,8 @@ pub struct RebalanceRecord {
     /// Shared by a job and its retries.
     pub original_id: String,
     pub attempt: u32,
-    pub max_attempts: u32,
-    pub heartbeat_millis: Option<i64>,
+    /// Its parameters, as Pinot spells them.
+    pub config: serde_json::Value,
     pub initial_to_target: Option<Convergence>,
     pub current_to_target: Option<Convergence>,
     pub view_to_ideal: Option<Convergence>,

@@ -99,6 +99,10 @@ impl Picture {
         })
     }
 
+    pub fn running_rebalance(&self, table: &str) -> Option<&PinotJob> {
+        self.pinot_jobs.iter().find(|job| job.is_running() && job.table.as_deref() == Some(table))
+    }
+
     pub fn state_of(&self, server: &str) -> InstanceState {
         self.instances.get(server).map_or(InstanceState::Dead, Instance::state)
     }

@@ -247,6 +247,10 @@ impl Segments {
         self.rows[at].serving
     }
 
+    pub fn health(&self, at: usize) -> Health {
+        self.rows[at].health
+    }
+
     pub fn facts(&self, at: usize) -> Option<&Facts> {
         let position = self.rows[at].in_records;
         self.records.as_ref().filter(|_| position != NOWHERE)?.facts(position as usize)

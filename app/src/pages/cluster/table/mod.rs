@@ -74,10 +74,12 @@ impl Looked {
         });
         let partial = table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
         let copy = paths::copy_from(cluster, table.raw_name());
+        let rebalance = paths::filtered(paths::rebalance(cluster), "table", &table.name);
         view! {
             <Header title=table.name.clone() trail=trail(&self.sight, &[("Tables", paths::tables(cluster))])
                 badge=view! { <span role="status"><HealthTag health=table.health() /></span> }.into_any()>
                 <a class="button" href=copy>"Copy to another cluster"</a>
+                <a class="button" href=rebalance>"Rebalance"</a>
             </Header>
             <nav class="subnav" aria-label="This table">{tabs.map(tab).collect_view()} {other.collect_view()}</nav>
             {doubts(&self.sight)}

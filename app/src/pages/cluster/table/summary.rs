@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// These keep the page small for a table on a thousand servers.
-const MOST_SERVERS: usize = 120;
+const MOST_SERVERS: usize = 100;
 const MOST_PARTITIONS: usize = 64;
 
 pub async fn show(visit: Visit) -> PageResult {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use decant_plan::picture::{Records, Update};
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::sync::Semaphore;
+
 use zookeeper_client::{Client, Error, MultiReadResult};
 
 use crate::{
@@ -20,9 +20,6 @@ const RECORDS_PER_READ: usize = 500;
 /// Fewer, because each can be megabytes.
 const PLACES_PER_READ: usize = 32;
 const READS_AT_ONCE: usize = 4;
-
-/// A large ideal state expands to some 100 MB, so only one is decoded at a time.
-static HEAVY_DECODING: Semaphore = Semaphore::const_new(1);
 
 /// `None` if the znode does not exist, and an error if it is withheld.
 type Znode = Option<Result<(Vec<u8>, Stamp), String>>;
@@ -155,10 +152,8 @@ impl Reader {
 }
 
 async fn decoded(znodes: Vec<Znode>, places: Vec<Place>) -> Result<Reading> {
-    let heavy = znodes.iter().flatten().flatten().any(|(_, stamp)| stamp.is_heavy());
-    let turn = if heavy { HEAVY_DECODING.acquire().await.ok() } else { None };
     off_thread(move || {
-        let (_turn, mut reading) = (turn, Reading::default());
+        let mut reading = Reading::default();
         for (place, znode) in places.into_iter().zip(znodes) {
             // A withheld record gets a stamp that matches none, so that it is still known and is tried again.
             let withheld = Stamp { mzxid: -1, mtime: 0, data_length: 0 };

@@ -41,6 +41,7 @@ pub enum Lead {
     Server { server: String },
     Servers { filter: (String, String) },
     Job { job: String },
+    Rebalance { tenant: String },
     Connection,
 }
 

@@ -85,12 +85,7 @@ fn uneven(picture: &Picture) -> impl Iterator<Item = Concern> {
             .or_else(|| spread(|load| load.amount.bytes, NOTABLE_BYTES, bytes).filter(|_| all_measured))?;
         let tag = tags.iter().find(|tag| !tag.starts_with("DefaultTenant_")).or(tags.first())?;
         let title = format!("The servers tagged {tag} are unevenly loaded");
-        Some(Concern::new(
-            "load.uneven",
-            Severity::Warning,
-            title,
-            detail,
-            Lead::Servers { filter: filter("tag", tag) },
-        ))
+        let lead = Lead::Rebalance { tenant: crate::model::split_table_name(tag).0.to_owned() };
+        Some(Concern::new("load.uneven", Severity::Warning, title, detail, lead))
     })
 }

@@ -1,0 +1,59 @@
+//! A rebalance: its form, and its parts of the plan and job pages.
+
+pub mod board;
+pub mod form;
+pub mod review;
+
+use decant_jobs::{Job, Plan, Sample};
+use decant_plan::rebalance::{RebalanceDetail, Scope};
+use leptos::prelude::*;
+
+use super::operations::OperationView;
+use crate::web::{Section, Visit, paths};
+
+pub struct RebalanceView(pub RebalanceDetail);
+
+impl OperationView for RebalanceView {
+    fn section(&self) -> Section {
+        Section::Rebalance
+    }
+
+    fn start_label(&self) -> &'static str {
+        if self.0.intent.drain.is_some() { "Start draining" } else { "Start rebalance" }
+    }
+
+    fn facts(&self) -> AnyView {
+        review::facts(&self.0.outlook)
+    }
+
+    fn wide_panels(&self, visit: &Visit, plan: &Plan) -> Option<AnyView> {
+        let servers = review::servers(visit, &self.0.intent.cluster, &self.0.outlook);
+        Some(view! { {review::choices(visit, plan, &self.0)} {servers} }.into_any())
+    }
+
+    fn panels(&self, visit: &Visit) -> AnyView {
+        review::details(visit, &self.0)
+    }
+
+    fn form(&self, plan: &Plan) -> Option<String> {
+        Some(paths::filtered(paths::rebalance(&self.0.intent.cluster), "plan", &plan.id))
+    }
+
+    fn progress(&self, visit: &Visit, job: &Job, samples: &[Sample]) -> Option<(AnyView, AnyView)> {
+        board::progress(visit, job, samples)
+    }
+
+    fn achievement(&self) -> String {
+        match self.0.intent.scope() {
+            Scope::Table(table) => format!("Every replica of {table} is serving where it should be."),
+            Scope::Tenant(tenant) => format!("Every replica in {tenant} is serving where it should be."),
+            Scope::Drain(server) => format!("{server} is empty, and can be stopped."),
+        }
+    }
+
+    fn job_actions(&self, job: &Job) -> Option<AnyView> {
+        let href = paths::filtered(paths::rebalance(&self.0.intent.cluster), "plan", &job.plan_id);
+        let unfinished = !job.state.is_open() && job.state != decant_jobs::JobState::Verified;
+        unfinished.then(|| view! { <a class="button" href=href>"Plan it again"</a> }.into_any())
+    }
+}

@@ -1,0 +1,69 @@
+//! Giving out and revoking read-only links, and the page behind one.
+
+use decant_jobs::{Error, Share};
+use leptos::{prelude::*, server_fn::ServerFn};
+
+use super::{job, plan};
+use crate::{
+    islands::{Reply, ServerForm},
+    ui::{Hidden, Moment, Notice, Select, Tone},
+    web::{PageResult, Visit, act, console, fragment},
+};
+
+const LIVES: [(&str, &str); 5] = [
+    ("1h", "Expires in an hour"),
+    ("1d", "Expires in a day"),
+    ("7d", "Expires in a week"),
+    ("30d", "Expires in 30 days"),
+    ("never", "Never expires"),
+];
+
+pub async fn show(visit: Visit) -> PageResult {
+    match visit.engine.open_share(visit.param("token")).await? {
+        Share { job_id: Some(id), .. } => job::page(&visit, &id).await,
+        Share { plan_id, .. } => plan::page(&visit, &plan_id).await,
+    }
+}
+
+/// `noun` is what `id` belongs to.
+pub fn button(id: &str, noun: &'static str, shares: Vec<Share>) -> impl IntoView + use<> {
+    let (id, lives) = (id.to_owned(), LIVES.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec());
+    let given = shares.into_iter().map(|Share { id, created_at, expires_at, .. }| {
+        let end = expires_at.map_or("never expires".into_any(), |at| view! { "expires " <Moment at=at /> }.into_any());
+        let key = format!("link-{id}");
+        view! {
+            <li id=key>
+                <span>"Made " <Moment at=created_at /> ", " {end}</span>
+                <ServerForm action=RevokeLink::PATH.to_owned()><Hidden name="link" value=id /> <button class="small">"Revoke"</button></ServerForm>
+            </li>
+        }
+    });
+    view! {
+        <button type="button" popovertarget="share">"Share"</button>
+        <dialog id="share" popover="auto" aria-label=format!("Share this {noun}")>
+            <h2>{format!("Share this {noun}")}</h2>
+            <p class="dim">{format!("Whoever has the link sees this {noun} as it changes, with secrets masked, and nothing else.")}</p>
+            <ServerForm action=MakeLink::PATH.to_owned()>
+                <Hidden name="id" value=id />
+                <div class="filters"><Select name="expires" label="Expiry" options=lives selected="7d" /> <button class="primary">"Make a link"</button></div>
+            </ServerForm>
+            <ul class="links-given">{given.collect_view()}</ul>
+        </dialog>
+    }
+}
+
+#[server(prefix = "/actions", endpoint = "shares/make")]
+async fn make_link(id: String, expires: String) -> Result<Reply, ServerFnError> {
+    let console = console();
+    act(|engine, caller| async move {
+        let console = console.ok_or_else(|| Error::Failed("The console's address is unknown.".to_owned()))?;
+        let url = console.share_url(&engine.share(&caller, &id, Some(&expires)).await?.1);
+        Ok(fragment(|| view! { <Notice tone=Tone::Good lead="Copy it now.">"It is not shown again." <code class="issued">{url}</code></Notice> }))
+    })
+    .await
+}
+
+#[server(prefix = "/actions", endpoint = "shares/revoke")]
+async fn revoke_link(link: String) -> Result<Reply, ServerFnError> {
+    act(|engine, _| async move { engine.revoke_share(&link).await.map(|()| Reply::Refresh) }).await
+}

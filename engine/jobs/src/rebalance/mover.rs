@@ -1,0 +1,311 @@
+//! Has Pinot rebalance one table, and follows it until every replica serves where it should.
+
+use std::{sync::Arc, time::Duration};
+
+use decant_pinot::Launch;
+use decant_plan::{
+    finding::Level,
+    model::PinotJob,
+    picture::{Picture, Segments, Table},
+    rebalance::{
+        self, Moves, Options, Outlook, Phase, Sizes, Standing, TableBoard,
+        options::{ATTEMPTS, BOOTSTRAP, HEARTBEAT},
+        stall,
+    },
+    seen::Unread,
+    words::count,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    diagnose::Diagnosis,
+    notes, observe,
+    run::{SharedBoard, Work},
+};
+use crate::{Engine, Error, Job, Result, Sight, now, runner::JobContext, watcher::Watcher};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const RETRY_EVERY: Duration = Duration::from_secs(3);
+/// Pinot writes a job's record within seconds of starting it.
+const RECORD_PATIENCE_SECONDS: i64 = 60;
+
+/// How far Pinot has been asked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Asked {
+    Not,
+    /// The request has been sent, and its answer is not known.
+    Maybe,
+    /// With the id that Pinot's job and its retries share.
+    Running {
+        id: String,
+    },
+    /// Pinot has nothing more to do.
+    Ended,
+}
+
+pub(super) struct Mover<'a> {
+    pub job: &'a JobContext,
+    pub work: &'a Work,
+    pub board: &'a SharedBoard,
+    pub index: usize,
+}
+
+impl Mover<'_> {
+    fn name(&self) -> &str {
+        &self.work.tables[self.index].0
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut TableBoard) -> T) -> T {
+        self.board.edit(self.index, change)
+    }
+
+    fn say(&self, message: String) {
+        self.edit(|own| (own.message, own.stalls) = (Some(message), Vec::new()));
+    }
+
+    async fn asked(&self) -> Result<Asked> {
+        Ok(self.job.recall(&notes::asked(self.name())).await?.unwrap_or(Asked::Not))
+    }
+
+    async fn note(&self, asked: Asked) -> Result<()> {
+        if let Asked::Running { id, .. } = &asked {
+            self.job.remember(&notes::claim(&self.work.cluster, id), &true).await?;
+        }
+        self.job.remember(&notes::asked(self.name()), &asked).await
+    }
+
+    /// The outcome is on the board.
+    pub async fn run(self) {
+        self.edit(|own| own.phase = Phase::Moving);
+        let outcome = loop {
+            match self.attempt().await {
+                Ok(false) => {}
+                Err(error) if error.is_transient() => {
+                    let since = self.edit(|own| own.stalls.first().and_then(|stall| stall.since));
+                    self.edit(|own| own.stalls = vec![stall::blind(&error.to_string(), since.or(Some(now())))]);
+                    tokio::time::sleep(RETRY_EVERY).await;
+                }
+                ended => break ended,
+            }
+        };
+        self.edit(|own| match outcome {
+            Ok(_) => (own.phase, own.message, own.stalls) = (Phase::Done, None, Vec::new()),
+            Err(error) => (own.phase, own.message) = (Phase::Failed, Some(error.to_string())),
+        });
+    }
+
+    /// `false` if Pinot is to be asked again.
+    async fn attempt(&self) -> Result<bool> {
+        let watcher = self.job.engine.watcher(&self.work.cluster).await?;
+        if matches!(self.asked().await?, Asked::Not | Asked::Maybe) {
+            self.launch(&watcher).await?;
+        }
+        let moves = match self.job.recall(&notes::moves(self.name())).await? {
+            Some(moves) => moves,
+            None => self.estimate_moves(&watcher).await?,
+        };
+        watcher.look_afresh().await?;
+        self.follow(&moves).await
+    }
+
+    fn table(&self, picture: &Picture) -> Result<(Arc<Table>, Arc<Segments>)> {
+        let table =
+            picture.table(self.name()).ok_or_else(|| Error::Failed(format!("{} has been dropped.", self.name())))?;
+        Ok((table.clone(), table.segments.clone().map_err(|unread| Error::Interrupted(unread.reason))?))
+    }
+
+    async fn launch(&self, watcher: &Watcher) -> Result<()> {
+        let (name, options, pinot) = (self.name(), &self.work.options, watcher.pinot());
+        self.say(format!("Checking Pinot's dry run of {name} once more."));
+        let picture = watcher.look_closely(&[name.to_owned()]).await?.picture;
+        if let (Asked::Maybe, Some(job)) = (self.asked().await?, picture.running_rebalance(name)) {
+            return self.note(Asked::Running { id: original_id(job).to_owned() }).await;
+        }
+        let ((table, segments), preview) = (self.table(&picture)?, pinot.preview(name, options, false).await?);
+        let (sizes, preview) = (Sizes::of(&segments, preview.average_bytes), Ok::<_, Unread>(preview));
+        let (outlook, mut findings) = rebalance::check_table(&picture, &table, &preview, options);
+        let disks = observe::disks(&pinot, &picture, std::slice::from_ref(&table)).await;
+        findings.extend(rebalance::check_disks(&Outlook::of(&picture, Vec::from_iter(outlook), &disks), options));
+        let accepted = |code: &str| self.job.plan.review.checks.findings.iter().any(|reviewed| reviewed.code == code);
+        let unreviewed =
+            |one: &&decant_plan::finding::Finding| one.code == "rebalance.downtime" && !accepted(&one.code);
+        if let Some(finding) = findings.iter().find(|one| one.level == Level::Blocker || unreviewed(one)) {
+            return Err(Error::Failed(format!("{}. {} {}", finding.title, finding.cause, finding.remedy)));
+        }
+        let earlier: Option<Moves> = self.job.recall(&notes::moves(name)).await?;
+        let towards = |target| Moves::between(&segments, target, sizes).after(earlier.as_ref());
+        if let Ok(preview) = &preview {
+            self.job.remember(&notes::moves(name), &towards(&preview.target)).await?;
+        }
+
+        self.say(format!("Asking Pinot to rebalance {name}."));
+        let _together = self.job.uninterrupted().await;
+        self.note(Asked::Maybe).await?;
+        let (launch, target) = pinot.rebalance(name, options).await?;
+        let asked = match launch {
+            Launch::Running(id) => Asked::Running { id },
+            Launch::Ended(id) => {
+                if let Some(id) = id {
+                    self.job.remember(&notes::claim(&self.work.cluster, &id), &true).await?;
+                }
+                Asked::Ended
+            }
+            Launch::Refused(why) => {
+                return self
+                    .note(Asked::Not)
+                    .await
+                    .and(Err(Error::Failed(format!("Pinot refused to rebalance {name}: {why}"))));
+            }
+        };
+        self.job.remember(&notes::moves(name), &towards(&target)).await?;
+        if let Asked::Running { id, .. } = &asked {
+            self.job.event(format!("Pinot began to rebalance {name}, as its job {id}")).await?;
+        }
+        self.note(asked).await
+    }
+
+    /// Pinot does not record the target of a job, so that of somebody else's comes from a dry run with its options.
+    async fn estimate_moves(&self, watcher: &Watcher) -> Result<Moves> {
+        self.say(format!("Asking Pinot where {} is going.", self.name()));
+        let (_, segments) = self.table(&watcher.look_closely(&[self.name().to_owned()]).await?.picture)?;
+        let preview = watcher.pinot().preview(self.name(), &self.work.options, false).await.unwrap_or_default();
+        let moves = Moves::between(&segments, &preview.target, Sizes::of(&segments, preview.average_bytes));
+        self.job.remember(&notes::moves(self.name()), &moves).await?;
+        Ok(moves)
+    }
+
+    async fn follow(&self, moves: &Moves) -> Result<bool> {
+        let (began, mut diagnosis, mut judged) = (now(), Diagnosis::default(), None::<(Arc<Segments>, Standing)>);
+        loop {
+            let (watcher, asked) = (self.job.engine.watcher(&self.work.cluster).await?, self.asked().await?);
+            let sight = watcher.sight();
+            if !sight.freshness.is_current() {
+                return Err(Error::Interrupted(sight.freshness.problem.unwrap_or_default()));
+            }
+            let ((_, segments), seen_at) = (self.table(&sight.picture)?, sight.freshness.as_of.unwrap_or_else(now));
+            segments.view.as_ref().map_err(|unread| Error::Interrupted(unread.reason.clone()))?;
+            judged.take_if(|(of, _)| !Arc::ptr_eq(of, &segments));
+            let standing = &judged.get_or_insert_with(|| (segments.clone(), Standing::of(moves, &segments))).1;
+            let latest = self.record(&sight, &asked, standing);
+            let (mut stalls, working) = diagnosis.of_servers(&watcher, &sight, self.name(), standing).await;
+
+            let status = latest.as_ref().and_then(|job| Some((job, job.rebalance.as_ref()?)));
+            let running = match (&asked, status) {
+                (Asked::Not | Asked::Maybe, _) => return Ok(false),
+                (Asked::Running { .. }, Some((job, record))) if job.is_running() => {
+                    let heartbeat = Options::recorded(&record.config).number(HEARTBEAT);
+                    let silent_since = diagnosis.heartbeat(job, seen_at);
+                    stalls.extend(stall::lost_controller(
+                        self.name(),
+                        heartbeat,
+                        segments.len(),
+                        silent_since,
+                        seen_at,
+                    ));
+                    true
+                }
+                (Asked::Running { .. }, Some((_, record))) if !matches!(record.status.as_str(), "DONE" | "NO_OP") => {
+                    // The user may just have chosen to run it again.
+                    tokio::time::sleep(LOOK_EVERY).await;
+                    if self.asked().await? != asked {
+                        continue;
+                    }
+                    return Err(self.given_up(record, stalls).await?);
+                }
+                (Asked::Running { .. }, None) => (seen_at - began).num_seconds() < RECORD_PATIENCE_SECONDS,
+                _ => false,
+            };
+            if !running && standing.lagging.is_empty() {
+                return self.ended(&watcher, moves, &segments).await;
+            }
+            let hopeless = stalls.first().filter(|_| {
+                !running && standing.lagging.values().all(|one| one.waiting.is_empty() && !one.failed.is_empty())
+            });
+            let hopeless = hopeless.map(|stall| Error::Failed(format!("{}.", stall.title)));
+            self.edit(|own| (own.message, own.stalls) = (Some(working), stalls));
+            hopeless.map_or(Ok(()), Err)?;
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Puts the progress and Pinot's attempts on the board, and returns the latest of those that Pinot still has.
+    fn record(&self, sight: &Sight, asked: &Asked, standing: &Standing) -> Option<PinotJob> {
+        let is_ours = |job: &&PinotJob| matches!(asked, Asked::Running { id, .. } if id == original_id(job));
+        let mut attempts: Vec<&PinotJob> = sight.picture.pinot_jobs.iter().filter(is_ours).collect();
+        attempts.sort_by_key(|job| job.rebalance.as_ref().map(|record| record.attempt));
+        self.edit(|own| {
+            own.update(standing.clone(), now());
+            attempts.iter().for_each(|job| own.note_attempt(job));
+        });
+        attempts.pop().cloned()
+    }
+
+    /// Pinot's job has failed or was cancelled. Resuming asks Pinot anew, unless it has retried by then.
+    async fn given_up(
+        &self,
+        record: &decant_plan::model::RebalanceRecord,
+        stalls: Vec<decant_plan::finding::Finding>,
+    ) -> Result<Error> {
+        let left = Options::recorded(&record.config).number(ATTEMPTS) - i64::from(record.attempt);
+        let retries = (left > 0 && record.status != "CANCELLED")
+            .then(|| format!(" Pinot may try again, up to {}.", count(left, "time")));
+        let cause = stalls.first().map(|stall| format!("{}. ", stall.title)).unwrap_or_default();
+        let said =
+            record.message.as_ref().map(|message| format!(": {}", message.trim_end_matches('.'))).unwrap_or_default();
+        self.edit(|own| own.stalls = stalls);
+        self.note(Asked::Not).await?;
+        Ok(Error::Failed(format!(
+            "{cause}Pinot's job on {} is {}{said}.{}",
+            self.name(),
+            record.status,
+            retries.unwrap_or_default()
+        )))
+    }
+
+    /// Pinot changes its target when the table changes under it, and then a fresh dry run has nothing to move.
+    async fn ended(&self, watcher: &Watcher, moves: &Moves, segments: &Segments) -> Result<bool> {
+        let unmet = moves.unmet(segments.layout()).count();
+        if unmet > 0 {
+            let preview =
+                watcher.pinot().preview(self.name(), &self.work.options.with(BOOTSTRAP, false), false).await?;
+            if preview.refusal.is_some()
+                || !Moves::between(segments, &preview.target, Sizes::of(segments, None)).segments.is_empty()
+            {
+                self.note(Asked::Not).await?;
+                return Err(Error::Failed(format!(
+                    "Pinot has ended with {} of {} not at the target.",
+                    count(unmet, "segment"),
+                    self.name()
+                )));
+            }
+            self.job
+                .event(format!("Pinot chose other servers for {} than it had planned", count(unmet, "segment")))
+                .await?;
+            let settled = moves.settled_at(segments.layout());
+            self.edit(|own| own.update(Standing::of(&settled, segments), now()));
+            self.job.remember(&notes::moves(self.name()), &settled).await?;
+        }
+        self.note(Asked::Ended).await.map(|()| true)
+    }
+}
+
+pub(super) fn original_id(job: &PinotJob) -> &str {
+    job.rebalance.as_ref().map_or(&job.id, |record| &record.original_id)
+}
+
+/// Cancels the job that Pinot runs on this table for `job`, if there is one.
+pub(super) async fn withdraw(engine: &Engine, job: &Job, table: &str) -> Result<()> {
+    let asked: Option<Asked> = engine.store.note(&job.id, &notes::asked(table)).await?;
+    if !matches!(asked, Some(Asked::Running { .. } | Asked::Maybe)) {
+        return Ok(());
+    }
+    let watcher = engine.watcher(&job.clusters[0]).await?;
+    // Pinot's cancel takes whatever runs on the table, which by now can be somebody else's job.
+    let picture = watcher.look_afresh().await?.picture;
+    let is_other = |running: &PinotJob| matches!(&asked, Some(Asked::Running { id, .. }) if id != original_id(running));
+    if !picture.running_rebalance(table).is_some_and(is_other) {
+        watcher.pinot().cancel_rebalance(table).await?;
+    }
+    engine.store.write_note(&job.id, &notes::asked(table), serde_json::to_string(&Asked::Not)?).await
+}

@@ -1,0 +1,75 @@
+//! Reads what the rebalance planner needs. It only reads.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use decant_pinot::Pinot;
+use decant_plan::{
+    finding::Finding,
+    picture::{Picture, Table},
+    rebalance::{self, Disk, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, tables_in},
+    review::Planned,
+    seen::Unread,
+};
+use futures::{StreamExt, stream};
+
+use crate::{Engine, Error, Result};
+
+const DRY_RUNS_AT_ONCE: usize = 2;
+const SERVERS_AT_ONCE: usize = 64;
+
+/// Also puts the intent's names as the cluster has them.
+pub(super) async fn and_plan(engine: &Engine, intent: &mut RebalanceIntent) -> Result<Planned<RebalanceDetail>> {
+    match snapshot(engine, intent).await {
+        Ok(seen) => {
+            let intent = intent.clone();
+            tokio::task::spawn_blocking(move || rebalance::plan(&seen, &intent))
+                .await
+                .map_err(|bug| Error::Failed(bug.to_string()))
+        }
+        Err(error @ Error::NotFound(_)) => Err(error),
+        Err(error) => {
+            let mut planned = rebalance::outline(intent);
+            planned.review.checks.add([Finding::unreadable(&intent.cluster, &error.into())]);
+            Ok(planned)
+        }
+    }
+}
+
+async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<RebalanceSnapshot> {
+    let watcher = engine.watcher(&intent.cluster).await?;
+    let (pinot, mut picture) = (watcher.pinot(), watcher.look_afresh().await?.picture);
+    let mut tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
+    if tables.iter().flat_map(|table| &table.segments).any(|segments| segments.records_lag()) {
+        picture = watcher.look_closely(&Vec::from_iter(tables.iter().map(|table| table.name.clone()))).await?.picture;
+        tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
+    }
+    let intent = &*intent;
+    let preview = |table: Arc<Table>| async {
+        let preview = match intent.scope() {
+            Scope::Drain(server) => rebalance::drained(&picture, &table, server),
+            _ => pinot.preview(&table.name, &intent.options, true).await.map_err(Unread::from),
+        };
+        (table, preview)
+    };
+    let previews = stream::iter(tables.iter().cloned().map(preview).collect::<Vec<_>>())
+        .buffered(DRY_RUNS_AT_ONCE)
+        .collect::<Vec<_>>();
+    let other_preview = async {
+        let table = tables.first()?;
+        pinot.preview(&table.name, &rebalance::alternatives(intent, table)?, false).await.ok()
+    };
+    let (previews, other_preview, disks) = tokio::join!(previews, other_preview, disks(&pinot, &picture, &tables));
+    Ok(RebalanceSnapshot { picture, previews, other_preview, disks })
+}
+
+/// Of the live servers that have a tag of one of these tables.
+pub(crate) async fn disks(pinot: &Pinot, picture: &Picture, tables: &[Arc<Table>]) -> BTreeMap<String, Disk> {
+    let uses = tables
+        .iter()
+        .flat_map(|table| table.config.iter().flat_map(|config| decant_plan::tags::of_servers(config, table.kind)));
+    let tags: std::collections::BTreeSet<String> = uses.map(|used| used.tag).collect();
+    let servers = picture.servers().filter(|server| server.live && server.tags.iter().any(|tag| tags.contains(tag)));
+    let asks: Vec<_> =
+        servers.map(|server| async move { Some((server.id.clone(), pinot.disk(server).await?)) }).collect();
+    stream::iter(asks).buffer_unordered(SERVERS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
+}

@@ -1,0 +1,154 @@
+//! Previewing, starting and cancelling a rebalance, and the calls that get one moving again.
+
+use std::collections::BTreeMap;
+
+use decant_plan::{
+    model::{Layout, integer},
+    rebalance::{Options, PreCheck, Preview, options::UPDATE_TIER, stall::Backlog},
+    secrets::mask_text,
+};
+use reqwest::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    Pinot, PinotError, Result,
+    error::{off_thread, optional},
+    http::{BULK_TIMEOUT, Request, shortened},
+};
+
+/// A failure arrives in this too, with HTTP 200.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Reply {
+    job_id: Option<String>,
+    status: String,
+    description: Option<String>,
+    segment_assignment: Layout,
+    pre_checks_result: Option<BTreeMap<String, Value>>,
+    rebalance_summary_result: Value,
+}
+
+/// What became of a request to rebalance.
+pub enum Launch {
+    /// With the id of the record that Pinot keeps.
+    Running(String),
+    /// There was nothing to do, or the ideal state was written at once.
+    Ended(Option<String>),
+    Refused(String),
+}
+
+impl Reply {
+    fn refusal(&self) -> Option<String> {
+        let fine = matches!(self.status.as_str(), "DONE" | "NO_OP" | "IN_PROGRESS");
+        (!fine).then(|| shortened(&mask_text(self.description.as_deref().unwrap_or(&self.status))))
+    }
+}
+
+/// Every `table` here has its type.
+impl Pinot {
+    async fn fetch_large<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
+        let (request, bytes) = (request.label(), self.fetch_bytes(request.timeout(BULK_TIMEOUT)).await?);
+        let parsed = off_thread(move || serde_json::from_str(std::str::from_utf8(&bytes).ok()?).ok()).await?;
+        parsed.ok_or_else(|| PinotError::Malformed { request, problem: "its JSON has another shape".to_owned() })
+    }
+
+    fn rebalancing(table: &str, options: &Options) -> Request {
+        let request = Request::on_half(Method::POST, "tables", table, "rebalance");
+        options.parameters().fold(request, |request, (name, value)| request.query(name, value))
+    }
+
+    /// Pinot's dry run. With `updateTargetTier` even that would write, so it is never sent here.
+    pub async fn preview(&self, table: &str, options: &Options, prechecks: bool) -> Result<Preview> {
+        let request = Self::rebalancing(table, &options.with(UPDATE_TIER, false));
+        let reply: Reply =
+            self.fetch_large(request.query("dryRun", true).query("preChecks", prechecks).repeatable()).await?;
+        let precheck = |(name, result): (&String, &Value)| PreCheck {
+            name: name.clone(),
+            status: result["preCheckStatus"].as_str().unwrap_or("WARN").to_owned(),
+            message: shortened(&mask_text(result["message"].as_str().unwrap_or_default().trim())),
+        };
+        let average = integer(&reply.rebalance_summary_result["segmentInfo"]["estimatedAverageSegmentSizeInBytes"]);
+        Ok(Preview {
+            refusal: reply.refusal(),
+            prechecks: reply.pre_checks_result.iter().flatten().map(precheck).collect(),
+            average_bytes: average.filter(|bytes| *bytes > 0).map(i64::unsigned_abs),
+            target: reply.segment_assignment,
+            estimated: false,
+        })
+    }
+
+    /// Also returns the target that Pinot works towards.
+    pub async fn rebalance(&self, table: &str, options: &Options) -> Result<(Launch, Layout)> {
+        let reply: Reply = self.fetch_large(Self::rebalancing(table, options).query("dryRun", false)).await?;
+        let launch = match (reply.refusal(), reply.job_id) {
+            (Some(why), _) => Launch::Refused(why),
+            (None, Some(id)) if reply.status == "IN_PROGRESS" => Launch::Running(id),
+            (None, id) => Launch::Ended(id),
+        };
+        Ok((launch, reply.segment_assignment))
+    }
+
+    /// The step that is in the ideal state still completes. Returns the ids of the jobs that were running.
+    pub async fn cancel_rebalance(&self, table: &str) -> Result<Vec<String>> {
+        let request = Request::on_half(Method::DELETE, "tables", table, "rebalance").repeatable();
+        Ok(optional(self.fetch(request).await)?.unwrap_or_default())
+    }
+
+    /// The ideal state and then the external view, by the controller's own word.
+    pub async fn layouts(&self, table: &str) -> Result<(Layout, Layout)> {
+        let (raw, kind) = decant_plan::model::split_table_name(table);
+        let read = async |view| {
+            let request = kind
+                .into_iter()
+                .fold(Request::get(&["tables", raw, view]).about(raw), |own, kind| own.query("tableType", kind));
+            let mut halves: BTreeMap<decant_plan::model::TableType, Layout> = self.fetch_large(request).await?;
+            Ok(kind.and_then(|kind| halves.remove(&kind)).unwrap_or_default())
+        };
+        Ok((read("idealstate").await?, optional(read("externalview").await)?.unwrap_or_default()))
+    }
+
+    /// Has the replicas in error loaded again.
+    pub async fn reset_errors(&self, table: &str) -> Result<()> {
+        self.perform(
+            Request::post(&["segments", table, "reset"]).query("errorSegmentsOnly", true).about(table).repeatable(),
+        )
+        .await
+    }
+
+    pub async fn enable(&self, instance: &str) -> Result<()> {
+        self.perform(Request::new(Method::PUT, &["instances", instance, "state"]).query("state", "enable").repeatable())
+            .await
+    }
+
+    /// Replaces all of an instance's tags, and moves no segment.
+    pub async fn set_tags(&self, instance: &str, tags: &[String]) -> Result<()> {
+        let request = Request::new(Method::PUT, &["instances", instance, "updateTags"]).query("tags", tags.join(","));
+        self.perform(request.repeatable()).await
+    }
+
+    /// Saves the server's tags unchanged. Helix can overlook a reset until the next such event.
+    pub async fn wake_helix(&self, server: &str) -> Result<()> {
+        match self.instance(server, true).await?.filter(|instance| !instance.tags.is_empty()) {
+            Some(instance) => self.set_tags(server, &instance.tags).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn backlog(&self, helix_name: &str, server: &str, table: &str) -> Result<Backlog> {
+        let request =
+            Request::get(&["zk", "getChildren"]).query("path", format!("/{helix_name}/INSTANCES/{server}/MESSAGES"));
+        let messages: Vec<Value> =
+            optional(self.fetch(request.timeout(std::time::Duration::from_secs(5))).await)?.unwrap_or_default();
+        let mut backlog = Backlog::default();
+        for fields in messages.iter().map(|message| &message["simpleFields"]) {
+            // Work on any table shows that the server is alive, and can be what this one queues behind.
+            if fields["MSG_STATE"].as_str().is_some_and(|state| state.eq_ignore_ascii_case("read")) {
+                backlog.in_hand += 1;
+            } else if fields["RESOURCE_NAME"] == table {
+                backlog.unread += 1;
+            }
+        }
+        Ok(backlog)
+    }
+}

@@ -1,0 +1,146 @@
+//! Tells slow from stuck. To Pinot, a frozen, dead or disabled server and a lost controller all read `IN_PROGRESS`.
+
+use super::Lagging;
+use crate::{
+    Time,
+    finding::Finding,
+    model::InstanceState,
+    words::{self, count, duration},
+};
+
+/// The keys of the actions that a stall offers. Some are followed by `:` and a name.
+pub const RUN_AGAIN: &str = "run_again";
+pub const RESET: &str = "reset";
+pub const ENABLE: &str = "enable";
+pub const NUDGE: &str = "nudge";
+
+/// A server that has loaded nothing for this long is looked into.
+pub const SUSPECT_AFTER_SECONDS: i64 = 4;
+/// A server reads a message within milliseconds, and Helix sends one within a second or two.
+const IGNORED_AFTER_SECONDS: i64 = 10;
+
+/// What a server's admin port did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pulse {
+    Answers,
+    Refuses,
+    Silent,
+}
+
+/// Helix's unfinished messages to a server about one table.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Backlog {
+    pub unread: u64,
+    pub in_hand: u64,
+}
+
+/// What is known about a server whose replicas lag.
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    pub state: InstanceState,
+    /// When its lagging replicas last changed.
+    pub since: Time,
+    /// Absent unless Decant is known to be able to reach servers.
+    pub pulse: Option<Pulse>,
+    pub backlog: Option<Backlog>,
+    /// Whether the deep store has the file of a replica in error.
+    pub has_file: Option<bool>,
+    pub load_error: Option<String>,
+}
+
+pub enum Verdict {
+    /// In words.
+    Working(String),
+    Stuck(Box<Finding>),
+}
+
+pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, now: Time) -> Verdict {
+    let stuck = |finding: Finding| Verdict::Stuck(Box::new(Finding { since: Some(evidence.since), ..finding }));
+    if !lagging.failed.is_empty() {
+        return stuck(failed(table, server, &lagging.failed, evidence));
+    }
+    let (segments, verb) =
+        if lagging.waiting.is_empty() { (&lagging.surplus, "drop") } else { (&lagging.waiting, "load") };
+    let (some, waited) = (count(segments.len(), "segment"), (now - evidence.since).num_seconds());
+    let stall = |code: &str, what: &str| {
+        Finding::blocker(code, format!("{server} {what}, with {some} of {table} to {verb}")).about(segments)
+    };
+    let restart = "Start it again, and the rebalance goes on. Or cancel, and drain it.";
+    let ignored = waited >= IGNORED_AFTER_SECONDS;
+    stuck(match (evidence.state, evidence.pulse, evidence.backlog) {
+        (_, Some(Pulse::Silent), _) => stall("stall.frozen", "is frozen")
+            .because("Its admin port accepts no request, while other servers' ports do.")
+            .remedy("Look for a long garbage collection or a suspended host. The rebalance goes on when it wakes."),
+        (InstanceState::Dead, ..) => stall("stall.dead", "is dead").because("It has left ZooKeeper.").remedy(restart),
+        (_, Some(Pulse::Refuses), _) => stall("stall.dead", "is dead")
+            .because("Its admin port refuses connections, though ZooKeeper has not noticed yet.")
+            .remedy(restart),
+        (InstanceState::Disabled, ..) => stall("stall.disabled", "is disabled")
+            .because("Helix sends it no work.")
+            .remedy("Enable it, or cancel and drain it.")
+            .offering(format!("{ENABLE}:{server}"), "Enable it"),
+        (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => stall("stall.unresponsive", "ignores its work")
+            .because("It has not read Helix's messages, so it is frozen or was just killed.")
+            .remedy("Look at its process."),
+        (_, _, Some(Backlog { unread: 0, in_hand: 0 })) if ignored => stall("stall.idle", "has been sent no work")
+            .because("Helix has missed the change, or no controller is leading.")
+            .remedy("Saving the server's tags again, unchanged, wakes Helix.")
+            .offering(format!("{NUDGE}:{server}"), "Wake Helix"),
+        _ => {
+            let quiet = duration(waited as u64 / 10 * 10);
+            let pace = match evidence.backlog {
+                _ if !ignored => String::new(),
+                Some(_) => format!(" (slow: it is at work, but has finished none for {quiet})"),
+                None => format!(" (it has finished none for {quiet}, and Decant cannot see why)"),
+            };
+            return Verdict::Working(format!("{server} has {some} to {verb}{pace}"));
+        }
+    })
+}
+
+fn failed(table: &str, server: &str, segments: &[String], evidence: &Evidence) -> Finding {
+    let title = format!("{server} cannot load {} of {table}", count(segments.len(), "segment"));
+    let finding = match (evidence.has_file, &evidence.load_error) {
+        (Some(false), _) => Finding::blocker("stall.missing_file", title)
+            .because(format!("The deep store has no file for {}.", segments[0]))
+            .remedy("Restore the file or push the segment again, then reset."),
+        (_, error) => Finding::blocker("stall.error", title)
+            .because(
+                error
+                    .as_deref()
+                    .unwrap_or("Only its log says why. A download fails, for one, while the controller is down."),
+            )
+            .remedy("Remove the cause, then reset."),
+    };
+    finding.about(segments).offering(format!("{RESET}:{table}"), "Reset and go on")
+}
+
+/// `silent_since` is when the job's heartbeat was last seen to change.
+pub fn lost_controller(
+    table: &str,
+    heartbeat_millis: i64,
+    segments: usize,
+    silent_since: Time,
+    now: Time,
+) -> Option<Finding> {
+    // Each of Pinot's rounds reads the whole table, which delays the heartbeat of a large one.
+    let patience = 2 * heartbeat_millis / 1000 + 3 + segments as i64 / 10_000;
+    ((now - silent_since).num_seconds() > patience).then(|| {
+        let every = words::duration((heartbeat_millis as u64).div_ceil(1000));
+        let finding = Finding::blocker(
+            "stall.controller",
+            format!("No controller is driving the rebalance of {table}"),
+        )
+        .because(format!(
+            "Its heartbeat, due every {every}, has stopped. After a restart, Pinot neither resumes nor fails a job."
+        ))
+        .remedy("Running it again cancels Pinot's job, and goes on from where the replicas are.")
+        .offering(format!("{RUN_AGAIN}:{table}"), "Run again");
+        Finding { since: Some(silent_since), ..finding }
+    })
+}
+
+pub fn blind(problem: &str, since: Option<Time>) -> Finding {
+    let finding = Finding::blocker("stall.unknown", "Decant cannot see the cluster").because(problem);
+    Finding { since, ..finding.remedy("Pinot may be going on. Decant keeps trying.") }
+}

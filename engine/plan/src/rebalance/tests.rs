@@ -1,0 +1,139 @@
+use serde_json::json;
+
+use super::{options::*, stall::*, *};
+use crate::{
+    finding::Level,
+    model::{InstanceState, TableConfig},
+    picture::{
+        Update,
+        tests::{Cluster, TABLE, at, layout},
+    },
+};
+
+fn cluster(placed: &str) -> Cluster {
+    let mut cluster = Cluster::with(placed, placed);
+    for segment in layout(placed).names().iter() {
+        cluster.record(segment, json!({"segment.size.in.bytes": 100, "segment.download.url": "s3://a"}));
+    }
+    cluster
+}
+
+fn planned(
+    cluster: &mut Cluster,
+    target: &str,
+    options: Options,
+    change: impl FnOnce(&mut RebalanceSnapshot),
+) -> Planned<RebalanceDetail> {
+    let picture = Arc::new(cluster.picture());
+    let preview = Preview { target: layout(target), ..Preview::default() };
+    let disks = ["a", "b", "c"].map(|id| (id.to_owned(), Disk { used: 0, total: 10_000 })).into();
+    let previews = vec![(picture.tables[0].clone(), Ok(preview.clone()))];
+    let mut seen = RebalanceSnapshot { picture, previews, other_preview: Some(preview), disks };
+    change(&mut seen);
+    plan(&seen, &RebalanceIntent { table: Some(TABLE.into()), options, ..RebalanceIntent::default() })
+}
+
+fn codes(cluster: &mut Cluster, target: &str, options: Options) -> Vec<String> {
+    planned(cluster, target, options, |_| {}).review.checks.findings.into_iter().map(|finding| finding.code).collect()
+}
+
+#[test]
+fn a_swap_needs_room_for_both_unless_disk_is_spared() {
+    let mut cluster = cluster("1:a,b 2:b,c 3:a,c");
+    let tight = |seen: &mut RebalanceSnapshot| seen.disks.values_mut().for_each(|disk| disk.used = 8950);
+    let plan = planned(&mut cluster, "1:a,c 2:a,b 3:b,c", Options::default(), tight);
+    let outlook = &plan.detail.outlook;
+    assert_eq!((outlook.adds, outlook.fewest_adds, outlook.bytes, outlook.fewest_serving), (3, 0, Some(300), Some(1)));
+    assert_eq!((outlook.servers[0].after().bytes, outlook.servers[0].peak_bytes), (200, 300));
+    assert_eq!(plan.review.checks.findings[0].code, "rebalance.disk_full");
+    let best = plan.detail.choices.iter().find(|choice| choice.recommended.is_some()).unwrap();
+    assert_eq!((&*best.name, best.peak_bytes, best.steps), ("Low disk", 200, Some(2)));
+}
+
+#[test]
+fn what_would_hang_or_lose_data_is_a_blocker() {
+    let (plain, downtime) = (Options::default, || Options::default().with(DOWNTIME, true));
+    let mut disabled = cluster("1:a,b");
+    disabled.instance("c", |server| server.enabled = false);
+    assert_eq!(codes(&mut disabled, "1:a,c", plain()), ["rebalance.receiver_down"]);
+    assert_eq!(codes(&mut cluster("1:a,b"), "1:a,c", plain().with(FLOOR, 2)), ["rebalance.floor"]);
+
+    let mut single = cluster("1:a");
+    assert_eq!(codes(&mut single, "1:b", plain()), ["rebalance.downtime"]);
+    single.record("1", json!({"segment.size.in.bytes": 1, "segment.download.url": ""}));
+    for options in [plain(), downtime()] {
+        assert_eq!(codes(&mut single, "1:b", options), ["rebalance.no_file", "rebalance.downtime"]);
+    }
+
+    let mut upsert = cluster("t__0__0__x:a,b t__0__1__x:a,b");
+    upsert.apply(Update::Config(TABLE.into(), Some(Ok(TableConfig(json!({"upsertConfig": {"mode": "FULL"}}))))));
+    assert_eq!(codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,b", plain()), ["rebalance.split_partition"]);
+    assert_eq!(codes(&mut upsert, "", plain().with(CONSUMING, false)), ["rebalance.split_partition"]);
+    assert!(codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,c", plain()).is_empty());
+}
+
+#[test]
+fn an_empty_and_uneven_result_names_the_setting() {
+    let placed: String = (0..8).map(|n| format!("{n}:a,b ")).collect();
+    let checks = planned(&mut cluster(&placed), &placed, Options::default(), |_| {}).review.checks;
+    let notes: Vec<_> = checks.at(Level::Note).collect();
+    assert_eq!([&notes[0].code, &notes[1].code], ["rebalance.nothing", "rebalance.uneven"]);
+    assert!(
+        notes[1].cause.contains("b ends with 8 replicas, and c with 0")
+            && notes[1].remedy.contains("realtimeCompleted")
+    );
+}
+
+#[test]
+fn a_drain_is_estimated_and_needs_enough_servers() {
+    let mut cluster = cluster("1:a,b 2:b,c 3:a,c");
+    let picture = cluster.picture();
+    assert_eq!(drained(&picture, &picture.tables[0], "a").unwrap().target, layout("1:b,c 3:b,c"));
+    cluster.instance("c", |server| server.tags.clear());
+    let picture = cluster.picture();
+    assert!(drained(&picture, &picture.tables[0], "a").unwrap().refusal.unwrap().starts_with("Only 1 server"));
+}
+
+#[test]
+fn a_replica_in_error_is_not_progress_and_fails_verification() {
+    let before = cluster("1:a,b 2:a,b 3:a,b 4:a,b").picture();
+    let segments = before.tables[0].segments.as_ref().unwrap();
+    let moves = Moves::between(segments, &layout("1:a,c 2:a,c 3:a,c 4:a,c"), Sizes::of(segments, Some(50)));
+    let (ideal, view) = ("1:a,c 2:a,c 3:a,b", "1:a,b,c 2:a,c=ERROR 3:a,b");
+    let standing = Standing::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
+    let total = standing.total();
+    assert_eq!(
+        (total.added, total.bytes_added, total.errors, total.dropped, standing.fewest_serving),
+        (2, 100, 1, 2, Some(1))
+    );
+    assert_eq!(
+        (&*standing.lagging["b"].surplus, &*standing.lagging["c"].failed),
+        (&["1".to_owned()][..], &["2".to_owned()][..])
+    );
+
+    let faults = verify::Faults::of(&moves, &layout(ideal), &layout(ideal), &layout(view), true);
+    let found = Vec::from_iter(verify::checks(&Ok(vec![faults])).into_iter().map(|check| check.found));
+    assert_eq!(found, ["3", "1 is still on b and 2 is error on c", "2 on c"]);
+}
+
+#[test]
+fn slow_is_told_from_each_way_of_being_stuck() {
+    use InstanceState::*;
+    let verdict = |state, pulse, backlog: Option<(u64, u64)>, seconds| {
+        let backlog = backlog.map(|(unread, in_hand)| Backlog { unread, in_hand });
+        let evidence = Evidence { state, since: at(0), pulse, backlog, has_file: None, load_error: None };
+        match judge("t", "s", &Lagging { waiting: vec!["1".into()], ..Lagging::default() }, &evidence, at(seconds)) {
+            Verdict::Working(text) => text,
+            Verdict::Stuck(finding) => finding.code,
+        }
+    };
+    assert!(verdict(Live, Some(Pulse::Answers), Some((5, 1)), 600).contains("slow: it is at work"));
+    assert!(verdict(Live, None, None, 600).contains("cannot see why"));
+    assert_eq!(verdict(Live, None, Some((1, 0)), 9), "s has 1 segment to load");
+    assert_eq!(verdict(Live, None, Some((1, 0)), 10), "stall.unresponsive");
+    assert_eq!(verdict(Live, None, Some((0, 0)), 10), "stall.idle");
+    assert_eq!([Live, Dead].map(|state| verdict(state, Some(Pulse::Silent), None, 5)), ["stall.frozen"; 2]);
+    assert_eq!([verdict(Live, Some(Pulse::Refuses), None, 5), verdict(Dead, None, None, 0)], ["stall.dead"; 2]);
+    assert_eq!(verdict(Disabled, None, None, 0), "stall.disabled");
+    assert_eq!([13, 14].map(|seconds| lost_controller("t", 5000, 30, at(0), at(seconds)).is_some()), [false, true]);
+}
