@@ -14,7 +14,7 @@ from .layout import CLUSTERS, GUARDED, LabError
 
 def _sample(args: argparse.Namespace) -> None:
     sizes = (args.rows, args.partitions, args.days, args.rows_per_day)
-    samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix))
+    samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix, server_tenant=args.tenant))
 
 
 def _trickle(args: argparse.Namespace) -> None:
@@ -33,7 +33,12 @@ def _guarded(_: argparse.Namespace) -> None:
 
 
 def _server(args: argparse.Namespace) -> None:
-    processes.await_ready([roles.server(CLUSTERS[args.cluster], args.number)])
+    if not processes.pid(f"{args.cluster}-server{args.number}"):
+        processes.await_ready([roles.server(CLUSTERS[args.cluster], args.number)])
+
+
+def _tenant(args: argparse.Namespace) -> None:
+    lifecycle.set_tenant(CLUSTERS[args.cluster], args.name, args.servers)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -59,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
     sample.add_argument("--days", type=int, default=samples.Sample.days)
     sample.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
+    sample.add_argument("--tenant", default=samples.Sample.server_tenant, help="of its servers")
     sample.add_argument("--prefix", default="", help="starts the names of offline segments")
 
     trickle = command("trickle", "send rows to a topic until stopped", _trickle)
@@ -71,7 +77,12 @@ def _parser() -> argparse.ArgumentParser:
     for argument, kind in (("topic", str), ("partition", int), ("offset", int)):
         expire.add_argument(argument, type=kind)
 
-    server = command("server", "add a server", _server)
+    tenant = command("tenant", "give a tenant's tags to exactly these servers", _tenant)
+    tenant.add_argument("cluster", choices=("east", "west"))
+    tenant.add_argument("name")
+    tenant.add_argument("servers", type=int, nargs="*", metavar="NUMBER")
+
+    server = command("server", "add a server, unless it is running", _server)
     server.add_argument("cluster", choices=("east", "west"))
     server.add_argument("number", type=int, choices=range(1, 10))
 

@@ -1,5 +1,6 @@
 """Brings the whole lab up and down."""
 
+import fcntl
 import shutil
 import socket
 import time
@@ -8,6 +9,7 @@ from . import classpath, processes, rest, roles
 from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, WEST, ZOOKEEPER, Cluster, LabError
 
 SERVERS = {EAST: 3, WEST: 2}
+UNTAGGED = "server_untagged"
 
 
 def up(bare: bool = False) -> None:
@@ -79,6 +81,20 @@ def _add_tenants(cluster: Cluster) -> None:
     for instance in rest.call(cluster, "GET", "/instances")["instances"]:
         if wanted := tags.get(instance.split("_")[0]):
             rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={','.join(wanted)}")
+
+
+def set_tenant(cluster: Cluster, tenant: str, servers: list[int]) -> None:
+    own = {f"{tenant}_OFFLINE", f"{tenant}_REALTIME"}
+    # Pinot replaces all of a server's tags at once, so tests that run side by side must take turns.
+    with (HOME / "tags.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for instance in rest.call(cluster, "GET", "/instances")["instances"]:
+            if instance.startswith("Server_"):
+                old = set(rest.call(cluster, "GET", f"/instances/{instance}")["tags"])
+                new = old - {UNTAGGED} | own if int(instance.rsplit("_", 1)[1]) in servers else old - own
+                if new != old:
+                    tags = ",".join(sorted(new)) or UNTAGGED
+                    rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={tags}")
 
 
 def _kill_everything() -> None:

@@ -26,6 +26,7 @@ class Sample:
     rows_per_day: int = 2_000
     prefix: str = ""
     """Starts the name of each offline segment, in place of the table's name."""
+    server_tenant: str = EAST.tenant
 
 
 DEMO = (
@@ -54,7 +55,7 @@ def _config(sample: Sample, table_type: str) -> Json:
     return {
         "tableName": sample.name,
         "tableType": table_type,
-        "tenants": {"broker": EAST.tenant, "server": EAST.tenant},
+        "tenants": {"broker": EAST.tenant, "server": sample.server_tenant},
         # Servers of the mixed lab know a realtime table's replication only by its old name.
         "segmentsConfig": {"timeColumnName": "ts", "replication": "2", "replicasPerPartition": "2"},
         "tableIndexConfig": {"loadMode": "MMAP", "invertedIndexColumns": ["city"]},

@@ -52,7 +52,7 @@ async fn serve(folder: &std::path::Path) -> (Child, String) {
     let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
     let mut command = decant();
     command
-        .args(["serve", "--listen", "127.0.0.1:0", "--data"])
+        .args(["serve", "--listen", "127.0.0.1:0", "--public-url", "https://decant.example/", "--data"])
         .arg(folder)
         .env("LAB_READER_PASSWORD", "lab-reader-password");
     let mut process =
@@ -113,6 +113,11 @@ impl Console {
     pub async fn copy(&self, table: &str, options: &str) -> Run {
         self.run(&format!("copy {table} --from east --to west --broker-tenant shop --server-tenant shop {options}"))
             .await
+    }
+
+    /// `decant rebalance` on east.
+    pub async fn rebalance(&self, arguments: &str) -> Run {
+        self.run(&format!("rebalance {arguments} --cluster east")).await
     }
 
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {

@@ -40,6 +40,10 @@ async fn run(arguments: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+fn unique(kind: &str) -> String {
+    format!("{kind}{:x}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() % (1 << 44))
+}
+
 impl Lab {
     /// For a test that touches only its own tables.
     pub async fn shared() -> Self {
@@ -75,7 +79,26 @@ impl Lab {
 
     /// A new table on east, returned once it holds all its rows. `options` are those of `./x lab sample`.
     pub async fn sample(&self, kind: &str, rows: u64, options: &str) -> Sample {
-        let name = format!("{kind}{:x}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() % (1 << 44));
+        self.sample_called(unique(kind), kind, rows, options).await
+    }
+
+    /// A sample on a tenant of its own name, which has these of east's servers. Server 4 is started for it.
+    pub async fn sample_on(&self, servers: &str, kind: &str, rows: u64, options: &str) -> Sample {
+        static STARTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let name = unique(kind);
+        let starting = STARTING.lock().await;
+        run("server east 4").await;
+        drop(starting);
+        run(&format!("tenant east {name} {servers}")).await;
+        self.sample_called(name.clone(), kind, rows, &format!("--tenant {name} {options}")).await
+    }
+
+    /// Moves the tenant of a table from `sample_on` to these servers.
+    pub async fn retag(&self, table: &Sample, servers: &str) {
+        run(&format!("tenant east {table} {servers}")).await;
+    }
+
+    async fn sample_called(&self, name: String, kind: &str, rows: u64, options: &str) -> Sample {
         run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
         let sample = Sample { name, controllers: [&self.east, &self.west].map(|cluster| cluster.controller.clone()) };
         let half = if kind == "offline" { "OFFLINE" } else { "REALTIME" };
@@ -190,6 +213,24 @@ impl Cluster {
         for kind in ["tables", "schemas"] {
             http().delete(format!("{}/{kind}/{name}?retention=0d", self.controller)).send().await.unwrap();
         }
+    }
+
+    /// Changes the config of a table's `OFFLINE` or `REALTIME` half.
+    pub async fn edit_config(&self, table: &str, half: &str, edit: impl FnOnce(&mut Value)) {
+        let mut config = self.get(&format!("/tables/{table}")).await[half].take();
+        edit(&mut config);
+        self.send(Method::PUT, &format!("/tables/{table}"), Some(&config)).await;
+    }
+
+    /// How many replicas of a table each server has in the external view, which must equal the ideal state.
+    pub async fn settled_replicas(&self, table: &str, half: &str) -> BTreeMap<String, usize> {
+        let view = self.get(&format!("/tables/{table}/externalview")).await[half].take();
+        assert_eq!(view, self.get(&format!("/tables/{table}/idealstate")).await[half]);
+        let mut replicas = BTreeMap::new();
+        for server in view.as_object().unwrap().values().flat_map(|own| own.as_object().unwrap().keys()) {
+            *replicas.entry(server.replace("Server_east_", "")).or_default() += 1;
+        }
+        replicas
     }
 
     pub async fn has_table(&self, name: &str) -> bool {

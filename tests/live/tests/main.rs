@@ -7,4 +7,8 @@ mod copy_kinds;
 mod picture;
 mod picture_access;
 mod planning;
+mod rebalance;
+mod rebalance_stalls;
+mod rebalance_steps;
+mod share;
 mod undo;

@@ -231,14 +231,14 @@ impl Mover<'_> {
 
     /// Puts the progress and Pinot's attempts on the board, and returns the latest of those that Pinot still has.
     fn record(&self, sight: &Sight, asked: &Asked, standing: &Standing) -> Option<PinotJob> {
-        let is_ours = |job: &&PinotJob| matches!(asked, Asked::Running { id, .. } if id == original_id(job));
-        let mut attempts: Vec<&PinotJob> = sight.picture.pinot_jobs.iter().filter(is_ours).collect();
-        attempts.sort_by_key(|job| job.rebalance.as_ref().map(|record| record.attempt));
+        let is_current = |job: &&PinotJob| matches!(asked, Asked::Running { id } if id == original_id(job));
+        let mut jobs = Vec::from_iter(&sight.picture.pinot_jobs);
+        jobs.sort_by_key(|job| job.rebalance.as_ref().map(|record| record.attempt));
         self.edit(|own| {
             own.update(standing.clone(), now());
-            attempts.iter().for_each(|job| own.note_attempt(job));
+            jobs.iter().for_each(|job| own.note_attempt(job, is_current(job)));
         });
-        attempts.pop().cloned()
+        jobs.into_iter().rfind(is_current).cloned()
     }
 
     /// Pinot's job has failed or was cancelled. Resuming asks Pinot anew, unless it has retried by then.

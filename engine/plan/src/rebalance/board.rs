@@ -53,10 +53,11 @@ impl TableBoard {
         self.standing = Some(Standing { lagging: BTreeMap::new(), ..standing });
     }
 
-    pub fn note_attempt(&mut self, job: &PinotJob) {
+    /// Updates a known attempt, and adds an unknown one if it `belongs` here.
+    pub fn note_attempt(&mut self, job: &PinotJob, belongs: bool) {
         match self.attempts.iter_mut().find(|known| known.id == job.id) {
             Some(known) => known.clone_from(job),
-            None => self.attempts.push(job.clone()),
+            None => self.attempts.extend(belongs.then(|| job.clone())),
         }
     }
 }

@@ -1,0 +1,126 @@
+//! Rebalancing a table or a tenant, draining a server, and stopping halfway.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use decant_live::{Console, Fault, Lab, Proxy, eventually};
+use reqwest::Method;
+use serde_json::json;
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_new_server_gets_its_share_while_queries_stay_complete() {
+    let lab = Lab::shared().await;
+    let (table, console) = (lab.sample_on("1 2 3", "offline", 0, "--days 12").await, Console::watching(&lab).await);
+    assert_eq!(console.rebalance(&table.name).await.finding_codes(), ["rebalance.nothing"]);
+    lab.retag(&table, "1 2 3 4").await;
+    let expected = eventually("the broker has every row", async || lab.east.totals(&table.name).await).await;
+
+    let moving = AtomicBool::new(true);
+    let rebalance = async {
+        let run = console.rebalance(&format!("{table} --bootstrap --batch 2 --apply")).await;
+        moving.store(false, Ordering::Relaxed);
+        run
+    };
+    let queries = async {
+        let mut answers = Vec::new();
+        while moving.load(Ordering::Relaxed) {
+            answers.push(lab.east.totals(&table.name).await);
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        answers
+    };
+    let (run, answers) = tokio::join!(rebalance, queries);
+    let job = run.verified().json;
+    assert!(expected[0] == 24_000.0 && answers.len() > 10);
+    assert_eq!(answers.iter().find(|answer| **answer != Ok(expected)), None);
+    assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_values()), [6; 4]);
+    let board = &job["detail"]["tables"][0];
+    assert_eq!((&board["attempts"][0]["rebalance"]["status"], &board["lowest_serving"]), (&json!("DONE"), &json!(1)));
+    assert_eq!(board["attempts"][0]["rebalance"]["initial_to_target"]["replicas"], job["progress"]["done"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
+    let lab = Lab::shared().await;
+    let (table, east) =
+        (lab.sample_on("1 2", "offline", 0, "--days 8").await, Proxy::before(&lab.east.controller).await);
+    let mut console = Console::between(&east.url, &lab.west.controller).await;
+    lab.retag(&table, "3 4").await;
+    let slowly = format!("{table} --batch 1 --set externalViewCheckIntervalInMs=3000");
+    let job = console.start(console.rebalance(&slowly).await.id()).await;
+    console
+        .await_value(&format!("/jobs/{job}"), "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS"))
+        .await;
+    assert!(console.rebalance(&table.name).await.finding_codes().contains(&"rebalance.running"));
+
+    east.disturb(|call| if call.starts_with("DELETE") { Fault::Unavailable } else { Fault::None });
+    let refused = console.run(&format!("jobs {job} --cancel")).await;
+    assert!(refused.code == 1 && refused.stderr.contains("the job goes on"), "{refused:?}");
+    east.calm();
+    let cancelled = console.run(&format!("jobs {job} --cancel")).await.json;
+    assert!(cancelled["message"].as_str().unwrap().contains("of 16 replicas had moved"), "{cancelled}");
+    let pinot_job = cancelled["detail"]["tables"][0]["attempts"][0]["id"].as_str().unwrap();
+    let status = lab.east.get(&format!("/rebalanceStatus/{pinot_job}")).await;
+    assert_eq!(status["tableRebalanceProgressStats"]["status"], "CANCELLED");
+
+    let job = console.start(console.rebalance(&format!("{table} --batch 2")).await.id()).await;
+    console
+        .await_value(&format!("/jobs/{job}"), "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS"))
+        .await;
+    console.kill_and_restart(|| ()).await;
+    let finished = console.run(&format!("jobs {job} --follow")).await.verified().json;
+    assert_eq!(finished["detail"]["tables"][0]["attempts"].as_array().unwrap().len(), 1, "it followed the same job");
+    assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_keys()), ["3", "4"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
+    let lab = Lab::alone().await;
+    let (table, console) = (lab.sample_on("1 2", "hybrid", 3000, "--days 6").await, Console::watching(&lab).await);
+    assert!(console.rebalance(&table.name).await.stderr.contains("is a hybrid table. Name one half"));
+    lab.retag(&table, "1 4").await;
+    let tenant =
+        console.rebalance(&format!("--tenant {} --parallel 1 --apply", table.name.to_uppercase())).await.verified();
+    assert_eq!(tenant.json["detail"]["tables"].as_array().unwrap().len(), 2);
+    assert!(
+        console.rebalance("--drain east_4").await.finding_codes().contains(&"rebalance.refused"),
+        "one server would be left"
+    );
+
+    lab.retag(&table, "1 2 3 4").await;
+    let drain = console.rebalance("--drain east_4 --apply").await.verified();
+    assert_eq!(drain.json["receipt"]["checks"][3]["name"], "Drained server");
+    assert_eq!(lab.east.get("/instances/Server_east_4").await["tags"], json!(["server_untagged"]));
+    for half in ["OFFLINE", "REALTIME"] {
+        assert!(!lab.east.settled_replicas(&table.name, half).await.contains_key("4"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_preview_writes_nothing_even_when_tiers_are_to_be_updated() {
+    let lab = Lab::alone().await;
+    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 4").await, Console::watching(&lab).await);
+    lab.east.edit_config(&table.name, "OFFLINE", |config| config["tierConfigs"][0]["segmentAge"] = json!("1d")).await;
+    lab.retag(&table, "3 4").await;
+    eventually("a round of planning changes no znode", async || {
+        let before = lab.znodes().await;
+        let plan = console.rebalance(&format!("{table} --set updateTargetTier=true")).await;
+        assert!(
+            plan.json["detail"]["adds"].as_u64() > Some(0) && plan.json["detail"]["choices"][4]["name"] == "Downtime"
+        );
+        let after = lab.znodes().await;
+        if before == after { Ok(()) } else { Err(after.into_iter().find(|(path, ids)| before.get(path) != Some(ids))) }
+    })
+    .await;
+    assert!(
+        !lab.east.get(&format!("/segments/{table}/zkmetadata?type=OFFLINE")).await.to_string().contains("segment.tier")
+    );
+
+    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    let blocked = console.rebalance(&format!("{table} --apply")).await;
+    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=enable", None).await;
+    assert_eq!((blocked.code, blocked.finding_codes()[0]), (3, "rebalance.receiver_down"));
+}

@@ -1,0 +1,151 @@
+//! Each way in which a rebalance stands still gets its own cause, and its way out.
+
+use decant_live::{Console, Lab, Sample, eventually};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+struct Underway {
+    lab: Lab,
+    console: Console,
+    job: String,
+    _table: Sample,
+}
+
+impl Underway {
+    /// A slow rebalance onto server 4, of which the first replica has arrived.
+    async fn start() -> Self {
+        let lab = Lab::alone().await;
+        let (table, console) =
+            (lab.sample_on("1 2", "offline", 0, "--days 5 --rows-per-day 100").await, Console::watching(&lab).await);
+        lab.retag(&table, "1 4").await;
+        let plan = console.rebalance(&format!("{table} --batch 1 --set externalViewCheckIntervalInMs=2500")).await;
+        let job = console.start(plan.id()).await;
+        console.await_value(&format!("/jobs/{job}"), "/progress/done", json!(1)).await;
+        Self { lab, console, job, _table: table }
+    }
+
+    /// The first cause that the job names.
+    async fn stall(&self) -> Value {
+        let mut job = self.console.await_state(&self.job, "stalled").await;
+        assert_eq!(
+            job["detail"]["tables"][0]["attempts"][0]["rebalance"]["status"], "IN_PROGRESS",
+            "Pinot notices nothing"
+        );
+        job["findings"][0].take()
+    }
+
+    async fn finish(&self, options: &str) -> Value {
+        self.console.run(&format!("jobs {} --follow {options}", self.job)).await.verified().json
+    }
+}
+
+fn names_server_4(stall: &Value, code: &str) {
+    assert_eq!(stall["code"], code, "{stall:#}");
+    assert!(stall["title"].as_str().unwrap().starts_with("Server_east_4 ") && stall["since"].is_string(), "{stall:#}");
+    assert!(stall["subjects"][0].as_str().unwrap().starts_with("offline"), "{stall:#}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_frozen_server_is_named_and_its_thaw_finishes_the_job() {
+    let run = Underway::start().await;
+    run.lab.run("freeze east-server4").await;
+    let stall = run.stall().await;
+    run.lab.run("thaw east-server4").await;
+    names_server_4(&stall, "stall.frozen");
+    run.finish("").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_killed_server_is_named_before_zookeeper_notices() {
+    let run = Underway::start().await;
+    run.lab.run("kill east-server4").await;
+    let stall = run.stall().await;
+    run.lab.run("start east-server4").await;
+    names_server_4(&stall, "stall.dead");
+    assert!(stall["cause"].as_str().unwrap().contains("ZooKeeper has not noticed"), "{stall:#}");
+    run.finish("").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_disabled_server_is_named_and_can_be_enabled() {
+    let run = Underway::start().await;
+    run.lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    let stall = run.stall().await;
+    assert_eq!(run.console.run(&format!("jobs {} --remedy enable:Server_east_1", run.job)).await.code, 3);
+    run.finish("--remedy enable:Server_east_4").await;
+    names_server_4(&stall, "stall.disabled");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_restarted_controller_is_named_and_the_job_can_be_run_again() {
+    let run = Underway::start().await;
+    run.lab.run("kill east-controller").await;
+    let stall = run.stall().await;
+    run.lab.run("start east-controller").await;
+    assert_eq!(stall["code"], "stall.controller", "{stall:#}");
+    let job = run.finish(&format!("--remedy {}", stall["action"]["key"].as_str().unwrap())).await;
+    let attempts = job["detail"]["tables"][0]["attempts"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(attempts.iter().map(|attempt| &attempt["rebalance"]["status"])), ["CANCELLED", "DONE"]);
+    assert_eq!((&job["progress"]["done"], &job["progress"]["total"]), (&json!(5), &json!(5)));
+}
+
+/// Takes the first segment's file out of the deep store, and returns how to put it back.
+fn hide_a_file(lab: &Lab, table: &Sample) -> (String, impl FnOnce()) {
+    let files = std::fs::read_dir(lab.home.join("east/deep-store").join(&table.name)).unwrap();
+    let file = files.map(|file| file.unwrap().path()).min().unwrap();
+    let bytes = std::fs::read(&file).and_then(|bytes| std::fs::remove_file(&file).map(|()| bytes)).unwrap();
+    (file.file_name().unwrap().to_string_lossy().into_owned(), move || std::fs::write(file, bytes).unwrap())
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
+    let lab = Lab::shared().await;
+    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let (segment, restore) = hide_a_file(&lab, &table);
+    lab.retag(&table, "1 4").await;
+    let failed = console.rebalance(&format!("{table} --apply")).await;
+    assert_eq!((failed.code, &failed.json["progress"]["done"]), (1, &json!(2)), "{:#}", failed.json);
+    names_server_4(&failed.json["findings"][0], "stall.missing_file");
+    assert_eq!(failed.json["findings"][0]["subjects"], json!([segment]));
+
+    // Pinot calls a second run done, because the segment is at its target.
+    assert_eq!(console.run(&format!("jobs {} --resume --follow", failed.id())).await.json["state"], "failed");
+    restore();
+    console.run(&format!("jobs {} --remedy reset:{table}_OFFLINE --follow", failed.id())).await.verified();
+    assert_eq!(lab.east.settled_replicas(&table.name, "OFFLINE").await["4"], 3);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_rebalance_from_elsewhere_is_one_job_with_its_retry() {
+    let lab = Lab::shared().await;
+    let (table, mut console) = (lab.sample_on("1 2", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let (_, restore) = hide_a_file(&lab, &table);
+    lab.retag(&table, "1 4").await;
+    let options = "type=OFFLINE&batchSizePerServer=1&maxAttempts=2&retryInitialDelayInMs=1";
+    lab.east.send(Method::POST, &format!("/tables/{table}/rebalance?{options}"), None).await;
+    let its_jobs = async |console: &Console| {
+        let jobs = console.get("/jobs").await.as_array().unwrap().clone();
+        Vec::from_iter(jobs.into_iter().filter(|job| job["title"].as_str().unwrap().contains(&table.name)))
+    };
+    let job = eventually("it is picked up", async || its_jobs(&console).await.pop().ok_or(())).await;
+    let id = job["id"].as_str().unwrap();
+    assert!(console.await_state(id, "failed").await["message"].as_str().unwrap().contains("Pinot may try again"));
+
+    restore();
+    lab.east.send(Method::POST, &format!("/segments/{table}_OFFLINE/reset?errorSegmentsOnly=true"), None).await;
+    console.await_value(&format!("/clusters/east/tables/{table}"), "/tables/0/load/errors", json!(0)).await;
+    lab.east.get(&format!("/periodictask/run?taskname=RebalanceChecker&tableName={table}&type=OFFLINE")).await;
+    console.await_state(id, "verified").await;
+    lab.east.drop_table(&table.name).await;
+    console.kill_and_restart(|| ()).await;
+    let jobs = its_jobs(&console).await;
+    let attempts = jobs[0]["detail"]["tables"][0]["attempts"].as_array().unwrap();
+    assert_eq!((jobs.len(), &jobs[0]["started_by"]["door"]), (1, &json!("pinot")));
+    assert_eq!(Vec::from_iter(attempts.iter().map(|attempt| &attempt["rebalance"]["status"])), ["FAILED", "DONE"]);
+}
