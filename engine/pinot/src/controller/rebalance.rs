@@ -66,7 +66,7 @@ impl Pinot {
         let precheck = |(name, result): (&String, &Value)| PreCheck {
             name: name.clone(),
             status: result["preCheckStatus"].as_str().unwrap_or("WARN").to_owned(),
-            message: shortened(&mask_text(result["message"].as_str().unwrap_or_default().trim())),
+            message: shortened(&mask_text(&result["message"].as_str().unwrap_or_default().trim().replace('\n', "; "))),
         };
         let average = integer(&reply.rebalance_summary_result["segmentInfo"]["estimatedAverageSegmentSizeInBytes"]);
         Ok(Preview {

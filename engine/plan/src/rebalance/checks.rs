@@ -21,7 +21,7 @@ pub(super) const CLAIMS: [(&[&str], &str); 7] = [
     (&["rebalance.receiver_down"], "Every receiving server is live and enabled"),
     (&["rebalance.downtime"], "Every moving segment keeps a serving replica"),
     (&["rebalance.no_file"], "No segment loses its only copy"),
-    (&["rebalance.disk_full", "rebalance.disk_unknown"], "No disk passes its limit on the way"),
+    (&["rebalance.disk_full", "rebalance.disk_tight", "rebalance.disk_unknown"], "No disk passes its limit on the way"),
     (&["rebalance.split_partition"], "No upsert partition is split"),
     (&["rebalance.unhealthy"], "No replica is in error, or stays on a server that is down"),
 ];
@@ -191,15 +191,19 @@ fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<
 }
 
 fn prechecks(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
-    outlook.prechecks.iter().filter(|check| check.status == "ERROR").map(|check| {
+    outlook.prechecks.iter().filter(|check| check.status == "ERROR" && outlook.moving_segments > 0).map(|check| {
         let finding = match check.name.as_str() {
             "diskUtilizationAfterRebalance" => {
                 Finding::blocker("rebalance.disk_full", format!("Pinot expects {} to overfill a disk", outlook.table))
             }
-            _ => Finding::warning(
-                "rebalance.precheck",
-                format!("Pinot's check {} fails for {}", check.name, outlook.table),
+            "diskUtilizationDuringRebalance" => Finding::warning(
+                "rebalance.disk_tight",
+                format!("Pinot expects {} to overfill a disk on the way", outlook.table),
             ),
+            // Mostly this means that an old server did not understand the question.
+            _ => {
+                Finding::note("rebalance.precheck", format!("Pinot's check {} fails for {}", check.name, outlook.table))
+            }
         };
         finding.because(&check.message)
     })
