@@ -14,14 +14,16 @@ use anyhow::{Context, Result, ensure};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In cascade order.
-const STYLES: [&str; 7] = ["base", "shell", "controls", "content", "lists", "charts", "jump"];
+const STYLES: [&str; 8] = ["base", "shell", "controls", "content", "lists", "charts", "jump", "tiers"];
 const START: &str = "import * as islands from './console.js';\n__wbg_init().then(() => islands.start(islands));\n";
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // Pages are not compiled for the browser, so a change to one needs no new WebAssembly.
-    for input in ["app/src/islands", "app/src/lib.rs", "app/Cargo.toml", "Cargo.lock", "style", "public"] {
+    for input in
+        ["app/src/islands", "engine/plan/src", "app/src/lib.rs", "app/Cargo.toml", "Cargo.lock", "style", "public"]
+    {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 

@@ -114,6 +114,7 @@ def describe() -> dict[str, object]:
         raise LabError(f"No lab is running in {HOME}. Start one with `./x lab up`.")
     return {
         "home": str(HOME),
+        "complete": "east-minion" in processes.names(),
         "zookeeper": ZOOKEEPER,
         "kafka": KAFKA,
         "clusters": {name: {"controller": each.controller, "broker": each.broker} for name, each in CLUSTERS.items()},

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 
 from . import classpath, processes
 from .layout import BASE_PORT, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, ZOOKEEPER, Cluster
@@ -85,6 +86,8 @@ def controller(cluster: Cluster, idle: bool = False) -> str:
         "controller.helix.cluster.name": cluster.name,
         "controller.host": LOOPBACK,
         "controller.local.temp.dir": cluster.home / "controller-temp",
+        # It would move the tests' segments at random moments.
+        "controller.segment.relocator.frequencyPeriod": "0s",
         "controller.vip.port": cluster.port,
         "controller.zk.str": ZOOKEEPER,
     }
@@ -107,11 +110,21 @@ def minion(cluster: Cluster) -> str:
     return _role(f"{cluster.name}-minion", classpath.worker(), "minion.MinionStarter", settings)
 
 
+def _tier_directory(home: Path) -> dict[str, object]:
+    """Gives a tier called archive a directory of its own, which the mixed lab's servers are too old for."""
+    return {
+        "pinot.server.instance.segment.directory.loader": "tierBased",
+        "pinot.server.instance.tierConfigs.archive.dataDir": home / "archive",
+        "pinot.server.instance.tierConfigs.tierNames": "archive",
+    }
+
+
 def server(cluster: Cluster, number: int) -> str:
     port, home = cluster.port + 10 * number, cluster.home / f"server{number}"
     settings = {
         **_joins(cluster),
         **_http("pinot.server.adminapi", port + 1),
+        **(_tier_directory(home) if classpath.complete_pinot() else {}),
         "pinot.server.grpc.enable": "false",
         "pinot.server.instance.dataDir": home / "index",
         "pinot.server.instance.id": f"Server_{cluster.name}_{number}",

@@ -22,9 +22,14 @@ pub async fn fetch(url: &str, init: &RequestInit) -> Result<(Response, String), 
     Ok((response, text))
 }
 
-/// The server writes times in UTC, and leaves that in their tooltips. This shows them in the reader's zone.
+/// The server writes times in UTC, and leaves that in their tooltips. This shows them in the reader's zone,
+/// and offers that zone where one is asked for.
 pub fn localise_times(root: &Element) {
     const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    let options = js_sys::Intl::DateTimeFormat::default().resolved_options();
+    if let Some(zone) = js_sys::Reflect::get(&options, &"timeZone".into()).ok().and_then(|zone| zone.as_string()) {
+        select_all(root, "input[data-zone]").iter().for_each(|input| _ = input.set_attribute("value", &zone));
+    }
     for element in select_all(root, "time[data-show]") {
         let time = Date::new(&element.get_attribute("datetime").into());
         let day = format!("{} {}", time.get_date(), MONTHS[time.get_month() as usize % 12]);

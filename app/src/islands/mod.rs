@@ -7,6 +7,7 @@ mod jump;
 mod live;
 mod morph;
 mod theme;
+mod tiers;
 
 #[cfg(feature = "ssr")]
 pub use self::{
@@ -15,6 +16,7 @@ pub use self::{
     jump::JumpBox,
     live::LiveUpdates,
     theme::ThemeSwitch,
+    tiers::TierEditor,
 };
 
 /// The browser's entry point. `module` is this module's own exports, among which are the islands.

@@ -1,5 +1,5 @@
 //! Brings the open page up to date by asking the server for it again, and changing only what differs.
-//! Focus, scrolling, selection and half-typed text all survive.
+//! Focus, scrolling, selection and half-typed text all survive, and so does whatever is marked `data-keep`.
 
 use std::cell::{Cell, OnceCell};
 
@@ -74,6 +74,9 @@ async fn refresh_once() -> Result<(), JsValue> {
 }
 
 fn morph_element(old: &Element, new: &Element) -> Result<(), JsValue> {
+    if old.has_attribute("data-keep") {
+        return Ok(());
+    }
     if old.local_name() == "leptos-island" {
         // An island draws itself. Only what the server put inside it is ours to change.
         return match old.query_selector("leptos-children")?.zip(new.query_selector("leptos-children")?) {

@@ -10,7 +10,9 @@ mod jump;
 mod operations;
 mod plan;
 mod rebalance;
+mod routine;
 mod share;
+mod tiers;
 mod undo;
 
 use axum::{Router, routing::get};
@@ -33,6 +35,9 @@ pub fn routes() -> Router {
         .route("/clusters/{cluster}/servers", page(cluster::servers::list))
         .route("/clusters/{cluster}/servers/{server}", page(cluster::server::show))
         .route("/clusters/{cluster}/rebalance", page(rebalance::form::show))
+        .route("/clusters/{cluster}/tiers", page(tiers::cluster::show))
+        .route("/clusters/{cluster}/tables/{table}/tiers", page(tiers::standing::show))
+        .route("/clusters/{cluster}/tables/{table}/tiers/edit", page(tiers::editor::show))
         .route("/s/{token}", page(share::show))
         .route(paths::JUMP, page(jump::show))
         .route("/jump/results", get(jump::results))

@@ -3,12 +3,13 @@
 use decant_jobs::{Error, Job, Plan, Sample};
 use leptos::prelude::*;
 
-use super::{copy, rebalance, undo};
+use super::{copy, rebalance, tiers, undo};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
-pub const OPERATIONS: [(&str, &str); 3] = [
+pub const OPERATIONS: [(&str, &str); 4] = [
     (decant_jobs::rebalance::OPERATION, "Rebalance"),
+    (decant_jobs::tiers::OPERATION, "Tiers"),
     (decant_jobs::copy::OPERATION, "Copy a table"),
     (decant_jobs::undo::OPERATION, "Undo a copy"),
 ];
@@ -40,6 +41,11 @@ pub trait OperationView: Send {
         None
     }
 
+    /// The one table, with its type, whose maintenance window suits the plan.
+    fn table(&self) -> Option<&str> {
+        None
+    }
+
     /// Figures and charts for the job's page, in place of the general ones.
     fn progress(&self, _visit: &Visit, _job: &Job, _samples: &[Sample]) -> Option<(AnyView, AnyView)> {
         None
@@ -59,6 +65,7 @@ pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
         decant_jobs::copy::OPERATION => Box::new(copy::review::CopyView(plan.detail()?)),
         decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
         decant_jobs::rebalance::OPERATION => Box::new(rebalance::RebalanceView(plan.detail()?)),
+        decant_jobs::tiers::OPERATION => Box::new(tiers::TiersView(plan.detail()?)),
         other => {
             return Err(Error::NotFound(format!("This version of Decant cannot show a plan of the kind {other}.")));
         }

@@ -1,6 +1,9 @@
 //! The review of a plan: its dry run, its findings, and the button that starts it.
 
-use decant_jobs::{Consent, Door, Job, Plan, Share, Topic};
+use decant_jobs::{
+    Consent, Door, Job, Plan, Share, Topic,
+    schedule::{WINDOW_EXAMPLE, Window},
+};
 use decant_plan::{
     finding::{Checks, Level},
     review::Step,
@@ -30,6 +33,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     }
     let (shares, id, cluster) =
         (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters[0].clone());
+    let window = visit.engine.routine(&cluster, operation.table().unwrap_or_default()).await?.window;
     let summary = format!("A dry run. {}.", tally(&plan.review.checks));
     let page = Page::new(operation.section(), plan.review.title.clone(), move |visit| {
         let findings =
@@ -43,7 +47,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             {match &job {
                 _ if shared => ().into_any(),
                 Some(job) => already_run(job).into_any(),
-                None => start_form(&plan).into_any(),
+                None => start_form(&plan, window).into_any(),
             }}
             {operation.wide_panels(visit, &plan)}
             <div class="columns" class:stacked=visit.query("changes").is_some_and(|view| view == "sides")>
@@ -98,7 +102,7 @@ fn already_run(job: &Job) -> impl IntoView + use<> {
     view! { <Notice tone=Tone::Plain lead="This plan has been started.">"It runs once, as " <a href=href>{name}</a> " " <JobTag state=state /></Notice> }
 }
 
-fn start_form(plan: &Plan) -> impl IntoView + use<> {
+fn start_form(plan: &Plan, window: Option<Window>) -> impl IntoView + use<> {
     let (id, open) = (plan.id.clone(), !plan.is_blocked());
     let warnings = plan.review.checks.at(Level::Warning).count();
     let accept = (open && warnings > 0).then(|| {
@@ -114,7 +118,24 @@ fn start_form(plan: &Plan) -> impl IntoView + use<> {
             </div>
         }
     });
-    view! { <ServerForm id="start" action=StartPlan::PATH.to_owned()><Hidden name="plan" value=id /> {accept} {confirm}</ServerForm> }
+    let when = open.then(|| when(window));
+    view! { <ServerForm id="start" action=StartPlan::PATH.to_owned()><Hidden name="plan" value=id /> {accept} {confirm} {when}</ServerForm> }
+}
+
+/// A table that has a maintenance window is offered it.
+fn when(window: Option<Window>) -> impl IntoView {
+    let hint = format!("Such as {WINDOW_EXAMPLE}. Outside it, no new wave of work starts.");
+    let (has_window, window) = (window.is_some(), window.map(String::from));
+    view! {
+        <details class="consent when" open=has_window>
+            <summary>{if has_window { "It runs in the table's maintenance window. Clear that to run it now." } else { "Run it later, or in a maintenance window" }}</summary>
+            <div class="fields">
+                <Field label="Begin at"><input type="datetime-local" name="at" /></Field>
+                <Field label="In the time zone"><input name="zone" value="UTC" data-zone autocomplete="off" /></Field>
+                <Field label="Or work only in the window" hint=hint><input name="window" value=window autocomplete="off" /></Field>
+            </div>
+        </details>
+    }
 }
 
 fn steps(visit: &Visit, steps: &[Step]) -> Option<impl IntoView + use<>> {
@@ -141,8 +162,17 @@ async fn start_plan(
     plan: String,
     #[server(default)] accept_warnings: bool,
     confirmation: Option<String>,
+    #[server(default)] at: String,
+    #[server(default)] zone: String,
+    #[server(default)] window: String,
 ) -> Result<Reply, ServerFnError> {
-    let consent = Consent { accept_warnings, confirmation };
+    let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
+    let consent = Consent {
+        accept_warnings,
+        confirmation,
+        at: given(at).map(|at| format!("{at} {}", zone.trim())),
+        window: given(window),
+    };
     act(|engine, caller| async move { Ok(Reply::Go(paths::job(&engine.start(&caller, &plan, &consent).await?.id))) })
         .await
 }

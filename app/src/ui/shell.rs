@@ -104,6 +104,7 @@ impl Shell {
             Section::Tables => paths::tables,
             Section::Servers => paths::servers,
             Section::Rebalance => paths::rebalance,
+            Section::Tiers => paths::all_tiers,
             _ => paths::overview,
         };
         let other = |(name, reach): &(String, Reach)| {
@@ -135,6 +136,7 @@ impl Shell {
                 <small>"Operate"</small>
                 {link(Section::Copy, paths::filtered(paths::COPY.into(), "from", cluster), "Copy a table", None)}
                 {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
+                {link(Section::Tiers, paths::all_tiers(cluster), "Tiers", None)}
             }
         });
         view! {

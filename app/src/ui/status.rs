@@ -49,7 +49,7 @@ impl From<JobState> for Tone {
             JobState::Stalled | JobState::Paused | JobState::Unverified => Self::Warn,
             JobState::Verified => Self::Good,
             JobState::Failed => Self::Bad,
-            JobState::Cancelled => Self::Plain,
+            JobState::Scheduled | JobState::Cancelled => Self::Plain,
         }
     }
 }

@@ -28,6 +28,7 @@ pub enum Section {
     Servers,
     Copy,
     Rebalance,
+    Tiers,
     Jobs,
     Clusters,
 }

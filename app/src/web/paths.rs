@@ -54,6 +54,18 @@ pub fn server(cluster: &str, server: &str) -> String {
     format!("{}/{}", servers(cluster), part(server))
 }
 
+pub fn all_tiers(cluster: &str) -> String {
+    format!("{}/tiers", overview(cluster))
+}
+
+pub fn tiers(cluster: &str, table_name: &str) -> String {
+    format!("{}/tiers", table(cluster, table_name))
+}
+
+pub fn tier_editor(cluster: &str, table_name: &str) -> String {
+    format!("{}/edit", tiers(cluster, table_name))
+}
+
 pub fn rebalance(cluster: &str) -> String {
     format!("{}/rebalance", overview(cluster))
 }
@@ -71,6 +83,7 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
         Lead::Servers { filter } => filtered(servers(cluster), &filter.0, &filter.1),
         Lead::Job { job: id } => job(id),
         Lead::Rebalance { tenant } => filtered(rebalance(cluster), "tenant", tenant),
+        Lead::Plan { plan: id } => plan(id),
         Lead::Connection => connection(cluster),
     }
 }

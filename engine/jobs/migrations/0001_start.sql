@@ -30,6 +30,7 @@ CREATE TABLE jobs (
     started_at  INTEGER NOT NULL,
     finished_at INTEGER,
     message     TEXT,
+    schedule    TEXT,
     progress    TEXT,
     report      TEXT,
     receipt     TEXT
@@ -97,3 +98,11 @@ CREATE TABLE shares (
     revoked_at INTEGER
 ) STRICT;
 CREATE INDEX shares_by_plan ON shares (plan_id);
+
+-- A table's maintenance window, and what Decant may start by itself within it.
+CREATE TABLE routines (
+    cluster  TEXT NOT NULL COLLATE NOCASE,
+    name     TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    PRIMARY KEY (cluster, name)
+) STRICT;

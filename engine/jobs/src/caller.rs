@@ -17,6 +17,8 @@ pub enum Door {
     Api,
     /// Decant found the work going on, and only follows it.
     Pinot,
+    /// A table's routine started it.
+    Routine,
 }
 
 impl Caller {
@@ -31,6 +33,7 @@ impl Caller {
             Door::Browser => "in the console",
             Door::CommandLine => "from the command line",
             Door::Api => "through the API",
+            Door::Routine => "by the table's routine",
             Door::Pinot => "outside Decant",
         }
     }

@@ -35,10 +35,15 @@ pub struct Engine {
 impl Engine {
     /// Opens the data directory, and resumes the jobs that were running when the last process ended.
     pub async fn open(settings: EngineSettings) -> Result<Arc<Self>> {
-        let operations: Vec<Arc<dyn Operation>> =
-            vec![Arc::new(copy::CopyTable), Arc::new(undo::UndoCopy), Arc::new(rebalance::Rebalance)];
+        let operations: Vec<Arc<dyn Operation>> = vec![
+            Arc::new(copy::CopyTable),
+            Arc::new(undo::UndoCopy),
+            Arc::new(rebalance::Rebalance),
+            Arc::new(crate::tiers::ApplyTiers),
+        ];
         let engine = Self::with_operations(settings, operations).await?;
         tokio::spawn(rebalance::pick_up(Arc::downgrade(&engine)));
+        tokio::spawn(crate::routine::keep(Arc::downgrade(&engine)));
         Ok(engine)
     }
 

@@ -11,6 +11,8 @@ use crate::Caller;
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     Running,
+    /// Waiting for its time, or for its window to open.
+    Scheduled,
     /// Still trying, but nothing has moved for a while.
     Stalled,
     Paused,
@@ -23,12 +25,21 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub const ALL: [Self; 7] =
-        [Self::Running, Self::Stalled, Self::Paused, Self::Verified, Self::Unverified, Self::Failed, Self::Cancelled];
+    pub const ALL: [Self; 8] = [
+        Self::Running,
+        Self::Scheduled,
+        Self::Stalled,
+        Self::Paused,
+        Self::Verified,
+        Self::Unverified,
+        Self::Failed,
+        Self::Cancelled,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",
+            Self::Scheduled => "scheduled",
             Self::Stalled => "stalled",
             Self::Paused => "paused",
             Self::Verified => "verified",
@@ -44,7 +55,7 @@ impl JobState {
 
     /// The runner is working on it.
     pub fn is_active(self) -> bool {
-        matches!(self, Self::Running | Self::Stalled)
+        matches!(self, Self::Running | Self::Scheduled | Self::Stalled)
     }
 
     /// It has not ended, and so holds its locks.
@@ -68,6 +79,7 @@ pub struct Job {
     pub started_by: Caller,
     pub started_at: Time,
     pub finished_at: Option<Time>,
+    pub schedule: Option<crate::schedule::Schedule>,
     /// What it is waiting for, or why it stopped.
     pub message: Option<String>,
     /// What stands in its way now, then the findings of its plan.

@@ -19,6 +19,11 @@ pub(crate) trait Operation: Send + Sync {
     /// The last step must file a receipt.
     async fn run(&self, job: &JobContext, step: &str) -> Result<()>;
 
+    /// The intent with which a table's routine should start this now, if it has anything to do.
+    async fn due(&self, _engine: &Engine, _cluster: &str, _table: &str) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
     /// Stops what Pinot goes on doing for the job after its step has been cut off.
     async fn stop(&self, _engine: &Engine, _job: &Job) -> Result<()> {
         Ok(())

@@ -10,7 +10,7 @@ use decant_plan::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Caller, Engine, Error, Result, now, vault::random};
+use crate::{Caller, Engine, Error, Result, now, schedule::Schedule, vault::random};
 
 /// A stored dry run. It holds no secret, and never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,22 @@ pub struct Consent {
     pub accept_warnings: bool,
     /// The text that the plan asks to have typed.
     pub confirmation: Option<String>,
+    /// When to begin, with an offset or a zone.
+    pub at: Option<String>,
+    /// Such as `Sat,Sun 01:00-05:00 Europe/Berlin`.
+    pub window: Option<String>,
+}
+
+impl Consent {
+    pub(crate) fn schedule(&self) -> Result<Option<Schedule>> {
+        let schedule = match (&self.at, &self.window) {
+            (Some(_), Some(_)) => Err("Give a time or a window, not both.".to_owned()),
+            (Some(at), None) => Schedule::at(at, now()).map(Some),
+            (None, Some(window)) => window.parse().map(|window| Some(Schedule::Window(window))),
+            (None, None) => Ok(None),
+        };
+        schedule.map_err(Error::Invalid)
+    }
 }
 
 /// An id for a draft, a plan or a job.
@@ -121,6 +137,10 @@ impl Engine {
         {
             return Err(Error::Blocked(format!("Type {wanted} to confirm.")));
         }
+        self.recheck(plan).await
+    }
+
+    pub(crate) async fn recheck(&self, plan: &Plan) -> Result<()> {
         let (_, fresh) = self.observe_and_plan(&plan.operation, self.intent(&plan.id).await?).await?;
         let reasons = staleness(&plan.review, &self.store.assumptions(&plan.id).await?, &fresh);
         if reasons.is_empty() { Ok(()) } else { Err(Error::Stale(reasons)) }

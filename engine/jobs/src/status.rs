@@ -27,9 +27,13 @@ impl Engine {
     /// The picture's own status, with Decant's open jobs among what needs attention.
     pub async fn cluster_status(&self, sight: &Sight) -> Result<ClusterStatus> {
         let mut status = sight.picture.status();
-        for state in [JobState::Stalled, JobState::Paused, JobState::Running] {
+        for state in [JobState::Stalled, JobState::Paused, JobState::Running, JobState::Scheduled] {
             let filter = JobFilter { state: Some(state), cluster: Some(sight.cluster.clone()), ..JobFilter::default() };
-            let severity = if state == JobState::Running { Severity::Activity } else { Severity::Warning };
+            let severity = if matches!(state, JobState::Running | JobState::Scheduled) {
+                Severity::Activity
+            } else {
+                Severity::Warning
+            };
             for job in self.jobs(&filter).await? {
                 // The job says the same as Pinot's record of it, and more.
                 let board = job.detail::<decant_plan::rebalance::Board>().unwrap_or_default();
@@ -41,6 +45,18 @@ impl Engine {
                     (format!("job.{}", state.as_str()), format!("{}: {}", capitalised(state.as_str()), job.title));
                 status.attention.push(Concern::new(&code, severity, title, detail, Lead::Job { job: job.id }));
             }
+        }
+        for plan in self.plans_awaiting_review(&sight.cluster).await? {
+            let why =
+                plan.review.checks.findings.first().map(|finding| format!("{}.", finding.title)).unwrap_or_default();
+            let title = format!("Waiting for review: {}", plan.review.title);
+            status.attention.push(Concern::new(
+                "plan.waiting",
+                Severity::Warning,
+                title,
+                why,
+                Lead::Plan { plan: plan.id },
+            ));
         }
         status.attention.sort_by_key(|concern| concern.severity);
         Ok(status)

@@ -201,6 +201,14 @@ impl Pinot {
         parse(&request, self.send(&request).await?).await
     }
 
+    /// For a reply that grows with the table.
+    pub(crate) async fn fetch_large<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
+        let (request, bytes) = (request.label(), self.fetch_bytes(request.timeout(BULK_TIMEOUT)).await?);
+        let parsed =
+            crate::error::off_thread(move || serde_json::from_str(std::str::from_utf8(&bytes).ok()?).ok()).await?;
+        parsed.ok_or_else(|| PinotError::Malformed { request, problem: "its JSON has another shape".to_owned() })
+    }
+
     pub(crate) async fn fetch_bytes(&self, request: Request) -> Result<Vec<u8>> {
         read(&request, self.send(&request).await?, MAX_REPLY_BYTES).await
     }

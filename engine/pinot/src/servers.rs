@@ -5,6 +5,7 @@ use std::time::Duration;
 use decant_plan::{
     model::{Instance, integer},
     rebalance::{Disk, stall::Pulse},
+    tiers::Directories,
 };
 use serde_json::Value;
 
@@ -22,6 +23,18 @@ impl Pinot {
         let reply: Value = parse(&request, self.send_to(server.url.as_ref()?, &request).await.ok()?).await.ok()?;
         let bytes = |key: &str| u64::try_from(integer(&reply[key])?).ok();
         Some(Disk { used: bytes("usedSpaceBytes")?, total: bytes("totalSpaceBytes").filter(|total| *total > 0)? })
+    }
+
+    pub async fn directories(&self, server: &Instance) -> Option<Directories> {
+        let request = Request::get(&["appconfigs"]).timeout(TIMEOUT / 2);
+        let reply: Value = parse(&request, self.send_to(server.url.as_ref()?, &request).await.ok()?).await.ok()?;
+        let settings = reply["pinotConfig"].as_object()?;
+        let loader = settings.get("pinot.server.instance.segment.directory.loader").and_then(Value::as_str);
+        let tiers = settings
+            .keys()
+            .filter_map(|key| key.strip_prefix("pinot.server.instance.tierconfigs.")?.strip_suffix(".datadir"));
+        let tiers = std::collections::BTreeSet::from_iter(tiers.map(str::to_owned)).into_iter().collect();
+        Some(Directories { by_tier: loader == Some("tierBased"), tiers })
     }
 
     /// Any answer counts, even a refusal of our credentials.

@@ -15,6 +15,7 @@ pub mod review;
 pub mod secrets;
 pub mod seen;
 pub mod tags;
+pub mod tiers;
 pub mod undo;
 pub mod words;
 

@@ -111,17 +111,7 @@ fn describe_copy(detail: &CopyDetail) -> String {
             format!("offset {}", number(watermark.offset)),
         ]
     });
-    let changes = detail.documents.iter().map(|document| {
-        let rows = document.changes.iter().map(|change| {
-            let value = |side: &Option<String>| side.clone().unwrap_or_else(|| "(not set)".to_owned());
-            [
-                change.path.clone(),
-                format!("{} -> {}", value(&change.before), value(&change.after)),
-                change.reason.clone(),
-            ]
-        });
-        section(&format!("Changes to the {}", document.name.to_lowercase()), rows)
-    });
+    let changes = detail.documents.iter().map(super::output::changes);
     section("Data", data) + &section("Watermarks", watermarks) + &changes.collect::<String>()
 }
 

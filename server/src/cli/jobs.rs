@@ -99,7 +99,11 @@ pub async fn follow(client: &Client, mut job: Job) -> Result<Exit, Failure> {
 
 fn headline(job: &Job) -> String {
     let done = job.steps.iter().filter(|step| step.state == StepState::Done).count();
-    let stall = job.message.as_ref().filter(|_| job.state == JobState::Stalled).map(|why| format!(" (stalled: {why})"));
+    let stall = job
+        .message
+        .as_ref()
+        .filter(|_| job.state != JobState::Running)
+        .map(|why| format!(" ({}: {why})", job.state.as_str()));
     let title = job.current_step().map_or("Finishing", |step| &step.title);
     format!("[{}/{}] {title}{}", (done + 1).min(job.steps.len()), job.steps.len(), stall.unwrap_or_default())
 }

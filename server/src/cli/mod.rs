@@ -9,6 +9,7 @@ mod output;
 mod rebalance;
 mod share;
 mod status;
+mod tiers;
 
 use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
 
@@ -46,6 +47,8 @@ enum Command {
     Undo(copy::Undo),
     /// Rebalance a table or a tenant, or drain a server
     Rebalance(rebalance::Rebalance),
+    /// Change a table's tier policy, or move what is due under the saved one
+    Tiers(tiers::Tiers),
     /// Print a read-only link to a job or a plan
     Share(share::Share),
     /// List jobs, or show, follow or control one
@@ -97,9 +100,15 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Copy(command) => command.run(&client()?).await,
         Command::Undo(command) => command.run(&client()?).await,
         Command::Rebalance(command) => command.run(&client()?).await,
+        Command::Tiers(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,
     }
+}
+
+pub fn read_json(path: &Path) -> Result<serde_json::Value, Failure> {
+    let text = read_text(path).map_err(Failure::usage)?;
+    decant_plan::json_text::parse(&text).map_err(|why| Failure::usage(format!("{}: {why}", path.display())))
 }
 
 /// Reads a small text file as editors really save them: UTF-8 or UTF-16, with or without a byte order mark.

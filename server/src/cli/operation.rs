@@ -16,6 +16,12 @@ pub struct Apply {
     /// Acknowledge the plan's warnings
     #[arg(long)]
     accept_warnings: bool,
+    /// Begin at this time, such as "2027-01-09 02:00 Europe/Berlin"
+    #[arg(long, value_name = "TIME", requires = "apply")]
+    at: Option<String>,
+    /// Work only within this window, such as "Sat,Sun 01:00-05:00 Europe/Berlin"
+    #[arg(long, requires = "apply", conflicts_with = "at")]
+    window: Option<String>,
 }
 
 pub struct Request<I, D> {
@@ -57,7 +63,12 @@ impl Apply {
         if !client.json {
             output::text(&text);
         }
-        let consent = Consent { accept_warnings: self.accept_warnings, confirmation: request.confirmation };
+        let consent = Consent {
+            accept_warnings: self.accept_warnings,
+            confirmation: request.confirmation,
+            at: self.at,
+            window: self.window,
+        };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
         jobs::follow(client, job).await
     }

@@ -49,6 +49,14 @@ pub fn section<const N: usize>(title: &str, rows: impl Iterator<Item = [String; 
         .unwrap_or_default()
 }
 
+pub fn changes(document: &decant_plan::diff::DocumentDiff) -> String {
+    let rows = document.changes.iter().map(|change| {
+        let value = |side: &Option<String>| side.clone().unwrap_or_else(|| "(not set)".to_owned());
+        [change.path.clone(), format!("{} -> {}", value(&change.before), value(&change.after)), change.reason.clone()]
+    });
+    section(&format!("Changes to the {}", document.name.to_lowercase()), rows)
+}
+
 pub fn findings(findings: &[Finding]) -> String {
     let describe = |finding: &Finding| {
         let subjects = if finding.subjects.is_empty() {

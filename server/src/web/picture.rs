@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
+    body::Bytes,
     extract::{self, Path},
     routing::get,
 };
-use decant_jobs::{Engine, Error, Sight, Sighted};
+use decant_jobs::{Engine, Error, Routine, Sight, Sighted, tiers::Standing};
 use decant_plan::picture::{
     ClusterStatus, Holding, Listing, Query, SegmentRow, ServerRow, Table, TableRow, TableStatus,
 };
 use serde::{Deserialize, Serialize};
 
-use super::api::{Answer, Shared};
+use super::api::{Answer, Shared, parse};
 
 type Filters = extract::Query<Query>;
 
@@ -23,6 +24,8 @@ pub fn routes() -> Router<Arc<Engine>> {
         .route("/clusters/{name}/tables", get(tables))
         .route("/clusters/{name}/tables/{table}", get(table))
         .route("/clusters/{name}/tables/{table}/segments", get(segments))
+        .route("/clusters/{name}/tables/{table}/routine", get(routine).put(set_routine))
+        .route("/clusters/{name}/tiers", get(tiers))
         .route("/clusters/{name}/servers", get(servers))
         .route("/clusters/{name}/servers/{server}/tables", get(holdings))
 }
@@ -72,6 +75,34 @@ async fn segments(
     let sight = engine.look_at(&cluster, &find(&sight(&engine, &cluster).await?)?.name, None).await?;
     let segments = find(&sight)?.segments.clone().map_err(|unread| Error::Failed(unread.reason))?;
     Ok(Json(sight.of(segments.list(&filters).map_err(Error::Invalid)?)))
+}
+
+#[derive(Serialize)]
+struct Standings {
+    tables: Vec<Standing>,
+}
+
+async fn tiers(engine: Shared, Path(cluster): Path<String>) -> Answer<Sighted<Standings>> {
+    let sight = sight(&engine, &cluster).await?;
+    Ok(Json(sight.of(Standings { tables: engine.tier_standings(&sight).await? })))
+}
+
+async fn routine(engine: Shared, Path((cluster, table)): Path<(String, String)>) -> Answer<Routine> {
+    let sight = sight(&engine, &cluster).await?;
+    Ok(Json(engine.routine(&sight.cluster, &sight.picture.one_table(&table).map_err(Error::NotFound)?.name).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RoutineChange {
+    window: Option<String>,
+    operation: String,
+    automatic: bool,
+}
+
+async fn set_routine(engine: Shared, Path((cluster, table)): Path<(String, String)>, body: Bytes) -> Answer<Routine> {
+    let RoutineChange { window, operation, automatic } = parse(&body)?;
+    Ok(Json(engine.set_routine(&cluster, &table, window.as_deref(), &operation, automatic).await?))
 }
 
 async fn servers(engine: Shared, Path(cluster): Path<String>, filters: Filters) -> Answer<Sighted<Listing<ServerRow>>> {

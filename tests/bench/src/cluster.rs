@@ -47,7 +47,7 @@ impl Table {
         format!("{}_OFFLINE", self.raw)
     }
 
-    fn span(number: usize) -> (usize, usize) {
+    pub fn span(number: usize) -> (usize, usize) {
         let start = FIRST_MILLIS + number * MILLIS_A_SEGMENT;
         (start, start + MILLIS_A_SEGMENT - 1)
     }
@@ -143,13 +143,16 @@ impl Cluster {
         }
     }
 
-    /// Live servers and a broker. Their admin address is a port of the lab on which nothing listens.
+    /// Live servers and a broker. Their admin addresses are on loopback, at a port of the lab where nothing listens.
     pub async fn add_servers(&self, numbers: Range<usize>) -> Result<()> {
         let port = self.controller.rsplit(':').next().unwrap_or_default().parse::<u16>()? + 99;
-        let broker = (numbers.start == 0).then(|| ("Broker_bench_8099".to_owned(), "DefaultTenant_BROKER"));
+        let first = numbers.start;
+        let broker = (first == 0).then(|| ("Broker_bench_8099".to_owned(), "DefaultTenant_BROKER"));
         let instances: Vec<_> = numbers.map(|number| (server(number), "DefaultTenant_OFFLINE")).chain(broker).collect();
-        let config = |(id, tag): &(String, &str)| {
-            let simple = json!({"HELIX_ENABLED": "true", "HELIX_HOST": "127.0.0.1", "HELIX_PORT": port.to_string(), "adminPort": port.to_string()});
+        let config = |(at, (id, tag)): (usize, &(String, &str))| {
+            // Pinot wants each server to have an address of its own.
+            let host = format!("127.0.{}.{}", (first + at) / 250, (first + at) % 250 + 1);
+            let simple = json!({"HELIX_ENABLED": "true", "HELIX_HOST": host, "HELIX_PORT": port.to_string(), "adminPort": port.to_string()});
             let folders =
                 ["", "/MESSAGES", "/CURRENTSTATES"].map(|folder| (format!("/INSTANCES/{id}{folder}"), Vec::new()));
             folders.into_iter().chain([(
@@ -160,7 +163,7 @@ impl Cluster {
         let session = json!({"SESSION_ID": format!("{:x}", self.client.session_id().0), "HELIX_VERSION": "1.3.2"});
         let live =
             |(id, _): &(String, _)| (format!("/LIVEINSTANCES/{id}"), record(id, session.clone(), json!({}), json!({})));
-        self.create_all(instances.iter().flat_map(config), &PERSISTENT).await?;
+        self.create_all(instances.iter().enumerate().flat_map(config), &PERSISTENT).await?;
         self.create_all(instances.iter().map(live), &EPHEMERAL).await
     }
 

@@ -90,9 +90,9 @@ impl Console {
         Ok(OpenPage { url: format!("{}/clusters/bench{path}", self.url), events })
     }
 
-    /// Puts more and more replicas in error, and gives the longest time until an open page says so.
-    pub async fn slowest_change(&self, cluster: &Cluster, table: &Table) -> Result<f64> {
-        let (view, mut slowest) = (format!("/EXTERNALVIEW/{}", table.name()), 0.0_f64);
+    /// Puts more and more replicas in error, and gives the times until an open page says so, shortest first.
+    pub async fn changes(&self, cluster: &Cluster, table: &Table) -> Result<[f64; 5]> {
+        let (view, mut times) = (format!("/EXTERNALVIEW/{}", table.name()), [0.0; 5]);
         let mut page = self.open(&format!("/tables/{}", table.name())).await?;
         for errors in 2..7 {
             let (placement, text) =
@@ -100,10 +100,11 @@ impl Console {
             let began = Instant::now();
             cluster.put(&view, &placement).await?;
             while !page.next().await?.contains(&text) {}
-            slowest = slowest.max(began.elapsed().as_secs_f64());
+            times[errors - 2] = began.elapsed().as_secs_f64();
         }
         cluster.put(&view, &table.placement(0)).await?;
-        Ok(slowest)
+        times.sort_by(f64::total_cmp);
+        Ok(times)
     }
 }
 

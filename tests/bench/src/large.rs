@@ -15,7 +15,7 @@ struct Figures {
     pinot: Timing,
     pages: Vec<(&'static str, Timing)>,
     start: f64,
-    change: f64,
+    change: [f64; 5],
     megabytes: f64,
     console: Console,
 }
@@ -40,16 +40,16 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     report.check("Peak memory", format!("{:.0} MB", whole.megabytes), "under 400 MB", whole.megabytes < 400.0);
     report.check(
         "A change reaches an open page, slowest of 5",
-        format!("{:.2} s", whole.change),
+        format!("{:.2} s", whole.change[4]),
         "2 s",
-        whole.change <= 2.0,
+        whole.change[4] <= 2.0,
     );
 
     println!("\nFrom 40,000 to 400,000 segments");
     let all_pages = |figures: &Figures| figures.pages.iter().map(|(_, timing)| timing.seconds * 1e3).sum::<f64>();
     for (what, before, after) in [
         ("Seconds to the first answer", tenth.start, whole.start),
-        ("Seconds for a change", tenth.change, whole.change),
+        ("Seconds for a change, median of 5", tenth.change[2], whole.change[2]),
         ("Milliseconds for all the pages above", all_pages(&tenth), all_pages(&whole)),
         ("Peak megabytes", tenth.megabytes, whole.megabytes),
     ] {
@@ -85,6 +85,39 @@ async fn planning(cluster: &Cluster, console: &Console, report: &mut Report) -> 
         "at most +25%",
         extra <= 25.0,
     );
+    tiers(cluster, console, pinot, report).await
+}
+
+/// A policy that sends about half of the segments to 10 other servers.
+async fn tiers(cluster: &Cluster, console: &Console, dry_run: f64, report: &mut Report) -> Result<()> {
+    for id in (100..110).map(server) {
+        http()
+            .put(format!("{}/instances/{id}/updateTags?tags=cold_OFFLINE", cluster.controller))
+            .send()
+            .await?
+            .error_for_status()?;
+    }
+    let age = format!("{}s", std::time::UNIX_EPOCH.elapsed()?.as_secs() - Table::span(200_000).0 as u64 / 1000);
+    let policy =
+        json!([{"name": "cold", "segmentSelectorType": "time", "segmentAge": age, "serverTag": "cold_OFFLINE"}]);
+    let intent = json!({"operation": "tiers", "intent": {"cluster": "bench", "table": "events", "policy": policy}});
+    let plan = median(5, async || {
+        let plan = console.post("/plans", intent.clone()).await?;
+        let cold = plan["detail"]["portions"][0]["segments"].as_u64().unwrap_or(0);
+        ensure!(
+            plan["state"] == "planned" && cold.abs_diff(200_000) < 10,
+            "The plan is not whole: {}",
+            plan["findings"]
+        );
+        Ok(plan.to_string().len())
+    });
+    let (plan, editor) =
+        (plan.await?, median(5, async || Ok(console.page("/tables/events_OFFLINE/tiers/edit").await?.len())).await?);
+    println!("\nA tier policy that moves 200,000 of 400,000 segments");
+    for (what, timing) in [("The editor, with its preview", editor), ("The plan, with placement and forecast", plan)] {
+        let share = timing.seconds / dry_run;
+        report.check(what, format!("{timing}, {share:.3} of the dry run"), "under 0.1", share < 0.1);
+    }
     Ok(())
 }
 
@@ -120,6 +153,6 @@ async fn measure(cluster: &Cluster, table: &Table, existing: usize) -> Result<Fi
     ] {
         pages.push((what, median(21, async || Ok(console.page(&format!("{path}{rest}")).await?.len())).await?));
     }
-    let change = console.slowest_change(cluster, table).await?;
+    let change = console.changes(cluster, table).await?;
     Ok(Figures { pinot, pages, start: middle(starts), change, megabytes: console.peak_megabytes()?, console })
 }

@@ -44,7 +44,7 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         report.note(&format!("{what}, collected from Pinot"), Timing::to_string(&pinot));
         report.faster(what, median(21, async || Ok(console.page(path).await?.len())).await?, pinot);
     }
-    let change = console.slowest_change(cluster, &tables[0]).await?;
+    let change = console.changes(cluster, &tables[0]).await?[4];
     report.check("A change reaches an open page, slowest of 5", format!("{change:.2} s"), "1 s", change <= 1.0);
     report.note("Peak memory", format!("{:.0} MB", console.peak_megabytes()?));
     first_load(&console, cluster, report).await?;

@@ -120,6 +120,19 @@ impl Console {
         self.run(&format!("rebalance {arguments} --cluster east")).await
     }
 
+    /// Writes JSON to a file as Notepad would, and returns its path.
+    pub fn file(&self, name: &str, json: &Value) -> String {
+        let (path, text) = (self.folder.path().join(name), format!("\u{feff}{json:#}").replace('\n', "\r\n"));
+        fs::write(&path, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+        path.display().to_string()
+    }
+
+    /// `decant tiers` on east, with this policy.
+    pub async fn tiers(&self, table: &str, policy: Value, options: &str) -> Run {
+        self.run(&format!("tiers {table} --cluster east --policy {} {options}", self.file("policy.json", &policy)))
+            .await
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
         let reply = http().post(format!("{}/api/v1{path}", self.url)).json(&body).send().await.unwrap();
         (reply.status().as_u16(), reply.json().await.unwrap())

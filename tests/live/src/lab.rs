@@ -24,6 +24,7 @@ pub struct Lab {
     pub guarded: Cluster,
     pub zookeeper: String,
     pub home: PathBuf,
+    complete: bool,
     _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
 }
 
@@ -50,6 +51,18 @@ impl Lab {
         Self::open((Some(TURN.read().await), None)).await
     }
 
+    /// The whole lab if every role in it is of one recent Pinot. Otherwise it says that the test is skipped.
+    pub async fn complete() -> Option<Self> {
+        let lab = Some(Self::alone().await).filter(|lab| lab.complete);
+        if lab.is_none() {
+            // Straight to the terminal, past the capture of a passing test's output.
+            let test = std::thread::current().name().unwrap_or_default().to_owned();
+            let why = "it needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH. Its recording is replayed instead";
+            _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: {why}.\n").as_bytes());
+        }
+        lab
+    }
+
     /// For a test that stops processes, or needs the clusters to be still.
     pub async fn alone() -> Self {
         Self::open((None, Some(TURN.write().await))).await
@@ -69,6 +82,7 @@ impl Lab {
             guarded,
             zookeeper: text(&status["zookeeper"]),
             home: text(&status["home"]).into(),
+            complete: status["complete"] == true,
             _turn: turn,
         }
     }
@@ -231,6 +245,21 @@ impl Cluster {
             *replicas.entry(server.replace("Server_east_", "")).or_default() += 1;
         }
         replicas
+    }
+
+    /// Does `work` while asking for a table's totals again and again. Every answer must be the first one.
+    pub async fn with_complete_queries<T>(&self, table: &str, work: impl Future<Output = T>) -> T {
+        let (expected, mut answers) = (eventually("the broker answers", async || self.totals(table).await).await, 0);
+        let ask = async {
+            loop {
+                assert_eq!(self.totals(table).await, Ok(expected));
+                answers += 1;
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+        };
+        let result = tokio::select! { result = work => result, () = ask => unreachable!() };
+        assert!(expected[0] > 0.0 && answers > 10, "{answers} answers of {expected:?}");
+        result
     }
 
     pub async fn has_table(&self, name: &str) -> bool {

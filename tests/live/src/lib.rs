@@ -5,6 +5,7 @@
 mod console;
 mod lab;
 mod proxy;
+mod tape;
 mod tls;
 
 use std::{fmt::Debug, time::Duration};
@@ -12,6 +13,7 @@ use std::{fmt::Debug, time::Duration};
 pub use console::{Console, Run};
 pub use lab::{Cluster, Lab, Sample};
 pub use proxy::{Fault, Proxy};
+pub use tape::Tape;
 pub use tls::Tls;
 
 /// Only ever reached by a test that is failing anyway.

@@ -10,5 +10,7 @@ mod planning;
 mod rebalance;
 mod rebalance_stalls;
 mod rebalance_steps;
+mod schedule;
 mod share;
+mod tiers;
 mod undo;

@@ -1,7 +1,5 @@
 //! Rebalancing a table or a tenant, draining a server, and stopping halfway.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use decant_live::{Console, Fault, Lab, Proxy, eventually};
 use reqwest::Method;
 use serde_json::json;
@@ -13,26 +11,8 @@ async fn a_new_server_gets_its_share_while_queries_stay_complete() {
     let (table, console) = (lab.sample_on("1 2 3", "offline", 0, "--days 12").await, Console::watching(&lab).await);
     assert_eq!(console.rebalance(&table.name).await.finding_codes(), ["rebalance.nothing"]);
     lab.retag(&table, "1 2 3 4").await;
-    let expected = eventually("the broker has every row", async || lab.east.totals(&table.name).await).await;
-
-    let moving = AtomicBool::new(true);
-    let rebalance = async {
-        let run = console.rebalance(&format!("{table} --bootstrap --batch 2 --apply")).await;
-        moving.store(false, Ordering::Relaxed);
-        run
-    };
-    let queries = async {
-        let mut answers = Vec::new();
-        while moving.load(Ordering::Relaxed) {
-            answers.push(lab.east.totals(&table.name).await);
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
-        answers
-    };
-    let (run, answers) = tokio::join!(rebalance, queries);
-    let job = run.verified().json;
-    assert!(expected[0] == 24_000.0 && answers.len() > 10);
-    assert_eq!(answers.iter().find(|answer| **answer != Ok(expected)), None);
+    let arguments = format!("{table} --bootstrap --batch 2 --apply");
+    let job = lab.east.with_complete_queries(&table.name, console.rebalance(&arguments)).await.verified().json;
     assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_values()), [6; 4]);
     let board = &job["detail"]["tables"][0];
     assert_eq!((&board["attempts"][0]["rebalance"]["status"], &board["lowest_serving"]), (&json!("DONE"), &json!(1)));

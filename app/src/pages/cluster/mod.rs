@@ -96,6 +96,7 @@ pub fn attention(visit: &Visit, cluster: &str, concerns: Vec<Concern>) -> impl I
             Lead::Server { .. } => "See the server",
             Lead::Servers { .. } => "See the servers",
             Lead::Job { .. } => "See the job",
+            Lead::Plan { .. } => "Review it",
             Lead::Rebalance { .. } => "Plan a rebalance",
             Lead::Connection => "See the connection",
         };

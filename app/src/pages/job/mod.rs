@@ -4,7 +4,7 @@ mod controls;
 mod progress;
 mod record;
 
-use decant_jobs::{Door, Job, JobState, Topic};
+use decant_jobs::{Door, Job, JobState, Topic, schedule::Schedule};
 use decant_plan::{
     finding::Finding,
     receipt::Outcome,
@@ -85,6 +85,10 @@ fn standing(job: &Job, achievement: String, left_behind: String) -> Option<impl 
         JobState::Verified => (achievement, "Every check below was made after the last step.".to_owned()),
         JobState::Stalled => ("Nothing is moving.".to_owned(), message),
         JobState::Paused => ("Paused.".to_owned(), message),
+        JobState::Scheduled => match &job.schedule {
+            Some(Schedule::Window(window)) => (format!("Waiting for its window, {window}."), message),
+            _ => ("Waiting for its time.".to_owned(), message),
+        },
         JobState::Cancelled => ("Cancelled.".to_owned(), message),
         JobState::Unverified => (message, "The receipt says why. Remove the cause, then verify again.".to_owned()),
         JobState::Failed => ("The job stopped.".to_owned(), format!("{message} {left_behind}")),

@@ -42,6 +42,7 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
     let (label, time, why) = match (job.finished_at, job.state, left) {
         (Some(end), ..) => ("Took", duration((end - job.started_at).num_seconds().unsigned_abs()), "from start to end"),
         (_, JobState::Stalled, _) => ("Time left", unknown(), "until the stall is over"),
+        (_, JobState::Scheduled, _) => ("Time left", unknown(), "the job waits for its window"),
         (_, JobState::Paused, _) => ("Time left", unknown(), "the job is paused"),
         (.., Some(left)) => ("Time left", duration(left), "at the pace of the last 30 s"),
         _ if total.added == total.adds && total.adds > 0 => ("Time left", unknown(), "waiting for Pinot to finish"),
@@ -59,6 +60,7 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
     view! {
         <dl class="facts">
             <Fact label="Replicas moved" value=format!("{} of {}", number(total.added), number(total.adds)) note=moved />
+            {board.reloads.map(|(done, all)| view! { <Fact label="Directories changed" value=format!("{} of {}", number(done), number(all)) note="replicas" /> })}
             <Fact label=label value=time note=why />
             <Fact label=format!("Fewest serving replicas{when}") value=fewest.map_or_else(unknown, |fewest| fewest.to_string())
                 note=lowest.map(|lowest| format!("the lowest so far is {lowest}")).unwrap_or_default() />

@@ -43,6 +43,10 @@ impl OperationView for RebalanceView {
         board::progress(visit, job, samples)
     }
 
+    fn table(&self) -> Option<&str> {
+        self.0.intent.table.as_deref()
+    }
+
     fn achievement(&self) -> String {
         match self.0.intent.scope() {
             Scope::Table(table) => format!("Every replica of {table} is serving where it should be."),

@@ -44,7 +44,10 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     let movers = TableType::BOTH.map(|kind| Mover::from_source(run, kind));
     let transfers = todo.iter().map(|(kind, segment)| -> BoxFuture<Result<()>> {
         let (mover, weight) = (&movers[usize::from(*kind == TableType::Realtime)], weight(segment));
-        Box::pin(async move { mover.transfer(segment).await.map(|()| meter.finish_item(weight)) })
+        Box::pin(async move {
+            run.job.await_window().await;
+            mover.transfer(segment).await.map(|()| meter.finish_item(weight))
+        })
     });
     stream::iter(transfers.collect::<Vec<_>>())
         .buffer_unordered(run.intent.parallel() as usize)

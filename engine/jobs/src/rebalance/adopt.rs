@@ -86,5 +86,5 @@ async fn adopt(engine: &Arc<Engine>, cluster: &str, job: &PinotJob) -> Result<bo
     planned.review.steps = rebalance::steps_of_following(&intent);
     let (intent, planned) = erased(&intent, planned)?;
     let plan = engine.store_plan(&pinot, OPERATION, &intent, planned, now()).await?;
-    engine.begin(&pinot, plan, Ok(()), vec![(notes::asked(table), asked), (claim, json!(true))]).await.map(|_| true)
+    engine.begin(&pinot, plan, Ok(None), vec![(notes::asked(table), asked), (claim, json!(true))]).await.map(|_| true)
 }

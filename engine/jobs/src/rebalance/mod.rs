@@ -14,7 +14,7 @@ use decant_plan::{
     review::Planned,
     words::{self, count, number},
 };
-pub(crate) use run::{Work, move_tables};
+pub(crate) use run::{Work, move_tables, report_reloads};
 use serde_json::Value;
 pub(crate) use verify::verify_tables;
 

@@ -99,6 +99,7 @@ impl Mover<'_> {
     async fn attempt(&self) -> Result<bool> {
         let watcher = self.job.engine.watcher(&self.work.cluster).await?;
         if matches!(self.asked().await?, Asked::Not | Asked::Maybe) {
+            self.job.await_window().await;
             self.launch(&watcher).await?;
         }
         let moves = match self.job.recall(&notes::moves(self.name())).await? {
@@ -125,7 +126,7 @@ impl Mover<'_> {
         let ((table, segments), preview) = (self.table(&picture)?, pinot.preview(name, options, false).await?);
         let (sizes, preview) = (Sizes::of(&segments, preview.average_bytes), Ok::<_, Unread>(preview));
         let (outlook, mut findings) = rebalance::check_table(&picture, &table, &preview, options);
-        let disks = observe::disks(&pinot, &picture, std::slice::from_ref(&table)).await;
+        let disks = observe::disks(watcher, &picture, std::slice::from_ref(&table)).await;
         findings.extend(rebalance::check_disks(&Outlook::of(&picture, Vec::from_iter(outlook), &disks), options));
         let accepted = |code: &str| self.job.plan.review.checks.findings.iter().any(|reviewed| reviewed.code == code);
         let unreviewed =
@@ -193,6 +194,19 @@ impl Mover<'_> {
             let status = latest.as_ref().and_then(|job| Some((job, job.rebalance.as_ref()?)));
             let running = match (&asked, status) {
                 (Asked::Not | Asked::Maybe, _) => return Ok(false),
+                // Each of Pinot's steps is a wave. The last one, once it is in the ideal state, needs no stopping.
+                (_, Some((job, _)))
+                    if job.is_running()
+                        && self.job.is_out_of_hours()
+                        && moves.unmet(segments.layout()).next().is_some() =>
+                {
+                    withdraw(&self.job.engine, &self.job.engine.job(&self.job.id).await?, self.name()).await?;
+                    return self
+                        .job
+                        .event(format!("The window has closed, so Pinot takes no further step in {}", self.name()))
+                        .await
+                        .map(|()| false);
+                }
                 (Asked::Running { .. }, Some((job, record))) if job.is_running() => {
                     let heartbeat = Options::recorded(&record.config).number(HEARTBEAT);
                     let silent_since = diagnosis.heartbeat(job, seen_at);

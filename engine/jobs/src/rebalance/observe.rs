@@ -1,8 +1,7 @@
 //! Reads what the rebalance planner needs. It only reads.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use decant_pinot::Pinot;
 use decant_plan::{
     finding::Finding,
     picture::{Picture, Table},
@@ -12,10 +11,9 @@ use decant_plan::{
 };
 use futures::{StreamExt, stream};
 
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Result, watcher::Watcher};
 
 const DRY_RUNS_AT_ONCE: usize = 2;
-const SERVERS_AT_ONCE: usize = 64;
 
 /// Also puts the intent's names as the cluster has them.
 pub(super) async fn and_plan(engine: &Engine, intent: &mut RebalanceIntent) -> Result<Planned<RebalanceDetail>> {
@@ -58,18 +56,17 @@ async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<Rebal
         let table = tables.first()?;
         pinot.preview(&table.name, &rebalance::alternatives(intent, table)?, false).await.ok()
     };
-    let (previews, other_preview, disks) = tokio::join!(previews, other_preview, disks(&pinot, &picture, &tables));
+    let (previews, other_preview, disks) = tokio::join!(previews, other_preview, disks(&watcher, &picture, &tables));
     Ok(RebalanceSnapshot { picture, previews, other_preview, disks })
 }
 
 /// Of the live servers that have a tag of one of these tables.
-pub(crate) async fn disks(pinot: &Pinot, picture: &Picture, tables: &[Arc<Table>]) -> BTreeMap<String, Disk> {
+pub(super) async fn disks(watcher: &Watcher, picture: &Picture, tables: &[Arc<Table>]) -> BTreeMap<String, Disk> {
     let uses = tables
         .iter()
         .flat_map(|table| table.config.iter().flat_map(|config| decant_plan::tags::of_servers(config, table.kind)));
     let tags: std::collections::BTreeSet<String> = uses.map(|used| used.tag).collect();
-    let servers = picture.servers().filter(|server| server.live && server.tags.iter().any(|tag| tags.contains(tag)));
-    let asks: Vec<_> =
-        servers.map(|server| async move { Some((server.id.clone(), pinot.disk(server).await?)) }).collect();
-    stream::iter(asks).buffer_unordered(SERVERS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
+    let facts =
+        watcher.server_facts(picture, Duration::ZERO, |server| server.tags.iter().any(|tag| tags.contains(tag))).await;
+    facts.into_iter().filter_map(|(server, facts)| Some((server, facts.disk?))).collect()
 }

@@ -52,7 +52,7 @@ pub(crate) async fn move_tables(job: &JobContext, work: &Work) -> Result<()> {
         Some(own) => TableBoard { phase: Phase::Waiting, message: None, stalls: Vec::new(), ..own.clone() },
         None => TableBoard { table: table.clone(), expected: *expected, ..TableBoard::default() },
     };
-    let board = SharedBoard(Mutex::new(Board { tables: work.tables.iter().map(entry).collect() }));
+    let board = SharedBoard(Mutex::new(Board { tables: work.tables.iter().map(entry).collect(), reloads: None }));
     publish(job, &board.get()).await?;
     let open = (0..work.tables.len()).filter(|index| board.edit(*index, |table| table.phase != Phase::Done));
     let movers: Vec<_> = open.map(|index| Mover { job, work, board: &board, index }.run()).collect();
@@ -81,6 +81,12 @@ pub(crate) async fn move_tables(job: &JobContext, work: &Work) -> Result<()> {
             words::list(many.iter().map(|one| &one.table))
         ))),
     }
+}
+
+/// Adds to the board how many replicas have been reloaded after the moves.
+pub(crate) async fn report_reloads(job: &JobContext, done: u64, total: u64) -> Result<()> {
+    let board: Board = job.engine.job(&job.id).await?.detail().unwrap_or_default();
+    job.report(None, Vec::new(), &Board { reloads: Some((done, total)), ..board }).await
 }
 
 async fn publish(job: &JobContext, board: &Board) -> Result<()> {

@@ -15,7 +15,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use super::Meter;
-use crate::{Engine, Error, Job, Plan, Result, Topic, job::Report, now};
+use crate::{Engine, Error, Job, Plan, Result, Topic, job::Report, now, schedule::Schedule};
 
 /// Waiting this long for the same thing makes a job stalled.
 pub(super) const STALL_AFTER: Duration = Duration::from_secs(60);
@@ -33,6 +33,9 @@ pub(crate) struct JobContext {
     action: tokio::sync::RwLock<()>,
     reported: tokio::sync::Mutex<Report>,
     pub(super) started_at: Time,
+    pub(super) schedule: Option<Schedule>,
+    /// Until when its work is held back.
+    pub(super) held: Mutex<Option<Time>>,
 }
 
 /// What the job is waiting for.
@@ -45,8 +48,9 @@ pub(super) struct Activity {
 impl JobContext {
     pub(super) fn new(engine: Arc<Engine>, job: &Job, plan: Plan) -> Self {
         let meter = Arc::new(Meter::after(job.progress.as_ref()));
-        let (activity, action, reported) = Default::default();
-        Self { engine, id: job.id.clone(), plan, meter, activity, action, reported, started_at: job.started_at }
+        let ((activity, action, reported, held), Job { id, started_at, schedule, .. }) =
+            (Default::default(), job.clone());
+        Self { engine, id, plan, meter, activity, action, reported, started_at, schedule, held }
     }
 
     pub async fn intent<T: DeserializeOwned>(&self) -> Result<T> {
@@ -111,6 +115,22 @@ impl JobContext {
 
     pub(super) async fn between_actions(&self) -> tokio::sync::RwLockWriteGuard<'_, ()> {
         self.action.write().await
+    }
+
+    pub fn is_out_of_hours(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| schedule.opens(now()).is_some())
+    }
+
+    /// Comes before each wave of work, and returns once the job's schedule allows it.
+    pub async fn await_window(&self) {
+        let hold = |until| *self.held.lock().unwrap_or_else(PoisonError::into_inner) = until;
+        while let Some(opens) = self.schedule.as_ref().and_then(|schedule| schedule.opens(now())) {
+            hold(Some(opens));
+            // In short sleeps, since the clock can be set and the machine suspended.
+            tokio::time::sleep((opens - now()).to_std().unwrap_or_default().min(LONGEST_POLL)).await;
+            self.meter.excuse_idleness();
+        }
+        hold(None);
     }
 
     pub fn waiting(&self) -> Waiting<'_> {

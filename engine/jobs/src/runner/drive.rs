@@ -50,6 +50,11 @@ async fn take_steps(job: &JobContext) -> Result<(JobState, Option<String>)> {
     let operation = engine.operation(&job.plan.operation)?;
     let steps = engine.job(&job.id).await?.steps;
     let (last, earlier) = steps.split_last().ok_or_else(|| Error::Failed("The plan has no steps.".to_owned()))?;
+    if job.schedule.is_some() && steps.iter().all(|step| step.state == StepState::Waiting) {
+        job.await_window().await;
+        // The plan may have waited for days.
+        engine.recheck(&job.plan).await?;
+    }
     for step in earlier.iter().filter(|step| step.state != StepState::Done) {
         take_step(job, operation.as_ref(), &step.key).await?;
         store.finish_step(&job.id, &step.key).await?;
@@ -104,6 +109,7 @@ fn is_due(since_last_sample: Duration, age: Duration) -> bool {
 /// The one sampler of a job, however many pages watch it.
 struct Reporter<'a> {
     job: &'a JobContext,
+    state: JobState,
     activity: Option<Activity>,
     progress: Option<Progress>,
     sampled: Option<(Instant, Progress)>,
@@ -111,7 +117,7 @@ struct Reporter<'a> {
 
 impl<'a> Reporter<'a> {
     fn new(job: &'a JobContext) -> Self {
-        Self { job, activity: None, progress: None, sampled: None }
+        Self { job, state: JobState::Running, activity: None, progress: None, sampled: None }
     }
 
     async fn run_until(mut self, finished: &tokio::sync::Notify) {
@@ -154,20 +160,35 @@ impl<'a> Reporter<'a> {
         if activity.message.is_none() && self.job.meter.idle() >= STALL_AFTER {
             activity = Activity { message: Some("No data has moved for over a minute.".to_owned()), stalled: true };
         }
+        let held = *self.job.held.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(opens) = held {
+            activity = Activity {
+                message: Some(format!("It goes on at {}.", opens.format("%a %-d %b %R UTC"))),
+                stalled: false,
+            };
+        }
         if Some(&activity) == self.activity.as_ref() {
             return Ok(());
         }
         let (engine, id) = (&self.job.engine, &self.job.id);
-        let state = if activity.stalled { JobState::Stalled } else { JobState::Running };
-        engine.store.set_state(id, state, activity.message.as_deref()).await?;
-        match (self.activity.as_ref().is_some_and(|before| before.stalled), activity.stalled) {
-            (false, true) => {
+        let state = match (held, activity.stalled) {
+            (Some(_), _) => JobState::Scheduled,
+            (None, true) => JobState::Stalled,
+            (None, false) => JobState::Running,
+        };
+        let message = activity.message.as_deref();
+        engine.store.set_state(id, state, message).await?;
+        match (std::mem::replace(&mut self.state, state), state) {
+            (before, now) if before == now => engine.changes.announce(Topic::Job(id)),
+            (_, JobState::Running) => engine.record_state_change(id, "Moving again").await?,
+            _ => {
                 engine
-                    .record_state_change(id, &format!("Stalled: {}", activity.message.as_deref().unwrap_or_default()))
+                    .record_state_change(
+                        id,
+                        &format!("{}: {}", words::capitalised(state.as_str()), message.unwrap_or_default()),
+                    )
                     .await?
             }
-            (true, false) => engine.record_state_change(id, "Moving again").await?,
-            _ => engine.changes.announce(Topic::Job(id)),
         }
         self.activity = Some(activity);
         Ok(())

@@ -88,6 +88,10 @@ impl Meter {
         }
     }
 
+    pub(super) fn excuse_idleness(&self) {
+        self.counts().moved_at.iter_mut().for_each(|at| *at = Instant::now());
+    }
+
     /// How long unfinished work has stood still.
     pub(super) fn idle(&self) -> Duration {
         let counts = self.counts();

@@ -62,12 +62,12 @@ impl Engine {
 
     /// A plan runs at most once, so starting it again returns its job.
     pub async fn start(self: &Arc<Self>, caller: &Caller, plan_id: &str, consent: &Consent) -> Result<Job> {
-        let plan = self.plan(plan_id).await?;
+        let (plan, schedule) = (self.plan(plan_id).await?, consent.schedule()?);
         let admitted = match self.job_of_plan(&plan.id).await? {
             Some(job) => return Ok(job),
             None => self.admit(&plan, consent).await,
         };
-        self.begin(caller, plan, admitted, Vec::new()).await
+        self.begin(caller, plan, admitted.map(|()| schedule), Vec::new()).await
     }
 
     /// `notes` are in the journal before the first step runs.
@@ -75,7 +75,7 @@ impl Engine {
         self: &Arc<Self>,
         caller: &Caller,
         plan: Plan,
-        admitted: Result<()>,
+        admitted: Result<Option<crate::schedule::Schedule>>,
         notes: Vec<(String, Value)>,
     ) -> Result<Job> {
         let (engine, caller) = (self.clone(), caller.clone());
@@ -84,9 +84,8 @@ impl Engine {
             if let Some(job) = engine.job_of_plan(&plan.id).await? {
                 return Ok(job);
             }
-            admitted?;
-            let id = new_id();
-            engine.store.insert_job(&id, &plan, &caller).await?;
+            let (schedule, id) = (admitted?, new_id());
+            engine.store.insert_job(&id, &plan, &caller, schedule.as_ref()).await?;
             for (key, value) in notes {
                 engine.store.write_note(&id, &key, value.to_string()).await?;
             }
@@ -170,7 +169,7 @@ impl Engine {
 
     pub(crate) async fn resume_interrupted(self: &Arc<Self>) -> Result<()> {
         let mut running = self.running.lock().await;
-        for state in [JobState::Running, JobState::Stalled] {
+        for state in JobState::ALL.into_iter().filter(|state| state.is_active()) {
             for job in self.jobs(&JobFilter { state: Some(state), ..JobFilter::default() }).await? {
                 running.insert(job.id.clone(), self.launch(&job.id, "Resumed after a restart of Decant").await?);
             }

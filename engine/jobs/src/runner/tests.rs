@@ -184,7 +184,7 @@ async fn locks_hold_through_a_pause_and_end_with_a_cancel() {
 async fn a_plan_starts_once_and_only_with_consent() {
     let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
     let engine = open(data.path(), &script).await.unwrap();
-    let all = || Consent { accept_warnings: true, confirmation: Some(" orders ".to_owned()) };
+    let all = || Consent { accept_warnings: true, confirmation: Some(" orders ".to_owned()), ..Consent::default() };
     for (intent, consent) in [
         (json!({"block": "B"}), all()),
         (json!({"warn": "W"}), Consent::default()),

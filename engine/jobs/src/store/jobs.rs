@@ -5,7 +5,9 @@ use serde_json::{from_str, to_string};
 use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
 
 use super::{Store, now_millis, parsed, time};
-use crate::{Caller, Error, Job, JobFilter, JobState, Plan, Result, StepRecord, StepState, job::Report};
+use crate::{
+    Caller, Error, Job, JobFilter, JobState, Plan, Result, StepRecord, StepState, job::Report, schedule::Schedule,
+};
 
 macro_rules! select_jobs {
     ($condition:literal) => {
@@ -20,15 +22,18 @@ macro_rules! select_jobs {
 
 impl Store {
     /// Creates the job together with its locks, or not at all.
-    pub async fn insert_job(&self, id: &str, plan: &Plan, caller: &Caller) -> Result<()> {
+    pub async fn insert_job(&self, id: &str, plan: &Plan, caller: &Caller, schedule: Option<&Schedule>) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
-        query("INSERT INTO jobs (id, plan_id, state, started_by, started_at) VALUES (?, ?, 'running', ?, ?)")
-            .bind(id)
-            .bind(&plan.id)
-            .bind(to_string(caller)?)
-            .bind(now_millis())
-            .execute(&mut *transaction)
-            .await?;
+        query(
+            "INSERT INTO jobs (id, plan_id, state, started_by, started_at, schedule) VALUES (?, ?, 'running', ?, ?, ?)",
+        )
+        .bind(id)
+        .bind(&plan.id)
+        .bind(to_string(caller)?)
+        .bind(now_millis())
+        .bind(schedule.map(to_string).transpose()?)
+        .execute(&mut *transaction)
+        .await?;
         take_locks(&mut transaction, id, &plan.review.locks).await?;
         Ok(transaction.commit().await?)
     }
@@ -142,6 +147,7 @@ fn job(row: &SqliteRow) -> Result<Job> {
         started_by: from_str(row.try_get("started_by")?)?,
         started_at: time(row.try_get("started_at")?),
         finished_at: row.try_get::<Option<i64>, _>("finished_at")?.map(time),
+        schedule: parsed(row.try_get("schedule")?)?,
         message: row.try_get("message")?,
         findings: [obstacles, review.checks.findings].concat(),
         detail,

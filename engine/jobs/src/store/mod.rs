@@ -4,6 +4,7 @@ mod clusters;
 mod jobs;
 mod journal;
 mod plans;
+mod routines;
 mod shares;
 
 use std::{path::Path, time::Duration};

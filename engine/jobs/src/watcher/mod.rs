@@ -3,6 +3,7 @@
 mod detail;
 mod patrol;
 mod publish;
+mod servers;
 mod source;
 
 use std::{
@@ -12,7 +13,7 @@ use std::{
 };
 
 use decant_pinot::Pinot;
-use decant_plan::picture::{Freshness, Picture, Reach, Table, Update};
+use decant_plan::picture::{Freshness, Picture, Reach, ReplicaTiers, Table, Update};
 pub use detail::SegmentDetail;
 use tokio::{
     sync::{Notify, OnceCell, mpsc, oneshot, watch},
@@ -53,6 +54,7 @@ pub(crate) struct Watcher {
     /// Each asks the source for a look, and is answered once the picture has it.
     asks: mpsc::UnboundedSender<oneshot::Sender<()>>,
     details: detail::Cache,
+    server_facts: servers::Cache,
     _tasks: JoinSet<()>,
 }
 
@@ -112,7 +114,8 @@ impl Watcher {
         tasks.spawn(publish::run(shared.clone(), deliveries, engine.changes.clone(), engine.store.clone()));
         tasks.spawn(source::run(shared.clone(), asked));
         tasks.spawn(patrol::consumers(shared.clone()));
-        Self { shared, asks, details: detail::Cache::default(), _tasks: tasks }
+        tasks.spawn(patrol::tiers(shared.clone()));
+        Self { shared, asks, details: Default::default(), server_facts: Default::default(), _tasks: tasks }
     }
 
     pub(crate) fn pinot(&self) -> Arc<Pinot> {
@@ -135,12 +138,40 @@ impl Watcher {
         }
     }
 
+    /// Has the directories of a table's replicas read often for a while.
+    pub(crate) fn want_tiers(&self, table: &str) {
+        self.want(&format!("{}{table}", patrol::TIERS));
+    }
+
+    /// Reads those directories now. The picture learns of them too.
+    pub(crate) async fn read_tiers(&self, table: &str) -> Result<ReplicaTiers> {
+        let tiers = self.shared.pinot.replica_tiers(table).await?;
+        self.shared.deliver(Delivery {
+            updates: vec![Update::Tiers(table.to_owned(), Ok(tiers.clone()))],
+            ..Delivery::default()
+        });
+        Ok(tiers)
+    }
+
     pub(crate) async fn helix_name(&self) -> Result<&str> {
         Ok(self.shared.helix_name().await?)
     }
 
-    /// Like `look_afresh`, and with the records of these tables' segments.
+    /// Like `look_afresh`, and with a record for each of these tables' segments.
     pub(crate) async fn look_closely(&self, tables: &[String]) -> Result<Sight> {
+        self.look_with_records(tables, |segments| segments.records_lag()).await
+    }
+
+    /// Like `look_afresh`, and with the present state of every record of this table.
+    pub(crate) async fn look_thoroughly(&self, table: &str) -> Result<Sight> {
+        self.look_with_records(&[table.to_owned()], |_| true).await
+    }
+
+    async fn look_with_records(
+        &self,
+        tables: &[String],
+        fetch: fn(&decant_plan::picture::Segments) -> bool,
+    ) -> Result<Sight> {
         let sight = self.look_afresh().await?;
         if sight.freshness.state == Reach::Live || tables.is_empty() {
             return Ok(sight);
@@ -148,7 +179,7 @@ impl Watcher {
         let (ask, answer) = oneshot::channel();
         let mut delivery = Delivery { asks: vec![ask], ..Delivery::default() };
         for table in tables.iter().filter_map(|name| sight.picture.table(name)) {
-            if table.segments.as_ref().is_ok_and(|segments| segments.records_lag()) {
+            if table.segments.as_ref().is_ok_and(|segments| fetch(segments)) {
                 delivery.updates.push(patrol::fetch_records(&self.shared, &table.name, crate::now()).await?);
             }
         }

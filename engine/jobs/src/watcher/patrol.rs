@@ -1,4 +1,4 @@
-//! Fetches what no watch reports, for one table at a time: consumers' offsets, and records without ZooKeeper.
+//! Fetches what no watch reports, one table at a time: offsets, replicas' directories, and records without ZooKeeper.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -21,7 +21,13 @@ const SMALL_CLUSTER_SEGMENTS: usize = 20_000;
 
 /// When each table was last asked about, and how long that took.
 #[derive(Default)]
-struct Rota(HashMap<String, (Instant, Duration)>);
+struct Rota {
+    asked: HashMap<String, (Instant, Duration)>,
+    /// Comes before a table's name among those that are wanted.
+    prefix: &'static str,
+}
+
+pub(super) const TIERS: &str = "tiers of ";
 
 impl Rota {
     /// Waits for the table that is most overdue, those being looked at first.
@@ -34,9 +40,12 @@ impl Rota {
         loop {
             let (newly_wanted, sight) = (shared.newly_wanted.notified(), shared.sight.borrow().clone());
             let (picture, wanted) = (sight.picture, shared.wanted().clone());
-            self.0.retain(|name, _| picture.table(name).is_some());
+            self.asked.retain(|name, _| picture.table(name).is_some());
             let due = picture.tables.iter().filter(|_| sight.freshness.is_current()).filter_map(|table| {
-                let (is_wanted, last) = (wanted.contains_key(&table.name), self.0.get(&table.name));
+                let (is_wanted, last) = (
+                    wanted.keys().any(|key| key.strip_prefix(self.prefix) == Some(&table.name)),
+                    self.asked.get(&table.name),
+                );
                 let period = period(&picture, table, is_wanted)?;
                 last.is_none_or(|(at, took)| at.elapsed() >= period.max(*took * REST_FACTOR))
                     .then(|| ((!is_wanted, last.map(|(at, _)| *at)), table))
@@ -51,7 +60,7 @@ impl Rota {
     /// Then rests, unless somebody starts looking at a table.
     async fn done(&mut self, shared: &Shared, table: &Table, began: Instant) {
         let took = began.elapsed();
-        self.0.insert(table.name.clone(), (Instant::now(), took));
+        self.asked.insert(table.name.clone(), (Instant::now(), took));
         _ = tokio::time::timeout((took * 2).min(5 * LOOK_FOR_WORK_EVERY), shared.newly_wanted.notified()).await;
     }
 }
@@ -77,6 +86,20 @@ pub(super) async fn consumers(shared: Arc<Shared>) {
             updates: vec![Update::Consumers(table.name.clone(), positions)],
             ..Delivery::default()
         });
+        rota.done(&shared, &table, began).await;
+    }
+}
+
+/// The controller reads every record of the table to answer, so a table that nobody looks at is asked about seldom.
+pub(super) async fn tiers(shared: Arc<Shared>) {
+    let period = |_: &Picture, table: &Table, wanted: bool| {
+        (wanted || table.is_tiered()).then_some(Duration::from_secs(if wanted { 15 } else { 3600 }))
+    };
+    let mut rota = Rota { prefix: TIERS, ..Rota::default() };
+    loop {
+        let (table, began) = (rota.next(&shared, period).await.1, Instant::now());
+        let tiers = shared.pinot.replica_tiers(&table.name).await.map_err(Unread::from);
+        shared.deliver(Delivery { updates: vec![Update::Tiers(table.name.clone(), tiers)], ..Delivery::default() });
         rota.done(&shared, &table, began).await;
     }
 }

@@ -6,6 +6,7 @@ mod rebalance;
 mod records;
 mod segments;
 mod tables;
+mod tiers;
 
 pub use consumption::Consumption;
 pub use rebalance::Launch;

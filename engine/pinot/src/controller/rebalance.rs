@@ -8,13 +8,13 @@ use decant_plan::{
     secrets::mask_text,
 };
 use reqwest::Method;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Pinot, PinotError, Result,
-    error::{off_thread, optional},
-    http::{BULK_TIMEOUT, Request, shortened},
+    Pinot, Result,
+    error::optional,
+    http::{Request, shortened},
 };
 
 /// A failure arrives in this too, with HTTP 200.
@@ -47,12 +47,6 @@ impl Reply {
 
 /// Every `table` here has its type.
 impl Pinot {
-    async fn fetch_large<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T> {
-        let (request, bytes) = (request.label(), self.fetch_bytes(request.timeout(BULK_TIMEOUT)).await?);
-        let parsed = off_thread(move || serde_json::from_str(std::str::from_utf8(&bytes).ok()?).ok()).await?;
-        parsed.ok_or_else(|| PinotError::Malformed { request, problem: "its JSON has another shape".to_owned() })
-    }
-
     fn rebalancing(table: &str, options: &Options) -> Request {
         let request = Request::on_half(Method::POST, "tables", table, "rebalance");
         options.parameters().fold(request, |request, (name, value)| request.query(name, value))
@@ -74,7 +68,6 @@ impl Pinot {
             prechecks: reply.pre_checks_result.iter().flatten().map(precheck).collect(),
             average_bytes: average.filter(|bytes| *bytes > 0).map(i64::unsigned_abs),
             target: reply.segment_assignment,
-            estimated: false,
         })
     }
 

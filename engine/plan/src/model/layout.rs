@@ -82,6 +82,22 @@ impl Layout {
     }
 }
 
+/// Makes a layout from segments with their servers, all online.
+impl<'a, S: IntoIterator<Item = &'a str>> FromIterator<(&'a str, S)> for Layout {
+    fn from_iter<I: IntoIterator<Item = (&'a str, S)>>(segments: I) -> Self {
+        let mut builder = Builder::default();
+        for (name, servers) in segments {
+            builder.layout.names.push(name);
+            for id in servers {
+                let replica = builder.server(id).map(|server| Replica { server, state: ReplicaState::Online });
+                builder.layout.replicas.extend(replica);
+            }
+            builder.end_segment();
+        }
+        builder.finish()
+    }
+}
+
 #[derive(Default)]
 struct Builder {
     layout: Layout,

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Consumers, Load, Picture, Position, Records, Segments, Table};
+use super::{Consumers, Load, Picture, Position, Records, ReplicaTiers, Segments, Table, TierReport};
 use crate::{
     Time,
     model::{Facts, Instance, InstanceState, Layout, PinotJob, TableConfig, TableType, split_table_name},
@@ -48,6 +48,7 @@ pub enum Update {
     /// A table and a segment. The inner `None` is a record that cannot be read.
     Record(String, String, Option<Option<Facts>>),
     Consumers(String, Seen<Vec<Position>>),
+    Tiers(String, Seen<ReplicaTiers>),
 }
 
 #[derive(Default)]
@@ -58,6 +59,7 @@ struct Parts {
     records: Option<Arc<Records>>,
     record_changes: BTreeMap<String, Option<Option<Facts>>>,
     consumers: Option<Arc<Consumers>>,
+    tiers: Option<Arc<TierReport>>,
     /// Absent when they must be joined again.
     segments: Option<Arc<Segments>>,
     /// Absent when it must be built again.
@@ -101,6 +103,9 @@ impl Mirror {
             Update::Consumers(table, reports) => {
                 let parts = self.rebuild(table);
                 parts.consumers = Some(Arc::new(Consumers::after(parts.consumers.as_deref(), reports, now)));
+            }
+            Update::Tiers(table, replicas) => {
+                self.rebuild(table).tiers = Some(Arc::new(TierReport { read_at: now, replicas }))
             }
             Update::Schema(name, schema) => {
                 for (table, parts) in &mut self.tables {
@@ -226,6 +231,7 @@ impl Parts {
             schema: schemas.get(self.schema_name(name)).cloned().unwrap_or_else(|| Err(lacks("schema"))),
             segments: self.segments.clone().ok_or_else(unjoined),
             consumers: self.consumers.clone(),
+            tiers: self.tiers.clone(),
         };
         self.table.insert(Arc::new(table)).clone()
     }

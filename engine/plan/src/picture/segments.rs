@@ -33,6 +33,8 @@ pub struct Segments {
     /// Of the finished segments.
     pub amount: Amount,
     pub unreadable_records: u64,
+    /// Some record names a target tier.
+    pub(super) has_tiers: bool,
     records_lag: bool,
     pub timeline: Timeline,
     pub(super) partitions: BTreeMap<u32, Partition>,
@@ -116,6 +118,7 @@ impl Segments {
             amount: Amount::default(),
             unreadable_records: 0,
             records_lag: false,
+            has_tiers: false,
             timeline: Timeline::default(),
             partitions: BTreeMap::new(),
             recheck_millis: None,
@@ -170,6 +173,7 @@ impl Segments {
             let deadline = self.deadline(at, &row, on_their_way).filter(|deadline| *deadline > now);
             row.health = self.judge(at, &row, deadline.is_some());
             let finished_since = !consuming && facts.is_some_and(|facts| !facts.status.is_complete());
+            self.has_tiers |= facts.is_some_and(|facts| facts.tier.is_some());
             self.records_lag |= row.in_records == NOWHERE || finished_since;
             self.unreadable_records += u64::from(self.record_is_unreadable(at));
             self.recheck_millis = self.recheck_millis.into_iter().chain(deadline).min();

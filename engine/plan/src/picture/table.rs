@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Consumers, Health, Pause, Segments};
+use super::{Consumers, Health, Pause, Segments, TierReport};
 use crate::{
     model::{TableConfig, TableType, split_table_name},
     seen::Seen,
@@ -19,12 +19,19 @@ pub struct Table {
     pub schema: Seen<Arc<Value>>,
     pub segments: Seen<Arc<Segments>>,
     pub consumers: Option<Arc<Consumers>>,
+    pub tiers: Option<Arc<TierReport>>,
 }
 
 impl Table {
     /// Without its type.
     pub fn raw_name(&self) -> &str {
         split_table_name(&self.name).0
+    }
+
+    /// Whether it has a tier policy, or segments that one has left behind.
+    pub fn is_tiered(&self) -> bool {
+        self.config.as_ref().is_ok_and(|config| config.0["tierConfigs"].get(0).is_some())
+            || self.segments.as_ref().is_ok_and(|segments| segments.has_tiers)
     }
 
     pub fn pause(&self) -> Option<&Pause> {

@@ -37,6 +37,9 @@ pub struct TableBoard {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Board {
     pub tables: Vec<TableBoard>,
+    /// The replicas that have been reloaded afterwards, and all that are to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reloads: Option<(u64, u64)>,
 }
 
 impl TableBoard {

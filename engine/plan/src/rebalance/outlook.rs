@@ -22,7 +22,6 @@ pub struct Preview {
     pub prechecks: Vec<PreCheck>,
     /// Of a segment on a server's disk.
     pub average_bytes: Option<u64>,
-    pub estimated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,15 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::{Outlook, Preview, RebalanceIntent, Scope};
 use crate::{
     finding::Finding,
     model::{Layout, find_name, split_table_name},
     picture::{Picture, Table},
-    seen::{Seen, Unread},
+    seen::Seen,
     tags,
     words::{self, count},
 };
@@ -88,7 +85,7 @@ pub fn drained(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
     let held = |id: &str| layout.server_position(id).map_or(0, |at| segments.shares[usize::from(at)].replicas);
     let mut loads: BTreeMap<&str, u64> =
         uses.iter().flat_map(|used| with(&used.tag)).map(|one| (&*one.id, held(&one.id))).collect();
-    let (mut target, mut chosen) = (serde_json::Map::new(), BTreeMap::new());
+    let (mut target, mut chosen) = (Vec::new(), BTreeMap::new());
     let on_it = |at: &usize| layout.replicas(*at).iter().any(|replica| layout.server(*replica) == server);
     for at in (0..segments.len()).filter(on_it) {
         let name = layout.names().get(at);
@@ -102,10 +99,9 @@ pub fn drained(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
         servers.retain(|id| *id != server);
         servers.extend(successor);
         successor.into_iter().for_each(|id| *loads.entry(id).or_default() += 1);
-        target.insert(name.to_owned(), servers.into_iter().map(|id| (id, "ONLINE")).collect());
+        target.push((name, servers));
     }
-    let target = Layout::deserialize(Value::Object(target)).map_err(|error| Unread::because(error.to_string()))?;
-    Ok(Preview { target, estimated: true, ..Preview::default() })
+    Ok(Preview { target: Layout::from_iter(target), ..Preview::default() })
 }
 
 pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Outlook) -> Vec<Finding> {

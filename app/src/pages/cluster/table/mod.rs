@@ -67,6 +67,7 @@ impl Looked {
             (paths::table(cluster, &table.name), "Summary"),
             (paths::segments(cluster, &table.name), "Segments"),
             (paths::config(cluster, &table.name), "Config and schema"),
+            (paths::tiers(cluster, &table.name), "Tiers"),
         ];
         let other = TableType::BOTH.into_iter().filter(|kind| *kind != table.kind);
         let other = other.filter_map(|kind| self.sight.picture.table(&kind.suffixed(table.raw_name()))).map(|other| {

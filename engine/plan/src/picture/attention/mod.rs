@@ -41,6 +41,7 @@ pub enum Lead {
     Server { server: String },
     Servers { filter: (String, String) },
     Job { job: String },
+    Plan { plan: String },
     Rebalance { tenant: String },
     Connection,
 }

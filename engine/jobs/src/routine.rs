@@ -1,0 +1,145 @@
+//! Starts, within a table's maintenance window, the work that the table has opted in to.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use decant_plan::{Time, finding::Level, model::split_table_name, review::Lock};
+use serde::{Deserialize, Serialize};
+
+use crate::{Caller, Consent, Door, Engine, Error, JobState, Result, Topic, now, schedule::Window};
+
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// Within a window, a table is asked this often whether anything has become due.
+const ASK_EVERY_SECONDS: i64 = 600;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Routine {
+    pub cluster: String,
+    /// With its type.
+    pub table: String,
+    pub window: Option<Window>,
+    /// The operations that may start by themselves.
+    pub automatic: BTreeSet<String>,
+    /// For each of those, its latest plan.
+    pub plans: BTreeMap<String, String>,
+}
+
+impl Engine {
+    pub async fn routine(&self, cluster: &str, table: &str) -> Result<Routine> {
+        let saved = self.store.routines().await?.into_iter().find(|own| own.cluster == cluster && own.table == table);
+        Ok(saved.unwrap_or_else(|| Routine {
+            cluster: cluster.to_owned(),
+            table: table.to_owned(),
+            ..Routine::default()
+        }))
+    }
+
+    /// Sets the window, unless that is `None`, and whether `operation` starts by itself. A blank window is none.
+    pub async fn set_routine(
+        &self,
+        cluster: &str,
+        table: &str,
+        window: Option<&str>,
+        operation: &str,
+        automatic: bool,
+    ) -> Result<Routine> {
+        let sight = self.sight(cluster, None).await?.known()?;
+        let mut routine =
+            self.routine(&sight.cluster, &sight.picture.one_table(table).map_err(Error::NotFound)?.name).await?;
+        if let Some(text) = window.map(str::trim) {
+            routine.window = (!text.is_empty()).then(|| text.parse()).transpose().map_err(Error::Invalid)?;
+        }
+        let operation = self.operation(operation)?.name();
+        routine.automatic.retain(|own| own != operation);
+        routine.automatic.extend(automatic.then(|| operation.to_owned()));
+        if routine.window.is_none() && !routine.automatic.is_empty() {
+            return Err(Error::Invalid(
+                "Automatic work needs a window. For any time, use Daily 00:00-24:00 UTC.".to_owned(),
+            ));
+        }
+        self.store.save_routine(&routine).await?;
+        self.changes.announce(Topic::Table(&routine.cluster, &routine.table));
+        Ok(routine)
+    }
+
+    /// The plans that routines have made and could not start.
+    pub async fn plans_awaiting_review(&self, cluster: &str) -> Result<Vec<crate::Plan>> {
+        let mut plans = Vec::new();
+        for routine in self.store.routines().await?.iter().filter(|routine| routine.cluster == cluster) {
+            for id in routine.automatic.iter().filter_map(|operation| routine.plans.get(operation)) {
+                if self.job_of_plan(id).await?.is_none() {
+                    plans.push(self.plan(id).await?);
+                }
+            }
+        }
+        Ok(plans)
+    }
+}
+
+/// It ends with the engine.
+pub(crate) async fn keep(engine: Weak<Engine>) {
+    let mut asked = HashMap::<_, (Time, Time)>::new();
+    while let Some(engine) = engine.upgrade() {
+        for routine in engine.store.routines().await.unwrap_or_default() {
+            let Some((opened, _)) =
+                routine.window.as_ref().map(|window| window.next(now())).filter(|(opens, _)| *opens <= now())
+            else {
+                continue;
+            };
+            for operation in &routine.automatic {
+                let key = (routine.cluster.clone(), routine.table.clone(), operation.clone());
+                if asked
+                    .get(&key)
+                    .is_none_or(|(window, at)| *window != opened || (now() - *at).num_seconds() >= ASK_EVERY_SECONDS)
+                {
+                    match attend(&engine, &routine, operation, opened).await {
+                        Ok(false) => continue,
+                        Ok(true) => {}
+                        Err(error) => tracing::warn!(table = routine.table, "Its routine could not run. {error}"),
+                    }
+                    asked.insert(key, (opened, now()));
+                }
+            }
+        }
+        drop(engine);
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+/// `false` while another job has the table.
+async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened: Time) -> Result<bool> {
+    let Routine { cluster, table, .. } = routine;
+    if engine.store.is_locked(&Lock::write_table(cluster, split_table_name(table).0)).await? {
+        return Ok(false);
+    }
+    let intent = engine.operation(operation)?.due(engine, cluster, table).await?;
+    let caller = Caller { name: "routine".to_owned(), door: Door::Routine };
+    if let Some(id) = routine.plans.get(operation).filter(|_| intent.is_some()) {
+        // What needed a person earlier in this window, or was stopped by one, is not tried again before the next.
+        let went_well = engine.job_of_plan(id).await?.is_some_and(|job| job.state == JobState::Verified);
+        if !went_well && engine.plan(id).await?.created_at >= opened {
+            return Ok(true);
+        }
+    }
+    let plan = match intent {
+        Some(intent) => Some(engine.make_plan(&caller, operation, intent).await?),
+        None => None,
+    };
+    let mut routine = engine.routine(cluster, table).await?;
+    routine.plans.remove(operation);
+    routine.plans.extend(plan.iter().map(|plan| (operation.to_owned(), plan.id.clone())));
+    let clean = plan.filter(|plan| {
+        !plan.is_blocked() && !plan.review.checks.any(Level::Warning) && routine.automatic.contains(operation)
+    });
+    let window = routine.window.clone().map(String::from);
+    let started = match clean {
+        Some(plan) => engine.start(&caller, &plan.id, &Consent { window, ..Consent::default() }).await.map(drop),
+        None => Ok(()),
+    };
+    engine.store.save_routine(&routine).await?;
+    engine.changes.announce_all([Topic::Table(cluster, table), Topic::Cluster(cluster)]);
+    started.map(|()| true)
+}

@@ -1,0 +1,123 @@
+//! The steps of applying a policy.
+
+use std::{collections::HashSet, time::Duration};
+
+use decant_plan::{
+    Time,
+    diff::differing_paths,
+    receipt::{Check, Outcome},
+    secrets::mask,
+    seen::Unread,
+    tiers::{TiersDetail, TiersIntent, policy, verify::next_wave},
+    words::{self, count},
+};
+use serde_json::{Value, json};
+
+use super::look;
+use crate::{
+    Error, Result, now,
+    rebalance::{Work, move_tables, report_reloads, verify_tables},
+    runner::JobContext,
+};
+
+/// When Pinot was first asked to set target tiers.
+const BEGAN: &str = "tiers_began";
+const RELOADS: &str = "reloads";
+/// A server loses a reload that arrives while it restarts.
+const RELOAD_AGAIN_AFTER: Duration = Duration::from_secs(300);
+
+/// The part of a config that a policy is.
+fn tier_settings(config: &Value) -> Value {
+    json!({"tierConfigs": config["tierConfigs"], "overrides": policy::overrides(&decant_plan::model::TableConfig(config.clone()))})
+}
+
+pub(super) async fn save(job: &JobContext, detail: &TiersDetail) -> Result<()> {
+    let (watcher, intent): (_, TiersIntent) = (job.engine.watcher(&detail.cluster).await?, job.intent().await?);
+    let table = watcher.look_afresh().await?.picture.one_table(&detail.table).map_err(Error::Failed)?.clone();
+    let (reviewed, live) = (detail.config.as_ref(), look::live_definition(&watcher, &table).await?.1);
+    let reviewed = reviewed.ok_or_else(|| Error::Failed("The plan has no config.".to_owned()))?;
+    let changed = differing_paths(&reviewed.before, &mask(&live.0));
+    // After a restart, the change that has happened meanwhile can be this job's own.
+    if !changed.is_empty() && !is_as_planned(&reviewed.after, &live.0) {
+        return Err(Error::Failed(format!(
+            "The config of {} has changed since the plan, at {}. Plan again.",
+            table.name,
+            words::list(changed)
+        )));
+    }
+    watcher.pinot().replace_config(table.raw_name(), &intent.config(&live)).await?;
+    job.event("Saved the policy").await
+}
+
+/// Pinot drops the keys that it does not know, so those cannot count.
+fn is_as_planned(planned: &Value, live: &Value) -> bool {
+    let live = tier_settings(&mask(live));
+    let policy = |settings: &Value| policy::Policy::read(&settings["tierConfigs"]);
+    let planned = tier_settings(planned);
+    policy(&planned) == policy(&live) && differing_paths(&planned["overrides"], &live["overrides"]).is_empty()
+}
+
+pub(super) async fn between_servers(job: &JobContext, work: &Work) -> Result<()> {
+    if job.recall::<Time>(BEGAN).await?.is_none() {
+        job.remember(BEGAN, &now()).await?;
+    }
+    move_tables(job, work).await
+}
+
+pub(super) async fn between_directories(job: &JobContext, detail: &TiersDetail) -> Result<()> {
+    let (watcher, table) = (job.engine.watcher(&detail.cluster).await?, &detail.table);
+    let misplaced = async || look::afresh(&watcher, table).await?.judge(|auditor| auditor.misplaced(now()));
+    let size =
+        |all: &decant_plan::tiers::verify::Misplaced| all.values().map(|segments| segments.len() as u64).sum::<u64>();
+    let mut left = misplaced().await?;
+    let total = job.recall::<u64>(RELOADS).await?.unwrap_or(0).max(size(&left));
+    job.remember(RELOADS, &total).await?;
+    while !left.is_empty() {
+        report_reloads(job, total.saturating_sub(size(&left)), total).await?;
+        job.await_window().await;
+        let (mut wave, mut waiting) = (next_wave(&left, detail.wave as usize), job.waiting());
+        while !wave.is_empty() {
+            if waiting.time_to_ask(RELOAD_AGAIN_AFTER) {
+                for (server, segments) in &wave {
+                    watcher.pinot().reload_on(table, server, segments).await?;
+                }
+            }
+            waiting
+                .because(format!(
+                    "Waiting for {} on {} to change directory.",
+                    count(size(&wave), "replica"),
+                    words::list(wave.keys())
+                ))
+                .await?;
+            left = misplaced().await?;
+            wave.retain(|server, segments| {
+                segments.retain(|segment| left.get(server).is_some_and(|own| own.binary_search(segment).is_ok()));
+                !segments.is_empty()
+            });
+        }
+    }
+    if total > 0 {
+        report_reloads(job, total, total).await?;
+        job.event(format!("Moved {} to another directory", count(total, "replica"))).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn verify(job: &JobContext, detail: &TiersDetail, work: &Work) -> Result<()> {
+    let (watcher, began) = (job.engine.watcher(&detail.cluster).await?, job.recall(BEGAN).await?.unwrap_or_else(now));
+    let mut checks = verify_tables(job, work).await?;
+    let look = look::afresh(&watcher, &detail.table).await?;
+    let live = look::live_definition(&watcher, &look.table).await.map_err(Unread::from);
+    checks.push(Check::that("Policy", "As planned").judge(&live, |(_, live)| {
+        let same = detail.config.as_ref().is_some_and(|reviewed| is_as_planned(&reviewed.after, &live.0));
+        if same { Ok("As planned".to_owned()) } else { Err("It has been changed since".to_owned()) }
+    }));
+    let mut own = look.judge(|auditor| auditor.checks(began, now(), &HashSet::new()))?;
+    if own.iter().any(|check| check.outcome == Outcome::Failed) {
+        let visible = watcher.pinot().visible_segments(&detail.table).await?;
+        let all = look.table.segments.iter().flat_map(|segments| segments.layout().names().iter());
+        let hidden = all.filter(|name| !visible.contains(*name)).map(str::to_owned).collect();
+        own = look.judge(|auditor| auditor.checks(began, now(), &hidden))?;
+    }
+    job.file_receipt([checks, own].concat()).await
+}

@@ -1,0 +1,190 @@
+//! What is wrong with a policy. The editor runs this in the browser, and the planner on the server.
+
+use super::{Policy, Selector, Summary, Tier};
+use crate::{
+    finding::Finding,
+    words::{self, bytes, count, duration},
+};
+
+pub fn invalid(problem: String) -> Finding {
+    Finding::blocker("tiers.invalid", "The policy is not complete").because(problem)
+}
+
+pub fn lint(summary: &Summary, policy: &Policy) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(keyed(summary, policy));
+    for (at, tier) in policy.tiers.iter().enumerate() {
+        findings.extend(
+            [
+                servers(summary, tier),
+                unreachable(summary, &policy.tiers[..at], tier),
+                directory(summary, tier),
+                unlisted(summary, tier),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+    }
+    findings.extend(undated(summary, policy));
+    findings.extend(overflow(summary, policy));
+    findings.sort_by_key(|finding| finding.level);
+    findings
+}
+
+fn span(millis: i64) -> String {
+    duration(millis.unsigned_abs() / 1000)
+}
+
+fn keyed(summary: &Summary, policy: &Policy) -> Option<Finding> {
+    policy.tiers.first()?;
+    if summary.upsert {
+        let finding = Finding::blocker("tiers.upsert", "An upsert table cannot have tiers");
+        return Some(
+            finding.because("All segments of a partition must stay on the same servers.").remedy("Remove the tiers."),
+        );
+    }
+    let remembered = summary.dedup_millis?;
+    let too_soon =
+        policy.tiers.iter().find(|tier| remembered == 0 || tier.age().is_none_or(|age| age <= remembered))?;
+    let finding = Finding::blocker(
+        "tiers.dedup",
+        format!("{} would take segments whose keys the table still needs", too_soon.name),
+    );
+    Some(match remembered {
+        0 => finding.because("This dedup table remembers keys for ever.").remedy("Set dedupConfig.metadataTTL first."),
+        _ => finding
+            .because(format!("This dedup table remembers keys for {}.", span(remembered)))
+            .remedy("Use a time tier with a greater age."),
+    })
+}
+
+fn servers(summary: &Summary, tier: &Tier) -> Option<Finding> {
+    let (all, live) =
+        (summary.servers_with(&tier.tag), summary.with_tag(&tier.tag).map(|group| group.live).sum::<u32>());
+    if all < summary.replication {
+        let have = if all == 0 {
+            "No server has".to_owned()
+        } else {
+            format!("Only {} {}", count(all, "server"), words::agree(all, "has", "have"))
+        };
+        let finding = Finding::blocker("tiers.too_few_servers", format!("{have} the tag {}", tier.tag));
+        return Some(
+            finding
+                .because(format!("{} needs {}, one for each replica.", tier.name, summary.replication))
+                .remedy("Tag more servers, or pick another tag."),
+        );
+    }
+    (live < all).then(|| {
+        Finding::warning("tiers.servers_down", format!("Not every server tagged {} is up", tier.tag))
+            .because("Pinot assigns replicas to those too, and the job stops before it does.")
+            .remedy("Start them, or take the tag off them.")
+    })
+}
+
+fn unreachable(summary: &Summary, earlier: &[Tier], tier: &Tier) -> Option<Finding> {
+    let takes_all = |other: &&Tier| match (&other.selector, &tier.selector) {
+        (Selector::Listed(theirs), _) if theirs.contains("*") => true,
+        (Selector::Listed(theirs), Selector::Listed(ours)) => ours.is_subset(theirs),
+        (theirs, ours) => theirs == ours,
+    };
+    let purged = summary.retention_millis.filter(|kept| tier.age().is_some_and(|age| age >= *kept));
+    let (cause, remedy) = match (earlier.iter().find(takes_all), purged, &tier.selector) {
+        (_, _, Selector::Listed(names)) if names.is_empty() => {
+            ("It lists no segment.".to_owned(), "List some, or remove it.")
+        }
+        (Some(other), ..) => {
+            (format!("{} comes first, and takes all of its segments.", other.name), "Change or remove one of the two.")
+        }
+        (_, Some(kept), _) => {
+            (format!("Retention purges segments after {}.", span(kept)), "Lower its age, or keep data longer.")
+        }
+        _ => return None,
+    };
+    Some(
+        Finding::warning("tiers.unreachable", format!("No segment can reach {}", tier.name))
+            .because(cause)
+            .remedy(remedy),
+    )
+}
+
+fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
+    const SETTING: &str = "pinot.server.instance.segment.directory.loader=tierBased";
+    let groups = || summary.with_tag(&tier.tag);
+    let named_by_servers =
+        groups().flat_map(|group| &group.directories).any(|own| own.tiers.contains(&tier.name.to_lowercase()));
+    if tier.data_dir.is_none() && !named_by_servers {
+        return None;
+    }
+    let those = |wanted: Option<bool>| {
+        groups()
+            .filter(|group| group.directories.as_ref().map(|own| own.by_tier) == wanted)
+            .map(|group| group.servers)
+            .sum::<u32>()
+    };
+    match (those(Some(false)), those(None)) {
+        (0, 0) => None,
+        (0, unknown) => Some(
+            Finding::warning(
+                "tiers.directory_unknown",
+                format!("It is unknown whether {} can use the directory of {}", count(unknown, "server"), tier.name),
+            )
+            .because("Decant cannot read their settings.")
+            .remedy(format!("They need {SETTING}. Without it, the job cannot be verified.")),
+        ),
+        (unable, _) => Some(
+            Finding::blocker(
+                "tiers.directory_unsupported",
+                format!("{} would ignore the directory of {}", count(unable, "server"), tier.name),
+            )
+            .because("They keep every segment in the default directory.")
+            .remedy(format!("Restart them with {SETTING}, or remove the directory.")),
+        ),
+    }
+}
+
+fn unlisted(summary: &Summary, tier: &Tier) -> Option<Finding> {
+    let Selector::Listed(names) = &tier.selector else { return None };
+    let missing: Vec<&String> =
+        names.iter().filter(|name| *name != "*" && summary.cohorts.iter().all(|cohort| cohort.3 != **name)).collect();
+    (summary.itemised && !missing.is_empty()).then(|| {
+        Finding::note(
+            "tiers.unknown_segments",
+            format!("{} lists {} that the table lacks", tier.name, count(missing.len(), "segment")),
+        )
+        .because(format!("No finished segment is called {}.", words::list(missing)))
+    })
+}
+
+fn undated(summary: &Summary, policy: &Policy) -> Option<Finding> {
+    let undated: Vec<_> = summary.cohorts.iter().filter(|cohort| policy.select(&cohort.3, cohort.0).is_err()).collect();
+    let segments = undated.iter().map(|cohort| cohort.1).sum::<u64>();
+    if segments == 0 {
+        return (summary.unread > 0).then(|| {
+            Finding::warning("tiers.unread", format!("The records of {} are unknown", count(summary.unread, "segment")))
+                .because("These figures leave them out.")
+        });
+    }
+    Some(
+        Finding::blocker(
+            "tiers.no_end_time",
+            format!("{} {} no end time", count(segments, "segment"), words::agree(segments, "has", "have")),
+        )
+        .because("A time tier then makes Pinot fail every move of the whole table.")
+        .remedy("Give the table a time column and push them again, or list them in a fixed tier.")
+        .about(undated.iter().map(|cohort| &cohort.3).filter(|name| !name.is_empty())),
+    )
+}
+
+fn overflow(summary: &Summary, policy: &Policy) -> Option<Finding> {
+    let volumes = summary.volumes(policy, &summary.portions(policy, 0), &Default::default());
+    let (volume, capacity) =
+        volumes.iter().find_map(|volume| Some((volume, volume.capacity.filter(|room| volume.bytes > *room)?)))?;
+    Some(
+        Finding::warning("tiers.overflow", format!("{} would overflow", volume.label))
+            .because(format!(
+                "It would hold about {} of this table, and has room for {}.",
+                bytes(volume.bytes),
+                bytes(capacity)
+            ))
+            .remedy("Tag more servers, or change the ages."),
+    )
+}

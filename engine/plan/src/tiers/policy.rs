@@ -1,0 +1,208 @@
+//! A table's `tierConfigs`, and Pinot's rule for which tier a segment belongs to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::model::{TableConfig, split_table_name};
+
+pub const MAX_TIERS: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Selector {
+    /// In milliseconds.
+    OlderThan(i64),
+    Listed(BTreeSet<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tier {
+    pub name: String,
+    pub selector: Selector,
+    pub tag: String,
+    pub data_dir: Option<String>,
+}
+
+/// Its tiers are in the order in which Pinot tries them: fixed ones as written, then the greatest age first.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Policy {
+    pub tiers: Vec<Tier>,
+}
+
+/// A time tier was asked about a segment with no end time. Pinot then fails the whole table's run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct NoEndTime;
+
+/// Reads a period such as `7d` or `1d12h` into milliseconds. Each unit may appear once, and the largest comes first.
+pub fn period(text: &str) -> Option<i64> {
+    let (text, mut millis) = (text.to_ascii_lowercase(), None);
+    let mut rest = text.as_str();
+    for (unit, size) in [('d', 86_400_000), ('h', 3_600_000), ('m', 60_000), ('s', 1000)] {
+        if let Some((number, after)) = rest.split_once(unit) {
+            (millis, rest) = (Some(millis.unwrap_or(0) + i64::from(number.parse::<i32>().ok()?) * size), after);
+        }
+    }
+    millis.filter(|_| rest.is_empty())
+}
+
+/// The array in a pasted document, with stray spaces gone and its one possible storage type filled in.
+/// Keys that Decant does not know stay.
+pub fn tidied(pasted: &Value) -> Result<Value, String> {
+    let wrapped =
+        [pasted, &pasted["OFFLINE"], &pasted["REALTIME"]].into_iter().find_map(|config| config.get("tierConfigs"));
+    let mut tiers = match wrapped.unwrap_or(pasted) {
+        Value::Array(tiers) if tiers.len() > MAX_TIERS => {
+            return Err(format!("A policy can have at most {MAX_TIERS} tiers."));
+        }
+        Value::Array(tiers) if tiers.iter().all(Value::is_object) => tiers.clone(),
+        _ => return Err("A policy is a JSON array with an object for each tier. [] removes the policy.".to_owned()),
+    };
+    for tier in tiers.iter_mut().filter_map(Value::as_object_mut) {
+        for key in ["name", "segmentSelectorType", "segmentAge", "storageType", "serverTag"] {
+            if let Some(Value::String(text)) = tier.get_mut(key) {
+                *text = if key == "segmentAge" { text.replace(' ', "") } else { text.trim().to_owned() };
+            }
+        }
+        tier.entry("storageType").or_insert("pinot_server".into());
+    }
+    Ok(tiers.into())
+}
+
+impl Tier {
+    fn read(json: &Value) -> Result<Self, String> {
+        let text = |key: &str| json[key].as_str().unwrap_or_default();
+        let (name, tag) = (text("name"), text("serverTag"));
+        let selector = match text("segmentSelectorType").to_ascii_lowercase().as_str() {
+            _ if name.is_empty() => return Err("Give every tier a name.".to_owned()),
+            "time" => Selector::OlderThan(period(text("segmentAge")).ok_or_else(|| {
+                format!("Write the age of {name} in days, hours, minutes or seconds, like 30d or 1d12h.")
+            })?),
+            "fixed" => Selector::Listed(
+                json["segmentList"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .map(str::to_owned)
+                    .collect(),
+            ),
+            _ => return Err(format!("The segmentSelectorType of {name} must be time or fixed.")),
+        };
+        if !text("storageType").eq_ignore_ascii_case("pinot_server") {
+            return Err(format!("The storageType of {name} must be pinot_server."));
+        }
+        if split_table_name(tag).1.is_none() {
+            return Err(format!("Give {name} a server tag that ends in _OFFLINE or _REALTIME."));
+        }
+        let data_dir =
+            json["tierBackendProperties"]["dataDir"].as_str().filter(|dir| !dir.is_empty()).map(str::to_owned);
+        Ok(Self { name: name.to_owned(), selector, tag: tag.to_owned(), data_dir })
+    }
+}
+
+impl Policy {
+    pub fn read(tiers: &Value) -> Result<Self, String> {
+        let mut tiers: Vec<Tier> = tiers.as_array().into_iter().flatten().map(Tier::read).collect::<Result<_, _>>()?;
+        if let Some(twin) = tiers.iter().find(|tier| tiers.iter().filter(|other| other.name == tier.name).count() > 1) {
+            return Err(format!("Two tiers are called {}. Rename one.", twin.name));
+        }
+        tiers.sort_by_key(|tier| tier.age().map(std::cmp::Reverse));
+        Ok(Self { tiers })
+    }
+
+    pub fn of(config: &TableConfig) -> Result<Self, String> {
+        Self::read(&config.0["tierConfigs"])
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.tiers.iter().position(|tier| tier.name == name)
+    }
+
+    /// The tier of a finished segment whose newest row is `age` milliseconds old. `None` is the default tier.
+    pub fn select(&self, name: &str, age: Option<i64>) -> Result<Option<usize>, NoEndTime> {
+        for (at, tier) in self.tiers.iter().enumerate() {
+            let matches = match &tier.selector {
+                Selector::Listed(names) => names.contains(name) || names.contains("*"),
+                Selector::OlderThan(limit) => age.ok_or(NoEndTime)? > *limit,
+            };
+            if matches {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Tier {
+    pub fn age(&self) -> Option<i64> {
+        match self.selector {
+            Selector::OlderThan(age) => Some(age),
+            Selector::Listed(_) => None,
+        }
+    }
+}
+
+/// For each tier, `{"tableIndexConfig": {…}, "columns": {"name": {…}}}`. Pinot keeps these in several places.
+pub type Overrides = BTreeMap<String, Value>;
+
+pub fn overrides(config: &TableConfig) -> Overrides {
+    let entries = |value: &Value| value["tierOverwrites"].as_object().cloned().unwrap_or_default();
+    let mut all = Overrides::new();
+    for (tier, settings) in entries(&config.0["tableIndexConfig"]) {
+        all.entry(tier).or_default()["tableIndexConfig"] = settings;
+    }
+    for field in config.0["fieldConfigList"].as_array().into_iter().flatten() {
+        for (tier, settings) in entries(field) {
+            all.entry(tier).or_default()["columns"][field["name"].as_str().unwrap_or_default()] = settings;
+        }
+    }
+    all
+}
+
+pub fn check_override(tier: &str, settings: &Value) -> Result<(), String> {
+    let known =
+        |(key, value): (&String, &Value)| ["tableIndexConfig", "columns"].contains(&key.as_str()) && value.is_object();
+    match settings.as_object().is_some_and(|parts| parts.iter().all(known)) {
+        true => Ok(()),
+        false => {
+            Err(format!("The overrides of {tier} must be an object with \"tableIndexConfig\", \"columns\" or both."))
+        }
+    }
+}
+
+/// The config with this policy, and with the overrides of those tiers that it has.
+pub fn applied(config: &TableConfig, tiers: &Value, overrides: &Overrides) -> TableConfig {
+    let mut changed = config.clone();
+    let forget = |holder: &mut Value, key: &str| holder.as_object_mut().map(|fields| fields.shift_remove(key));
+    // Pinot refuses even an empty list on an upsert table.
+    match tiers.get(0) {
+        Some(_) => changed.set(&["tierConfigs"], tiers.clone()),
+        None => _ = forget(&mut changed.0, "tierConfigs"),
+    }
+    changed.0.get_mut("tableIndexConfig").and_then(|own| forget(own, "tierOverwrites"));
+    let mut fields = config.0["fieldConfigList"].as_array().cloned().unwrap_or_default();
+    fields.iter_mut().for_each(|field| _ = forget(field, "tierOverwrites"));
+    for (tier, settings) in
+        overrides.iter().filter(|(name, _)| tiers.as_array().into_iter().flatten().any(|tier| tier["name"] == **name))
+    {
+        if let Some(own) = settings.get("tableIndexConfig") {
+            changed.set(&["tableIndexConfig", "tierOverwrites", tier], own.clone());
+        }
+        for (column, own) in settings["columns"].as_object().into_iter().flatten() {
+            if fields.iter().all(|field| field["name"] != *column) {
+                let raw = config.0["tableIndexConfig"]["noDictionaryColumns"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&json!(column)));
+                fields.push(json!({"name": column, "encodingType": if raw { "RAW" } else { "DICTIONARY" }}));
+            }
+            fields
+                .iter_mut()
+                .filter(|field| field["name"] == *column)
+                .for_each(|field| field["tierOverwrites"][tier] = own.clone());
+        }
+    }
+    if !fields.is_empty() {
+        changed.set(&["fieldConfigList"], fields);
+    }
+    changed
+}

@@ -1,0 +1,91 @@
+//! Which replicas to reload next, and whether a policy has been carried out.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Auditor, Fit};
+use crate::{
+    Time,
+    picture::Directory,
+    receipt::{Check, Outcome},
+    seen::Seen,
+    words::{self, count},
+};
+
+/// The names of one server's segments travel in a URL.
+const MOST_PER_SERVER: usize = 25;
+
+/// For each server, its replicas in the wrong directory.
+pub type Misplaced = BTreeMap<String, Vec<String>>;
+
+impl Auditor<'_> {
+    /// A reload puts a replica into the directory of its recorded tier.
+    pub fn misplaced(&self, now: Time) -> Seen<Misplaced> {
+        let (policy, mut misplaced) = (self.policy()?, Misplaced::new());
+        self.each(&policy, now, |_, one| {
+            let recorded_well = one.recorded.is_none_or(|tier| policy.position(tier).is_some());
+            if recorded_well && matches!(one.placement, Fit::WrongDirectory | Fit::Stranded) {
+                misplaced.entry(one.server.to_owned()).or_default().push(one.segment.to_owned());
+            }
+        })?;
+        Ok(misplaced)
+    }
+
+    /// Target tiers were written between `began` and `now`. Pinot passes over the `hidden` segments.
+    pub fn checks(&self, began: Time, now: Time, hidden: &HashSet<String>) -> Seen<Vec<Check>> {
+        let (policy, mut replicas) = (self.policy()?, 0_u64);
+        let [mut tiers, mut servers, mut directories, mut unknown] = [const { Vec::new() }; 4];
+        self.each(&policy, now, |segments, one| {
+            let facts = segments.facts(one.at);
+            let late =
+                facts.and_then(|facts| facts.arrived_millis.get()).is_some_and(|at| at > began.timestamp_millis());
+            if late || hidden.contains(one.segment) {
+                return;
+            }
+            replicas += 1;
+            let age_then = facts.and_then(|facts| facts.end_millis.get()).map(|end| began.timestamp_millis() - end);
+            // A segment only grows older, so it may be on any tier that it has been due on since.
+            let since = policy.select(one.segment, age_then).ok().map(|tier| tier.unwrap_or(policy.tiers.len()));
+            let recorded = one.recorded.map_or(Some(policy.tiers.len()), |name| policy.position(name));
+            let replica = || format!("{} on {}", one.segment, one.server);
+            match one.placement {
+                Fit::Unknown if facts.is_none() || *one.directory == Directory::Unknown => unknown.push(replica()),
+                _ if recorded.is_none() || !(one.due..=since).contains(&recorded) => tiers.push(one.segment.to_owned()),
+                Fit::WrongServer => servers.push(replica()),
+                Fit::WrongDirectory | Fit::Stranded => directories.push(replica()),
+                _ => {}
+            }
+        })?;
+        tiers.dedup();
+        let all = format!("All {}", count(replicas, "replica"));
+        let judge = |name: &str, expected: &str, wrong: &[String]| match wrong {
+            [] => Check::that(name, expected).is(Outcome::Passed, &all),
+            _ => Check::that(name, expected).is(Outcome::Failed, format!("Not {}", words::list(wrong))),
+        };
+        let mut in_directories = judge("Directories", "Each replica is in its tier's directory", &directories);
+        if directories.is_empty() && !unknown.is_empty() {
+            (in_directories.outcome, in_directories.found) =
+                (Outcome::Unknown, format!("No word on {}", words::list(unknown)));
+        }
+        Ok(vec![
+            judge("Target tiers", "Each segment's record names the tier that the policy selects", &tiers),
+            judge("Servers", "Each replica is on a server with its tier's tag", &servers),
+            in_directories,
+        ])
+    }
+}
+
+/// At most `size` replicas, taken from the servers in turn, and never two of one segment.
+pub fn next_wave(misplaced: &Misplaced, size: usize) -> Misplaced {
+    let (mut wave, mut taken) = (Misplaced::new(), HashSet::new());
+    let mut queues: Vec<_> = misplaced.iter().map(|(server, segments)| (server, segments.iter())).collect();
+    for _ in 0..MOST_PER_SERVER {
+        for (server, queue) in &mut queues {
+            if taken.len() < size
+                && let Some(segment) = queue.find(|segment| taken.insert(*segment))
+            {
+                wave.entry((*server).clone()).or_default().push(segment.clone());
+            }
+        }
+    }
+    wave
+}
