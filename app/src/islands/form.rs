@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use leptos::{html::Form, prelude::*, task::spawn_local};
 use serde::{Deserialize, Serialize};
-use wasm_bindgen::JsValue;
+use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{
-    Element, Event, HtmlFormElement, RequestInit, ScrollIntoViewOptions, ScrollLogicalPosition, SubmitEvent,
+    Element, Event, HtmlFormElement, HtmlTextAreaElement, RequestInit, ScrollIntoViewOptions, ScrollLogicalPosition,
+    SubmitEvent,
 };
 
 use super::{
@@ -23,6 +24,12 @@ pub enum Reply {
     Go(String),
     Refresh,
     Problem(String),
+    /// A problem at one line of a text area, which is then selected.
+    ProblemAt {
+        text: String,
+        field: String,
+        line: usize,
+    },
     /// HTML rendered by the server, to put under the form.
     Show(String),
 }
@@ -53,10 +60,11 @@ pub fn ServerForm(
                 Reply::Go(url) => _ = window().location().assign(&url),
                 Reply::Refresh => {
                     if let Ok(Some(dialog)) = form.closest("[popover]") {
-                        _ = wasm_bindgen::JsCast::unchecked_into::<web_sys::HtmlElement>(dialog).hide_popover();
+                        _ = dialog.unchecked_into::<web_sys::HtmlElement>().hide_popover();
                     }
                     refresh();
                 }
+                Reply::ProblemAt { text, field, line } => select_line(&form, &field, line, &text),
                 shown => {
                     answer.set(Some(shown));
                     request_animation_frame(move || reveal_answer(&form));
@@ -66,6 +74,9 @@ pub fn ServerForm(
         });
     };
     let save = move |change: Event| {
+        if let Ok(area) = event_target::<Element>(&change).dyn_into::<HtmlTextAreaElement>() {
+            area.set_custom_validity("");
+        }
         let Some(form) = form.get_untracked().filter(|_| autosave == Some(true)) else { return };
         let redraws = event_target::<Element>(&change).has_attribute("data-redraws");
         let save_now = move || {
@@ -108,6 +119,18 @@ async fn send(form: &HtmlFormElement, button: &str) -> Reply {
         }
         Err(_) => Reply::Problem("Decant is not answering. What you entered is still here, so try again.".to_owned()),
     }
+}
+
+/// The browser shows the message at the field, until that is next edited.
+fn select_line(form: &HtmlFormElement, field: &str, line: usize, message: &str) {
+    let Some(area) = select_all(form, &format!("textarea[name={field}]")).pop() else { return };
+    let area: HtmlTextAreaElement = area.unchecked_into();
+    let lengths = Vec::from_iter(area.value().split('\n').map(|text| text.encode_utf16().count() as u32 + 1));
+    let end_of = |lines: usize| lengths.iter().take(lines).sum::<u32>();
+    area.set_custom_validity(message);
+    area.report_validity();
+    _ = area.set_selection_range(end_of(line.saturating_sub(1)), end_of(line).saturating_sub(1));
+    area.set_scroll_top(area.scroll_height() / lengths.len() as i32 * line as i32 - area.client_height() / 2);
 }
 
 fn reveal_answer(form: &HtmlFormElement) {

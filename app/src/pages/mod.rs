@@ -10,6 +10,7 @@ mod jump;
 mod operations;
 mod plan;
 mod rebalance;
+mod refresh;
 mod routine;
 mod share;
 mod tiers;
@@ -38,6 +39,10 @@ pub fn routes() -> Router {
         .route("/clusters/{cluster}/tiers", page(tiers::cluster::show))
         .route("/clusters/{cluster}/tables/{table}/tiers", page(tiers::standing::show))
         .route("/clusters/{cluster}/tables/{table}/tiers/edit", page(tiers::editor::show))
+        .route("/clusters/{cluster}/refresh", page(refresh::cluster::show))
+        .route("/clusters/{cluster}/tables/{table}/refresh", page(refresh::staleness::show))
+        .route("/clusters/{cluster}/tables/{table}/config/edit", page(refresh::editor::show))
+        .route("/clusters/{cluster}/tables/{table}/versions", page(refresh::versions::show))
         .route("/s/{token}", page(share::show))
         .route(paths::JUMP, page(jump::show))
         .route("/jump/results", get(jump::results))

@@ -3,13 +3,15 @@
 use decant_jobs::{Error, Job, Plan, Sample};
 use leptos::prelude::*;
 
-use super::{copy, rebalance, tiers, undo};
+use super::{copy, rebalance, refresh, tiers, undo};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
-pub const OPERATIONS: [(&str, &str); 4] = [
+pub const OPERATIONS: [(&str, &str); 6] = [
     (decant_jobs::rebalance::OPERATION, "Rebalance"),
     (decant_jobs::tiers::OPERATION, "Tiers"),
+    (decant_jobs::refresh::OPERATION, "Refresh"),
+    (decant_jobs::refresh::RESTORE, "Restore archives"),
     (decant_jobs::copy::OPERATION, "Copy a table"),
     (decant_jobs::undo::OPERATION, "Undo a copy"),
 ];
@@ -54,6 +56,11 @@ pub trait OperationView: Send {
     /// What is true once the job is verified.
     fn achievement(&self) -> String;
 
+    /// What the job measured, to follow that.
+    fn measured(&self, _job: &Job) -> Option<String> {
+        None
+    }
+
     /// Further buttons for the job's page.
     fn job_actions(&self, _job: &Job) -> Option<AnyView> {
         None
@@ -66,6 +73,8 @@ pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
         decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
         decant_jobs::rebalance::OPERATION => Box::new(rebalance::RebalanceView(plan.detail()?)),
         decant_jobs::tiers::OPERATION => Box::new(tiers::TiersView(plan.detail()?)),
+        decant_jobs::refresh::OPERATION => Box::new(refresh::RefreshView(plan.detail()?)),
+        decant_jobs::refresh::RESTORE => Box::new(refresh::restore::RestoreView(plan.detail()?)),
         other => {
             return Err(Error::NotFound(format!("This version of Decant cannot show a plan of the kind {other}.")));
         }

@@ -105,6 +105,7 @@ impl Shell {
             Section::Servers => paths::servers,
             Section::Rebalance => paths::rebalance,
             Section::Tiers => paths::all_tiers,
+            Section::Refresh => paths::all_refresh,
             _ => paths::overview,
         };
         let other = |(name, reach): &(String, Reach)| {
@@ -137,6 +138,7 @@ impl Shell {
                 {link(Section::Copy, paths::filtered(paths::COPY.into(), "from", cluster), "Copy a table", None)}
                 {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
                 {link(Section::Tiers, paths::all_tiers(cluster), "Tiers", None)}
+                {link(Section::Refresh, paths::all_refresh(cluster), "Refresh", None)}
             }
         });
         view! {

@@ -198,5 +198,6 @@ pub fn Bar(parts: Vec<(Tone, u64)>, #[prop(into)] label: String) -> impl IntoVie
     let part = |(tone, size): (Tone, u64)| {
         (size > 0).then(|| view! { <i class=tone.class() style=format!("flex-grow:{size}")></i> })
     };
+    let label = if label.is_empty() { "None".to_owned() } else { label };
     view! { <div class="bar" role="img" aria-label=label.clone() title=label>{parts.into_iter().map(part).collect_view()}</div> }
 }

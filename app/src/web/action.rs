@@ -29,7 +29,7 @@ where
         request.headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
     let instruction = match &reply {
         Reply::Go(url) => Some((header::LOCATION, url.clone())),
-        Reply::Problem(text) => {
+        Reply::Problem(text) | Reply::ProblemAt { text, .. } => {
             Some((header::SET_COOKIE, format!("{PROBLEM_COOKIE}={}; Path=/; Max-Age=30", paths::part(text))))
         }
         Reply::Refresh | Reply::Show(_) => None,

@@ -29,6 +29,7 @@ pub enum Section {
     Copy,
     Rebalance,
     Tiers,
+    Refresh,
     Jobs,
     Clusters,
 }

@@ -66,6 +66,22 @@ pub fn tier_editor(cluster: &str, table_name: &str) -> String {
     format!("{}/edit", tiers(cluster, table_name))
 }
 
+pub fn all_refresh(cluster: &str) -> String {
+    format!("{}/refresh", overview(cluster))
+}
+
+pub fn refresh(cluster: &str, table_name: &str) -> String {
+    format!("{}/refresh", table(cluster, table_name))
+}
+
+pub fn config_editor(cluster: &str, table_name: &str) -> String {
+    format!("{}/edit", config(cluster, table_name))
+}
+
+pub fn versions(cluster: &str, table_name: &str) -> String {
+    format!("{}/versions", table(cluster, table_name))
+}
+
 pub fn rebalance(cluster: &str) -> String {
     format!("{}/rebalance", overview(cluster))
 }
@@ -84,6 +100,7 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
         Lead::Job { job: id } => job(id),
         Lead::Rebalance { tenant } => filtered(rebalance(cluster), "tenant", tenant),
         Lead::Plan { plan: id } => plan(id),
+        Lead::Refresh { table } => refresh(cluster, table),
         Lead::Connection => connection(cluster),
     }
 }

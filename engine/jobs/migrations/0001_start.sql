@@ -106,3 +106,14 @@ CREATE TABLE routines (
     settings TEXT NOT NULL,
     PRIMARY KEY (cluster, name)
 ) STRICT;
+
+-- Each config and schema that a table has been seen with, masked. One without a job was not Decant's doing.
+CREATE TABLE versions (
+    cluster    TEXT NOT NULL COLLATE NOCASE,
+    name       TEXT NOT NULL,
+    number     INTEGER NOT NULL,
+    seen_at    INTEGER NOT NULL,
+    job_id     TEXT REFERENCES jobs (id),
+    definition TEXT NOT NULL,
+    PRIMARY KEY (cluster, name, number)
+) STRICT;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub struct EngineSettings {
-    /// Holds the database, the key and archives that are being edited.
+    /// Holds the database, the key, backups, and archives on their way.
     pub data: PathBuf,
     /// Replaces the key file in `data`.
     pub secret_key: Option<String>,
@@ -25,6 +25,8 @@ pub struct Engine {
     pub(crate) store: Store,
     pub(crate) vault: Vault,
     pub(crate) spool: PathBuf,
+    /// Where archives are backed up unless a plan names another place.
+    pub(crate) backups: PathBuf,
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
     /// Also serialises starting and stopping jobs.
     pub(crate) running: tokio::sync::Mutex<HashMap<String, Running>>,
@@ -40,6 +42,8 @@ impl Engine {
             Arc::new(undo::UndoCopy),
             Arc::new(rebalance::Rebalance),
             Arc::new(crate::tiers::ApplyTiers),
+            Arc::new(crate::refresh::Refresh),
+            Arc::new(crate::refresh::Restore),
         ];
         let engine = Self::with_operations(settings, operations).await?;
         tokio::spawn(rebalance::pick_up(Arc::downgrade(&engine)));
@@ -62,6 +66,7 @@ impl Engine {
             vault: Vault::open(&settings.data, settings.secret_key.as_deref())?,
             store: Store::open(&settings.data.join("decant.sqlite")).await?,
             spool,
+            backups: std::path::absolute(settings.data.join("backups"))?,
             watchers: Mutex::default(),
             running: Default::default(),
             operations,

@@ -8,7 +8,9 @@ use std::{
 
 use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
 
-const MAX_METADATA_BYTES: u64 = 64 << 20;
+pub use crate::shape::of_archive as inspect;
+
+pub(crate) const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// The values that a consumed segment's archive must state. None of them is part of its CRC.
 #[derive(Debug, Clone)]
@@ -85,7 +87,7 @@ fn read_metadata(archive: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Pinot can compress with any of these whatever the file is called, so the first bytes decide.
-fn open(archive: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {
+pub(crate) fn open(archive: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {
     let mut file = BufReader::new(File::open(archive)?);
     let contents: Box<dyn Read> = match file.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),

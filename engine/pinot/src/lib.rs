@@ -4,6 +4,7 @@
 
 pub mod archive;
 mod controller;
+mod depot;
 mod error;
 pub mod feed;
 mod http;
@@ -11,9 +12,11 @@ mod kafka;
 pub mod probe;
 mod query;
 mod servers;
+mod shape;
 mod zookeeper;
 
-pub use controller::{Archive, Consumption, Launch, SegmentNotes};
+pub use controller::{Archive, Consumption, Launch, Reload, SegmentNotes};
+pub use depot::{Depot, free_space};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
 pub use zookeeper::ZooKeeperAccess;

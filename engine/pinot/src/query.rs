@@ -3,6 +3,7 @@
 use decant_plan::{
     copy::verify::RowCounts,
     model::{TableType, integer},
+    refresh::ValueTest,
     secrets::mask_text,
 };
 use serde_json::{Value, json};
@@ -51,6 +52,22 @@ impl Pinot {
         let rows = self.query(table, &sql, with_superseded).await?;
         let cells = rows.first().and_then(Value::as_array).into_iter().flatten();
         Ok(cells.map(|cell| cell.as_f64().or_else(|| cell.as_str()?.parse().ok()).unwrap_or(0.0)).collect())
+    }
+
+    /// The stored rows whose value in `column` fails a test.
+    pub async fn misfits(&self, table: &str, kind: TableType, column: &str, test: &ValueTest) -> Result<u64> {
+        let column = identifier(column);
+        let fails = match test {
+            ValueTest::Matches(pattern) => format!("NOT REGEXP_LIKE({column}, {})", literal(pattern)),
+            ValueTest::Between { least, most, whole } => {
+                let fraction = if *whole { format!(" OR {column} - FLOOR({column}) <> 0") } else { String::new() };
+                format!("{column} < {least} OR {column} > {most}{fraction}")
+            }
+        };
+        let sql = format!("SELECT COUNT(*) FROM {} WHERE {fails}", identifier(&kind.suffixed(table)));
+        // When every segment is pruned, there is no row at all.
+        let rows = self.query(table, &sql, true).await?;
+        Ok(rows.first().and_then(|row| integer(&row[0])).map_or(0, i64::unsigned_abs))
     }
 
     /// Tries the configured broker, then those that serve the table, then the controller's own forwarding.

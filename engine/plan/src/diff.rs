@@ -94,6 +94,7 @@ pub(crate) fn leaves(document: &Value) -> Vec<(String, &Value)> {
     fn walk<'a>(path: String, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
         match value {
             Value::Null => {}
+            Value::Object(fields) if fields.is_empty() && is_switch(&path) => found.push((path, value)),
             Value::Object(fields) => {
                 let dot = if path.is_empty() { "" } else { "." };
                 fields.iter().for_each(|(key, field)| walk(format!("{path}{dot}{key}"), field, found));
@@ -108,6 +109,14 @@ pub(crate) fn leaves(document: &Value) -> Vec<(String, &Value)> {
     let mut found = Vec::new();
     walk(String::new(), document, &mut found);
     found
+}
+
+/// Whether an empty object here switches something on, with its default settings.
+fn is_switch(path: &str) -> bool {
+    matches!(
+        path.rsplit('.').nth(1),
+        Some("indexes" | "taskTypeConfigsMap" | "jsonIndexConfigs" | "bloomFilterConfigs")
+    )
 }
 
 /// Items go by name where each has its own, so that adding one does not look like changing all that follow.

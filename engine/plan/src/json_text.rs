@@ -6,13 +6,17 @@ pub const MAX_BYTES: usize = 1_000_000;
 
 /// Parses `text`, or says where it is wrong. The message never quotes the text, which may hold secrets.
 pub fn parse(text: &str) -> Result<Value, String> {
+    parse_with_line(text).map_err(|(message, _)| message)
+}
+
+pub fn parse_with_line(text: &str) -> Result<Value, (String, usize)> {
     if text.len() > MAX_BYTES {
-        return Err(format!("The JSON is larger than the limit of {}.", crate::words::bytes(MAX_BYTES as u64)));
+        return Err((format!("The JSON is larger than the limit of {}.", crate::words::bytes(MAX_BYTES as u64)), 1));
     }
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-        let message = error.to_string();
+        let (message, line) = (error.to_string(), error.line());
         let problem = message.split(" at line ").next().unwrap_or_default();
-        format!("The JSON is not valid at line {}, column {}: {problem}.", error.line(), error.column())
+        (format!("The JSON is not valid at line {line}, column {}: {problem}.", error.column()), line)
     })
 }
 

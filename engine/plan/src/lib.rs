@@ -11,6 +11,7 @@ pub mod model;
 pub mod picture;
 pub mod rebalance;
 pub mod receipt;
+pub mod refresh;
 pub mod review;
 pub mod secrets;
 pub mod seen;

@@ -7,6 +7,7 @@ mod jobs;
 mod operation;
 mod output;
 mod rebalance;
+mod refresh;
 mod share;
 mod status;
 mod tiers;
@@ -49,6 +50,10 @@ enum Command {
     Rebalance(rebalance::Rebalance),
     /// Change a table's tier policy, or move what is due under the saved one
     Tiers(tiers::Tiers),
+    /// Change a table's config or schema, and bring its segments up to date
+    Refresh(refresh::Refresh),
+    /// Put back the archives that a rebuild replaced
+    Restore(refresh::Restore),
     /// Print a read-only link to a job or a plan
     Share(share::Share),
     /// List jobs, or show, follow or control one
@@ -101,6 +106,8 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Undo(command) => command.run(&client()?).await,
         Command::Rebalance(command) => command.run(&client()?).await,
         Command::Tiers(command) => command.run(&client()?).await,
+        Command::Refresh(command) => command.run(&client()?).await,
+        Command::Restore(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,
     }

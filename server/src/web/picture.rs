@@ -8,10 +8,11 @@ use axum::{
     extract::{self, Path},
     routing::get,
 };
-use decant_jobs::{Engine, Error, Routine, Sight, Sighted, tiers::Standing};
+use decant_jobs::{Engine, Error, Routine, Sight, Sighted, refresh::Version, tiers::Standing};
 use decant_plan::picture::{
     ClusterStatus, Holding, Listing, Query, SegmentRow, ServerRow, Table, TableRow, TableStatus,
 };
+use decant_plan::refresh::Staleness;
 use serde::{Deserialize, Serialize};
 
 use super::api::{Answer, Shared, parse};
@@ -25,6 +26,8 @@ pub fn routes() -> Router<Arc<Engine>> {
         .route("/clusters/{name}/tables/{table}", get(table))
         .route("/clusters/{name}/tables/{table}/segments", get(segments))
         .route("/clusters/{name}/tables/{table}/routine", get(routine).put(set_routine))
+        .route("/clusters/{name}/tables/{table}/staleness", get(staleness))
+        .route("/clusters/{name}/tables/{table}/versions", get(versions))
         .route("/clusters/{name}/tiers", get(tiers))
         .route("/clusters/{name}/servers", get(servers))
         .route("/clusters/{name}/servers/{server}/tables", get(holdings))
@@ -85,6 +88,25 @@ struct Standings {
 async fn tiers(engine: Shared, Path(cluster): Path<String>) -> Answer<Sighted<Standings>> {
     let sight = sight(&engine, &cluster).await?;
     Ok(Json(sight.of(Standings { tables: engine.tier_standings(&sight).await? })))
+}
+
+async fn staleness(engine: Shared, Path((cluster, table)): Path<(String, String)>) -> Answer<Vec<Staleness>> {
+    Ok(Json(engine.survey(&cluster, &table).await?))
+}
+
+#[derive(Deserialize)]
+struct Newest {
+    from: Option<u32>,
+}
+
+async fn versions(
+    engine: Shared,
+    Path((cluster, table)): Path<(String, String)>,
+    newest: extract::Query<Newest>,
+) -> Answer<Vec<Version>> {
+    let sight = sight(&engine, &cluster).await?;
+    let table = &sight.picture.one_table(&table).map_err(Error::NotFound)?.name;
+    Ok(Json(engine.versions(&sight.cluster, table, newest.from, 100).await?))
 }
 
 async fn routine(engine: Shared, Path((cluster, table)): Path<(String, String)>) -> Answer<Routine> {

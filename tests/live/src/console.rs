@@ -133,6 +133,17 @@ impl Console {
             .await
     }
 
+    /// `decant refresh` on east, with what `edit` makes of the config and the schema that Decant last saw.
+    pub async fn refresh(&self, table: &str, options: &str, edit: impl FnOnce(&mut Value, &mut Value)) -> Run {
+        let path = format!("/clusters/east/tables/{table}/versions");
+        let saved = async || Some(self.get(&path).await[0]["definition"].clone()).filter(Value::is_object).ok_or(());
+        let mut saved = eventually("a version is recorded", saved).await;
+        let mut schema = saved["schema"].take();
+        edit(saved["configs"].as_object_mut().unwrap().values_mut().next().unwrap(), &mut schema);
+        let (config, schema) = (self.file("config.json", &saved["configs"]), self.file("schema.json", &schema));
+        self.run(&format!("refresh {table} --cluster east --config {config} --schema {schema} {options}")).await
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
         let reply = http().post(format!("{}/api/v1{path}", self.url)).json(&body).send().await.unwrap();
         (reply.status().as_u16(), reply.json().await.unwrap())

@@ -262,6 +262,19 @@ impl Cluster {
         result
     }
 
+    /// Each server's own account of each finished replica of `table`, which has its type.
+    pub async fn replica_metadata(&self, table: &str) -> Vec<Value> {
+        let (view, mut all) = (self.get(&format!("/tables/{table}/externalview")).await, Vec::new());
+        for (segment, servers) in view.as_object().unwrap().values().filter_map(Value::as_object).flatten() {
+            for (server, _) in servers.as_object().unwrap().iter().filter(|(_, state)| *state == "ONLINE") {
+                let port = self.get(&format!("/instances/{server}")).await["adminPort"].take();
+                let url = format!("http://127.0.0.1:{port}/tables/{table}/segments/{segment}/metadata?columns=*");
+                all.push(http().get(url).send().await.unwrap().json().await.unwrap());
+            }
+        }
+        all
+    }
+
     pub async fn has_table(&self, name: &str) -> bool {
         self.get("/tables").await["tables"].as_array().unwrap().contains(&json!(name))
     }

@@ -10,6 +10,8 @@ mod planning;
 mod rebalance;
 mod rebalance_stalls;
 mod rebalance_steps;
+mod refresh;
+mod refresh_rebuilds;
 mod schedule;
 mod share;
 mod tiers;

@@ -90,6 +90,7 @@ pub fn doubts(sight: &Sight) -> impl IntoView + use<> {
 pub fn attention(visit: &Visit, cluster: &str, concerns: Vec<Concern>) -> impl IntoView + use<> {
     let notice = |concern: Concern| {
         let label = match concern.lead {
+            Lead::Refresh { .. } => "See why",
             Lead::Table { .. } => "See the table",
             Lead::Segments { .. } => "See the segments",
             Lead::Tables { .. } => "See the tables",

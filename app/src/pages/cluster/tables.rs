@@ -24,6 +24,7 @@ const LIST: List = List {
         ("Tenant", ""),
         ("#Replicas", ""),
         ("#Segments", "-segments"),
+        ("#Stale", "-stale"),
         ("#Rows", "-rows"),
         ("#Size", "-size"),
     ],
@@ -62,6 +63,7 @@ fn row(cluster: &str, table: TableRow) -> impl IntoView + use<> {
             <td class="dim">{or_dash(table.tenant, |tenant| tenant)}</td>
             <td class="number">{or_dash(table.replication, |replicas| replicas.to_string())}</td>
             <td class="number">{or_dash(table.segments, number)}</td>
+            <td class="number"><a href=paths::refresh(cluster, &table.name)>{table.stale.map_or("Unknown".to_owned(), number)}</a></td>
             <td class="number">{or_dash(table.amount, |amount| amount.rows_text())}</td>
             <td class="number">{or_dash(table.amount, |amount| amount.bytes_text())}</td>
         </tr>

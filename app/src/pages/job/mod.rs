@@ -61,7 +61,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             </Header>
             {operation.stepper(&plan, true).filter(|_| own)}
             <div id="standing" class="notices">
-                {job.obstacles().map(obstacle).collect_view()} {standing(&job, operation.achievement(), left_behind)}
+                {job.obstacles().map(obstacle).collect_view()} {standing(&job, operation.as_ref(), left_behind)}
             </div>
             {facts}
             <div id="receipt">{job.receipt.clone().map(record::receipt)}</div>
@@ -73,7 +73,12 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
 }
 
 /// The one sentence that matters, unless the job is simply running.
-fn standing(job: &Job, achievement: String, left_behind: String) -> Option<impl IntoView + use<>> {
+fn standing(
+    job: &Job,
+    operation: &dyn operations::OperationView,
+    left_behind: String,
+) -> Option<impl IntoView + use<>> {
+    let (achievement, measured) = (operation.achievement(), operation.measured(job));
     let message = job.message.clone().unwrap_or_default();
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();
     let (lead, text) = match job.state {
@@ -82,7 +87,9 @@ fn standing(job: &Job, achievement: String, left_behind: String) -> Option<impl 
         JobState::Verified if skipped > 0 => {
             (achievement, "The receipt names what could not be compared as well.".to_owned())
         }
-        JobState::Verified => (achievement, "Every check below was made after the last step.".to_owned()),
+        JobState::Verified => {
+            (achievement, measured.unwrap_or("Every check below was made after the last step.".to_owned()))
+        }
         JobState::Stalled => ("Nothing is moving.".to_owned(), message),
         JobState::Paused => ("Paused.".to_owned(), message),
         JobState::Scheduled => match &job.schedule {
@@ -91,6 +98,9 @@ fn standing(job: &Job, achievement: String, left_behind: String) -> Option<impl 
         },
         JobState::Cancelled => ("Cancelled.".to_owned(), message),
         JobState::Unverified => (message, "The receipt says why. Remove the cause, then verify again.".to_owned()),
+        JobState::Failed if job.obstacles().any(|own| message.starts_with(&own.title)) => {
+            ("The job stopped.".to_owned(), left_behind)
+        }
         JobState::Failed => ("The job stopped.".to_owned(), format!("{message} {left_behind}")),
     };
     Some(view! { <Notice tone=job.state.into() lead=lead>{text}</Notice> })

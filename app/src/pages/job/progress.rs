@@ -24,19 +24,21 @@ pub fn facts(job: &Job) -> impl IntoView + use<> {
 
 fn work(job: &Job, progress: &Progress) -> impl IntoView + use<> {
     let Progress { unit, done, total, .. } = progress;
-    let finished = done >= total;
+    let (finished, moves) = (done >= total, progress.bytes > 0);
     let speed = progress.bytes_per_second.filter(|_| finished || job.state.is_active());
     view! {
         <Fact
-            label=format!("{}s moved", capitalised(unit))
+            label=format!("{}s done", capitalised(unit))
             value=format!("{} of {}", number(*done), number(*total))
-            note=format!("{}%, {}", done * 100 / total, bytes(progress.bytes))
+            note=format!("{}%{}", done * 100 / total, if moves { format!(", {}", bytes(progress.bytes)) } else { String::new() })
         />
-        <Fact
-            label="Throughput"
-            value=speed.map_or("Unknown".to_owned(), |speed| format!("{}/s", bytes(speed)))
-            note=if finished { "on average" } else { "over the last 30 s" }
-        />
+        {moves.then(|| view! {
+            <Fact
+                label="Throughput"
+                value=speed.map_or("Unknown".to_owned(), |speed| format!("{}/s", bytes(speed)))
+                note=if finished { "on average" } else { "over the last 30 s" }
+            />
+        })}
     }
 }
 
@@ -46,7 +48,7 @@ fn time(job: &Job, progress: Option<&Progress>) -> impl IntoView + use<> {
         (Some(end), _) => ("Took", Some((end - job.started_at).num_seconds().unsigned_abs()), "from start to end"),
         _ if !job.state.is_active() => ("Time left", None, "the job is paused"),
         (None, Some(Progress { seconds_left: Some(left), .. })) => {
-            ("Time left", Some(*left), "for the transfer, at its recent pace")
+            ("Time left", Some(*left), "for this step, at its recent pace")
         }
         (None, Some(_)) => ("Time left", None, "no recent progress to judge by"),
         (None, None) => ("Time left", None, "this step waits for Pinot"),

@@ -1,13 +1,6 @@
 //! Moves segment archives to the target. The target itself is the record of which have arrived.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use decant_pinot::{
     Archive, Pinot,
@@ -22,10 +15,8 @@ use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use tokio::sync::OnceCell;
 
 use super::{observe::online_servers, run::CopyRun};
-use crate::{Error, Result, runner::Meter};
+use crate::{Error, Result, pulse::Pulse, runner::Meter};
 
-/// A transfer that moves no byte for this long is given up and started again.
-const IDLE_LIMIT: Duration = Duration::from_secs(300);
 const ATTEMPTS: u32 = 3;
 
 pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
@@ -195,32 +186,5 @@ impl<'a> Mover<'a> {
         let meter = self.meter.clone();
         let archive = archive.metered(move |bytes| meter.iter().for_each(|meter| meter.add_bytes(bytes)));
         Ok(self.run.target.upload(self.run.name(), self.kind, archive, custom_map).await?)
-    }
-}
-
-/// Notices when the bytes of one transfer stop moving.
-#[derive(Default)]
-struct Pulse(Arc<AtomicU64>);
-
-impl Pulse {
-    fn on(&self, archive: Archive) -> Archive {
-        let moved = self.0.clone();
-        archive.metered(move |bytes| {
-            moved.fetch_add(bytes, Ordering::Relaxed);
-        })
-    }
-
-    async fn watch(&self, segment: &str, work: impl Future<Output = Result<()>>) -> Result<()> {
-        let mut work = std::pin::pin!(work);
-        loop {
-            let before = self.0.load(Ordering::Relaxed);
-            match tokio::time::timeout(IDLE_LIMIT, &mut work).await {
-                Ok(outcome) => return outcome,
-                Err(_) if self.0.load(Ordering::Relaxed) == before => {
-                    return Err(Error::Interrupted(format!("The transfer of {segment} stood still.")));
-                }
-                Err(_) => {}
-            }
-        }
     }
 }

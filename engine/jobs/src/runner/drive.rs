@@ -63,7 +63,7 @@ async fn take_steps(job: &JobContext) -> Result<(JobState, Option<String>)> {
     take_step(job, operation.as_ref(), &last.key).await?;
     let receipt =
         engine.job(&job.id).await?.receipt.ok_or_else(|| Error::Failed("The job filed no receipt.".to_owned()))?;
-    let named = |outcome| words::list(receipt.with(outcome).map(|check| check.name.to_lowercase()));
+    let named = |outcome| words::list(receipt.with(outcome).map(|check| words::uncapitalised(&check.name)));
     Ok(match receipt.verdict() {
         Outcome::Passed => store.finish_step(&job.id, &last.key).await.map(|()| (JobState::Verified, None))?,
         Outcome::Failed => {

@@ -6,6 +6,7 @@ mod journal;
 mod plans;
 mod routines;
 mod shares;
+mod versions;
 
 use std::{path::Path, time::Duration};
 

@@ -5,6 +5,8 @@ mod patrol;
 mod publish;
 mod servers;
 mod source;
+mod survey;
+pub(crate) mod versions;
 
 use std::{
     collections::HashMap,
@@ -115,6 +117,8 @@ impl Watcher {
         tasks.spawn(source::run(shared.clone(), asked));
         tasks.spawn(patrol::consumers(shared.clone()));
         tasks.spawn(patrol::tiers(shared.clone()));
+        tasks.spawn(patrol::surveys(shared.clone()));
+        tasks.spawn(versions::keep(shared.clone(), engine.store.clone(), engine.changes.clone()));
         Self { shared, asks, details: Default::default(), server_facts: Default::default(), _tasks: tasks }
     }
 

@@ -1,4 +1,4 @@
-//! Fetches what no watch reports, one table at a time: offsets, replicas' directories, and records without ZooKeeper.
+//! Fetches what no watch reports, one table at a time: offsets, directories, staleness, and records without ZooKeeper.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -9,7 +9,10 @@ use decant_plan::{
 };
 use tokio::time::Instant;
 
-use super::{Delivery, Shared};
+use super::{
+    Delivery, Shared,
+    survey::{self, Depth},
+};
 use crate::now;
 
 const LOOK_FOR_WORK_EVERY: Duration = Duration::from_secs(1);
@@ -28,6 +31,7 @@ struct Rota {
 }
 
 pub(super) const TIERS: &str = "tiers of ";
+pub(super) const SURVEY: &str = "survey of ";
 
 impl Rota {
     /// Waits for the table that is most overdue, those being looked at first.
@@ -101,6 +105,39 @@ pub(super) async fn tiers(shared: Arc<Shared>) {
         let tiers = shared.pinot.replica_tiers(&table.name).await.map_err(Unread::from);
         shared.deliver(Delivery { updates: vec![Update::Tiers(table.name.clone(), tiers)], ..Delivery::default() });
         rota.done(&shared, &table, began).await;
+    }
+}
+
+/// A change of config or schema, whoever made it, voids a table's survey and so brings its turn forward.
+pub(super) async fn surveys(shared: Arc<Shared>) {
+    let period = |_: &Picture, table: &Table, wanted: bool| {
+        let seconds = match table.staleness() {
+            None => 0,
+            Some(stale) if wanted => {
+                if stale.archives.is_some() {
+                    10
+                } else {
+                    2
+                }
+            }
+            Some(stale) => {
+                if stale.count() == Some(0) {
+                    3600
+                } else {
+                    600
+                }
+            }
+        };
+        (table.config.is_ok() && table.schema.is_ok() && table.segments.is_ok()).then_some(Duration::from_secs(seconds))
+    };
+    let mut rota = Rota { prefix: SURVEY, ..Rota::default() };
+    loop {
+        let ((picture, table), began) = (rota.next(&shared, period).await, Instant::now());
+        let wanted = shared.wanted().contains_key(&format!("{SURVEY}{}", table.name));
+        _ = survey::take(&shared, &picture, &table, if wanted { Depth::Page } else { Depth::Glance }).await;
+        drop(picture);
+        rota.done(&shared, &table, began).await;
+        _ = tokio::time::timeout(LOOK_FOR_WORK_EVERY, shared.newly_wanted.notified()).await;
     }
 }
 

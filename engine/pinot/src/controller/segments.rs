@@ -30,11 +30,12 @@ use crate::{
 /// The outer bound for one archive. Callers notice a transfer that stands still much sooner.
 const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 const FILE_CHUNK_BYTES: usize = 256 << 10;
+const CUSTOM_MAP: &str = "Pinot-SegmentZKMetadataCustomMapModifier";
 
 /// A segment's archive on its way, of which only a chunk is in memory at a time.
 pub struct Archive {
-    length: Option<u64>,
-    chunks: BoxStream<'static, io::Result<Bytes>>,
+    pub(crate) length: Option<u64>,
+    pub(crate) chunks: BoxStream<'static, io::Result<Bytes>>,
 }
 
 impl Archive {
@@ -118,10 +119,36 @@ impl Pinot {
     /// Adds a segment, and never replaces one. The name is the one inside the archive.
     /// A segment of that name being there already is no error, so compare checksums afterwards.
     pub async fn upload(&self, table: &str, kind: TableType, archive: Archive, custom_map: Option<&str>) -> Result<()> {
+        let headers = custom_map.and_then(|map| custom_map_header("UPDATE", map)).map(|value| (CUSTOM_MAP, value));
+        match self.push(table, kind, archive, false, Vec::from_iter(headers)).await {
+            Err(PinotError::Status { status: 409, .. }) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// Puts an older archive in place of `current`, unless that has changed, and has it count as never rebuilt.
+    pub async fn put_back(&self, table: &str, kind: TableType, archive: Archive, current: &Segment) -> Result<()> {
+        let mut map: serde_json::Map<String, Value> =
+            current.custom_map.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        map.shift_remove("RefreshSegmentTask.time");
+        let mut headers = vec![("REFRESH_ONLY", "true".to_owned())];
+        headers.extend(current.crc.map(|crc| ("If-Match", crc.to_string())));
+        headers.extend(custom_map_header("REPLACE", &Value::from(map).to_string()).map(|value| (CUSTOM_MAP, value)));
+        self.push(table, kind, archive, true, headers).await
+    }
+
+    async fn push(
+        &self,
+        table: &str,
+        kind: TableType,
+        archive: Archive,
+        replace: bool,
+        headers: Vec<(&str, String)>,
+    ) -> Result<()> {
         let request = Request::post(&["v2", "segments"])
             .query("tableName", table)
             .query("tableType", kind)
-            .query("allowRefresh", false)
+            .query("allowRefresh", replace)
             .timeout(ARCHIVE_TIMEOUT);
         let body = reqwest::Body::wrap_stream(archive.chunks);
         let part = match archive.length {
@@ -129,16 +156,10 @@ impl Pinot {
             None => Part::stream(body),
         };
         let controller = self.controller();
-        let mut builder = self
-            .prepare(controller, &request)?
-            .multipart(Form::new().part("segment", part.file_name("segment.tar.gz")));
-        if let Some(header) = custom_map.and_then(custom_map_header) {
-            builder = builder.header("Pinot-SegmentZKMetadataCustomMapModifier", header);
-        }
-        match accept(controller, &request, builder.send().await).await {
-            Err(PinotError::Status { status: 409, .. }) => Ok(()),
-            other => other.map(drop),
-        }
+        let form = Form::new().part("segment", part.file_name("segment.tar.gz"));
+        let builder = self.prepare(controller, &request)?.multipart(form);
+        let builder = headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
+        accept(controller, &request, builder.send().await).await.map(drop)
     }
 
     /// Deletes one segment and its file at once. A segment that is gone already is no error.
@@ -150,9 +171,9 @@ impl Pinot {
 }
 
 /// The header that carries a segment's custom map, as JSON in plain ASCII.
-fn custom_map_header(map: &str) -> Option<String> {
+fn custom_map_header(mode: &str, map: &str) -> Option<String> {
     let map: serde_json::Map<String, Value> = serde_json::from_str(map).ok()?;
-    let json = serde_json::json!({"mapModifyMode": "UPDATE", "map": map}).to_string();
+    let json = serde_json::json!({"mapModifyMode": mode, "map": map}).to_string();
     let escape = |unit: u16| match u8::try_from(unit) {
         Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
@@ -166,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_custom_map_of_any_text_fits_in_a_header() {
-        let header = custom_map_header(r#"{"file": "né\r\n😀"}"#).unwrap();
+        let header = custom_map_header("UPDATE", r#"{"file": "né\r\n😀"}"#).unwrap();
         assert!(header.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         assert_eq!(serde_json::from_str::<Value>(&header).unwrap()["map"]["file"], "né\r\n😀");
     }

@@ -69,19 +69,36 @@ impl Pinot {
 
     /// Pinot's own validation. It stores nothing.
     pub async fn validate(&self, table: &str, definition: &Definition) -> Result<Validation> {
-        let mut body = json!({"tableName": table, "schema": definition.schema});
-        for (kind, config) in &definition.configs {
-            body[kind.as_str().to_lowercase()] = config.0.clone();
-        }
-        let request = Request::post(&["tableConfigs", "validate"]).about(table).json(body).repeatable();
-        match self.fetch::<Value>(request).await {
-            Ok(reply) => {
+        Ok(self.as_stored(table, definition).await?.0)
+    }
+
+    /// Pinot's validation, and the definition with Pinot's defaults and spelling if it is accepted.
+    pub async fn as_stored(&self, table: &str, definition: &Definition) -> Result<(Validation, Definition)> {
+        let request = Request::post(&["tableConfigs", "validate"]).about(table).json(bundled(table, definition));
+        match self.fetch::<Value>(request.repeatable()).await {
+            Ok(mut reply) => {
                 let unrecognised = reply["unrecognizedProperties"].as_object().into_iter().flatten();
-                Ok(Validation::Accepted { unrecognised: unrecognised.map(|(path, _)| path.clone()).collect() })
+                let unrecognised = unrecognised.map(|(path, _)| path.clone()).collect();
+                let mut stored = definition.clone();
+                let configs = stored.configs.iter_mut().map(|(kind, own)| (kind.as_str().to_lowercase(), &mut own.0));
+                for (key, document) in configs.chain([("schema".to_owned(), &mut stored.schema)]) {
+                    if let Some(echo) = reply.get_mut(key).filter(|echo| echo.is_object()) {
+                        *document = echo.take();
+                    }
+                }
+                Ok((Validation::Accepted { unrecognised }, stored))
             }
-            Err(PinotError::Status { status: 400, message, .. }) => Ok(Validation::Rejected(message)),
+            Err(PinotError::Status { status: 400, message, .. }) => {
+                Ok((Validation::Rejected(message), definition.clone()))
+            }
             Err(error) => Err(error),
         }
+    }
+
+    /// Pinot validates the parts together, and without `force` refuses to drop or retype a column.
+    pub async fn replace_definition(&self, table: &str, definition: &Definition, force: bool) -> Result<()> {
+        let request = Request::new(Method::PUT, &["tableConfigs", table]).query("forceTableSchemaUpdate", force);
+        self.perform(request.about(table).json(bundled(table, definition)).repeatable()).await
     }
 
     /// Never overwrites, which Pinot would by default.
@@ -123,4 +140,12 @@ impl Pinot {
         let mut halves: BTreeMap<TableType, Option<Placement>> = self.fetch(request).await?;
         Ok(halves.remove(&kind).flatten().unwrap_or_default())
     }
+}
+
+fn bundled(table: &str, definition: &Definition) -> Value {
+    let mut body = json!({"tableName": table, "schema": definition.schema});
+    for (kind, config) in &definition.configs {
+        body[kind.as_str().to_lowercase()] = config.0.clone();
+    }
+    body
 }

@@ -50,7 +50,13 @@ pub(crate) fn record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 pub(super) fn facts(bytes: &[u8]) -> Option<Facts> {
-    record::<Record<Facts, IgnoredAny>>(bytes).ok().map(|record| record.simple_fields)
+    #[derive(Default, Deserialize)]
+    struct Maps {
+        #[serde(rename = "custom.map")]
+        custom: Option<decant_plan::model::CustomMap>,
+    }
+    let Record { simple_fields, map_fields } = record::<Record<Facts, Maps>>(bytes).ok()?;
+    Some(Facts { rebuilt_millis: map_fields.custom.unwrap_or_default().rebuilt_millis(), ..simple_fields })
 }
 
 /// `found` is the record with the time of its last change, or why it was not given.

@@ -48,6 +48,8 @@ pub struct Facts {
     pub crc: Figure,
     /// When it was last created, pushed or refreshed.
     pub arrived_millis: Figure,
+    /// When a refresh task last uploaded it.
+    pub rebuilt_millis: Figure,
     /// The tier that Pinot wants it on. Absent for the default one.
     pub tier: Option<Arc<str>>,
     /// Pinot recorded no deep-store copy.
@@ -90,6 +92,22 @@ struct Fields {
     offline_url: Option<String>,
     #[serde(rename = "segment.realtime.download.url")]
     realtime_url: Option<String>,
+    /// The controller gives it among the simple fields, as JSON text.
+    #[serde(rename = "custom.map")]
+    custom_map: Option<String>,
+}
+
+/// What minion tasks have noted on a segment.
+#[derive(Default, Deserialize)]
+pub struct CustomMap {
+    #[serde(rename = "RefreshSegmentTask.time")]
+    rebuilt: Option<String>,
+}
+
+impl CustomMap {
+    pub fn rebuilt_millis(&self) -> Figure {
+        self.rebuilt.as_ref().and_then(|text| text.parse::<crate::Time>().ok()).map(|at| at.timestamp_millis()).into()
+    }
 }
 
 impl From<Fields> for Facts {
@@ -98,8 +116,10 @@ impl From<Fields> for Facts {
         let unit = fields.unit.as_deref().unwrap_or("MILLISECONDS");
         let instant = |time: Figure| time.get().filter(|time| *time > 0).and_then(|time| millis(time, unit)).into();
         let url = fields.url.or(fields.offline_url).or(fields.realtime_url);
+        let custom: CustomMap = fields.custom_map.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         Self {
             status,
+            rebuilt_millis: custom.rebuilt_millis(),
             start_millis: instant(fields.start),
             end_millis: instant(fields.end),
             rows: fields.rows,

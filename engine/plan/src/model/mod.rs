@@ -10,7 +10,7 @@ mod pinot_job;
 mod segment;
 
 pub use config::{Definition, TableConfig};
-pub use facts::{Facts, Figure};
+pub use facts::{CustomMap, Facts, Figure};
 pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use layout::{Layout, Replica, ReplicaState};
 pub use name_list::NameList;

@@ -21,6 +21,8 @@ pub struct TableRow {
     pub segments: Option<u64>,
     /// Of the finished segments, counted once.
     pub amount: Option<Amount>,
+    /// The segments that a refresh would bring up to date. Absent when that is unknown.
+    pub stale: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,6 +63,7 @@ impl Table {
             replication: config.map(|config| config.replication(self.kind)),
             segments: segments.map(|segments| segments.len() as u64),
             amount: segments.map(|segments| segments.amount),
+            stale: self.stale_segments(),
         }
     }
 }
@@ -68,7 +71,7 @@ impl Table {
 impl Picture {
     /// Takes `q`, `type`, `health`, `sort`, `page` and `limit`.
     pub fn list_tables(&self, query: &Query) -> Result<Listing<TableRow>, String> {
-        let (column, reversed) = query.order(&["health", "name", "segments", "rows", "size"])?;
+        let (column, reversed) = query.order(&["health", "name", "segments", "rows", "size", "stale"])?;
         let (kind, health) = (query.one_of("type", &TableType::BOTH)?, query.one_of("health", &Health::ALL)?);
         let found = query.searcher();
         let wanted = |table: &Table| {
@@ -79,6 +82,7 @@ impl Picture {
         };
         let key = |table: &Table| match (column, &table.segments) {
             ("health", _) => table.health() as u64,
+            ("stale", _) => table.stale_segments().map_or(1, |stale| stale * 2),
             ("segments", Ok(segments)) => segments.len() as u64,
             ("rows", Ok(segments)) => segments.amount.rows,
             ("size", Ok(segments)) => segments.amount.bytes,

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Consumers, Load, Picture, Position, Records, ReplicaTiers, Segments, Table, TierReport};
+use super::{Consumers, Load, Picture, Position, Records, ReplicaTiers, Segments, Survey, Table, TierReport};
 use crate::{
     Time,
     model::{Facts, Instance, InstanceState, Layout, PinotJob, TableConfig, TableType, split_table_name},
@@ -49,6 +49,7 @@ pub enum Update {
     Record(String, String, Option<Option<Facts>>),
     Consumers(String, Seen<Vec<Position>>),
     Tiers(String, Seen<ReplicaTiers>),
+    Survey(String, Arc<Survey>),
 }
 
 #[derive(Default)]
@@ -60,6 +61,7 @@ struct Parts {
     record_changes: BTreeMap<String, Option<Option<Facts>>>,
     consumers: Option<Arc<Consumers>>,
     tiers: Option<Arc<TierReport>>,
+    survey: Option<Arc<Survey>>,
     /// Absent when they must be joined again.
     segments: Option<Arc<Segments>>,
     /// Absent when it must be built again.
@@ -107,6 +109,7 @@ impl Mirror {
             Update::Tiers(table, replicas) => {
                 self.rebuild(table).tiers = Some(Arc::new(TierReport { read_at: now, replicas }))
             }
+            Update::Survey(table, survey) => self.rebuild(table).survey = Some(survey),
             Update::Schema(name, schema) => {
                 for (table, parts) in &mut self.tables {
                     if parts.table.is_some() && parts.schema_name(table) == name {
@@ -232,6 +235,7 @@ impl Parts {
             segments: self.segments.clone().ok_or_else(unjoined),
             consumers: self.consumers.clone(),
             tiers: self.tiers.clone(),
+            survey: self.survey.clone(),
         };
         self.table.insert(Arc::new(table)).clone()
     }

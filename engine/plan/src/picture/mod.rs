@@ -32,7 +32,7 @@ pub use replica_tiers::{Directory, ReplicaTiers, TierReport};
 pub use segment_list::{ReplicaRow, SegmentRow};
 pub use segments::{Load, Segments};
 pub use status::{ClusterStatus, PartitionRow, TableStatus};
-pub use table::Table;
+pub use table::{Survey, Table};
 pub use timeline::{Bucket, Timeline};
 
 use crate::{

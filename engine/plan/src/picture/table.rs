@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Consumers, Health, Pause, Segments, TierReport};
 use crate::{
     model::{TableConfig, TableType, split_table_name},
+    refresh::Staleness,
     seen::Seen,
 };
 
@@ -20,6 +21,15 @@ pub struct Table {
     pub segments: Seen<Arc<Segments>>,
     pub consumers: Option<Arc<Consumers>>,
     pub tiers: Option<Arc<TierReport>>,
+    pub survey: Option<Arc<Survey>>,
+}
+
+/// What servers said about a table's replicas, with the config and schema that it had then.
+#[derive(Debug)]
+pub struct Survey {
+    pub config: Arc<TableConfig>,
+    pub schema: Arc<Value>,
+    pub staleness: Staleness,
 }
 
 impl Table {
@@ -32,6 +42,16 @@ impl Table {
     pub fn is_tiered(&self) -> bool {
         self.config.as_ref().is_ok_and(|config| config.0["tierConfigs"].get(0).is_some())
             || self.segments.as_ref().is_ok_and(|segments| segments.has_tiers)
+    }
+
+    /// Absent until servers have been asked about the present config and schema.
+    pub fn staleness(&self) -> Option<&Staleness> {
+        let holds = |own: &&Survey| self.config.as_ref() == Ok(&own.config) && self.schema.as_ref() == Ok(&own.schema);
+        self.survey.as_deref().filter(holds).map(|survey| &survey.staleness)
+    }
+
+    pub fn stale_segments(&self) -> Option<u64> {
+        self.staleness()?.count()
     }
 
     pub fn pause(&self) -> Option<&Pause> {

@@ -1,6 +1,10 @@
 //! A table's config and schema, masked.
 
-use decant_plan::{json_text::pretty, model::flag, secrets::MASK};
+use decant_plan::{
+    json_text::pretty,
+    refresh::structure::{self, Column},
+    secrets::MASK,
+};
 use leptos::prelude::*;
 use serde_json::Value;
 
@@ -8,13 +12,6 @@ use crate::{
     ui::{Empty, Panel, Table, Tabs},
     web::{PageResult, Visit},
 };
-
-const ROLES: [(&str, &str); 4] = [
-    ("dimensionFieldSpecs", "Dimension"),
-    ("metricFieldSpecs", "Metric"),
-    ("dateTimeFieldSpecs", "Time"),
-    ("complexFieldSpecs", "Complex"),
-];
 
 pub async fn show(visit: Visit) -> PageResult {
     let looked = match super::look(&visit).await? {
@@ -48,21 +45,16 @@ fn json(document: &Value) -> AnyView {
 }
 
 fn columns(schema: &Value) -> AnyView {
-    let all = ROLES
-        .iter()
-        .flat_map(|(key, role)| schema[key].as_array().into_iter().flatten().map(move |spec| (spec, *role)));
-    let row = |(spec, role): (&Value, &str)| {
-        let text = |key: &str| spec[key].as_str().unwrap_or_default().to_owned();
-        let list = if spec["singleValueField"].is_null() || flag(&spec["singleValueField"]) { "" } else { "[]" };
-        let is_key = schema["primaryKeyColumns"].as_array().is_some_and(|keys| keys.contains(&spec["name"]));
+    let row = |column: Column| {
+        let is_key = schema["primaryKeyColumns"].as_array().is_some_and(|keys| keys.contains(&column.spec["name"]));
         view! {
             <tr>
-                <td class="wrap"><code>{text("name")}</code></td>
-                <td><code>{text("dataType") + list}</code></td>
-                <td class="dim">{format!("{role}{}", if is_key { ", primary key" } else { "" })}</td>
+                <td class="wrap"><code>{column.name.to_owned()}</code></td>
+                <td><code>{format!("{}{}", column.data_type, if column.multi_value { "[]" } else { "" })}</code></td>
+                <td class="dim">{format!("{}{}", column.role, if is_key { ", primary key" } else { "" })}</td>
             </tr>
         }
     };
-    let rows = all.map(row).collect_view();
+    let rows = structure::columns(schema).map(row).collect_view();
     view! { <Table head=["Column", "Type", "Role"]>{rows}</Table> }.into_any()
 }

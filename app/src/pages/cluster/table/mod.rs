@@ -67,6 +67,8 @@ impl Looked {
             (paths::table(cluster, &table.name), "Summary"),
             (paths::segments(cluster, &table.name), "Segments"),
             (paths::config(cluster, &table.name), "Config and schema"),
+            (paths::versions(cluster, &table.name), "Versions"),
+            (paths::refresh(cluster, &table.name), "Refresh"),
             (paths::tiers(cluster, &table.name), "Tiers"),
         ];
         let other = TableType::BOTH.into_iter().filter(|kind| *kind != table.kind);
@@ -74,21 +76,22 @@ impl Looked {
             view! { <a class="other" href=paths::table(cluster, &other.name)>{format!("{} half", other.kind.label())}</a> }
         });
         let partial = table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
-        let copy = paths::copy_from(cluster, table.raw_name());
+        let (copy, edit) = (paths::copy_from(cluster, table.raw_name()), paths::config_editor(cluster, &table.name));
         let rebalance = paths::filtered(paths::rebalance(cluster), "table", &table.name);
         view! {
-            <Header title=table.name.clone() trail=trail(&self.sight, &[("Tables", paths::tables(cluster))])
-                badge=view! { <span role="status"><HealthTag health=table.health() /></span> }.into_any()>
-                <a class="button" href=copy>"Copy to another cluster"</a>
-                <a class="button" href=rebalance>"Rebalance"</a>
-            </Header>
-            <nav class="subnav" aria-label="This table">{tabs.map(tab).collect_view()} {other.collect_view()}</nav>
-            {doubts(&self.sight)}
-            <div id="partial">
-                {partial.then(|| view! {
-                    <Notice tone=Tone::Plain lead="Sizes and times are not known yet.">"Decant is fetching the segments' records from the controller."</Notice>
-                })}
-            </div>
-        }
+                    <Header title=table.name.clone() trail=trail(&self.sight, &[("Tables", paths::tables(cluster))])
+                        badge=view! { <span role="status"><HealthTag health=table.health() /></span> }.into_any()>
+                        <a class="button" href=edit>"Change config or schema"</a>
+        <a class="button" href=copy>"Copy to another cluster"</a>
+                        <a class="button" href=rebalance>"Rebalance"</a>
+                    </Header>
+                    <nav class="subnav" aria-label="This table">{tabs.map(tab).collect_view()} {other.collect_view()}</nav>
+                    {doubts(&self.sight)}
+                    <div id="partial">
+                        {partial.then(|| view! {
+                            <Notice tone=Tone::Plain lead="Sizes and times are not known yet.">"Decant is fetching the segments' records from the controller."</Notice>
+                        })}
+                    </div>
+                }
     }
 }

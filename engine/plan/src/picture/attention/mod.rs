@@ -43,6 +43,7 @@ pub enum Lead {
     Job { job: String },
     Plan { plan: String },
     Rebalance { tenant: String },
+    Refresh { table: String },
     Connection,
 }
 

@@ -29,12 +29,13 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
         }
     };
     let unreadable = picture.tables.iter().filter_map(|table| unreadable_records(table)).take(MOST_NAMED);
-    troubles().flat_map(of_kind).chain(unreadable).collect()
+    let outdated = picture.tables.iter().filter_map(|table| outdated(table)).take(MOST_NAMED);
+    troubles().flat_map(of_kind).chain(unreadable).chain(outdated).collect()
 }
 
 pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
     let own = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    own.chain(unreadable_records(table))
+    own.chain(unreadable_records(table)).chain(outdated(table))
 }
 
 fn many(tables: &[&Table], health: Health) -> Concern {
@@ -134,5 +135,17 @@ fn unreadable_records(table: &Table) -> Option<Concern> {
         format!("{} of {} cannot be read", count(unreadable, "segment record"), table.name),
         "Sizes and times leave them out, and a server could not load them again.",
         Lead::Segments { table: table.name.clone(), filter: filter("record", "unreadable") },
+    ))
+}
+
+fn outdated(table: &Table) -> Option<Concern> {
+    let (stale, name) = (table.staleness().filter(|own| own.stale_segments > 0)?, &table.name);
+    let are = agree(stale.stale_segments, "is", "are");
+    Some(Concern::new(
+        "table.stale",
+        Severity::Warning,
+        format!("{} of {name} {are} behind its config or schema", count(stale.stale_segments, "segment")),
+        format!("{}.", words::list(stale.fixable().map(|group| group.reason.text()))),
+        Lead::Refresh { table: name.clone() },
     ))
 }

@@ -1,0 +1,69 @@
+//! The tables of a cluster whose segments are behind their config or schema.
+
+use decant_jobs::Topic;
+use decant_plan::{
+    picture::Table as PinotTable,
+    words::{self, count, number},
+};
+use leptos::prelude::*;
+
+use crate::{
+    pages::cluster,
+    ui::{Empty, Header, Select, Table},
+    web::{Page, PageResult, Section, Visit, paths},
+};
+
+const MOST_ROWS: usize = 200;
+
+pub async fn show(visit: Visit) -> PageResult {
+    let sight = cluster::sight(&visit).await?;
+    if let Some(page) = cluster::waiting(&sight, Section::Refresh) {
+        return Ok(page);
+    }
+    if let Some(table) = visit.query("table") {
+        return Ok(Page::redirect(paths::config_editor(&sight.cluster, table)));
+    }
+    let name = sight.cluster.clone();
+    let page = cluster::page(sight, Section::Refresh, "Refresh", move |_, sight| {
+        let mut open = Vec::from_iter(sight.picture.tables.iter().filter(|table| table.stale_segments() != Some(0)));
+        open.sort_by_key(|table| std::cmp::Reverse(table.stale_segments()));
+        let rows = open.iter().take(MOST_ROWS).map(|table| row(&sight.cluster, table)).collect_view();
+        let note = format!(
+            "{} up to date. Servers are asked hourly, and after each change.",
+            match sight.picture.tables.len() - open.len() {
+                1 => "1 other table is".to_owned(),
+                others => format!("{} are", count(others, "other table")),
+            }
+        );
+        let body = match open.is_empty() {
+            true => view! { <Empty title="Every segment fits its table's config and schema." /> }.into_any(),
+            false => {
+                view! { <Table head=["Table", "#Stale segments", "Why"]>{rows}</Table> <p class="note">{note}</p> }
+                    .into_any()
+            }
+        };
+        let tables = sight.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())).collect();
+        view! {
+            <Header title="Refresh" trail=cluster::trail(sight, &[]) />
+            {cluster::doubts(sight)}
+            <form class="filters"><Select name="table" label="Table" options=tables selected="" /> <button>"Change its config or schema"</button></form>
+            <section class="panel">{body}</section>
+        }
+    });
+    Ok(page.following(Topic::Cluster(&name)))
+}
+
+fn row(cluster: &str, table: &PinotTable) -> impl IntoView + use<> {
+    let why = match table.staleness() {
+        Some(stale) if stale.stale_segments > 0 => words::list(stale.fixable().map(|group| group.reason.text())),
+        Some(_) => "Not every server has answered".to_owned(),
+        None => "Not asked yet".to_owned(),
+    };
+    view! {
+        <tr>
+            <td class="name"><a href=paths::refresh(cluster, &table.name)>{table.name.clone()}</a></td>
+            <td class="number">{table.stale_segments().map_or("Unknown".to_owned(), number)}</td>
+            <td class="dim wrap">{why}</td>
+        </tr>
+    }
+}

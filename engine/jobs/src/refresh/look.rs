@@ -1,0 +1,121 @@
+//! Reads what the refresh planner and the steps need. It only reads.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use decant_pinot::Depot;
+use decant_plan::{
+    Time,
+    model::Definition,
+    picture::{Picture, Segments, Table},
+    refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot, Remedy, Staleness, structure},
+    seen::Unread,
+};
+
+use crate::{Engine, Error, Result, watcher::Watcher};
+
+const DEPOT_PATIENCE: Duration = Duration::from_secs(15);
+
+/// One half of a table, with the present state of every record.
+pub(super) struct Half {
+    pub picture: Arc<Picture>,
+    pub table: Arc<Table>,
+    pub segments: Arc<Segments>,
+}
+
+impl Half {
+    pub fn of(picture: Arc<Picture>, name: &str) -> Result<Self> {
+        let table = picture.table(name).cloned().ok_or_else(|| Error::Failed(format!("{name} has been dropped.")))?;
+        let segments = table.segments.clone().map_err(|unread| Error::Interrupted(unread.reason))?;
+        Ok(Self { picture, table, segments })
+    }
+
+    pub async fn afresh(watcher: &Watcher, name: &str) -> Result<Self> {
+        Self::of(watcher.look_thoroughly(name).await?.picture, name)
+    }
+}
+
+pub(super) async fn definition(watcher: &Watcher, table: &str) -> Result<Definition> {
+    watcher.pinot().definition(table).await?.ok_or_else(|| Error::Failed(format!("{table} has been dropped.")))
+}
+
+pub(super) async fn changed_at(watcher: &Watcher, table: &str) -> Result<Time> {
+    Ok(watcher.pinot().changed_at(watcher.helix_name().await?, table).await?)
+}
+
+pub(super) async fn halves_called(watcher: &Watcher, typed: &str) -> Result<Vec<Arc<Table>>> {
+    let picture = watcher.look_afresh().await?.picture;
+    let halves = Vec::from_iter(picture.tables_called(typed).into_iter().cloned());
+    if halves.is_empty() { Err(Error::NotFound(picture.no_table(typed))) } else { Ok(halves) }
+}
+
+/// Also puts the table's name as the cluster has it.
+pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Result<RefreshSnapshot> {
+    let watcher = engine.watcher(&intent.cluster).await?;
+    let named = halves_called(&watcher, &intent.table).await?;
+    let (raw, pinot) = (named[0].raw_name(), watcher.pinot());
+    let live = definition(&watcher, raw).await?;
+    intent.table = if named.len() < live.configs.len() { named[0].name.clone() } else { raw.to_owned() };
+    let backup_to = intent.backup_to.clone().unwrap_or_else(|| engine.backups.display().to_string());
+    let depot =
+        Depot::open(&backup_to, &[]).map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
+
+    let typed = intent.wanted(raw, &live).map_err(Error::Invalid)?;
+    let (validation, wanted) = match pinot.as_stored(raw, &typed).await {
+        Ok((validation, stored)) if typed != live => (Ok(validation), stored),
+        other => (other.map(|(validation, _)| validation).map_err(Unread::from), typed),
+    };
+    let (mut halves, mut picture) = (Vec::new(), Arc::default());
+    for (kind, config) in &live.configs {
+        let differs = |before, after| !decant_plan::diff::differing_paths(before, after).is_empty();
+        let is_changed = differs(&live.schema, &wanted.schema) || differs(&config.0, &wanted.configs[kind].0);
+        if is_changed || named.iter().any(|table| table.kind == *kind) {
+            let half = Half::afresh(&watcher, &kind.suffixed(raw)).await?;
+            let (reports, stale) = watcher.survey(&half.picture, &half.table).await?;
+            let conversions = conversions(&watcher, &half.table, &stale, &live, &wanted).await?;
+            let changed_at = changed_at(&watcher, &half.table.name).await?;
+            halves.push(HalfSnapshot { kind: *kind, segments: half.segments, reports, changed_at, conversions });
+            picture = half.picture;
+        }
+    }
+    let backs_up = !intent.no_backup && (intent.rebuild || halves.iter().any(|half| !half.conversions.is_empty()));
+    let backup_room = match backs_up {
+        false => Ok(None),
+        true => match tokio::time::timeout(DEPOT_PATIENCE, depot.room()).await {
+            Ok(room) => room.map_err(Unread::from),
+            Err(_) => Err(Unread::because("It does not answer.")),
+        },
+    };
+    Ok(RefreshSnapshot { picture, live, wanted, validation, halves, backup_to, backup_room })
+}
+
+/// From the saved type of each column, and from any older type that segments still have. Each is tested.
+async fn conversions(
+    watcher: &Watcher,
+    table: &Table,
+    stale: &Staleness,
+    live: &Definition,
+    wanted: &Definition,
+) -> Result<Vec<Conversion>> {
+    let (pinot, mut types) = (watcher.pinot(), Vec::new());
+    for group in stale.needing(Remedy::Rebuild) {
+        if let Some((column, segment)) = group.reason.column.as_deref().zip(group.examples.first()) {
+            types.push((column, pinot.loaded_type(&table.name, segment, column).await?));
+        }
+    }
+    types.extend(structure::columns(&live.schema).map(|column| (column.name, column.data_type.to_owned())));
+    let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
+    for (name, from) in types.into_iter().filter(|pair| seen.insert(pair.clone())) {
+        let column = structure::column(&wanted.schema, name);
+        let Some(mut conversion) = column.and_then(|column| Conversion::new(&table.name, &from, column)) else {
+            continue;
+        };
+        if let Some(test) = conversion.test() {
+            match pinot.misfits(table.raw_name(), table.kind, name, &test).await {
+                Ok(rows) => conversion.misfits = Some(rows),
+                Err(error) => conversion.problem = Some(error.to_string()),
+            }
+        }
+        all.push(conversion);
+    }
+    Ok(all)
+}

@@ -1,0 +1,92 @@
+//! What the staleness page, the editor and the history of versions ask of the engine.
+
+use decant_plan::{
+    Time,
+    model::{Definition, TableConfig},
+    refresh::{RefreshDetail, RefreshIntent, Staleness},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    OPERATION,
+    look::{self, Half},
+};
+use crate::{Caller, Engine, Error, Plan, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Version {
+    pub number: u32,
+    pub seen_at: Time,
+    /// The job that made it. Without one, it is the first that Decant saw or was made elsewhere.
+    pub job: Option<String>,
+    /// Masked, with the config of one half.
+    pub definition: Definition,
+}
+
+impl Engine {
+    /// Asks the servers now about a table's one or two halves.
+    pub async fn survey(&self, cluster: &str, table: &str) -> Result<Vec<Staleness>> {
+        let (watcher, mut all) = (self.watcher(cluster).await?, Vec::new());
+        for table in look::halves_called(&watcher, table).await? {
+            let half = Half::afresh(&watcher, &table.name).await?;
+            all.push(watcher.survey(&half.picture, &half.table).await?.1);
+        }
+        Ok(all)
+    }
+
+    /// Has the picture's survey of a table renewed often for a while.
+    pub async fn watch_staleness(&self, cluster: &str, table: &str) -> Result<()> {
+        self.watcher(cluster).await.map(|watcher| watcher.want_survey(table))
+    }
+
+    /// Newest first, from the version `newest` down.
+    pub async fn versions(&self, cluster: &str, table: &str, newest: Option<u32>, limit: u32) -> Result<Vec<Version>> {
+        self.store.versions(cluster, table, newest.unwrap_or(u32::MAX), limit).await
+    }
+
+    /// What the editor starts from, masked: what a plan would save if one is named, and else what is saved.
+    pub async fn edit_definition(&self, cluster: &str, table: &str, plan: Option<&str>) -> Result<Definition> {
+        let mut definition = look::definition(&*self.watcher(cluster).await?, table).await?.masked();
+        definition.schema = decant_plan::secrets::mask(&definition.schema);
+        if let Some(id) = plan
+            && let Some(diff) = self.refresh_plan(id).await?.detail::<RefreshDetail>()?.diff
+        {
+            definition.schema = diff.schema.after;
+            definition.configs.extend(diff.configs.into_iter().map(|(kind, own)| (kind, TableConfig(own.after))));
+        }
+        Ok(definition)
+    }
+
+    async fn refresh_plan(&self, id: &str) -> Result<Plan> {
+        let plan = Some(self.plan(id).await?).filter(|plan| plan.operation == OPERATION);
+        plan.ok_or_else(|| Error::Invalid(format!("Plan {id} is not a refresh.")))
+    }
+
+    /// `earlier` is the plan that the editor started from, whose typed secrets were shown as masks.
+    pub async fn plan_refresh(
+        &self,
+        caller: &Caller,
+        mut intent: RefreshIntent,
+        earlier: Option<&str>,
+    ) -> Result<Plan> {
+        if let Some(id) = earlier {
+            intent = intent.inheriting(&self.intent(&self.refresh_plan(id).await?.id).await?);
+        }
+        self.make_plan(caller, OPERATION, serde_json::to_value(intent)?).await
+    }
+
+    pub async fn plan_going_back(&self, caller: &Caller, cluster: &str, table: &str, number: u32) -> Result<Plan> {
+        let version = self.versions(cluster, table, Some(number), 1).await?.pop().filter(|own| own.number == number);
+        let definition =
+            version.ok_or_else(|| Error::NotFound(format!("{table} has no version {number}.")))?.definition;
+        let (config, schema) = (Some(definition.configs_json()), Some(definition.schema));
+        let intent = RefreshIntent {
+            cluster: cluster.to_owned(),
+            table: table.to_owned(),
+            config,
+            schema,
+            ..Default::default()
+        };
+        self.plan_refresh(caller, intent, None).await
+    }
+}

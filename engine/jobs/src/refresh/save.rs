@@ -1,0 +1,97 @@
+//! Saves a config and a schema, and has consumers start new segments with them.
+
+use std::time::Duration;
+
+use decant_plan::{
+    model::{Definition, LlcName, ReplicaState},
+    refresh::{DefinitionDiff, RefreshIntent, structure},
+    words::{self, count},
+};
+
+use super::{
+    Run,
+    look::{self, Half},
+};
+use crate::{
+    Error, Result,
+    runner::JobContext,
+    watcher::{Watcher, versions},
+};
+
+const CONSUMING: &str = "consuming";
+const COMMIT_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+pub(super) async fn edit(Run { job, watcher, detail }: &Run<'_>) -> Result<()> {
+    let intent: RefreshIntent = job.intent().await?;
+    let diff = detail.diff.as_ref().ok_or_else(|| Error::Failed("The plan has no change to save.".to_owned()))?;
+    replace(job, watcher, &detail.table, diff, |live| intent.wanted(&detail.table, live).map_err(Error::Failed)).await
+}
+
+pub(super) async fn replace(
+    job: &JobContext,
+    watcher: &Watcher,
+    table: &str,
+    diff: &DefinitionDiff,
+    wanted: impl FnOnce(&Definition) -> Result<Definition>,
+) -> Result<()> {
+    job.await_window().await;
+    let (live, pinot) = (look::definition(watcher, table).await?, watcher.pinot());
+    // After a restart, the change that has happened meanwhile can be this job's own.
+    let changed = diff.strays(&live, |own| vec![&own.before, &own.after]);
+    if !changed.is_empty() {
+        return Err(Error::Failed(format!(
+            "{table} has changed since the plan, at {}. Plan again.",
+            words::list(changed)
+        )));
+    }
+    let wanted = wanted(&live)?;
+    if diff.schema.changes.is_empty() {
+        for (kind, _) in diff.configs.iter().filter(|(_, own)| !own.changes.is_empty()) {
+            pinot.replace_config(table, &wanted.configs[kind]).await?;
+        }
+    } else {
+        let stays = |old: structure::Column| {
+            structure::column(&diff.schema.after, old.name).is_some_and(|new| new.data_type == old.data_type)
+        };
+        let keys_stay = diff.schema.changes.iter().all(|change| change.path != "primaryKeyColumns");
+        pinot.replace_definition(table, &wanted, !(keys_stay && structure::columns(&live.schema).all(stays))).await?;
+    }
+    // Recorded here too, so that the version is known as this job's even if the job ends at once.
+    let sight = watcher.look_afresh().await?;
+    let halves =
+        Vec::from_iter(sight.picture.tables_called(table).into_iter().filter_map(|half| versions::definition(half)));
+    job.engine.store.record_versions(&sight.cluster, &halves).await?;
+    job.event("Saved the change").await
+}
+
+pub(super) async fn commit(Run { job, watcher, detail }: &Run<'_>) -> Result<()> {
+    let Some(work) = detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
+    let consuming = async || -> Result<Vec<String>> {
+        let Half { segments, .. } = Half::of(watcher.look_afresh().await?.picture, &work.table)?;
+        let layout = segments.layout();
+        // A replica that did not commit goes on consuming a little longer than the ideal state says.
+        let consumes = |at: &usize| {
+            let states =
+                layout.replicas(*at).iter().flat_map(|own| [Some(own.state), segments.state_in_view(*at, *own)]);
+            states.flatten().any(|state| state == ReplicaState::Consuming)
+        };
+        Ok((0..segments.len()).filter(consumes).map(|at| layout.names().get(at).to_owned()).collect())
+    };
+    let old: Vec<String> = match job.recall(CONSUMING).await? {
+        Some(old) => old,
+        None => consuming().await?,
+    };
+    job.remember(CONSUMING, &old).await?;
+    let mut waiting = job.waiting();
+    loop {
+        let left = Vec::from_iter(consuming().await?.into_iter().filter(|name| old.contains(name)));
+        if left.is_empty() {
+            return job.event(format!("Committed {}", count(old.len(), "consuming segment"))).await;
+        }
+        if waiting.time_to_ask(COMMIT_AGAIN_AFTER) {
+            let partitions = Vec::from_iter(left.iter().filter_map(|name| Some(LlcName::parse(name)?.partition)));
+            watcher.pinot().force_commit(&detail.table, &partitions).await?;
+        }
+        waiting.because(format!("Waiting for {} to commit.", words::list(left))).await?;
+    }
+}

@@ -1,0 +1,47 @@
+//! The history of tables' configs and schemas.
+
+use decant_plan::{
+    model::{Definition, split_table_name},
+    review::Lock,
+};
+use sqlx::{query, query_as};
+
+use super::{Store, now_millis, time};
+use crate::{Result, refresh::Version};
+
+const RECORD: &str = "
+    WITH latest AS (SELECT number, definition FROM versions WHERE cluster = ?1 AND name = ?2 ORDER BY number DESC LIMIT 1)
+    INSERT INTO versions (cluster, name, number, seen_at, job_id, definition)
+    SELECT ?1, ?2, coalesce((SELECT number FROM latest), 0) + 1, ?3,
+        (SELECT id FROM locks JOIN jobs ON id = job_id
+         WHERE cluster = ?1 AND resource = ?4 AND exclusive AND state IN ('running', 'stalled')), ?5
+    WHERE ?5 IS NOT (SELECT definition FROM latest)";
+
+impl Store {
+    /// Keeps each that differs from its table's latest, as the work of the job that is changing the table, if any.
+    pub async fn record_versions(&self, cluster: &str, tables: &[(String, Definition)]) -> Result<()> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        for (table, definition) in tables {
+            let (mut json, lock) =
+                (serde_json::to_value(definition)?, Lock::write_table(cluster, split_table_name(table).0));
+            json.sort_all_objects();
+            let statement = query(RECORD).bind(cluster).bind(table).bind(now_millis()).bind(lock.resource);
+            statement.bind(json.to_string()).execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Newest first, from `newest` down.
+    pub async fn versions(&self, cluster: &str, table: &str, newest: u32, limit: u32) -> Result<Vec<Version>> {
+        let statement = query_as(
+            "SELECT number, seen_at, job_id, definition FROM versions WHERE cluster = ? AND name = ? AND number <= ?
+             ORDER BY number DESC LIMIT ?",
+        );
+        let rows: Vec<(u32, i64, Option<String>, String)> =
+            statement.bind(cluster).bind(table).bind(newest).bind(limit).fetch_all(&self.pool).await?;
+        let version = |(number, at, job, json): (u32, i64, Option<String>, String)| {
+            Ok(Version { number, seen_at: time(at), job, definition: serde_json::from_str(&json)? })
+        };
+        rows.into_iter().map(version).collect()
+    }
+}

@@ -1,0 +1,39 @@
+//! Writes down each config and schema that the picture shows.
+
+use std::{collections::HashMap, sync::Arc};
+
+use decant_plan::{model::Definition, picture::Table};
+
+use super::Shared;
+use crate::{Changes, Topic, store::Store};
+
+/// Masked, like everything in the picture.
+pub(crate) fn definition(table: &Table) -> Option<(String, Definition)> {
+    let (config, schema) = (table.config.as_deref().ok()?.clone(), table.schema.as_deref().ok()?.clone());
+    Some((
+        table.name.clone(),
+        Definition { schema: decant_plan::secrets::mask(&schema), configs: [(table.kind, config)].into() },
+    ))
+}
+
+pub(super) async fn keep(shared: Arc<Shared>, store: Store, changes: Changes) {
+    let (mut sights, mut known) = (shared.sight.subscribe(), HashMap::new());
+    while sights.changed().await.is_ok() {
+        let sight = sights.borrow_and_update().clone();
+        let is_new = |table: &&Arc<Table>| {
+            let parts = (table.config.clone(), table.schema.clone());
+            known.get(&table.name) != Some(&parts) && known.insert(table.name.clone(), parts).is_none_or(|_| true)
+        };
+        let changed = Vec::from_iter(sight.picture.tables.iter().filter(is_new).filter_map(|table| definition(table)));
+        if changed.is_empty() {
+            continue;
+        }
+        match store.record_versions(&sight.cluster, &changed).await {
+            Ok(()) => changes.announce_all(changed.iter().map(|(table, _)| Topic::Table(&sight.cluster, table))),
+            Err(error) => {
+                tracing::warn!(cluster = sight.cluster, "Its tables' versions could not be recorded. {error}");
+                known.clear();
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Reads what a copy of a segment holds, from a server's account of it or from its archive.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+
+use decant_plan::{
+    model::{flag, integer},
+    refresh::{ColumnShape, Index, Shape},
+};
+use serde_json::Value;
+
+use crate::archive::{MAX_METADATA_BYTES, open};
+
+/// Each with its name in a server's reply, its name in an index map, and the end of its file's name in format v1.
+const INDEXES: [(Index, &str, &str, &str); 4] = [
+    (Index::Inverted, "inverted-index", ".inverted_index.size", ".bitmap.inv"),
+    (Index::Range, "range-index", ".range_index.size", ".bitmap.range"),
+    (Index::Bloom, "bloom-filter", ".bloom_filter.size", ".bloom"),
+    (Index::Json, "json-index", ".json_index.size", ".json.idx"),
+];
+
+pub(crate) fn of_reply(reply: &Value) -> Shape {
+    let column = |own: &Value| {
+        let name = own["columnName"].as_str().or(own["fieldSpec"]["name"].as_str())?;
+        let present = INDEXES.iter().filter(|(_, key, ..)| reply["indexes"][name][key] == "YES").map(|known| known.0);
+        let shape = ColumnShape {
+            data_type: own["fieldSpec"]["dataType"].as_str()?.to_owned(),
+            sorted: flag(&own["sorted"]),
+            indexes: present.chain((reply["indexes"][name]["dictionary"] == "NO").then_some(Index::Raw)).collect(),
+        };
+        Some((name.to_owned(), shape))
+    };
+    Shape {
+        crc: integer(&reply["crc"]),
+        rows: reply["totalDocs"].as_u64(),
+        columns: reply["columns"].as_array().into_iter().flatten().filter_map(column).collect(),
+    }
+}
+
+/// Undoes the escapes of a Java properties file.
+pub(crate) fn unescaped(text: &str) -> String {
+    let (mut units, mut chars) = (Vec::new(), text.trim().chars());
+    while let Some(next) = chars.next() {
+        match if next == '\\' { (true, chars.next().unwrap_or(' ')) } else { (false, next) } {
+            (true, 'u') => units.extend(u16::from_str_radix(&String::from_iter(chars.by_ref().take(4)), 16)),
+            (_, plain) => units.extend_from_slice(plain.encode_utf16(&mut [0; 2])),
+        }
+    }
+    String::from_utf16_lossy(&units)
+}
+
+/// The checksum in a `creation.meta`.
+pub(crate) fn crc(creation: &[u8]) -> Option<i64> {
+    creation.first_chunk().copied().map(i64::from_be_bytes)
+}
+
+/// It blocks. It reads the archive to its end, so that the compression's own checksum is tested.
+pub fn of_archive(path: &Path) -> io::Result<Shape> {
+    let (mut archive, mut shape, mut settings) = (open(path)?, Shape::default(), Vec::new());
+    for entry in archive.entries()? {
+        let entry = entry?;
+        let name = entry.path()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut bytes = Vec::new();
+        if ["creation.meta", "metadata.properties", "index_map"].contains(&name.as_str()) {
+            entry.take(MAX_METADATA_BYTES).read_to_end(&mut bytes)?;
+        }
+        shape.crc = shape.crc.or(crc(&bytes).filter(|_| name == "creation.meta"));
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().filter_map(|line| line.split_once(" = ").or(line.split_once('=')));
+        settings
+            .extend(lines.map(|(key, value)| (unescaped(key), value.trim().to_owned())).chain([(name, String::new())]));
+    }
+    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    for (key, value) in &settings {
+        if key == "segment.total.docs" {
+            shape.rows = value.parse().ok();
+        }
+        let Some((name, setting)) = key.strip_prefix("column.").and_then(|rest| rest.rsplit_once('.')) else {
+            continue;
+        };
+        let mut columns = Some(&mut shape.columns);
+        let mut column = || columns.take().map(|all| all.entry(name.to_owned()).or_default());
+        match (setting, value.as_str()) {
+            ("dataType", _) => column().into_iter().for_each(|own| own.data_type = value.clone()),
+            ("isSorted", "true") => column().into_iter().for_each(|own| own.sorted = true),
+            ("hasDictionary", "false") => column().into_iter().for_each(|own| _ = own.indexes.insert(Index::Raw)),
+            _ => {}
+        }
+    }
+    for ((key, _), (index, _, mapped, file)) in
+        settings.iter().flat_map(|setting| INDEXES.map(|known| (setting, known)))
+    {
+        let column = key.strip_suffix(mapped).or(key.strip_suffix(file)).and_then(|name| shape.columns.get_mut(name));
+        column.into_iter().for_each(|own| _ = own.indexes.insert(index));
+    }
+    Ok(shape)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_archive_tells_its_checksum_columns_and_indexes() {
+        let metadata =
+            "segment.total.docs = 7\ncolumn.caf\\u00E9.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
+        let files = [
+            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 9, 9][..]),
+            ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),
+            ("metadata.properties", metadata.as_bytes()),
+        ];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut builder = tar::Builder::new(file.as_file());
+        for (name, bytes) in files {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(bytes.len() as u64);
+            builder.append_data(&mut header, format!("s/v3/{name}"), bytes).unwrap();
+        }
+        builder.finish().unwrap();
+        let column = ColumnShape { data_type: "INT".into(), sorted: false, indexes: [Index::Bloom, Index::Raw].into() };
+        let expected = Shape { crc: Some(258), rows: Some(7), columns: [("café.x".into(), column)].into() };
+        assert_eq!(of_archive(file.path()).unwrap(), expected);
+    }
+}

@@ -1,0 +1,153 @@
+//! Whether a column's values survive a change of its data type.
+
+use serde::{Deserialize, Serialize};
+
+use super::structure::Column;
+use crate::{
+    finding::Finding,
+    model::{TableConfig, TableType, flag},
+    words::{agree, count},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Safety {
+    Safe,
+    /// Every value converts, but some can come out different.
+    Lossy,
+    /// Some values may not convert at all.
+    Dependent,
+}
+
+/// What a value must be to survive.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ValueTest {
+    Matches(String),
+    Between { least: i64, most: i64, whole: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conversion {
+    /// With its type.
+    pub table: String,
+    pub column: String,
+    pub from: String,
+    pub to: String,
+    pub multi_value: bool,
+    pub safety: Safety,
+    /// The rows that failed the test, if one was made.
+    pub misfits: Option<u64>,
+    /// Why the test could not be made.
+    pub problem: Option<String>,
+}
+
+fn safety(from: &str, to: &str) -> Safety {
+    let number = |name| matches!(name, "INT" | "LONG" | "FLOAT" | "DOUBLE" | "BIG_DECIMAL");
+    match (from, to) {
+        ("INT", "LONG" | "DOUBLE" | "BIG_DECIMAL")
+        | ("LONG", "BIG_DECIMAL" | "TIMESTAMP")
+        | ("TIMESTAMP", "LONG")
+        | ("FLOAT", "DOUBLE")
+        | ("JSON", "STRING") => Safety::Safe,
+        (_, "STRING") if number(from) => Safety::Safe,
+        // NaN and the infinities have no decimal form.
+        ("FLOAT" | "DOUBLE", "BIG_DECIMAL") => Safety::Dependent,
+        _ if number(from) && number(to) => Safety::Lossy,
+        _ => Safety::Dependent,
+    }
+}
+
+/// A pattern for the whole numbers from 0 to `most`.
+fn digits_up_to(most: i64) -> String {
+    let digits = most.to_string();
+    let lower_at = |(at, digit): (usize, u8)| {
+        (digit > b'0').then(|| format!("{}[0-{}][0-9]{{{}}}", &digits[..at], digit - b'1', digits.len() - at - 1))
+    };
+    let same_length = Vec::from_iter(digits.bytes().enumerate().filter_map(lower_at)).join("|");
+    format!("0*([0-9]{{1,{}}}|{same_length}|{digits})", digits.len() - 1)
+}
+
+impl Conversion {
+    /// `None` if the type stays.
+    pub fn new(table: &str, from: &str, column: Column) -> Option<Self> {
+        let (from, to) = (from.to_ascii_uppercase(), column.data_type.to_ascii_uppercase());
+        (from != to).then(|| Self {
+            table: table.to_owned(),
+            column: column.name.to_owned(),
+            multi_value: column.multi_value,
+            safety: safety(&from, &to),
+            from,
+            to,
+            misfits: None,
+            problem: None,
+        })
+    }
+
+    /// A filter on a list passes if any one value does, so lists have no test.
+    pub fn test(&self) -> Option<ValueTest> {
+        let whole = self.from != "LONG" && self.from != "INT";
+        let between = |least, most| ValueTest::Between { least, most, whole };
+        let text = |pattern: String| ValueTest::Matches(format!("^[-+]?{pattern}$"));
+        Some(match (self.from.as_str(), self.to.as_str()) {
+            _ if self.multi_value || self.safety == Safety::Safe => return None,
+            ("STRING", "INT") => text(digits_up_to(i32::MAX.into())),
+            ("STRING", "LONG") => text(digits_up_to(i64::MAX)),
+            // No more digits than the type holds exactly.
+            ("STRING", "FLOAT") => text("([0-9]{1,6}|(?=.{3,7}$)[0-9]+[.][0-9]+)".to_owned()),
+            ("STRING", "DOUBLE") => text("([0-9]{1,15}|(?=.{3,16}$)[0-9]+[.][0-9]+)".to_owned()),
+            ("STRING", "BIG_DECIMAL") => text("[0-9]+([.][0-9]+)?".to_owned()),
+            ("LONG" | "FLOAT" | "DOUBLE", "INT") => between(i32::MIN.into(), i32::MAX.into()),
+            ("FLOAT" | "DOUBLE", "LONG") | ("LONG", "DOUBLE") => between(-(1 << 53), 1 << 53),
+            ("INT" | "LONG", "FLOAT") => between(-(1 << 24), 1 << 24),
+            _ => return None,
+        })
+    }
+
+    /// Whether stored values are known to come out different, or cannot be shown not to.
+    pub fn loses_data(&self) -> bool {
+        self.safety == Safety::Lossy && self.misfits != Some(0)
+    }
+
+    pub fn verdict(&self) -> String {
+        match (self.safety, self.misfits) {
+            (Safety::Safe, _) => "Every value fits".to_owned(),
+            (_, Some(0)) => "Every stored value fits".to_owned(),
+            (_, Some(rows)) => format!("{} {} not fit", count(rows, "row"), agree(rows, "does", "do")),
+            (_, None) => "Not tested".to_owned(),
+        }
+    }
+
+    pub(super) fn finding(&self, config: &TableConfig, kind: TableType) -> Option<Finding> {
+        let Self { column, from, to, .. } = self;
+        let instead = "Add a new column of that type, derived from this one.";
+        let refuse = |code, why: &str| {
+            Finding::blocker(code, format!("{column} cannot change from {from} to {to}")).because(why).remedy(instead)
+        };
+        Some(match (self.safety, self.misfits, &self.problem) {
+            (Safety::Safe, ..) => return None,
+            (.., Some(problem)) => refuse("refresh.type_untested", &format!("Its values cannot be tested. {problem}")),
+            (Safety::Dependent, None, _) => {
+                refuse("refresh.type_untested", "No query can prove that its values convert.")
+            }
+            (Safety::Dependent, Some(1..), _) => refuse("refresh.type_misfits", &format!("{}.", self.verdict())),
+            (Safety::Dependent, ..) if kind == TableType::Realtime => refuse(
+                "refresh.type_stream",
+                "A consumer silently drops each new row that does not convert, and future rows cannot be tested.",
+            ),
+            (Safety::Dependent, ..) if flag(&config.0["ingestionConfig"]["continueOnError"]) => {
+                refuse("refresh.type_defaults", "With continueOnError, a value that fails is replaced by the default.")
+                    .remedy("Switch ingestionConfig.continueOnError off first.")
+            }
+            (Safety::Dependent, ..) => return None,
+            (Safety::Lossy, ..) if self.loses_data() => {
+                Finding::warning("refresh.type_lossy", format!("{column} loses precision or range as {to}"))
+                    .because(format!("{}, and Pinot changes such values without an error.", self.verdict()))
+                    .remedy(instead)
+            }
+            (Safety::Lossy, ..) => Finding::warning("refresh.type_narrower", format!("{to} holds less than {from}"))
+                .because(format!(
+                    "Every stored value of {column} fits. A later one that does not is silently changed."
+                )),
+        })
+    }
+}

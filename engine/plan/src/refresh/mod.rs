@@ -1,0 +1,276 @@
+//! Plans a change of a table's config or schema, and the cheapest safe way to bring its segments up to date.
+
+mod checks;
+mod conversion;
+pub mod edit;
+mod effects;
+mod intent;
+pub mod pace;
+pub mod restore;
+mod shape;
+mod staleness;
+pub mod structure;
+pub mod verify;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use conversion::{Conversion, Safety, ValueTest};
+pub use effects::{Effect, Remedy, Side};
+pub use intent::{MAX_PARALLEL, MAX_WAVE, RefreshIntent};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use shape::{ColumnShape, Shape, Wanted};
+pub use staleness::{Archives, Currency, Reason, Reports, ServerReport, StaleGroup, Staleness, each_replica};
+pub use structure::Index;
+
+use crate::{
+    Time,
+    copy::Validation,
+    diff::DocumentDiff,
+    model::{Amount, Definition, ReplicaState, TableType, split_table_name},
+    picture::{Picture, Segments},
+    review::{Assumption, Call, Lock, Planned, Review, Step},
+    seen::Seen,
+    words::count,
+};
+
+pub const BACK_UP: &str = "back_up";
+pub const SAVE: &str = "save";
+pub const COMMIT: &str = "commit";
+pub const REBUILD: &str = "rebuild";
+pub const RELOAD: &str = "reload";
+pub const VERIFY: &str = "verify";
+
+pub struct HalfSnapshot {
+    pub kind: TableType,
+    pub segments: Arc<Segments>,
+    pub reports: Reports,
+    /// The last change of its config or schema.
+    pub changed_at: Time,
+    pub conversions: Vec<Conversion>,
+}
+
+pub struct RefreshSnapshot {
+    pub picture: Arc<Picture>,
+    /// Both with their secrets. `wanted` is as Pinot would store it, if Pinot accepts it.
+    pub live: Definition,
+    pub wanted: Definition,
+    pub validation: Seen<Validation>,
+    pub halves: Vec<HalfSnapshot>,
+    pub backup_to: String,
+    /// The bytes that are free there, where there is a limit.
+    pub backup_room: Seen<Option<u64>>,
+}
+
+/// A definition before and after, masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DefinitionDiff {
+    pub schema: DocumentDiff,
+    pub configs: BTreeMap<TableType, DocumentDiff>,
+}
+
+impl DefinitionDiff {
+    pub fn new(before: &Definition, after: &Definition, reason: &str) -> Self {
+        let diff =
+            |name: &str, before: &Value, after: &Value| DocumentDiff::new(name, before, after, |_| reason.into());
+        let configs = before.configs.iter().map(|(kind, config)| {
+            let wanted = after.configs.get(kind).unwrap_or(config);
+            (*kind, diff(&format!("{} config", kind.label()), &config.0, &wanted.0))
+        });
+        Self { schema: diff("Schema", &before.schema, &after.schema), configs: configs.collect() }
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = &DocumentDiff> {
+        [&self.schema].into_iter().chain(self.configs.values())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.documents().all(|document| document.changes.is_empty())
+    }
+}
+
+/// What happens to one half of the table.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct HalfWork {
+    /// With its type.
+    pub table: String,
+    pub commits: bool,
+    pub rebuilds: bool,
+    /// The segments that need a reload or a rebuild.
+    pub needed: Amount,
+    /// Their replicas.
+    pub reloads: Amount,
+    /// The segments that Pinot's task would process, which is every one that it has not since the last change.
+    pub processed: Amount,
+    /// Their replicas.
+    pub downloads: Amount,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RefreshDetail {
+    pub cluster: String,
+    /// Without its type.
+    pub table: String,
+    pub diff: Option<DefinitionDiff>,
+    pub effects: Vec<Effect>,
+    /// What was out of date already.
+    pub stale: Vec<Staleness>,
+    pub conversions: Vec<Conversion>,
+    pub halves: Vec<HalfWork>,
+    pub wave: u32,
+    pub parallel: u32,
+    /// Absent when nothing is backed up.
+    pub backup_to: Option<String>,
+}
+
+impl RefreshDetail {
+    pub fn rebuilds(&self) -> bool {
+        self.halves.iter().any(|half| half.rebuilds)
+    }
+
+    pub fn total(&self, part: impl Fn(&HalfWork) -> Amount) -> Amount {
+        self.halves.iter().map(part).sum()
+    }
+
+    pub fn converts(&self, table: &str) -> bool {
+        self.conversions.iter().any(|conversion| conversion.table == table)
+    }
+
+    /// Whether a change asks to have a segment on this tier reloaded or rebuilt.
+    pub fn touches(&self, table: &str, tier: Option<&str>) -> bool {
+        let works =
+            |effect: &&Effect| effect.table == table && matches!(effect.remedy, Remedy::Reload | Remedy::Rebuild);
+        self.effects.iter().filter(works).any(|effect| effect.tier.is_none() || effect.tier.as_deref() == tier)
+    }
+}
+
+pub fn outline(intent: &RefreshIntent) -> Planned<RefreshDetail> {
+    let (cluster, table) = (intent.cluster.clone(), split_table_name(&intent.table).0.to_owned());
+    let review = Review {
+        title: format!("Refresh {} on {cluster}", intent.table),
+        clusters: vec![cluster.clone()],
+        locks: vec![Lock::write_table(&cluster, &table)],
+        ..Review::default()
+    };
+    let (wave, parallel) = (intent.wave(), intent.parallel());
+    Planned {
+        review,
+        detail: RefreshDetail { cluster, table, wave, parallel, ..Default::default() },
+        assumptions: vec![],
+    }
+}
+
+pub(crate) fn assumptions(table: &str, live: &Definition) -> Vec<Assumption> {
+    vec![
+        Assumption::new(format!("The schema of {table}"), live.schema.clone()),
+        Assumption::new(format!("The config of {table}"), live.configs_json()),
+    ]
+}
+
+pub fn plan(seen: &RefreshSnapshot, intent: &RefreshIntent, now: Time) -> Planned<RefreshDetail> {
+    let mut plan = outline(intent);
+    let detail = &mut plan.detail;
+    detail.diff = Some(DefinitionDiff::new(&seen.live, &seen.wanted, "Your edit"));
+    for half in &seen.halves {
+        add_half(detail, seen, half, intent.rebuild, now);
+    }
+    detail.effects.sort_by_key(|effect| std::cmp::Reverse(effect.remedy));
+    detail.backup_to = (detail.rebuilds() && !intent.no_backup).then(|| seen.backup_to.clone());
+    plan.assumptions = assumptions(&detail.table, &seen.live);
+    plan.review.checks = checks::all(seen, detail);
+    plan.review.steps = steps(detail);
+    plan.review.confirmation = detail.conversions.iter().any(Conversion::loses_data).then(|| detail.table.clone());
+    plan
+}
+
+pub(crate) fn tier_of(segments: &Segments, at: usize) -> Option<&str> {
+    segments.facts(at)?.tier.as_deref()
+}
+
+fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnapshot, rebuild: bool, now: Time) {
+    let (HalfSnapshot { kind, segments, reports, .. }, table) = (half, half.kind.suffixed(&detail.table));
+    let [before, after] =
+        [&seen.live, &seen.wanted].map(|own| Side { schema: &own.schema, config: &own.configs[kind] });
+    let has = |at: usize, state| segments.layout().replicas(at).iter().any(|replica| replica.state == state);
+    let finished = || (0..segments.len()).filter(|at| has(*at, ReplicaState::Online));
+    let consuming = (0..segments.len()).filter(|at| has(*at, ReplicaState::Consuming)).map(|_| Amount::one(None, None));
+    let (consuming, amount): (Amount, _) = (consuming.sum(), |at| staleness::amount(segments, at));
+
+    let mut effects = effects::between(before, after, *kind);
+    for effect in &mut effects {
+        let on_tier = |at: &usize| effect.tier.is_none() || effect.tier.as_deref() == tier_of(segments, *at);
+        effect.amount = match effect.remedy {
+            Remedy::Nothing | Remedy::Unrecognised => Amount::default(),
+            Remedy::ForceCommit => consuming,
+            _ => finished().filter(on_tier).map(amount).sum(),
+        };
+        effect.table = table.clone();
+    }
+    let (changed, commits) = (!effects.is_empty(), effects.iter().any(|effect| effect.commits));
+    detail.effects.extend(effects);
+    detail.conversions.extend(half.conversions.iter().cloned());
+
+    let mut work = HalfWork { table: table.clone(), ..HalfWork::default() };
+    let mut last_needed = None;
+    each_replica(segments, reports, |at, _, verdict| {
+        if detail.touches(&table, tier_of(segments, at))
+            || matches!(verdict, Currency::Stale(own) if own.can_be_fixed())
+        {
+            work.reloads += amount(at);
+            if last_needed.replace(at) != Some(at) {
+                work.needed += amount(at);
+            }
+        }
+    });
+    let saves = detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
+    for at in finished().filter(|at| saves || segments.facts(*at).is_none_or(|own| own.awaits_rebuild(half.changed_at)))
+    {
+        work.processed += amount(at);
+        work.downloads += segments.layout().replicas(at).iter().map(|_| amount(at)).sum();
+    }
+    let converts = !half.conversions.is_empty();
+    work.rebuilds = converts || (rebuild && work.processed.segments > 0);
+    // A segment that began before the change would be committed with an archive that lacks it.
+    work.commits = consuming.segments > 0 && (commits || converts || (work.rebuilds && changed));
+    work.commits &= converts || !checks::refuses_commit(before.config);
+    detail.stale.push(Staleness::of(&table, segments, reports, now));
+    detail.halves.push(work);
+}
+
+fn steps(detail: &RefreshDetail) -> Vec<Step> {
+    let RefreshDetail { cluster, table, halves, wave, parallel, .. } = detail;
+    let (read, write) = (|call: String| Call::read(cluster, call), |call: String| Call::write(cluster, call));
+    let back_up = detail.backup_to.as_ref().map(|place| {
+        Step::new(BACK_UP, format!("Back the archives up to {place}"), [read(format!("GET /segments/{table}/SEGMENT"))])
+    });
+    let save = detail.diff.as_ref().filter(|diff| !diff.is_empty()).map(|diff| save_step(cluster, table, diff));
+    let commit = halves.iter().any(|half| half.commits).then(|| {
+        Step::new(COMMIT, "Commit the consuming segments", [write(format!("POST /tables/{table}/forceCommit"))])
+    });
+    let rebuild = detail.rebuilds().then(|| {
+        let title = match detail.conversions.is_empty() {
+            true => format!("Rebuild a canary on a minion, then {} at a time", count(*parallel, "segment")),
+            false => "Convert every segment on the minions, in one go".to_owned(),
+        };
+        Step::new(REBUILD, title, [write("POST /tasks/execute".to_owned())])
+    });
+    let reload = (detail.rebuilds() || detail.total(|half| half.needed).segments > 0 || commit.is_some()).then(|| {
+        let title = match detail.total(|half| half.needed).segments > 0 && !detail.rebuilds() {
+            true => format!("Reload a canary, then one server, then {} at a time", count(*wave, "replica")),
+            false => "Reload any replica that is still out of date".to_owned(),
+        };
+        Step::new(RELOAD, title, [write(format!("POST /segments/{table}/SEGMENT/reload?targetInstance"))])
+    });
+    let calls = [read(format!("GET /segments/{table}/isStale")), read("POST /query/sql".to_owned())];
+    let verify = Step::new(VERIFY, "Verify every replica's columns and indexes, and the row counts", calls);
+    [back_up, save, commit, rebuild, reload, Some(verify)].into_iter().flatten().collect()
+}
+
+fn save_step(cluster: &str, table: &str, diff: &DefinitionDiff) -> Step {
+    let call = if diff.schema.changes.is_empty() { "tables" } else { "tableConfigs" };
+    let title = "Save the change, unless the table has changed meanwhile";
+    Step::new(SAVE, title, [Call::write(cluster, format!("PUT /{call}/{table}"))])
+}
+
+#[cfg(test)]
+mod tests;

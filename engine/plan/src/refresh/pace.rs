@@ -1,0 +1,132 @@
+//! In what order and what portions replicas are reloaded and segments rebuilt.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Currency, RefreshDetail, Remedy, Reports, each_replica, tier_of};
+use crate::{
+    Time,
+    model::{Facts, Figure},
+    picture::Segments,
+};
+
+/// For each server, the segments to reload there.
+pub type Reloads = BTreeMap<String, Vec<String>>;
+
+/// The replicas that a change touches or that are stale. A rebuilt segment is fetched anew, so it is left out.
+pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports: &Reports, pins: &Pins) -> Reloads {
+    let mut all = Reloads::new();
+    each_replica(segments, reports, |at, server, verdict| {
+        let name = segments.layout().names().get(at);
+        let rebuilt = pins.get(name).zip(segments.facts(at)).is_some_and(|(pin, facts)| pin.is_replaced(facts));
+        let is_due = match verdict {
+            Currency::Stale(reason) if reason.remedy == Remedy::Reload => true,
+            Currency::InError | Currency::Unknown => false,
+            _ => pins.is_empty() && detail.touches(table, tier_of(segments, at)),
+        };
+        if is_due && !rebuilt {
+            all.entry(server.to_owned()).or_default().push(name.to_owned());
+        }
+    });
+    all
+}
+
+/// One replica, then the rest of its server, then the other servers in turn. Each is a server and a segment.
+pub fn waves(reloads: &Reloads, size: usize) -> Vec<Vec<(&str, &str)>> {
+    let mut servers = reloads.iter().map(|(server, own)| own.iter().map(move |segment| (&**server, &**segment)));
+    let first = Vec::from_iter(servers.next().into_iter().flatten());
+    let mut rest = Vec::from_iter(servers.flat_map(Iterator::enumerate));
+    rest.sort_by_key(|(turn, _)| *turn);
+    let rest = Vec::from_iter(rest.into_iter().map(|(_, replica)| replica));
+    let (canary, first) = first.split_at(first.len().min(1));
+    [canary, first, &rest].into_iter().flat_map(|stage| stage.chunks(size)).map(<[_]>::to_vec).collect()
+}
+
+/// A segment as it was before the rebuild.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pin {
+    pub crc: Option<i64>,
+    pub rows: Option<u64>,
+    pub bytes: Option<u64>,
+    /// When a refresh task had last been through it.
+    pub marker: Option<i64>,
+}
+
+pub type Pins = BTreeMap<String, Pin>;
+
+impl Pin {
+    pub fn of(facts: &Facts) -> Self {
+        Self {
+            crc: facts.crc.get(),
+            rows: facts.rows.count(),
+            bytes: facts.bytes.count(),
+            marker: facts.rebuilt_millis.get(),
+        }
+    }
+
+    /// A push clears the marker, so that tells it from the task's work.
+    pub fn is_processed(&self, now: &Facts) -> bool {
+        now.rebuilt_millis > Figure::from(self.marker)
+    }
+
+    pub fn is_replaced(&self, now: &Facts) -> bool {
+        self.is_processed(now) && now.crc.get() != self.crc
+    }
+}
+
+/// Each segment with its record.
+pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, &Facts)> {
+    segments.layout().names().iter().enumerate().filter_map(|(at, name)| Some((name, segments.facts(at)?)))
+}
+
+/// How a rebuild stands, by markers and checksums alone.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Rebuild {
+    /// Pinned segments that Pinot has yet to process.
+    pub left: Vec<String>,
+    pub processed: u64,
+    pub replaced: u64,
+    pub replaced_bytes: u64,
+    /// Segments whose row count has changed, each in words.
+    pub damaged: Vec<String>,
+    /// Segments that Pinot would process and that have no pin, or have been pushed again since.
+    pub unpinned: Pins,
+}
+
+impl Rebuild {
+    pub fn of(segments: &Segments, pins: &Pins, changed_at: Time) -> Self {
+        let mut rebuild = Self::default();
+        for (name, facts) in records(segments) {
+            let pin = pins.get(name);
+            if let Some(pin) = pin.filter(|pin| pin.is_replaced(facts)) {
+                rebuild.replaced += 1;
+                rebuild.replaced_bytes += facts.bytes.count().unwrap_or(0);
+                if let Some((before, after)) =
+                    pin.rows.zip(facts.rows.count()).filter(|(before, after)| before != after)
+                {
+                    rebuild.damaged.push(format!("{name} had {before} rows and has {after}"));
+                }
+            }
+            match pin {
+                _ if !facts.awaits_rebuild(changed_at) => rebuild.processed += u64::from(pin.is_some()),
+                Some(pin) if pin.crc == facts.crc.get() || pin.is_processed(facts) => {
+                    rebuild.left.push(name.to_owned())
+                }
+                _ => _ = rebuild.unpinned.insert(name.to_owned(), Pin::of(facts)),
+            }
+        }
+        rebuild
+    }
+
+    /// How many segments to ask for. Pinot chooses them, and takes those that have `failed` again.
+    pub fn next_round(&self, parallel: u32, converts: bool, failed: usize) -> u64 {
+        let size = match self.replaced {
+            _ if converts => self.left.len() as u64,
+            // Segments that needed nothing are no canary, so rounds grow slowly until one has been rebuilt.
+            0 => (self.processed + 1).min(parallel.into()),
+            _ => parallel.into(),
+        };
+        size + if converts { 0 } else { failed as u64 }
+    }
+}

@@ -1,0 +1,67 @@
+//! The columns and indexes that one copy of a segment has, against those that it should have.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::{
+    Reason, Remedy,
+    structure::{Index, columns, indexes},
+};
+use crate::model::{TableConfig, flag};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ColumnShape {
+    pub data_type: String,
+    pub sorted: bool,
+    /// Only those that are plain to see.
+    pub indexes: BTreeSet<Index>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub crc: Option<i64>,
+    pub rows: Option<u64>,
+    pub columns: BTreeMap<String, ColumnShape>,
+}
+
+/// What a definition asks of each segment on one tier.
+pub struct Wanted {
+    types: Vec<(String, String)>,
+    indexes: BTreeSet<(String, Index)>,
+    /// Pinot then chooses each column's encoding itself.
+    optimises: bool,
+}
+
+impl Wanted {
+    pub fn new(schema: &Value, config: &TableConfig, tier: Option<&str>) -> Self {
+        let stored = columns(schema).filter(|own| own.spec["virtualColumnProvider"].is_null());
+        let settings = &config.0["tableIndexConfig"];
+        Self {
+            types: stored.map(|own| (own.name.to_owned(), own.data_type.to_owned())).collect(),
+            indexes: indexes(config, tier),
+            optimises: flag(&settings["optimizeDictionary"]) || flag(&settings["optimizeDictionaryForMetrics"]),
+        }
+    }
+
+    /// The costliest difference.
+    pub fn fault(&self, shape: &Shape) -> Option<Reason> {
+        let of_column = |(name, data_type): &(String, String)| {
+            let reason =
+                |what: &str, remedy| Some(Reason { what: what.to_owned(), column: Some(name.clone()), remedy });
+            let Some(own) = shape.columns.get(name) else { return reason(Reason::MISSING, Remedy::Reload) };
+            if !own.data_type.eq_ignore_ascii_case(data_type) {
+                return reason(Reason::RETYPED, Remedy::Rebuild);
+            }
+            // A sorted column is its own inverted and range index, and always has a dictionary.
+            let counts = |index: &Index| match index {
+                Index::Inverted | Index::Range => !own.sorted,
+                Index::Raw => !own.sorted && !self.optimises,
+                _ => index.is_plain_to_see(),
+            };
+            let differs = |index: &Index| own.indexes.contains(index) != self.indexes.contains(&(name.clone(), *index));
+            reason(&format!("{} differs", Index::ALL.into_iter().filter(counts).find(differs)?.label()), Remedy::Reload)
+        };
+        self.types.iter().filter_map(of_column).min_by_key(|reason| std::cmp::Reverse(reason.remedy))
+    }
+}

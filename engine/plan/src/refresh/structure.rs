@@ -1,0 +1,154 @@
+//! The columns that a schema has, and the indexes that a config asks for, however they are spelled.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{TableConfig, flag};
+
+/// A schema's lists of columns, with the word for each.
+pub const ROLES: [(&str, &str); 4] = [
+    ("dimensionFieldSpecs", "Dimension"),
+    ("metricFieldSpecs", "Metric"),
+    ("dateTimeFieldSpecs", "Time"),
+    ("complexFieldSpecs", "Complex"),
+];
+
+#[derive(Debug, Clone, Copy)]
+pub struct Column<'a> {
+    pub name: &'a str,
+    pub role: &'static str,
+    pub data_type: &'a str,
+    pub multi_value: bool,
+    pub spec: &'a Value,
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub fn columns(schema: &Value) -> impl Iterator<Item = Column<'_>> {
+    ROLES.into_iter().flat_map(move |(key, role)| {
+        items(&schema[key]).map(move |spec| Column {
+            name: spec["name"].as_str().unwrap_or_default(),
+            role,
+            data_type: spec["dataType"].as_str().unwrap_or_default(),
+            multi_value: !spec["singleValueField"].is_null() && !flag(&spec["singleValueField"]),
+            spec,
+        })
+    })
+}
+
+pub fn column<'a>(schema: &'a Value, name: &str) -> Option<Column<'a>> {
+    columns(schema).find(|column| column.name == name)
+}
+
+/// In JSON, each is its key under a field's `indexes`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Index {
+    Inverted,
+    Range,
+    Bloom,
+    Json,
+    Text,
+    Fst,
+    Ifst,
+    H3,
+    Vector,
+    Timestamp,
+    /// Values stored without a dictionary.
+    Raw,
+}
+
+impl Index {
+    pub const ALL: [Self; 11] = [
+        Self::Inverted,
+        Self::Range,
+        Self::Bloom,
+        Self::Json,
+        Self::Text,
+        Self::Fst,
+        Self::Ifst,
+        Self::H3,
+        Self::Vector,
+        Self::Timestamp,
+        Self::Raw,
+    ];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Inverted => "Inverted index",
+            Self::Range => "Range index",
+            Self::Bloom => "Bloom filter",
+            Self::Json => "JSON index",
+            Self::Text => "Text index",
+            Self::Fst => "FST index",
+            Self::Ifst => "IFST index",
+            Self::H3 => "H3 index",
+            Self::Vector => "Vector index",
+            Self::Timestamp => "Timestamp index",
+            Self::Raw => "Raw encoding",
+        }
+    }
+
+    /// The list of columns under `tableIndexConfig` that asks for it, and the map of settings that does too.
+    pub(super) fn table_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Inverted => &["invertedIndexColumns"],
+            Self::Range => &["rangeIndexColumns"],
+            Self::Bloom => &["bloomFilterColumns", "bloomFilterConfigs"],
+            Self::Json => &["jsonIndexColumns", "jsonIndexConfigs"],
+            Self::Raw => &["noDictionaryColumns", "noDictionaryConfig"],
+            _ => &[],
+        }
+    }
+
+    /// Whether an archive's index map and an old server's metadata both show it.
+    pub fn is_plain_to_see(self) -> bool {
+        !self.table_keys().is_empty()
+    }
+
+    pub(super) fn is_named(self, name: &Value) -> bool {
+        name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(&crate::words::key(self)))
+    }
+
+    fn is_in_field(self, field: &Value) -> bool {
+        if self == Self::Raw {
+            return self.is_named(&field["encodingType"]) || flag(&field["indexes"]["dictionary"]["disabled"]);
+        }
+        match &field["indexes"][crate::words::key(self)] {
+            Value::Object(settings) => !settings.get("disabled").is_some_and(flag),
+            _ => items(&field["indexTypes"]).chain([&field["indexType"]]).any(|name| self.is_named(name)),
+        }
+    }
+}
+
+fn on_tier(settings: &Value, tier: Option<&str>) -> Value {
+    let mut merged = settings.clone();
+    for (key, value) in tier.and_then(|tier| settings["tierOverwrites"][tier].as_object()).into_iter().flatten() {
+        merged[key] = value.clone();
+    }
+    merged
+}
+
+/// Each index with its column.
+pub fn indexes(config: &TableConfig, tier: Option<&str>) -> BTreeSet<(String, Index)> {
+    let (table, mut found) = (on_tier(&config.0["tableIndexConfig"], tier), BTreeSet::new());
+    let fields = Vec::from_iter(items(&config.0["fieldConfigList"]).map(|field| on_tier(field, tier)));
+    for index in Index::ALL {
+        let lists = || index.table_keys().iter().map(|key| &table[key]);
+        let listed = lists().flat_map(items).filter_map(Value::as_str);
+        let mapped = lists().filter_map(Value::as_object).flatten().filter(|(_, own)| !flag(&own["disabled"]));
+        let own = fields.iter().filter(|field| index.is_in_field(field)).filter_map(|field| field["name"].as_str());
+        found.extend(listed.chain(mapped.map(|(name, _)| name.as_str())).chain(own).map(|name| (name.into(), index)));
+    }
+    found
+}
+
+/// The expression that fills a column, if it is derived.
+pub fn expression<'a>(config: &'a TableConfig, column: Column<'a>) -> Option<&'a str> {
+    let own = items(&config.0["ingestionConfig"]["transformConfigs"]).find(|own| own["columnName"] == column.name);
+    own.unwrap_or(column.spec)["transformFunction"].as_str()
+}

@@ -1,0 +1,92 @@
+//! The checks of a refresh's receipt.
+
+use std::collections::BTreeMap;
+
+use super::{DefinitionDiff, RefreshDetail, Remedy, Shape, Staleness, Wanted, pace::Rebuild};
+use crate::{
+    copy::verify::RowCounts,
+    diff::{DocumentDiff, differing_paths},
+    model::Definition,
+    receipt::{Check, Outcome},
+    secrets::mask,
+    seen::Seen,
+    words::{self, count, number},
+};
+
+impl DefinitionDiff {
+    /// The paths at which a document of `live` is none of the sides that `sides` picks.
+    pub fn strays(&self, live: &Definition, sides: fn(&DocumentDiff) -> Vec<&serde_json::Value>) -> Vec<String> {
+        let configs = self.configs.iter().map(|(kind, diff)| (diff, live.configs.get(kind).map(|own| &own.0)));
+        let nearest = |(diff, live): (&DocumentDiff, Option<&serde_json::Value>)| {
+            let live = live.map(mask).unwrap_or_default();
+            sides(diff).into_iter().map(|side| differing_paths(side, &live)).min_by_key(Vec::len).unwrap_or_default()
+        };
+        configs.chain([(&self.schema, Some(&live.schema))]).flat_map(nearest).collect()
+    }
+}
+
+pub fn saved(diff: &DefinitionDiff, live: &Seen<Definition>) -> Check {
+    Check::that("Config and schema", "As planned").judge(live, |live| match diff.strays(live, |own| vec![&own.after]) {
+        paths if paths.is_empty() => Ok("As planned".to_owned()),
+        paths => Err(format!("They differ at {}", words::list(paths))),
+    })
+}
+
+pub fn loaded(detail: &RefreshDetail, stale: &Staleness) -> Check {
+    let check =
+        Check::that(format!("Loaded copies of {}", stale.table), "Every replica has the columns, types and indexes");
+    let listed = |groups: Vec<&super::StaleGroup>| {
+        words::list(groups.iter().map(|own| format!("{} ({})", own.reason.text(), count(own.replicas, "replica"))))
+    };
+    let (fixable, lasting): (Vec<_>, Vec<_>) = stale.groups.iter().partition(|group| group.reason.can_be_fixed());
+    let own = detail.effects.iter().filter(|own| own.table == stale.table && own.remedy == Remedy::Reload);
+    let unseen = Vec::from_iter(own.filter(|effect| !effect.plain_to_see).map(|effect| &effect.change));
+    if !fixable.is_empty() {
+        check.is(Outcome::Failed, listed(fixable))
+    } else if stale.unknown + stale.in_error > 0 {
+        check.is(
+            Outcome::Unknown,
+            format!("{} unanswered, and {} in error", count(stale.unknown, "replica"), stale.in_error),
+        )
+    } else if !stale.old_servers.is_empty() && !unseen.is_empty() {
+        check.is(Outcome::Unknown, format!("Servers this old do not report: {}", words::list(unseen)))
+    } else if lasting.is_empty() {
+        check.is(Outcome::Passed, format!("{} current", count(stale.current, "replica")))
+    } else {
+        check.is(Outcome::Passed, format!("As far as Pinot can change them. What stays: {}", listed(lasting)))
+    }
+}
+
+/// `found` are a broker's counts, which leave out a segment with no rows.
+pub fn rows(table: &str, expected: &BTreeMap<String, u64>, found: &Seen<RowCounts>) -> Check {
+    let whole = format!("{} in {}", count(expected.values().sum::<u64>(), "row"), count(expected.len(), "segment"));
+    Check::that(format!("Rows of {table}"), &whole).judge(found, |found| {
+        let differing = expected.iter().map(|(name, rows)| (name, *rows, found.get(name).copied().unwrap_or(0)));
+        let differing = differing.filter(|(_, expected, found)| expected != found);
+        match Vec::from_iter(differing.map(|(name, rows, found)| format!("{name} has {found} of {rows}"))) {
+            wrong if wrong.is_empty() => Ok(whole.clone()),
+            wrong => Err(words::list(wrong)),
+        }
+    })
+}
+
+pub fn markers(table: &str, rebuild: &Rebuild) -> Check {
+    let check = Check::that(format!("Archives of {table}"), "Each has been through the task since the change");
+    match rebuild.left.as_slice() {
+        [] => check.is(
+            Outcome::Passed,
+            format!("{} processed, {} replaced", number(rebuild.processed), number(rebuild.replaced)),
+        ),
+        left => check.is(Outcome::Failed, format!("Not {}", words::list(left))),
+    }
+}
+
+/// Of an archive that was downloaded again and opened.
+pub fn archive(segment: &str, wanted: &Wanted, crc: Option<i64>, shape: &Seen<Shape>) -> Check {
+    let expected = "The recorded checksum, and the columns, types and indexes";
+    Check::that(format!("Contents of {segment}"), expected).judge(shape, |shape| match wanted.fault(shape) {
+        _ if shape.crc != crc => Err("Another checksum".to_owned()),
+        Some(reason) => Err(reason.text()),
+        None => Ok(format!("{} as planned", count(shape.columns.len(), "column"))),
+    })
+}

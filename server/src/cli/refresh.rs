@@ -1,0 +1,123 @@
+//! `decant refresh` and `decant restore`.
+
+use std::path::PathBuf;
+
+use decant_plan::{
+    refresh::{
+        RefreshDetail, RefreshIntent,
+        restore::{RestoreDetail, RestoreIntent},
+    },
+    words::count,
+};
+
+use super::{
+    Client, Exit, Failure,
+    operation::{Apply, Request},
+    output::{changes, section},
+    read_json,
+};
+
+#[derive(clap::Args)]
+pub struct Refresh {
+    table: String,
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+    /// The whole table config, bare or as the controller gives it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The whole schema
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// Rebuild the archives on minions, even where a reload would do
+    #[arg(long)]
+    rebuild: bool,
+    /// Replicas that reload at once [default: 10]
+    #[arg(long, value_name = "N")]
+    wave: Option<u32>,
+    /// Segments that are rebuilt at once [default: 20]
+    #[arg(long, value_name = "N")]
+    parallel: Option<u32>,
+    /// A directory of the console, or an s3://, gs:// or az:// URL [default: in its data directory]
+    #[arg(long, value_name = "PLACE")]
+    backup_to: Option<String>,
+    /// Overwrite archives without keeping them
+    #[arg(long, conflicts_with = "backup_to")]
+    no_backup: bool,
+    /// The table's name, which a conversion that loses data needs
+    #[arg(long, value_name = "TABLE")]
+    confirm: Option<String>,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl Refresh {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let Self { table, cluster, config, schema, rebuild, wave, parallel, backup_to, no_backup, confirm, apply } =
+            self;
+        let (config, schema) =
+            (config.as_deref().map(read_json).transpose()?, schema.as_deref().map(read_json).transpose()?);
+        let intent = RefreshIntent { cluster, table, config, schema, rebuild, wave, parallel, backup_to, no_backup };
+        apply
+            .run(
+                client,
+                Request { operation: decant_jobs::refresh::OPERATION, intent, confirmation: confirm, describe },
+            )
+            .await
+    }
+}
+
+fn describe(detail: &RefreshDetail) -> String {
+    let planned = detail.effects.iter().map(|own| (&own.table, own.change.clone(), own.remedy, own.amount));
+    let found = detail.stale.iter().flat_map(|own| {
+        own.fixable().map(|group| (&own.table, group.reason.text(), group.reason.remedy, group.amount))
+    });
+    let remedies = planned.chain(found).map(|(table, what, remedy, amount)| {
+        [table.clone(), what, remedy.label().to_owned(), count(amount.segments, "segment"), amount.bytes_text()]
+    });
+    let types =
+        detail.conversions.iter().map(|own| [own.column.clone(), format!("{} -> {}", own.from, own.to), own.verdict()]);
+    let costs = [
+        ("A reload", detail.total(|own| own.needed), detail.total(|own| own.reloads), "rewrite"),
+        ("A rebuild", detail.total(|own| own.processed), detail.total(|own| own.downloads), "download"),
+    ];
+    let costs = costs.into_iter().map(|(means, segments, replicas, verb)| {
+        [
+            means.to_owned(),
+            format!("processes {}", count(segments.segments, "segment")),
+            format!("servers {verb} {}", replicas.bytes_text()),
+        ]
+    });
+    let diffs: String = detail.diff.iter().flat_map(|diff| diff.documents()).map(changes).collect();
+    [
+        diffs,
+        section("Remedies", remedies),
+        section("Data types", types),
+        section("Cost", costs.filter(|_| !detail.halves.is_empty())),
+    ]
+    .concat()
+}
+
+#[derive(clap::Args)]
+pub struct Restore {
+    /// The id of the refresh that made the backup
+    job: String,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl Restore {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let describe = |detail: &RestoreDetail| {
+            format!(
+                "{}\nPuts back {} with {} rows.\n",
+                changes(&detail.diff.schema),
+                count(detail.amount.segments, "archive"),
+                detail.amount.rows_text()
+            )
+        };
+        let intent = RestoreIntent { job: self.job };
+        self.apply
+            .run(client, Request { operation: decant_jobs::refresh::RESTORE, intent, confirmation: None, describe })
+            .await
+    }
+}
