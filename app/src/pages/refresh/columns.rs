@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::ui::{Field, Hidden, Panel, Select};
 
-/// A column's fields are named by its row and their meaning, such as `3-type`.
+/// A column's fields are named by its row and their meaning, such as `c3-type`. A leading digit would be read as a list.
 pub type Fields = BTreeMap<String, String>;
 
 const NEW: &str = "new";
@@ -60,7 +60,7 @@ pub fn form(schema: &Value, config: &TableConfig, tabs: AnyView) -> AnyView {
     let indexes = structure::indexes(config, None);
     let rows = structure::columns(schema)
         .enumerate()
-        .map(|(at, column)| row(&at.to_string(), column, &indexes))
+        .map(|(at, column)| row(&format!("c{at}"), column, &indexes))
         .collect_view();
     let head = OFFERED.map(|index| view! { <th scope="col" class="tick" title=index.label()>{short(index)}</th> });
     let roles = ["Dimension", "Metric"].map(|role| (role.to_owned(), role.to_owned())).to_vec();
