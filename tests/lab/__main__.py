@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
-from . import classpath, lifecycle, processes, roles, samples
+from . import classpath, lifecycle, processes, roles, s3, samples
 from .layout import CLUSTERS, GUARDED, LabError
 
 
@@ -37,6 +38,18 @@ def _server(args: argparse.Namespace) -> None:
         processes.await_ready([roles.server(CLUSTERS[args.cluster], args.number)])
 
 
+def _successor(args: argparse.Namespace) -> None:
+    print(roles.successor(CLUSTERS[args.cluster], args.number))
+
+
+def _swap(args: argparse.Namespace) -> None:
+    processes.await_ready([roles.swap(CLUSTERS[args.cluster], args.number)])
+
+
+def _archive(args: argparse.Namespace) -> None:
+    samples.build_archive(args.folder, args.rows)
+
+
 def _tenant(args: argparse.Namespace) -> None:
     lifecycle.set_tenant(CLUSTERS[args.cluster], args.name, args.servers)
 
@@ -57,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())
     command("guarded", "start a third controller, which demands a password", _guarded)
+
+    command("s3", "start an S3 store, and print the variables for it", lambda _: print(json.dumps(s3.up())))
 
     sample = command("sample", "create one sample table on east", _sample)
     sample.add_argument("kind", choices=samples.KINDS)
@@ -82,9 +97,17 @@ def _parser() -> argparse.ArgumentParser:
     tenant.add_argument("name")
     tenant.add_argument("servers", type=int, nargs="*", metavar="NUMBER")
 
-    server = command("server", "add a server, unless it is running", _server)
-    server.add_argument("cluster", choices=("east", "west"))
-    server.add_argument("number", type=int, choices=range(1, 10))
+    for on_server in (
+        command("server", "add a server, unless it is running", _server),
+        command("successor", "write the properties of a server's replacement, and print their path", _successor),
+        command("swap", "kill a server, and start its replacement", _swap),
+    ):
+        on_server.add_argument("cluster", choices=("east", "west"))
+        on_server.add_argument("number", type=int, choices=range(1, 10))
+
+    archive = command("archive", "build one segment in a folder, for benchmarks", _archive)
+    archive.add_argument("folder", type=Path)
+    archive.add_argument("rows", type=int)
 
     for on_process in (
         command("kill", "kill a process", lambda args: processes.kill(args.process)),

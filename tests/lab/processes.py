@@ -1,4 +1,4 @@
-"""Starts, signals and stops the lab's JVMs. Each has a name, a log and a record of how it was started."""
+"""Starts, signals and stops the lab's processes. Each has a name, a log and a record of how it was started."""
 
 import json
 import os
@@ -73,8 +73,9 @@ def pid(name: str) -> int | None:
     if name not in names():
         return None
     number = int(json.loads(_record(name))["pid"])
+    marks = (f"-Ddecant.lab={HOME} ", f"-dir={HOME}/")
     listing = subprocess.run(["ps", "-ww", "-o", "args=", "-p", str(number)], capture_output=True, check=False)
-    return number if f"-Ddecant.lab={HOME} ".encode() in listing.stdout else None
+    return number if any(mark.encode() in listing.stdout for mark in marks) else None
 
 
 def send(name: str, what: signal.Signals) -> None:

@@ -19,6 +19,7 @@ _PASSWORD_PROTECTION = {
 }
 
 
+_SERVER = "server.starter.helix.HelixServerStarter"
 _PERIODIC_TASKS = (
     "broker.resource.validation",
     "offlineSegmentIntervalChecker",
@@ -63,7 +64,10 @@ def kafka() -> str:
 
 
 def _role(name: str, jars: str, starter: str, settings: Mapping[str, object]) -> str:
-    file = processes.settings_file(name, settings)
+    return _launch(name, jars, starter, processes.settings_file(name, settings))
+
+
+def _launch(name: str, jars: str, starter: str, file: str) -> str:
     return processes.launch(name, processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file))
 
 
@@ -119,9 +123,8 @@ def _tier_directory(home: Path) -> dict[str, object]:
     }
 
 
-def server(cluster: Cluster, number: int) -> str:
-    port, home = cluster.port + 10 * number, cluster.home / f"server{number}"
-    settings = {
+def _server_settings(cluster: Cluster, number: int, port: int, home: Path) -> dict[str, object]:
+    return {
         **_joins(cluster),
         **_http("pinot.server.adminapi", port + 1),
         **(_tier_directory(home) if classpath.complete_pinot() else {}),
@@ -133,5 +136,25 @@ def server(cluster: Cluster, number: int) -> str:
         "pinot.server.netty.port": port,
         "pinot.server.startup.serviceStatusCheckIntervalMs": 500,
     }
-    starter = "server.starter.helix.HelixServerStarter"
-    return _role(f"{cluster.name}-server{number}", classpath.worker(), starter, settings)
+
+
+def server(cluster: Cluster, number: int) -> str:
+    settings = _server_settings(cluster, number, cluster.port + 10 * number, cluster.home / f"server{number}")
+    return _role(f"{cluster.name}-server{number}", classpath.worker(), _SERVER, settings)
+
+
+def successor(cluster: Cluster, number: int) -> str:
+    """Writes the properties of a server with the same id, other ports and no data, and returns their path."""
+    name = f"{cluster.name}-server{number}"
+    generation = len(list(HOME.glob(f"{name}-*.properties"))) + 1
+    port = cluster.port + 10 * number + 2 * (generation % 4 + 1)
+    settings = _server_settings(cluster, number, port, cluster.home / f"server{number}-{generation}")
+    return processes.settings_file(f"{name}-{generation}", settings)
+
+
+def swap(cluster: Cluster, number: int) -> str:
+    """Kills a server, and starts its latest successor in its place."""
+    name = f"{cluster.name}-server{number}"
+    files = sorted(HOME.glob(f"{name}-*.properties"), key=lambda file: file.stat().st_mtime)
+    processes.kill(name)
+    return _launch(name, classpath.worker(), _SERVER, str(files[-1]) if files else successor(cluster, number))

@@ -117,6 +117,15 @@ def _push_days(sample: Sample) -> None:
             rest.upload(EAST, sample.name, archive)
 
 
+def build_archive(folder: Path, rows: int) -> None:
+    """One segment of a table that has no index for a server to add."""
+    sample = Sample("offline", "seed")
+    config = _config(sample, "OFFLINE") | {"tableIndexConfig": {"loadMode": "MMAP"}}
+    (folder / "schema.json").write_text(json.dumps(_schema(sample)))
+    build = ("BuildSegments", json.dumps(config), json.dumps(_schema(sample)), folder, 1, rows, sample.name)
+    subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
+
+
 def seed_demo() -> None:
     for sample in DEMO:
         print(f"Creating the {sample.kind} table {sample.name}", flush=True)

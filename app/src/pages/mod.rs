@@ -11,6 +11,7 @@ mod operations;
 mod plan;
 mod rebalance;
 mod refresh;
+mod replace;
 mod routine;
 mod share;
 mod tiers;
@@ -43,6 +44,7 @@ pub fn routes() -> Router {
         .route("/clusters/{cluster}/tables/{table}/refresh", page(refresh::staleness::show))
         .route("/clusters/{cluster}/tables/{table}/config/edit", page(refresh::editor::show))
         .route("/clusters/{cluster}/tables/{table}/versions", page(refresh::versions::show))
+        .route("/clusters/{cluster}/safe-to-stop", page(replace::stop::show))
         .route("/s/{token}", page(share::show))
         .route(paths::JUMP, page(jump::show))
         .route("/jump/results", get(jump::results))

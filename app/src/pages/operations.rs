@@ -3,15 +3,16 @@
 use decant_jobs::{Error, Job, Plan, Sample};
 use leptos::prelude::*;
 
-use super::{copy, rebalance, refresh, tiers, undo};
+use super::{copy, rebalance, refresh, replace, tiers, undo};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
-pub const OPERATIONS: [(&str, &str); 6] = [
+pub const OPERATIONS: [(&str, &str); 7] = [
     (decant_jobs::rebalance::OPERATION, "Rebalance"),
     (decant_jobs::tiers::OPERATION, "Tiers"),
     (decant_jobs::refresh::OPERATION, "Refresh"),
     (decant_jobs::refresh::RESTORE, "Restore archives"),
+    (decant_jobs::replace::OPERATION, "Replace a server"),
     (decant_jobs::copy::OPERATION, "Copy a table"),
     (decant_jobs::undo::OPERATION, "Undo a copy"),
 ];
@@ -53,6 +54,11 @@ pub trait OperationView: Send {
         None
     }
 
+    /// What the operator needs for their own part in the job.
+    fn guide(&self, _visit: &Visit, _job: &Job) -> Option<AnyView> {
+        None
+    }
+
     /// What is true once the job is verified.
     fn achievement(&self) -> String;
 
@@ -75,6 +81,7 @@ pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
         decant_jobs::tiers::OPERATION => Box::new(tiers::TiersView(plan.detail()?)),
         decant_jobs::refresh::OPERATION => Box::new(refresh::RefreshView(plan.detail()?)),
         decant_jobs::refresh::RESTORE => Box::new(refresh::restore::RestoreView(plan.detail()?)),
+        decant_jobs::replace::OPERATION => Box::new(replace::ReplaceView(plan.detail()?)),
         other => {
             return Err(Error::NotFound(format!("This version of Decant cannot show a plan of the kind {other}.")));
         }

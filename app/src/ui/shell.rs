@@ -51,7 +51,8 @@ impl Shell {
             summary: None,
             clusters,
             stalled: engine.count_jobs(JobState::Stalled).await.unwrap_or(0),
-            running: engine.count_jobs(JobState::Running).await.unwrap_or(0),
+            running: engine.count_jobs(JobState::Running).await.unwrap_or(0)
+                + engine.count_jobs(JobState::Waiting).await.unwrap_or(0),
         }
     }
 
@@ -106,6 +107,7 @@ impl Shell {
             Section::Rebalance => paths::rebalance,
             Section::Tiers => paths::all_tiers,
             Section::Refresh => paths::all_refresh,
+            Section::Replace => paths::safe_to_stop,
             _ => paths::overview,
         };
         let other = |(name, reach): &(String, Reach)| {
@@ -139,6 +141,7 @@ impl Shell {
                 {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
                 {link(Section::Tiers, paths::all_tiers(cluster), "Tiers", None)}
                 {link(Section::Refresh, paths::all_refresh(cluster), "Refresh", None)}
+                {link(Section::Replace, paths::safe_to_stop(cluster), "Replace a server", None)}
             }
         });
         view! {

@@ -46,7 +46,7 @@ impl From<JobState> for Tone {
     fn from(state: JobState) -> Self {
         match state {
             JobState::Running => Self::Busy,
-            JobState::Stalled | JobState::Paused | JobState::Unverified => Self::Warn,
+            JobState::Stalled | JobState::Waiting | JobState::Paused | JobState::Unverified => Self::Warn,
             JobState::Verified => Self::Good,
             JobState::Failed => Self::Bad,
             JobState::Scheduled | JobState::Cancelled => Self::Plain,

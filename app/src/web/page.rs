@@ -30,6 +30,7 @@ pub enum Section {
     Rebalance,
     Tiers,
     Refresh,
+    Replace,
     Jobs,
     Clusters,
 }

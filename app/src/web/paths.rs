@@ -11,6 +11,9 @@ pub const JUMP: &str = "/jump";
 /// A token follows. These are the only pages for people without access to the console.
 pub const SHARED: &str = "/s/";
 
+/// Where a predownload reports, with its job's token as its only credential.
+pub const REPORT: &str = "/report";
+
 /// Makes any name one part of a path, or one value of a query.
 pub fn part(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -80,6 +83,10 @@ pub fn config_editor(cluster: &str, table_name: &str) -> String {
 
 pub fn versions(cluster: &str, table_name: &str) -> String {
     format!("{}/versions", table(cluster, table_name))
+}
+
+pub fn safe_to_stop(cluster: &str) -> String {
+    format!("{}/safe-to-stop", overview(cluster))
 }
 
 pub fn rebalance(cluster: &str) -> String {

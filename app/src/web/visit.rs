@@ -18,6 +18,8 @@ use super::Console;
 pub struct Visit {
     pub engine: Arc<Engine>,
     pub assets: &'static str,
+    /// Where other machines reach the console.
+    pub base_url: Arc<str>,
     /// Taken before the page reads anything.
     pub revision: u64,
     pub path: String,
@@ -71,11 +73,12 @@ impl FromRequestParts<()> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, StatusCode> {
         let console = Extension::<Console>::from_request_parts(parts, &()).await;
-        let Console { engine, assets, .. } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
+        let Console { engine, assets, base_url } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
         Ok(Self {
             revision: engine.changes.revision(),
             engine,
             assets,
+            base_url,
             path: parts.uri.path().to_owned(),
             params: Path::from_request_parts(parts, &()).await.map(|Path(params)| params).unwrap_or_default(),
             filters: Query(

@@ -44,6 +44,7 @@ impl Engine {
             Arc::new(crate::tiers::ApplyTiers),
             Arc::new(crate::refresh::Refresh),
             Arc::new(crate::refresh::Restore),
+            Arc::new(crate::replace::ReplaceServer),
         ];
         let engine = Self::with_operations(settings, operations).await?;
         tokio::spawn(rebalance::pick_up(Arc::downgrade(&engine)));

@@ -13,6 +13,8 @@ pub enum JobState {
     Running,
     /// Waiting for its time, or for its window to open.
     Scheduled,
+    /// It is the operator's turn.
+    Waiting,
     /// Still trying, but nothing has moved for a while.
     Stalled,
     Paused,
@@ -25,8 +27,9 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Running,
+        Self::Waiting,
         Self::Scheduled,
         Self::Stalled,
         Self::Paused,
@@ -40,6 +43,7 @@ impl JobState {
         match self {
             Self::Running => "running",
             Self::Scheduled => "scheduled",
+            Self::Waiting => "waiting",
             Self::Stalled => "stalled",
             Self::Paused => "paused",
             Self::Verified => "verified",
@@ -55,7 +59,7 @@ impl JobState {
 
     /// The runner is working on it.
     pub fn is_active(self) -> bool {
-        matches!(self, Self::Running | Self::Scheduled | Self::Stalled)
+        matches!(self, Self::Running | Self::Waiting | Self::Scheduled | Self::Stalled)
     }
 
     /// It has not ended, and so holds its locks.

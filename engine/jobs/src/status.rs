@@ -27,7 +27,7 @@ impl Engine {
     /// The picture's own status, with Decant's open jobs among what needs attention.
     pub async fn cluster_status(&self, sight: &Sight) -> Result<ClusterStatus> {
         let mut status = sight.picture.status();
-        for state in [JobState::Stalled, JobState::Paused, JobState::Running, JobState::Scheduled] {
+        for state in [JobState::Stalled, JobState::Waiting, JobState::Paused, JobState::Running, JobState::Scheduled] {
             let filter = JobFilter { state: Some(state), cluster: Some(sight.cluster.clone()), ..JobFilter::default() };
             let severity = if matches!(state, JobState::Running | JobState::Scheduled) {
                 Severity::Activity

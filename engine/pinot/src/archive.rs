@@ -86,18 +86,21 @@ fn read_metadata(archive: &Path) -> io::Result<Vec<u8>> {
     Err(io::Error::new(io::ErrorKind::InvalidData, "it holds no metadata.properties"))
 }
 
-/// Pinot can compress with any of these whatever the file is called, so the first bytes decide.
 pub(crate) fn open(archive: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {
-    let mut file = BufReader::new(File::open(archive)?);
-    let contents: Box<dyn Read> = match file.fill_buf()? {
+    decompressed(BufReader::new(File::open(archive)?)).map(tar::Archive::new)
+}
+
+/// Pinot can compress with any of these whatever the file is called, so the first bytes decide.
+pub(crate) fn decompressed(mut file: impl BufRead + 'static) -> io::Result<Box<dyn Read>> {
+    let mut start = Vec::new();
+    file.by_ref().take(4).read_to_end(&mut start)?;
+    let file = io::Cursor::new(start.clone()).chain(file);
+    Ok(match start.as_slice() {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(io::Error::other)?)
-        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
         [0x04, 0x22, 0x4d, 0x18, ..] => Box::new(lz4_flex::frame::FrameDecoder::new(file)),
         _ => Box::new(file),
-    };
-    Ok(tar::Archive::new(contents))
+    })
 }
 
 #[cfg(test)]
@@ -149,7 +152,7 @@ mod tests {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
         let mut lz4 = lz4_flex::frame::FrameEncoder::new(Vec::new());
         gzip.write_all(&plain).and(lz4.write_all(&plain)).unwrap();
-        let zstd = ruzstd::encoding::compress_to_vec(plain.as_slice(), ruzstd::encoding::CompressionLevel::Fastest);
+        let zstd = zstd::encode_all(plain.as_slice(), 1).unwrap();
         let expected = "segment.name = new__0__1__t\nsegment.realtime.startOffset = 5\nsegment.realtime.endOffset = 9\n\
                         segment.name.note = kept\r\ncolumn.a.min = caf\\u00E9";
         for archive in [gzip.finish().unwrap(), lz4.finish().unwrap(), zstd, plain] {

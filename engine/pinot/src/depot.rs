@@ -43,7 +43,7 @@ impl Depot {
                 let prefix = Path::from_url_path(url.path()).map_err(|_| refused(kinds))?;
                 (Box::new(LocalFileSystem::new().with_fsync(true)), prefix)
             }
-            "s3" | "s3a" | "gs" | "az" | "adl" | "abfs" | "abfss" | "azure" => {
+            scheme if Self::serves(scheme) => {
                 let text = |(key, value): (std::ffi::OsString, std::ffi::OsString)| {
                     key.into_string().ok().zip(value.into_string().ok())
                 };
@@ -61,6 +61,10 @@ impl Depot {
             _ => return Err(refused(kinds)),
         };
         Ok(Self { store: store.into(), prefix, directory, location: location.to_owned() })
+    }
+
+    pub(crate) fn serves(scheme: &str) -> bool {
+        matches!(scheme, "file" | "s3" | "s3a" | "gs" | "az" | "adl" | "abfs" | "abfss" | "azure")
     }
 
     fn path(&self, key: &[&str]) -> Path {
@@ -97,7 +101,16 @@ impl Depot {
     }
 
     pub async fn get(&self, key: &[&str]) -> Result<Option<Archive>> {
-        Ok(self.found(self.store.get(&self.path(key)).await)?.map(|object| Archive {
+        self.read(&self.path(key)).await
+    }
+
+    /// An object anywhere in this store, by the path of its URL.
+    pub(crate) async fn get_path(&self, path: &str) -> Result<Option<Archive>> {
+        self.read(&Path::from_url_path(path).map_err(|error| self.failure(&error))?).await
+    }
+
+    async fn read(&self, path: &Path) -> Result<Option<Archive>> {
+        Ok(self.found(self.store.get(path).await)?.map(|object| Archive {
             length: Some(object.meta.size),
             chunks: object.into_stream().map_err(io::Error::other).boxed(),
         }))

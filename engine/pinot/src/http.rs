@@ -37,14 +37,19 @@ pub struct Connection {
 
 #[derive(Clone)]
 pub enum Authorization {
-    Basic { user: String, password: String },
+    Basic {
+        user: String,
+        password: String,
+    },
     Bearer(String),
+    /// The whole value, as a server's properties have it.
+    Header(String),
 }
 
 /// A client for one cluster.
 pub struct Pinot {
     pub(crate) connection: Connection,
-    client: reqwest::Client,
+    pub(crate) client: reqwest::Client,
     /// The controller that answered last.
     preferred: AtomicUsize,
 }
@@ -233,6 +238,7 @@ impl Pinot {
         Ok(match &self.connection.authorization {
             Some(Authorization::Basic { user, password }) => builder.basic_auth(user, Some(password)),
             Some(Authorization::Bearer(token)) => builder.bearer_auth(token),
+            Some(Authorization::Header(value)) => builder.header(reqwest::header::AUTHORIZATION, value),
             None => builder,
         })
     }

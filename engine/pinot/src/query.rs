@@ -82,7 +82,7 @@ impl Pinot {
                 Err(failure) => first_failure = Some(failure),
             }
         }
-        for broker in self.brokers(table).await.unwrap_or_default() {
+        for broker in self.brokers(table).await.unwrap_or_default().into_iter().take(BROKERS_TO_TRY) {
             match self.ask(&broker, &direct).await {
                 Ok(rows) => return Ok(rows),
                 Err(failure) => first_failure = first_failure.or(Some(failure)),
@@ -91,7 +91,7 @@ impl Pinot {
         self.ask(self.controller(), &request(&["sql"])).await.map_err(|failure| first_failure.unwrap_or(failure))
     }
 
-    async fn brokers(&self, table: &str) -> Result<Vec<String>> {
+    pub(crate) async fn brokers(&self, table: &str) -> Result<Vec<String>> {
         let request = Request::get(&["v2", "brokers", "tables", table]).query("state", "ONLINE").about(table);
         let brokers: Vec<Value> = self.fetch(request).await?;
         // Brokers do not record their scheme. Taking the controller's keeps credentials off plain HTTP where it uses TLS.
@@ -100,7 +100,7 @@ impl Pinot {
             let host = broker["host"].as_str()?;
             Some(format!("{scheme}://{}:{}", host.strip_prefix("Broker_").unwrap_or(host), integer(&broker["port"])?))
         };
-        Ok(brokers.iter().filter_map(url).take(BROKERS_TO_TRY).collect())
+        Ok(brokers.iter().filter_map(url).collect())
     }
 
     async fn ask(&self, base: &str, request: &Request) -> Result<Vec<Value>> {

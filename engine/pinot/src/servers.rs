@@ -5,6 +5,7 @@ use std::time::Duration;
 use decant_plan::{
     model::{Instance, integer},
     rebalance::{Disk, stall::Pulse},
+    replace::DataDirectories,
     tiers::Directories,
 };
 use serde_json::Value;
@@ -15,6 +16,17 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(4);
+pub(crate) const INSTANCE: &str = "pinot.server.instance.";
+
+/// A server's settings that start with `INSTANCE`, without that and in lower case.
+pub(crate) type Settings = std::collections::BTreeMap<String, String>;
+
+pub(crate) fn data_directories(settings: &Settings) -> DataDirectories {
+    let tier = |(key, path): (&String, &String)| {
+        Some((key.strip_prefix("tierconfigs.")?.strip_suffix(".datadir")?.to_owned(), path.clone()))
+    };
+    DataDirectories { data: settings.get("datadir").cloned(), tiers: settings.iter().filter_map(tier).collect() }
+}
 
 impl Pinot {
     /// Pinot 1.4 and later say.
@@ -26,15 +38,31 @@ impl Pinot {
     }
 
     pub async fn directories(&self, server: &Instance) -> Option<Directories> {
+        let settings = self.settings(server).await?;
+        let by_tier = settings.get("segment.directory.loader").is_some_and(|loader| loader == "tierBased");
+        Some(Directories { by_tier, tiers: data_directories(&settings).tiers.into_keys().collect() })
+    }
+
+    pub async fn data_directories(&self, server: &Instance) -> DataDirectories {
+        data_directories(&self.settings(server).await.unwrap_or_default())
+    }
+
+    async fn settings(&self, server: &Instance) -> Option<Settings> {
         let request = Request::get(&["appconfigs"]).timeout(TIMEOUT / 2);
         let reply: Value = parse(&request, self.send_to(server.url.as_ref()?, &request).await.ok()?).await.ok()?;
-        let settings = reply["pinotConfig"].as_object()?;
-        let loader = settings.get("pinot.server.instance.segment.directory.loader").and_then(Value::as_str);
-        let tiers = settings
-            .keys()
-            .filter_map(|key| key.strip_prefix("pinot.server.instance.tierconfigs.")?.strip_suffix(".datadir"));
-        let tiers = std::collections::BTreeSet::from_iter(tiers.map(str::to_owned)).into_iter().collect();
-        Some(Directories { by_tier: loader == Some("tierBased"), tiers })
+        let own = |(key, value): (&String, &Value)| {
+            Some((key.strip_prefix(INSTANCE)?.to_owned(), value.as_str()?.to_owned()))
+        };
+        Some(reply["pinotConfig"].as_object()?.iter().filter_map(own).collect())
+    }
+
+    /// Whether its readiness check passes. A port that refuses the connection is a server that is not ready.
+    pub async fn is_ready(&self, server: &Instance) -> Option<bool> {
+        match self.send_to(server.url.as_ref()?, &Request::get(&["health", "readiness"]).timeout(TIMEOUT)).await {
+            Ok(_) => Some(true),
+            Err(error) if error.status() == Some(503) => Some(false),
+            Err(_) => (self.pulse(server).await? == Pulse::Refuses).then_some(false),
+        }
     }
 
     /// Any answer counts, even a refusal of our credentials.

@@ -11,7 +11,10 @@ use decant_plan::{
 };
 use serde_json::Value;
 
-use crate::archive::{MAX_METADATA_BYTES, open};
+use crate::{
+    archive::{MAX_METADATA_BYTES, open},
+    properties,
+};
 
 /// Each with its name in a server's reply, its name in an index map, and the end of its file's name in format v1.
 const INDEXES: [(Index, &str, &str, &str); 4] = [
@@ -39,18 +42,6 @@ pub(crate) fn of_reply(reply: &Value) -> Shape {
     }
 }
 
-/// Undoes the escapes of a Java properties file.
-pub(crate) fn unescaped(text: &str) -> String {
-    let (mut units, mut chars) = (Vec::new(), text.trim().chars());
-    while let Some(next) = chars.next() {
-        match if next == '\\' { (true, chars.next().unwrap_or(' ')) } else { (false, next) } {
-            (true, 'u') => units.extend(u16::from_str_radix(&String::from_iter(chars.by_ref().take(4)), 16)),
-            (_, plain) => units.extend_from_slice(plain.encode_utf16(&mut [0; 2])),
-        }
-    }
-    String::from_utf16_lossy(&units)
-}
-
 /// The checksum in a `creation.meta`.
 pub(crate) fn crc(creation: &[u8]) -> Option<i64> {
     creation.first_chunk().copied().map(i64::from_be_bytes)
@@ -67,10 +58,7 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
             entry.take(MAX_METADATA_BYTES).read_to_end(&mut bytes)?;
         }
         shape.crc = shape.crc.or(crc(&bytes).filter(|_| name == "creation.meta"));
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text.lines().filter_map(|line| line.split_once(" = ").or(line.split_once('=')));
-        settings
-            .extend(lines.map(|(key, value)| (unescaped(key), value.trim().to_owned())).chain([(name, String::new())]));
+        settings.extend(properties::parse(&String::from_utf8_lossy(&bytes)).into_iter().chain([(name, String::new())]));
     }
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     for (key, value) in &settings {
@@ -80,12 +68,12 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
         let Some((name, setting)) = key.strip_prefix("column.").and_then(|rest| rest.rsplit_once('.')) else {
             continue;
         };
-        let mut columns = Some(&mut shape.columns);
-        let mut column = || columns.take().map(|all| all.entry(name.to_owned()).or_default());
         match (setting, value.as_str()) {
-            ("dataType", _) => column().into_iter().for_each(|own| own.data_type = value.clone()),
-            ("isSorted", "true") => column().into_iter().for_each(|own| own.sorted = true),
-            ("hasDictionary", "false") => column().into_iter().for_each(|own| _ = own.indexes.insert(Index::Raw)),
+            ("dataType", _) => shape.columns.entry(name.to_owned()).or_default().data_type = value.clone(),
+            ("isSorted", "true") => shape.columns.entry(name.to_owned()).or_default().sorted = true,
+            ("hasDictionary", "false") => {
+                _ = shape.columns.entry(name.to_owned()).or_default().indexes.insert(Index::Raw)
+            }
             _ => {}
         }
     }

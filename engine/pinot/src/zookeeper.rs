@@ -62,15 +62,21 @@ impl Pinot {
     pub(crate) async fn zookeeper(&self, helix_name: &str) -> Result<(Client, &ZooKeeperAccess)> {
         let access = self.connection.zookeeper.as_ref();
         let access = access.ok_or_else(|| PinotError::Unusable("No ZooKeeper address is set.".to_owned()))?;
+        Ok((access.connect(self.connection.ca_pem.as_deref(), helix_name).await?, access))
+    }
+}
+
+impl ZooKeeperAccess {
+    pub(crate) async fn connect(&self, ca_pem: Option<&str>, helix_name: &str) -> Result<Client> {
         let mut connector = Client::connector().with_fail_eagerly().with_session_timeout(SESSION_TIMEOUT);
-        if let Some((user, password)) = &access.digest {
+        if let Some((user, password)) = &self.digest {
             connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
         }
-        let secure = access.address.strip_prefix(ZOOKEEPER_TLS);
+        let secure = self.address.strip_prefix(ZOOKEEPER_TLS);
         if secure.is_some() {
-            connector = connector.with_tls(access.tls(self.connection.ca_pem.as_deref())?);
+            connector = connector.with_tls(self.tls(ca_pem)?);
         }
-        let root = format!("{}/{helix_name}", secure.unwrap_or(&access.address));
+        let root = format!("{}/{helix_name}", secure.unwrap_or(&self.address));
         let open = async {
             let client = match secure {
                 Some(_) => connector.secure_connect(&root).await?,
@@ -79,12 +85,12 @@ impl Pinot {
             client.get_data("/IDEALSTATES").await.map(|_| client)
         };
         match tokio::time::timeout(CONNECT_TIMEOUT, open).await.unwrap_or(Err(Error::Timeout)) {
-            Ok(client) => Ok((client, access)),
+            Ok(client) => Ok(client),
             Err(Error::NoNode) => Err(PinotError::Unusable(format!(
                 "ZooKeeper at {} has no cluster called {helix_name}. Add the path from the controller's controller.zk.str.",
-                access.address
+                self.address
             ))),
-            Err(error) => Err(access.failure(error)),
+            Err(error) => Err(self.failure(error)),
         }
     }
 }

@@ -12,6 +12,7 @@ pub mod picture;
 pub mod rebalance;
 pub mod receipt;
 pub mod refresh;
+pub mod replace;
 pub mod review;
 pub mod secrets;
 pub mod seen;

@@ -49,6 +49,12 @@ impl Client {
         self.send(self.request(Method::POST, path).json(body)).await
     }
 
+    /// Tells a job how its predownload stands.
+    pub async fn report(&self, token: &str, report: &impl Serialize) -> Result<Value, Failure> {
+        let request = self.http.post(format!("{}{}", self.url, decant_app::paths::REPORT));
+        self.send(request.bearer_auth(token).json(report).timeout(Duration::from_secs(5))).await
+    }
+
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
         let absent = |_| {
             Failure::failed(format!(

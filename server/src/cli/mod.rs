@@ -1,4 +1,4 @@
-//! The command line. Every command but `serve` is a client of a running console.
+//! The command line. Every command but `serve` and `predownload` is a client of a running console.
 
 mod client;
 mod cluster;
@@ -6,8 +6,10 @@ mod copy;
 mod jobs;
 mod operation;
 mod output;
+mod predownload;
 mod rebalance;
 mod refresh;
+mod replace;
 mod share;
 mod status;
 mod tiers;
@@ -54,6 +56,12 @@ enum Command {
     Refresh(refresh::Refresh),
     /// Put back the archives that a rebuild replaced
     Restore(refresh::Restore),
+    /// Say whether queries would stay complete if these servers stopped. Exits with 3 if not
+    SafeToStop(replace::SafeToStop),
+    /// Replace a server with a new one that has its data in place
+    Replace(replace::Replace),
+    /// On a new host, fetch the segments of the server that it replaces
+    Predownload(predownload::Command),
     /// Print a read-only link to a job or a plan
     Share(share::Share),
     /// List jobs, or show, follow or control one
@@ -108,6 +116,9 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Tiers(command) => command.run(&client()?).await,
         Command::Refresh(command) => command.run(&client()?).await,
         Command::Restore(command) => command.run(&client()?).await,
+        Command::SafeToStop(command) => command.run(&client()?).await,
+        Command::Replace(command) => command.run(&client()?).await,
+        Command::Predownload(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,
     }

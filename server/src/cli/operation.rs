@@ -70,6 +70,9 @@ impl Apply {
             window: self.window,
         };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
+        if job.operation == decant_jobs::replace::OPERATION {
+            super::replace::show_instructions(client, &job).await?;
+        }
         jobs::follow(client, job).await
     }
 }

@@ -31,6 +31,7 @@ pub fn routes(engine: Arc<Engine>) -> Router {
         .route("/jobs/{id}/{action}", post(control))
         .route("/jobs/{id}/remedy", post(remedy))
         .merge(super::picture::routes())
+        .merge(super::replace::routes())
         .merge(super::shares::routes())
         .fallback(|| async { ApiError(Error::NotFound("The API has no such route.".to_owned())) })
         .with_state(engine)

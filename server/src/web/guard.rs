@@ -54,8 +54,11 @@ fn is_from_outside(headers: &HeaderMap, public_host: &str) -> bool {
     forwarded || host.is_some_and(|host| host.eq_ignore_ascii_case(public_host) && !is_loopback(host))
 }
 
-/// These routes need no caller: a share link's token is its own credential.
+/// These routes need no caller: the token of a share link or of a job is its own credential.
 fn is_open_to_all(method: &Method, path: &str) -> bool {
+    if path == decant_app::paths::REPORT {
+        return method == Method::POST;
+    }
     matches!(*method, Method::GET | Method::HEAD)
         && [decant_app::paths::SHARED, "/assets/"].iter().any(|start| path.starts_with(start))
 }

@@ -4,6 +4,7 @@ pub mod api;
 mod assets;
 pub mod guard;
 pub mod picture;
+mod replace;
 pub mod shares;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub fn router(engine: Arc<Engine>, own_url: &str, public_url: Option<&str>) -> R
         Console { engine: engine.clone(), assets: assets::BASE, base_url: public_url.unwrap_or(own_url).into() };
     let public_host = public_url.and_then(|url| url.split('/').nth(2)).map(Arc::from);
     decant_app::router(console.clone())
+        .merge(replace::reports(engine.clone()))
         .nest("/api/v1", api::routes(engine).layer(axum::Extension(console)))
         .merge(assets::routes())
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))

@@ -72,14 +72,8 @@ impl Console {
         Ok(String::from_utf8(get(&format!("{}/clusters/bench{path}", self.url)).await?)?)
     }
 
-    /// The most memory that the process has ever had resident.
     pub fn peak_megabytes(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id().unwrap_or(0)));
-        let status = status.context("measuring memory needs Linux")?;
-        let kibibytes = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
-        Ok(kibibytes.context("no VmHWM")? * 1024.0 / 1e6)
+        peak_megabytes(self.process.id().unwrap_or(0))
     }
 
     pub async fn open(&self, path: &str) -> Result<OpenPage> {
@@ -106,6 +100,14 @@ impl Console {
         times.sort_by(f64::total_cmp);
         Ok(times)
     }
+}
+
+/// The most memory that a process has ever had resident.
+pub fn peak_megabytes(process: u32) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).context("measuring memory needs Linux")?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+    Ok(kibibytes.context("no VmHWM")? * 1024.0 / 1e6)
 }
 
 /// Does what the browser's script does: on each event, asks for the page again.

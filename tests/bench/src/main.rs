@@ -4,7 +4,9 @@ mod cluster;
 mod console;
 mod counter;
 mod large;
+mod predownload;
 mod report;
+mod throttle;
 mod wide;
 
 use anyhow::{Result, bail};
@@ -21,7 +23,10 @@ async fn main() -> Result<std::process::ExitCode> {
         [part, zookeeper, controller] if part == "wide" => {
             wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
-        _ => bail!("Run ./x bench, or ./x bench large or wide for one part."),
+        [part, zookeeper, controller] if part == "predownload" => {
+            predownload::run(zookeeper, controller, &mut report).await?
+        }
+        _ => bail!("Run ./x bench, or ./x bench large, wide or predownload for one part."),
     }
     Ok(u8::from(report.missed > 0).into())
 }

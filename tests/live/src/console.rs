@@ -26,6 +26,15 @@ pub struct Run {
 }
 
 impl Run {
+    /// Runs a command with `--json`.
+    pub async fn of(command: &mut Command) -> Self {
+        let output = tokio::time::timeout(2 * crate::PATIENCE, command.arg("--json").output())
+            .await
+            .expect("the command ends")
+            .unwrap();
+        let json = serde_json::from_slice(&output.stdout).unwrap_or(Value::Null);
+        Self { code: output.status.code().unwrap(), json, stderr: String::from_utf8(output.stderr).unwrap() }
+    }
     pub fn finding_codes(&self) -> Vec<&str> {
         self.json["findings"].as_array().into_iter().flatten().filter_map(|finding| finding["code"].as_str()).collect()
     }
@@ -41,7 +50,7 @@ impl Run {
     }
 }
 
-fn decant() -> Command {
+pub fn decant() -> Command {
     let mut command =
         Command::new(std::env::var_os("DECANT_BIN").map_or(project().join("target/debug/decant"), PathBuf::from));
     command.stdin(Stdio::null()).kill_on_drop(true);
@@ -102,11 +111,7 @@ impl Console {
 
     /// Runs a command with `--json`.
     pub async fn run(&self, arguments: &str) -> Run {
-        let mut command = decant();
-        let output = command.env("DECANT_URL", &self.url).args(arguments.split_whitespace()).arg("--json").output();
-        let output = tokio::time::timeout(2 * crate::PATIENCE, output).await.expect("the command ends").unwrap();
-        let json = serde_json::from_slice(&output.stdout).unwrap_or(Value::Null);
-        Run { code: output.status.code().unwrap(), json, stderr: String::from_utf8(output.stderr).unwrap() }
+        Run::of(decant().env("DECANT_URL", &self.url).args(arguments.split_whitespace())).await
     }
 
     /// `decant copy` from east to west's own tenant.

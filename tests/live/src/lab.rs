@@ -41,6 +41,12 @@ async fn run(arguments: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// Writes straight to the terminal, past the capture of a passing test's output.
+fn skip(why: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}. {why}\n").as_bytes());
+}
+
 fn unique(kind: &str) -> String {
     format!("{kind}{:x}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() % (1 << 44))
 }
@@ -55,10 +61,7 @@ impl Lab {
     pub async fn complete() -> Option<Self> {
         let lab = Some(Self::alone().await).filter(|lab| lab.complete);
         if lab.is_none() {
-            // Straight to the terminal, past the capture of a passing test's output.
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let why = "it needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH. Its recording is replayed instead";
-            _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: {why}.\n").as_bytes());
+            skip("It needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH.");
         }
         lab
     }
@@ -87,8 +90,19 @@ impl Lab {
         }
     }
 
-    pub async fn run(&self, arguments: &str) {
-        run(arguments).await;
+    pub async fn run(&self, arguments: &str) -> String {
+        run(arguments).await.trim().to_owned()
+    }
+
+    /// The variables for the lab's S3 store. Where that cannot be installed, it says that the test is skipped.
+    pub async fn s3(&self) -> Option<BTreeMap<String, String>> {
+        let output = command("s3").output().await.unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        if complaint.starts_with("S3 needs") {
+            skip(complaint.trim());
+            return None;
+        }
+        Some(serde_json::from_slice(&output.stdout).expect(&complaint))
     }
 
     /// A new table on east, returned once it holds all its rows. `options` are those of `./x lab sample`.

@@ -10,7 +10,7 @@ mod tls;
 
 use std::{fmt::Debug, time::Duration};
 
-pub use console::{Console, Run};
+pub use console::{Console, Run, decant};
 pub use lab::{Cluster, Lab, Sample};
 pub use proxy::{Fault, Proxy};
 pub use tape::Tape;

@@ -40,19 +40,23 @@ pub async fn show(visit: Visit) -> PageResult {
     let page = super::page(sight, Section::Servers, &instance.id, move |visit, sight| {
         let (cluster, search) = (&sight.cluster, visit.query("q").unwrap_or_default().to_owned());
         let drain = paths::filtered(paths::rebalance(cluster), "drain", &server.id);
+        let stop = paths::filtered(paths::safe_to_stop(cluster), "servers", &server.id);
+        let replace = crate::pages::replace::plan_button(cluster, &server.id, "Replace", "");
         let tag = |tag: &String| view! { <a class="chip" href=paths::filtered(paths::servers(cluster), "tag", tag)>{tag.clone()}</a> };
         view! {
-            <Header title=server.id.clone() trail=trail(sight, &[("Servers", paths::servers(cluster))])
-                badge=view! { <StateTag state=server.state /> }.into_any()>
-                <a class="button" href=drain>"Drain"</a>
-            </Header>
-            {doubts(sight)}
-            {attention(visit, cluster, concerns)}
-            {facts(&server, listing.total)}
-            <p class="chips"><span class="dim">{if server.tags.is_empty() { "No tags" } else { "Tags" }}</span> {server.tags.iter().map(tag).collect_view()}</p>
-            <FilterForm><Search label="Search its tables" value=search /></FilterForm>
-            {LIST.draw(visit, listing, |holding| row(cluster, holding, most))}
-        }
+                    <Header title=server.id.clone() trail=trail(sight, &[("Servers", paths::servers(cluster))])
+                        badge=view! { <StateTag state=server.state /> }.into_any()>
+                        <a class="button" href=stop>"Safe to stop?"</a>
+        <a class="button" href=drain>"Drain"</a>
+                        {replace}
+                    </Header>
+                    {doubts(sight)}
+                    {attention(visit, cluster, concerns)}
+                    {facts(&server, listing.total)}
+                    <p class="chips"><span class="dim">{if server.tags.is_empty() { "No tags" } else { "Tags" }}</span> {server.tags.iter().map(tag).collect_view()}</p>
+                    <FilterForm><Search label="Search its tables" value=search /></FilterForm>
+                    {LIST.draw(visit, listing, |holding| row(cluster, holding, most))}
+                }
     });
     Ok(page.following(Topic::Cluster(&cluster)))
 }

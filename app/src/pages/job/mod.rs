@@ -64,6 +64,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
                 {job.obstacles().map(obstacle).collect_view()} {standing(&job, operation.as_ref(), left_behind)}
             </div>
             {facts}
+            <div id="guide">{operation.guide(visit, &job)}</div>
             <div id="receipt">{job.receipt.clone().map(record::receipt)}</div>
             <div id="chart">{charts}</div>
             <div class="columns even">{record::steps(&job)} {record::events(events)}</div>
@@ -82,7 +83,7 @@ fn standing(
     let message = job.message.clone().unwrap_or_default();
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();
     let (lead, text) = match job.state {
-        JobState::Running => return None,
+        JobState::Running | JobState::Waiting => return None,
         JobState::Stalled if job.obstacles().next().is_some() => return None,
         JobState::Verified if skipped > 0 => {
             (achievement, "The receipt names what could not be compared as well.".to_owned())

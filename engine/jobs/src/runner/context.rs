@@ -43,6 +43,8 @@ pub(crate) struct JobContext {
 pub(super) struct Activity {
     pub message: Option<String>,
     pub stalled: bool,
+    /// It stands still only because it is the operator's turn.
+    pub asks: bool,
 }
 
 impl JobContext {
@@ -70,7 +72,7 @@ impl JobContext {
         self.engine.store.forget_note(&self.id, key).await
     }
 
-    /// Says how the job stands. Any obstacle makes it stalled, and each new one becomes an event.
+    /// Says how the job stands. An obstacle makes it stalled, or waiting if that is a mere note. Each new one becomes an event.
     pub async fn report(
         &self,
         message: Option<String>,
@@ -88,13 +90,14 @@ impl JobContext {
             }
         }
         let cause = obstacles.first().map(|finding| format!("{}.", finding.title));
+        let asks = obstacles.first().is_some_and(|finding| finding.level == decant_plan::finding::Level::Note);
         let report = Report { obstacles, detail: Some(serde_json::to_value(detail)?) };
         if report != *last {
             self.engine.store.set_report(&self.id, &report).await?;
             self.engine.changes.announce(Topic::Job(&self.id));
             *last = report;
         }
-        *self.activity() = Activity { stalled: cause.is_some(), message: cause.or(message) };
+        *self.activity() = Activity { stalled: cause.is_some(), asks, message: cause.or(message) };
         Ok(())
     }
 
@@ -165,7 +168,8 @@ impl Waiting<'_> {
                 self.reason
             )));
         }
-        *self.job.activity() = Activity { message: Some(self.reason.clone()), stalled: waited >= self.stall_after };
+        *self.job.activity() =
+            Activity { message: Some(self.reason.clone()), stalled: waited >= self.stall_after, asks: false };
         tokio::time::sleep((waited / 4).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
         Ok(())
     }

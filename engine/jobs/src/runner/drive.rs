@@ -158,13 +158,17 @@ impl<'a> Reporter<'a> {
     async fn report_activity(&mut self) -> Result<()> {
         let mut activity = self.job.activity().clone();
         if activity.message.is_none() && self.job.meter.idle() >= STALL_AFTER {
-            activity = Activity { message: Some("No data has moved for over a minute.".to_owned()), stalled: true };
+            activity = Activity {
+                message: Some("No data has moved for over a minute.".to_owned()),
+                stalled: true,
+                asks: false,
+            };
         }
         let held = *self.job.held.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         if let Some(opens) = held {
             activity = Activity {
                 message: Some(format!("It goes on at {}.", opens.format("%a %-d %b %R UTC"))),
-                stalled: false,
+                ..Activity::default()
             };
         }
         if Some(&activity) == self.activity.as_ref() {
@@ -173,6 +177,7 @@ impl<'a> Reporter<'a> {
         let (engine, id) = (&self.job.engine, &self.job.id);
         let state = match (held, activity.stalled) {
             (Some(_), _) => JobState::Scheduled,
+            (None, true) if activity.asks => JobState::Waiting,
             (None, true) => JobState::Stalled,
             (None, false) => JobState::Running,
         };

@@ -13,12 +13,12 @@ const RECORD: &str = "
     WITH latest AS (SELECT number, definition FROM versions WHERE cluster = ?1 AND name = ?2 ORDER BY number DESC LIMIT 1)
     INSERT INTO versions (cluster, name, number, seen_at, job_id, definition)
     SELECT ?1, ?2, coalesce((SELECT number FROM latest), 0) + 1, ?3,
-        (SELECT id FROM locks JOIN jobs ON id = job_id
-         WHERE cluster = ?1 AND resource = ?4 AND exclusive AND state IN ('running', 'stalled')), ?5
+        (SELECT job_id FROM locks JOIN steps USING (job_id) WHERE cluster = ?1 AND resource = ?4 AND exclusive
+            AND key = 'save' AND coalesce(finished_at, ?3) > ?3 - 10000), ?5
     WHERE ?5 IS NOT (SELECT definition FROM latest)";
 
 impl Store {
-    /// Keeps each that differs from its table's latest, as the work of the job that is changing the table, if any.
+    /// Keeps each that differs from its table's latest, as the work of the job that has just saved the table, if any.
     pub async fn record_versions(&self, cluster: &str, tables: &[(String, Definition)]) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
         for (table, definition) in tables {

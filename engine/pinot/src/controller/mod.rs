@@ -5,6 +5,7 @@ mod consumption;
 mod rebalance;
 mod records;
 mod refresh;
+mod replace;
 mod segments;
 mod tables;
 mod tiers;

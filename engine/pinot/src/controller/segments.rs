@@ -39,7 +39,7 @@ pub struct Archive {
 }
 
 impl Archive {
-    fn from_response(response: Response) -> Self {
+    pub(crate) fn from_response(response: Response) -> Self {
         let length = response.content_length();
         Self { length, chunks: response.bytes_stream().map_err(|error| io::Error::other(error.without_url())).boxed() }
     }

@@ -1,0 +1,108 @@
+//! Whether some servers are safe to stop.
+
+use decant_jobs::Error;
+use decant_plan::{
+    picture::Picture,
+    replace::stop::{Impact, StopReport},
+    words::{self, number},
+};
+use leptos::prelude::*;
+
+use super::plan_button;
+use crate::{
+    pages::cluster,
+    ui::{Empty, FindingNotice, Header, Moment, Notice, Panel, Show, Table, Tag, Tone},
+    web::{Page, PageResult, Section, Visit, paths},
+};
+
+const MOST_CHIPS: usize = 40;
+const MOST_TABLES: usize = 200;
+
+pub async fn show(visit: Visit) -> PageResult {
+    let sight = cluster::sight(&visit).await?;
+    if let Some(page) = cluster::waiting(&sight, Section::Replace) {
+        return Ok(page);
+    }
+    let (name, typed) = (sight.cluster.clone(), visit.query("servers").unwrap_or_default().trim().to_owned());
+    let report = match typed.as_str() {
+        "" => None,
+        servers => Some(visit.engine.safe_to_stop(&name, servers).await),
+    };
+    // It follows nothing, since each look asks every peer and broker.
+    let page = Page::new(Section::Replace, "Stop or replace a server", move |visit| {
+        let chosen = report.iter().flatten().next().map_or(&[][..], |report| &report.servers);
+        let replace =
+            (chosen.len() == 1).then(|| plan_button(&sight.cluster, &chosen[0], "Plan its replacement", "primary"));
+        view! {
+            <Header title="Stop or replace a server" trail=cluster::trail(&sight, &[])>{replace}</Header>
+            {cluster::doubts(&sight)}
+            <form class="filters">
+                <input type="search" name="servers" aria-label="Servers, separated by commas" placeholder="Servers, separated by commas" value=typed autocomplete="off" />
+                <button>"Check now"</button>
+            </form>
+            {chips(visit, &sight.picture, chosen)}
+            {answer(visit, &sight.cluster, report.as_ref())}
+        }
+    });
+    Ok(page.on_cluster(&name))
+}
+
+fn chips(visit: &Visit, picture: &Picture, chosen: &[String]) -> Option<impl IntoView + use<>> {
+    let chip = |id: &String| {
+        let is_chosen = chosen.contains(id);
+        let toggled = Vec::from_iter(chosen.iter().filter(|own| *own != id).chain((!is_chosen).then_some(id)).cloned());
+        view! { <a class="chip" href=visit.with(&[("servers", &toggled.join(","))]) aria-current=is_chosen.then_some("true")>{id.clone()}</a> }
+    };
+    (picture.servers().count() <= MOST_CHIPS)
+        .then(|| view! { <p class="chips">{picture.servers().map(|server| chip(&server.id)).collect_view()}</p> })
+}
+
+fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error>>) -> AnyView {
+    let report = match report {
+        None => return view! { <section class="panel"><Empty title="Choose servers, to see what stopping them would do." /></section> }.into_any(),
+        Some(Err(error)) => {
+            let why = error.to_string();
+            return view! { <Notice tone=Tone::Bad lead="It cannot be checked.">{why}</Notice> }.into_any();
+        }
+        Some(Ok(report)) => report,
+    };
+    let (tone, verdict) = if report.safe { (Tone::Good, "safe") } else { (Tone::Bad, "not safe") };
+    let (lead, as_of) = (format!("It is {verdict} to stop {}.", words::list(&report.servers)), report.as_of);
+    let findings =
+        report.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> }).collect_view();
+    view! {
+        <div class="notices">
+            <Notice tone=tone lead=lead>"By ZooKeeper, the servers' health and the brokers' routing at " <Moment at=as_of show=Show::Clock /> "."</Notice>
+            {findings}
+        </div>
+        {tables(visit, cluster, report)}
+    }
+    .into_any()
+}
+
+pub fn tables(visit: &Visit, cluster: &str, report: &StopReport) -> AnyView {
+    let row = |own: &Impact| {
+        let (tone, word) = match own {
+            Impact { only_copy: 1.., .. } => (Tone::Bad, "Data at risk"),
+            Impact { last: 1.., .. } => (Tone::Bad, "Misses rows"),
+            Impact { rebalancing: true, .. } => (Tone::Warn, "Rebalancing"),
+            _ => (Tone::Good, "Keeps serving"),
+        };
+        let counts = [own.held, own.last, own.one_left, own.only_copy, own.consuming]
+            .map(|n| view! { <td class="number" class:dim=n == 0>{number(n)}</td> });
+        view! { <tr><td class="name">{visit.link(paths::table(cluster, &own.table), &own.table)}</td> <td><Tag tone=tone text=word /></td> {counts}</tr> }
+    };
+    let (rows, unshown) = (
+        report.tables.iter().take(MOST_TABLES).map(row).collect_view(),
+        report.tables.len().saturating_sub(MOST_TABLES),
+    );
+    let body = match report.tables.is_empty() {
+        true => view! { <Empty title="No table has a replica there." /> }.into_any(),
+        false => view! {
+            <div class="bounded"><Table head=["Table", "If stopped", "#Segments there", "#Last replica", "#Down to one", "#No other copy", "#Consuming"]>{rows}</Table></div>
+            {(unshown > 0).then(|| view! { <p class="note">{format!("Worst first. {unshown} more are not shown.")}</p> })}
+        }
+        .into_any(),
+    };
+    view! { <Panel title="Tables">{body}</Panel> }.into_any()
+}

@@ -1,0 +1,210 @@
+//! Brings one segment into its place, from the first source that has it.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use decant_plan::model::split_table_name;
+use futures::TryStreamExt;
+use tokio::time::Instant;
+use url::Url;
+
+use super::{
+    STAGING, STAGING_PREFIX, Settings, Stop, Tally,
+    inventory::{Cluster, Wanted},
+    unpack::{Incoming, unpack},
+};
+use crate::{
+    Archive, Depot, PinotError, Result,
+    error::optional,
+    http::{Request, accept},
+};
+
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
+/// A server packs a whole segment before it answers.
+const ANSWER_LIMIT: Duration = Duration::from_secs(600);
+const RETRY_DELAYS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(9)];
+
+/// Spaces chunks out, across all downloads.
+struct Throttle {
+    bytes_per_second: u64,
+    free_at: Mutex<Instant>,
+}
+
+impl Throttle {
+    async fn pass(&self, bytes: usize) {
+        let until = {
+            let mut free_at = self.free_at.lock().unwrap_or_else(PoisonError::into_inner);
+            // A little credit makes up for the timer's coarseness.
+            *free_at = (*free_at).max(Instant::now() - Duration::from_millis(50))
+                + Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
+            *free_at
+        };
+        tokio::time::sleep_until(until).await;
+    }
+}
+
+enum Source<'a> {
+    Url(Url),
+    Controller,
+    Peer(&'a str),
+}
+
+pub(super) struct Fetcher<'a> {
+    cluster: &'a Cluster,
+    settings: &'a Settings,
+    tally: &'a Tally,
+    throttle: Option<Throttle>,
+    /// One client for each bucket.
+    depots: Mutex<HashMap<String, Arc<Depot>>>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(cluster: &'a Cluster, settings: &'a Settings, tally: &'a Tally) -> Self {
+        let throttle = settings
+            .bytes_per_second
+            .map(|bytes_per_second| Throttle { bytes_per_second, free_at: Mutex::new(Instant::now()) });
+        Self { cluster, settings, tally, throttle, depots: Mutex::default() }
+    }
+
+    /// The inner error is this segment's alone.
+    pub async fn fetch(&self, wanted: &Wanted) -> Result<Result<(), String>, Stop> {
+        let is_controller = |url: &Url| {
+            self.cluster
+                .pinot
+                .connection
+                .controllers
+                .iter()
+                .any(|own| url.as_str().starts_with(&format!("{own}/segments/")))
+        };
+        let stored = Url::parse(&wanted.url)
+            .ok()
+            .filter(|url| !is_controller(url))
+            .map(Source::Url)
+            .into_iter()
+            .chain([Source::Controller]);
+        // A server's own copy is not encrypted.
+        let mut sources = Vec::from_iter(
+            stored.filter(|_| !wanted.encrypted).chain(wanted.holders.iter().map(|id| Source::Peer(id))),
+        );
+        let mut first_problem = None;
+        for delay in RETRY_DELAYS.into_iter().map(Some).chain([None]) {
+            let mut worth_repeating = Vec::new();
+            for source in sources {
+                let outcome = match tokio::time::timeout(ANSWER_LIMIT, self.open(&source, wanted)).await {
+                    Ok(Ok(Some(archive))) => self.place(archive, wanted).await,
+                    Ok(Ok(None)) => continue,
+                    Ok(Err(error)) if error.is_transient() || error.status() == Some(500) => {
+                        Err(io::Error::other(error))
+                    }
+                    Ok(Err(error)) => Err(io::Error::new(io::ErrorKind::InvalidData, error)),
+                    Err(_) => Err(io::ErrorKind::TimedOut.into()),
+                };
+                let Err(error) = outcome else { return Ok(Ok(())) };
+                use io::ErrorKind::*;
+                match error.kind() {
+                    StorageFull | QuotaExceeded | PermissionDenied | ReadOnlyFilesystem => {
+                        return Err(Stop::disk(&wanted.directory, &error));
+                    }
+                    InvalidData | InvalidInput => {}
+                    _ => worth_repeating.push(source),
+                }
+                first_problem.get_or_insert(error.to_string());
+            }
+            sources = worth_repeating;
+            match delay {
+                Some(delay) if !sources.is_empty() => tokio::time::sleep(delay).await,
+                _ => break,
+            }
+        }
+        Ok(Err(first_problem.unwrap_or("neither the deep store nor a live server has it".to_owned())))
+    }
+
+    async fn open(&self, source: &Source<'_>, wanted: &Wanted) -> Result<Option<Archive>> {
+        let pinot = &self.cluster.pinot;
+        match source {
+            Source::Controller => pinot.stored_archive(split_table_name(&wanted.table).0, &wanted.segment).await,
+            Source::Peer(server) => {
+                let Some(address) = self.cluster.peer(server).await? else { return Ok(None) };
+                let request =
+                    Request::get(&["segments", &wanted.table, &wanted.segment]).timeout(self.settings.max_wait);
+                Ok(optional(pinot.send_to(&address, &request).await)?.map(Archive::from_response))
+            }
+            // It is not known to be the cluster's own address, so it gets no credentials.
+            Source::Url(url) if matches!(url.scheme(), "http" | "https") => {
+                let (origin, reply) = (url.origin().ascii_serialization(), pinot.client.get(url.clone()).send().await);
+                Ok(optional(accept(&origin, &Request::get(&[&wanted.segment]), reply).await)?
+                    .map(Archive::from_response))
+            }
+            Source::Url(url) if Depot::serves(url.scheme()) => self.depot(url)?.get_path(url.path()).await,
+            Source::Url(_) => Ok(None),
+        }
+    }
+
+    fn depot(&self, url: &Url) -> Result<Arc<Depot>, PinotError> {
+        let root = format!("{}://{}/", url.scheme(), url.authority());
+        let mut depots = self.depots.lock().unwrap_or_else(PoisonError::into_inner);
+        if !depots.contains_key(&root) {
+            depots.insert(root.clone(), Arc::new(Depot::open(&root, &self.settings.store)?));
+        }
+        Ok(depots[&root].clone())
+    }
+
+    /// Unpacks beside the segment's place and then renames, so that the place never holds half a segment.
+    async fn place(&self, mut archive: Archive, wanted: &Wanted) -> io::Result<()> {
+        fs::create_dir_all(wanted.directory.join(STAGING))?;
+        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(wanted.directory.join(STAGING))?;
+        let ((sender, receiver), limit) = (tokio::sync::mpsc::channel(2), self.settings.max_segment_bytes);
+        let (place, crc) = (wanted.directory.join(&wanted.segment), wanted.crc);
+        let unpacked = tokio::task::spawn_blocking(move || {
+            let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+            let found = unpack(Incoming::new(receiver), &new, limit)?;
+            if crc.is_some_and(|crc| crc != found) {
+                return Err(io::Error::new(io::ErrorKind::InvalidData, "its archive does not have the recorded CRC"));
+            }
+            if place.exists() {
+                fs::rename(&place, old)?;
+            }
+            fs::rename(new, place)
+        });
+        let received = async {
+            while let Some(chunk) = tokio::time::timeout(IDLE_LIMIT, archive.chunks.try_next()).await?? {
+                if let Some(throttle) = &self.throttle {
+                    throttle.pass(chunk.len()).await;
+                }
+                self.tally.change(|own| own.bytes_fetched += chunk.len() as u64);
+                if !chunk.is_empty() && sender.send(chunk).await.is_err() {
+                    break;
+                }
+            }
+            _ = sender.send(Bytes::new()).await;
+            io::Result::Ok(())
+        }
+        .await;
+        drop(sender);
+        let unpacked = unpacked.await?;
+        received.and(unpacked)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn downloads_share_the_bandwidth() {
+        let (throttle, began) =
+            (Throttle { bytes_per_second: 1000, free_at: Mutex::new(Instant::now()) }, Instant::now());
+        let download = async || {
+            for _ in 0..10 {
+                throttle.pass(500).await;
+            }
+        };
+        tokio::join!(download(), download());
+        assert_eq!(began.elapsed().as_secs(), 10);
+    }
+}

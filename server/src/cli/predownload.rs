@@ -1,0 +1,215 @@
+//! `decant predownload`, the one command that needs no console.
+
+use std::{path::PathBuf, time::Duration};
+
+use decant_jobs::{
+    Authorization, Connection, ZooKeeperAccess,
+    predownload::{self, Settings, Tally},
+};
+use decant_plan::{
+    address::{http_address, tidy, zookeeper_address},
+    replace::predownload::{Ending, Predownload, TOKEN_VARIABLE},
+};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Client, Exit, Failure, output, read_text};
+
+const PINOTS_STATUS_DIRECTORY: &str = "/shared/predownload/status";
+const DRAW_EVERY: Duration = Duration::from_millis(200);
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit codes: 0 complete, 1 partly failed or out of time, so run it again, 2 hopeless.")]
+pub struct Command {
+    /// The old server's id
+    #[arg(long, value_name = "ID")]
+    instance: Option<String>,
+    /// The new server's pinot.server.instance.dataDir
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// A controller's address. Repeat it for each controller
+    #[arg(long, value_name = "URL")]
+    controller: Vec<String>,
+    /// Reads the records there, which spares the controller
+    #[arg(long, value_name = "HOST:PORT[/CHROOT]")]
+    zookeeper: Option<String>,
+    /// Repeat it for each tier that has a directory
+    #[arg(long, value_name = "TIER=DIR", value_parser = tier_directory)]
+    tier_dir: Vec<(String, PathBuf)>,
+    /// The server's own properties file, for whatever no flag sets
+    #[arg(long, value_name = "FILE")]
+    properties: Option<PathBuf>,
+    /// Downloads at once [default: twice the cores, from 4 to 16]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    parallel: Option<u16>,
+    /// The most bytes a second, such as 50MB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    bandwidth: Option<u64>,
+    /// Gives up after this long, such as 90s or 2h
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time)]
+    max_wait: Duration,
+    /// Refuses an archive that expands beyond this
+    #[arg(long, value_name = "SIZE", default_value = "32GB", value_parser = size)]
+    max_segment_size: u64,
+    /// For the marker file [default: /shared/predownload/status, if that exists]
+    #[arg(long, value_name = "DIR")]
+    status_dir: Option<PathBuf>,
+    /// The user for Pinot's basic authentication. Without one, the secret is a bearer token
+    #[arg(long, requires = "secret_file")]
+    user: Option<String>,
+    /// A file with the password or token
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+    /// The PEM certificate of a private authority
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+    /// A replacement's token, with which progress is reported to the console at --url
+    #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
+    token: Option<String>,
+}
+
+fn tier_directory(text: &str) -> Result<(String, PathBuf), String> {
+    let parts = text
+        .split_once('=')
+        .map(|(tier, path)| (tier.trim(), path.trim()))
+        .filter(|(tier, path)| !tier.is_empty() && !path.is_empty());
+    parts.map(|(tier, path)| (tier.to_lowercase(), path.into())).ok_or("write it like cold=/mnt/cold".to_owned())
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let size = text.trim().trim_end_matches("/s").parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    size.filter(|bytes| *bytes >= 1000).ok_or("write it like 50MB or 2GiB, and at least 1kB".to_owned())
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    let time = humantime::parse_duration(&text.trim().to_lowercase()).ok();
+    time.filter(|time| (1..=30 * 86_400).contains(&time.as_secs()))
+        .ok_or("write it like 90s, 45m or 2h, up to 30d".to_owned())
+}
+
+impl Command {
+    fn settings(&self) -> Result<Settings, String> {
+        let read = |file: &Option<PathBuf>| file.as_deref().map(read_text).transpose();
+        let addresses =
+            self.controller.iter().map(|url| http_address(url).map_err(|why| format!("--controller: {why}")));
+        let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
+        let authorization = match (read(&self.secret_file)?, self.user.clone()) {
+            (Some(secret), Some(user)) => {
+                Some(Authorization::Basic { user, password: secret.trim_end_matches('\n').to_owned() })
+            }
+            (Some(token), None) => Some(Authorization::Bearer(tidy(&token).to_owned())),
+            _ => addresses
+                .iter()
+                .find_map(|own| own.login.clone())
+                .map(|(user, password)| Authorization::Basic { user, password }),
+        };
+        let zookeeper = self
+            .zookeeper
+            .as_deref()
+            .map(zookeeper_address)
+            .transpose()
+            .map_err(|why| format!("--zookeeper: {why}"))?;
+        let mut settings = Settings {
+            instance: self.instance.as_deref().map(|id| tidy(id).to_owned()),
+            data_directory: self.data_dir.clone(),
+            tier_directories: self.tier_dir.iter().cloned().collect(),
+            connection: Connection {
+                controllers: addresses.into_iter().map(|own| own.url).collect(),
+                zookeeper: zookeeper.map(|address| ZooKeeperAccess { address, ..Default::default() }),
+                authorization,
+                ca_pem: read(&self.ca)?,
+                broker: None,
+            },
+            parallel: self.parallel.map(usize::from),
+            bytes_per_second: self.bandwidth,
+            max_wait: self.max_wait,
+            max_segment_bytes: self.max_segment_size,
+            ..Settings::default()
+        };
+        read(&self.properties)?.map_or(Ok(()), |text| settings.fill_from(&text))?;
+        Ok(settings)
+    }
+
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let (tally, token) = (Tally::default(), self.token.as_deref().map(tidy).filter(|token| !token.is_empty()));
+        let result = match self.settings() {
+            Ok(settings) => tokio::select! {
+                result = predownload::run(&settings, &tally) => result,
+                never = draw(&tally) => match never {},
+                never = keep_reporting(client, token, &tally) => match never {},
+            },
+            Err(why) => Predownload { outcome: Some(Ending::Hopeless), problems: vec![why], ..Predownload::default() },
+        };
+        let ending = result.outcome.unwrap_or(Ending::Partial);
+        let status = self.status_dir.or(Some(PathBuf::from(PINOTS_STATUS_DIRECTORY)).filter(|path| path.is_dir()));
+        if let Some((directory, Err(error))) =
+            status.as_ref().map(|own| (own, predownload::mark(own, ending, decant_jobs::now().timestamp_millis())))
+        {
+            output::aside(&format!("decant: No marker could be written in {}: {error}.", directory.display()));
+        }
+        if let Some(token) = token
+            && let Err(why) = report_thrice(client, token, &result).await
+        {
+            output::aside(&format!("decant: The console has not been told. {why}"));
+        }
+        client.print(&result, |result| {
+            format!("{}: {}\n{}", ending.label(), result.summary(), result.problems.join("\n"))
+        });
+        Ok([Exit::Fine, Exit::Failed, Exit::Usage][usize::from(ending.signals().0)])
+    }
+}
+
+async fn report_thrice(client: &Client, token: &str, result: &Predownload) -> Result<(), String> {
+    for _ in 0..2 {
+        if client.report(token, result).await.is_ok() {
+            return Ok(());
+        }
+        tokio::time::sleep(REPORT_EVERY).await;
+    }
+    client.report(token, result).await.map(drop).map_err(|failure| failure.message)
+}
+
+/// A console that is out of reach never stops the download.
+async fn keep_reporting(client: &Client, token: Option<&str>, tally: &Tally) -> std::convert::Infallible {
+    let Some(token) = token else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(REPORT_EVERY).await;
+        _ = client.report(token, &tally.read()).await;
+    }
+}
+
+/// A bar on a terminal, and elsewhere a line every 10 s.
+async fn draw(tally: &Tally) -> std::convert::Infallible {
+    let style = ProgressStyle::with_template("[{bar:30}] {wide_msg}")
+        .expect("the template is a constant")
+        .progress_chars("=> ");
+    let (bar, mut ticks) = (ProgressBar::new(1).with_style(style), 0_u32);
+    loop {
+        tokio::time::sleep(DRAW_EVERY).await;
+        let now = tally.read();
+        ticks += 1;
+        bar.set_length(now.segments.max(1));
+        bar.set_position(now.done() + now.failed);
+        bar.set_message(now.summary());
+        if bar.is_hidden() && ticks.is_multiple_of(50) {
+            output::aside(&now.summary());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_and_times_are_read_as_people_write_them() {
+        assert_eq!(
+            [" 50 mb/s", "2GiB", "fast", "0"].map(|text| size(text).ok()),
+            [Some(50_000_000), Some(2 << 30), None, None]
+        );
+        assert_eq!(
+            ["90S", "1h 30M", "10", "99y"].map(|text| time(text).ok().map(|own| own.as_secs())),
+            [Some(90), Some(5400), None, None]
+        );
+    }
+}

@@ -1,0 +1,95 @@
+//! `decant safe-to-stop` and `decant replace`.
+
+use decant_app::paths;
+use decant_jobs::Job;
+use decant_plan::{
+    replace::{ReplaceDetail, ReplaceIntent, predownload::Instructions, stop::StopReport},
+    words::{self, count, duration},
+};
+
+use super::{
+    Client, Exit, Failure,
+    operation::{Apply, Request},
+    output::{self, section},
+};
+
+#[derive(clap::Args)]
+pub struct SafeToStop {
+    #[arg(required = true, value_name = "SERVER")]
+    servers: Vec<String>,
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+}
+
+impl SafeToStop {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let report: StopReport = client
+            .get(&paths::filtered(paths::safe_to_stop(&self.cluster), "servers", &self.servers.join(",")))
+            .await?;
+        client.print(&report, |report| {
+            let verdict = if report.safe { "Safe" } else { "Not safe" };
+            format!(
+                "{verdict} to stop {}\n{}{}",
+                words::list(&report.servers),
+                tables(report),
+                output::findings(&report.findings)
+            )
+        });
+        Ok(if report.safe { Exit::Fine } else { Exit::Blocked })
+    }
+}
+
+fn tables(report: &StopReport) -> String {
+    let rows = report.tables.iter().map(|own| {
+        [
+            own.table.clone(),
+            count(own.held, "segment"),
+            format!("{} on their last replica", own.last),
+            format!("{} down to one", own.one_left),
+        ]
+    });
+    section("Tables", rows)
+}
+
+#[derive(clap::Args)]
+pub struct Replace {
+    server: String,
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+    /// From the deep store to the new host, for the estimate [default: 100]
+    #[arg(long, value_name = "N")]
+    megabytes_per_second: Option<u32>,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl Replace {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let Self { server, cluster, megabytes_per_second, apply } = self;
+        let intent = ReplaceIntent { cluster, server, megabytes_per_second };
+        apply
+            .run(client, Request { operation: decant_jobs::replace::OPERATION, intent, confirmation: None, describe })
+            .await
+    }
+}
+
+fn describe(detail: &ReplaceDetail) -> String {
+    if detail.stop.servers.is_empty() {
+        return String::new();
+    }
+    let (with, without) = (duration(detail.seconds_with), duration(detail.seconds_without));
+    format!(
+        "{}\nTo fetch: {} in {}.\nA replica short for about {with} with the predownload, and {without} without it.\n{}\n{}",
+        tables(&detail.stop),
+        detail.fetch.bytes_text(),
+        count(detail.fetch.segments, "segment"),
+        detail.assumptions(),
+        section("The new server must still do itself", detail.uncovered.iter().map(|text| [text.clone()])),
+    )
+}
+
+pub async fn show_instructions(client: &Client, job: &Job) -> Result<(), Failure> {
+    let Instructions { command, .. } = client.get(&format!("{}/instructions", paths::job(&job.id))).await?;
+    output::aside(&format!("\nOn the new host, run:\n\n{command}"));
+    Ok(())
+}

@@ -1,0 +1,281 @@
+//! Filling one server with 2 GB of archives: by Decant, by `curl | tar`, and by Pinot's server itself.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::process::Command;
+use zookeeper_client::Client;
+
+use crate::{
+    report::{Report, get, http, middle},
+    throttle,
+};
+
+const ARCHIVE_BYTES: u64 = 2_000_000_000;
+const ROWS: &str = "2000000";
+const MEGABYTES_A_SECOND: f64 = 50.0;
+const RUNS: usize = 3;
+const SERVER: &str = "Server_east_1";
+
+async fn lab(arguments: &[&str]) -> Result<Vec<u8>> {
+    let output =
+        Command::new("python3").env("PYTHONPATH", "tests").args(["-m", "lab"]).args(arguments).output().await?;
+    ensure!(output.status.success(), "lab {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
+/// The archive of the segment in `seed`, under another name. Also returns its size when unpacked.
+fn renamed(seed: &Path, name: &str, archive: &Path) -> Result<u64> {
+    let encoder =
+        flate2::write::GzEncoder::new(io::BufWriter::new(fs::File::create(archive)?), flate2::Compression::new(2));
+    let (mut builder, mut size) = (tar::Builder::new(encoder), 0);
+    for entry in fs::read_dir(seed.join("v3"))? {
+        let (entry, mut bytes, mut header) = (entry?, Vec::new(), tar::Header::new_gnu());
+        fs::File::open(entry.path())?.read_to_end(&mut bytes)?;
+        if entry.file_name() == "metadata.properties" {
+            bytes = String::from_utf8(bytes)?
+                .replace(&*seed.file_name().unwrap_or_default().to_string_lossy(), name)
+                .into_bytes();
+        }
+        size += bytes.len() as u64;
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        builder.append_data(&mut header, Path::new(name).join("v3").join(entry.file_name()), &*bytes)?;
+    }
+    builder.into_inner()?.finish()?;
+    Ok(size)
+}
+
+struct Site<'a> {
+    controller: &'a str,
+    zookeeper: Client,
+    /// The server's data directory.
+    data: PathBuf,
+    health: String,
+    segments: Vec<String>,
+}
+
+impl Site<'_> {
+    async fn post(&self, path: &str, body: &Value) -> Result<()> {
+        let reply = http().post(format!("{}{path}", self.controller)).json(body).send().await?;
+        ensure!(reply.status().is_success(), "{path}: {}", reply.text().await?);
+        Ok(())
+    }
+
+    /// Returns the bytes of the archives, and of the segments in them.
+    async fn fill(&mut self) -> Result<(u64, u64)> {
+        let folder = tempfile::tempdir()?;
+        lab(&["archive", &folder.path().to_string_lossy(), ROWS]).await?;
+        let seed = fs::read_dir(folder.path())?
+            .flatten()
+            .map(|entry| entry.path())
+            .find(|path| path.is_dir())
+            .context("no segment")?;
+        self.post(
+            "/instances",
+            &json!({"host": "127.0.0.1", "port": 1, "type": "BROKER", "tags": ["DefaultTenant_BROKER"]}),
+        )
+        .await?;
+        self.post("/schemas", &serde_json::from_slice(&fs::read(folder.path().join("schema.json"))?)?).await?;
+        let config = json!({
+            "tableName": "seed", "tableType": "OFFLINE", "tenants": {}, "metadata": {},
+            "segmentsConfig": {"timeColumnName": "ts", "replication": "1"}, "tableIndexConfig": {"loadMode": "MMAP"},
+        });
+        self.post("/tables", &config).await?;
+        let (archive, mut packed, mut unpacked) = (folder.path().join("archive"), 0, 0);
+        let mut upload = None;
+        while packed < ARCHIVE_BYTES {
+            let name = format!("part{}", self.segments.len());
+            unpacked += renamed(&seed, &name, &archive)?;
+            let part = reqwest::multipart::Part::bytes(fs::read(&archive)?).file_name("segment.tar.gz");
+            packed += archive.metadata()?.len();
+            let request = http().post(format!("{}/v2/segments?tableName=seed&tableType=OFFLINE", self.controller));
+            if let Some(earlier) = upload
+                .replace(tokio::spawn(request.multipart(reqwest::multipart::Form::new().part("segment", part)).send()))
+            {
+                earlier.await??.error_for_status()?;
+            }
+            self.segments.push(name);
+        }
+        upload.context("nothing was uploaded")?.await??.error_for_status()?;
+        Ok((packed, unpacked))
+    }
+
+    /// Kills the server, and ends its session as ZooKeeper would 30 s later.
+    async fn stop(&self) -> Result<()> {
+        lab(&["kill", "east-server1"]).await?;
+        self.zookeeper.delete(&format!("/LIVEINSTANCES/{SERVER}"), None).await?;
+        while self.online().await? > 0 {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+
+    async fn online(&self) -> Result<usize> {
+        match self.zookeeper.get_data("/EXTERNALVIEW/seed_OFFLINE").await {
+            Err(zookeeper_client::Error::NoNode) => Ok(0),
+            view => Ok(String::from_utf8(view?.0)?.matches("\"ONLINE\"").count()),
+        }
+    }
+
+    /// Every run starts with no data and no write pending.
+    async fn empty(&self) -> Result<()> {
+        fs::remove_dir_all(&self.data)?;
+        fs::create_dir(&self.data)?;
+        flush().await
+    }
+
+    fn check_filled(&self) -> Result<()> {
+        let is_there = |name: &String| self.data.join(format!("seed_OFFLINE/{name}/v3/columns.psf")).exists();
+        ensure!(self.segments.iter().all(is_there), "Some segment is missing.");
+        Ok(())
+    }
+
+    /// The seconds from launch until it is ready with every segment. Then it is stopped again.
+    async fn start(&self) -> Result<f64> {
+        flush().await?;
+        let began = Instant::now();
+        let ready = async {
+            while self.online().await? < self.segments.len() || get(&self.health).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            Ok(began.elapsed().as_secs_f64())
+        };
+        let (_, seconds) = tokio::try_join!(lab(&["start", "east-server1"]), ready)?;
+        self.check_filled().and(self.stop().await).map(|()| seconds)
+    }
+
+    /// The seconds, and the peak megabytes.
+    async fn predownload(&self) -> Result<(f64, f64)> {
+        self.empty().await?;
+        let mut command = Command::new(std::env::var("DECANT_BIN")?);
+        command
+            .args(["predownload", "--instance", SERVER, "--controller", self.controller, "--data-dir"])
+            .arg(&self.data);
+        let (began, mut child, mut peak) =
+            (Instant::now(), command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, 0.0);
+        let process = child.id().context("it ended at once")?;
+        while tokio::time::timeout(Duration::from_millis(50), child.wait()).await.is_err() {
+            peak = crate::console::peak_megabytes(process).unwrap_or(peak);
+        }
+        ensure!(child.wait().await?.success(), "The predownload failed.");
+        self.check_filled().map(|()| (began.elapsed().as_secs_f64(), peak))
+    }
+
+    async fn curl_and_tar(&self) -> Result<f64> {
+        self.empty().await?;
+        let (table, parallel) =
+            (self.data.join("seed_OFFLINE"), (2 * std::thread::available_parallelism()?.get()).clamp(4, 16));
+        fs::create_dir(&table)?;
+        let each = format!("curl --silent --fail --noproxy \"*\" {}/segments/seed/{{}} | tar -xz", self.controller);
+        let (script, began) = (
+            format!("printf '%s\\n' {} | xargs -P {parallel} -I {{}} sh -c '{each}'", self.segments.join(" ")),
+            Instant::now(),
+        );
+        ensure!(
+            Command::new("sh").args(["-c", &script]).current_dir(table).status().await?.success(),
+            "curl | tar failed."
+        );
+        self.check_filled().map(|()| began.elapsed().as_secs_f64())
+    }
+
+    async fn slow_the_deep_store(&self) -> Result<()> {
+        let upstream = self.controller.trim_start_matches("http://");
+        let slow = throttle::before(upstream, MEGABYTES_A_SECOND * 1e6).await?;
+        for path in self.segments.iter().map(|name| format!("/PROPERTYSTORE/SEGMENTS/seed_OFFLINE/{name}")) {
+            let record = String::from_utf8(self.zookeeper.get_data(&path).await?.0)?;
+            ensure!(record.contains(upstream), "{path} names another deep store.");
+            self.zookeeper.set_data(&path, record.replace(upstream, &slow).as_bytes(), None).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn flush() -> Result<()> {
+    Ok(Command::new("sync").status().await.map(drop)?)
+}
+
+pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Result<()> {
+    lab(&["server", "east", "1"]).await?;
+    let status: Value = serde_json::from_slice(&lab(&["status"]).await?)?;
+    let instance: Value = serde_json::from_slice(&get(&format!("{controller}/instances/{SERVER}")).await?)?;
+    let mut site = Site {
+        controller,
+        zookeeper: Client::connector()
+            .with_session_timeout(Duration::from_secs(60))
+            .connect(&format!("{zookeeper}/east"))
+            .await?,
+        data: Path::new(status["home"].as_str().context("no lab")?).join("east/server1/index"),
+        health: format!("http://127.0.0.1:{}/health/readiness", instance["adminPort"]),
+        segments: Vec::new(),
+    };
+    site.stop().await?;
+    eprintln!("Building and uploading the segments");
+    let (packed, unpacked) = site.fill().await?;
+    let [mut ours, mut peaks, mut shell, mut empty, mut plain, mut prefilled] = [(); 6].map(|()| Vec::new());
+    for round in 1..=RUNS {
+        eprintln!("Measuring, round {round} of {RUNS}");
+        shell.push(site.curl_and_tar().await?);
+        site.empty().await?;
+        empty.push(site.start().await?);
+        plain.push(site.start().await?);
+        let (seconds, peak) = site.predownload().await?;
+        ours.push(seconds);
+        peaks.push(peak);
+        prefilled.push(site.start().await?);
+    }
+    site.slow_the_deep_store().await?;
+    site.empty().await?;
+    let slow_empty = site.start().await?;
+    let (slow_fetch, _) = site.predownload().await?;
+    let slow_prefilled = site.start().await?;
+
+    let (peak, [ours, shell, empty, plain, prefilled]) =
+        (peaks.into_iter().fold(0.0, f64::max), [ours, shell, empty, plain, prefilled].map(middle));
+    println!(
+        "\n{} segments, {:.2} GB as archives and {:.2} GB on disk",
+        site.segments.len(),
+        packed as f64 / 1e9,
+        unpacked as f64 / 1e9
+    );
+    report.note("decant predownload", format!("{ours:.1} s"));
+    report.check(
+        "Parallel curl | tar",
+        format!("{shell:.1} s, {:.2} times as long", shell / ours),
+        "at least 1",
+        shell >= ours,
+    );
+    let pinots = empty - plain;
+    report.check(
+        "Pinot's server: an empty start less a plain restart",
+        format!("{pinots:.1} s, {:.2} times as long", pinots / ours),
+        "at least 2",
+        pinots >= 2.0 * ours,
+    );
+    report.check("Peak memory", format!("{peak:.0} MB"), "under 100 MB", peak < 100.0);
+    println!("\nFrom launch to ready, once the old session has gone");
+    report.note("A plain restart", format!("{plain:.1} s"));
+    let mut beside_plain = |what: &str, seconds: f64| {
+        report.check(
+            what,
+            format!("{seconds:.1} s, {:+.0}%", 100.0 * (seconds / plain - 1.0)),
+            "within 20%",
+            seconds <= 1.2 * plain,
+        )
+    };
+    beside_plain("Predownloaded, deep store on loopback", prefilled);
+    beside_plain(
+        &format!("Predownloaded in {slow_fetch:.0} s, deep store at {MEGABYTES_A_SECOND} MB/s"),
+        slow_prefilled,
+    );
+    report.note("Empty, deep store on loopback", format!("{empty:.1} s"));
+    report.note(&format!("Empty, deep store at {MEGABYTES_A_SECOND} MB/s"), format!("{slow_empty:.1} s"));
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! `decant predownload` on its own: its sources, its endings, and being killed.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use decant_live::{Lab, Run, Sample, decant, eventually};
+use object_store::{ObjectStoreExt, aws::AmazonS3Builder};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+/// A table of four segments on the servers 1 and 4. No other test has one on server 4 meanwhile.
+async fn table_on_four(lab: &Lab, rows: u32) -> Sample {
+    lab.sample_on("1 4", "offline", 0, &format!("--days 4 --rows-per-day {rows}")).await
+}
+
+fn predownload(lab: &Lab, folder: &Path, options: &str) -> Command {
+    let mut command = decant();
+    command
+        .args(["predownload", "--instance", "east_4", "--controller", &lab.east.controller])
+        .args(options.split_whitespace());
+    command.arg("--data-dir").arg(folder.join("data")).arg("--status-dir").arg(folder.join("status"));
+    command
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    let mut names = Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+    names.sort();
+    names
+}
+
+fn archives(lab: &Lab, table: &Sample) -> Vec<PathBuf> {
+    let folder = lab.home.join(format!("east/deep-store/{table}"));
+    names(&folder).iter().map(|name| folder.join(name)).collect()
+}
+
+/// Every segment that is in place must be exactly what `tar` makes of its archive. Returns how many there are.
+async fn whole_segments(lab: &Lab, table: &Sample, folder: &Path) -> usize {
+    let (place, reference) = (folder.join(format!("data/{table}_OFFLINE")), tempfile::tempdir().unwrap());
+    let segments = Vec::from_iter(names(&place).into_iter().filter(|name| name != "tmp"));
+    for name in &segments {
+        let archive = lab.home.join(format!("east/deep-store/{table}/{name}"));
+        assert!(
+            Command::new("tar")
+                .arg("-xf")
+                .arg(archive)
+                .arg("-C")
+                .arg(reference.path())
+                .status()
+                .await
+                .unwrap()
+                .success()
+        );
+        assert!(
+            Command::new("diff")
+                .arg("-r")
+                .arg(reference.path().join(name))
+                .arg(place.join(name))
+                .status()
+                .await
+                .unwrap()
+                .success()
+        );
+    }
+    segments.len()
+}
+
+fn ending(run: &Run, folder: &Path) -> (i32, String, String) {
+    let [marker] = &names(&folder.join("status"))[..] else { panic!("not one marker after {run:#?}") };
+    (run.code, run.json["outcome"].as_str().unwrap().to_owned(), marker.split('_').next().unwrap().to_owned())
+}
+
+async fn set_url(lab: &Lab, table: &Sample, archive: &Path, url: &str) {
+    let path = format!("/east/PROPERTYSTORE/SEGMENTS/{table}_OFFLINE/{}", archive.file_name().unwrap().display());
+    let client = lab.zookeeper().await;
+    let mut record: Value = serde_json::from_slice(&client.get_data(&path).await.unwrap().0).unwrap();
+    record["simpleFields"]["segment.download.url"] = json!(url);
+    client.set_data(&path, record.to_string().as_bytes(), None).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_killed_or_timed_out_run_leaves_only_whole_segments_and_the_next_goes_on() {
+    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
+    let (table, folder) = (table_on_four(&lab, 20_000).await, folder.path());
+    let (place, before) = (folder.join(format!("data/{table}_OFFLINE")), lab.znodes().await);
+    let mut slow = predownload(&lab, folder, "--parallel 1 --bandwidth 150kB").spawn().unwrap();
+    let is_midway =
+        async || Some(names(&place)).filter(|all| all.len() > 1 && !names(&place.join("tmp")).is_empty()).ok_or(());
+    eventually("one segment is in place and the next on its way", is_midway).await;
+    slow.kill().await.unwrap();
+    assert!((1..4).contains(&whole_segments(&lab, &table, folder).await));
+
+    let late = Run::of(&mut predownload(&lab, folder, "--bandwidth 1kB --max-wait 2s")).await;
+    assert_eq!(ending(&late, folder), (1, "out_of_time".into(), "FAILURE".into()));
+    let rest = Run::of(&mut predownload(&lab, folder, &format!("--zookeeper {}", lab.zookeeper))).await;
+    assert_eq!(ending(&rest, folder), (0, "complete".into(), "SUCCESS".into()));
+    assert!(rest.json["kept"].as_u64() > Some(0) && !place.join("tmp").exists());
+
+    fs::write(place.join(&names(&place)[0]).join("v3/creation.meta"), [0; 16]).unwrap();
+    assert_eq!(Run::of(&mut predownload(&lab, folder, "")).await.json["fetched"], 1);
+    assert_eq!(whole_segments(&lab, &table, folder).await, 4);
+    let joined = |znodes: BTreeMap<String, _>| {
+        Vec::from_iter(znodes.into_iter().filter(|(path, _)| path.contains("/LIVEINSTANCES")))
+    };
+    assert_eq!(joined(before), joined(lab.znodes().await));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_peer_stands_in_for_the_deep_store_and_each_ending_is_distinct() {
+    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
+    let (table, folder) = (table_on_four(&lab, 200).await, folder.path());
+    let [gone, cut, moved, _] = &archives(&lab, &table)[..] else { panic!() };
+    fs::remove_file(gone).unwrap();
+    fs::write(cut, &fs::read(cut).unwrap()[..500]).unwrap();
+    fs::rename(moved, folder.join("moved")).unwrap();
+    set_url(&lab, &table, moved, &format!("file:{}", folder.join("moved").display())).await;
+
+    let small = Run::of(&mut predownload(&lab, folder, "--max-segment-size 2kB")).await;
+    assert_eq!(ending(&small, folder), (1, "partial".into(), "FAILURE".into()));
+    assert!(small.json["problems"].to_string().contains("expands beyond the limit of 2.00 kB"), "{small:#?}");
+    assert_eq!(Run::of(&mut predownload(&lab, folder, "")).await.code, 0);
+    let place = folder.join(format!("data/{table}_OFFLINE"));
+    // Only a server's own copy has the index that servers add.
+    let is_from_peer =
+        |name: &String| fs::read_to_string(place.join(name).join("v3/index_map")).unwrap().contains("inverted_index");
+    assert_eq!(Vec::from_iter(names(&place).iter().map(is_from_peer)), [true, true, false, false]);
+
+    let mut stranger = decant();
+    stranger
+        .args(["predownload", "--instance", "nobody", "--controller", &lab.east.controller, "--data-dir"])
+        .arg(folder);
+    let stranger = Run::of(stranger.arg("--status-dir").arg(folder.join("status"))).await;
+    assert_eq!(ending(&stranger, folder), (2, "hopeless".into(), "NONRETRIABLEFAILURE".into()));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn segments_come_from_a_real_s3_server() {
+    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
+    let Some(variables) = lab.s3().await else { return };
+    let (table, folder) = (table_on_four(&lab, 200).await, folder.path());
+    let settings = variables.iter().map(|(key, value)| (key.to_lowercase().parse().unwrap(), value));
+    let store = settings.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
+    let (store, archives) = (store.with_bucket_name("lab").build().unwrap(), archives(&lab, &table));
+    for (at, archive) in archives.iter().enumerate() {
+        store.put(&format!("{table}/day {at}").into(), fs::read(archive).unwrap().into()).await.unwrap();
+        set_url(&lab, &table, archive, &format!("s3://lab/{table}/day%20{at}")).await;
+    }
+    let (stored, hidden) = (archives[0].parent().unwrap(), lab.home.join("hidden"));
+    fs::rename(stored, &hidden).unwrap();
+    let run = Run::of(predownload(&lab, folder, "").envs(&variables)).await;
+    fs::rename(&hidden, stored).unwrap();
+    assert_eq!((run.code, whole_segments(&lab, &table, folder).await), (0, 4), "{run:#?}");
+}
