@@ -49,7 +49,8 @@ async fn relay(client: TcpStream, upstream: String, requests: Arc<AtomicUsize>) 
         let mut piece = Vec::new();
         let is_request = if http.is_some() {
             anyhow::ensure!(from_client.read_until(b'\n', &mut piece).await? > 0, "closed");
-            piece.ends_with(b" HTTP/1.1\r\n")
+            // The survey of staleness goes through the tables by the clock, whether or not any page is open.
+            piece.ends_with(b" HTTP/1.1\r\n") && !piece.ends_with(b"/isStale HTTP/1.1\r\n")
         } else {
             let length = from_client.read_u32().await?;
             piece.extend(length.to_be_bytes());

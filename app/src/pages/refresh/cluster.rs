@@ -29,7 +29,7 @@ pub async fn show(visit: Visit) -> PageResult {
         open.sort_by_key(|table| std::cmp::Reverse(table.stale_segments()));
         let rows = open.iter().take(MOST_ROWS).map(|table| row(&sight.cluster, table)).collect_view();
         let note = format!(
-            "{} up to date. Servers are asked hourly, and after each change.",
+            "{} up to date. Servers are asked in turn, and after each change.",
             match sight.picture.tables.len() - open.len() {
                 1 => "1 other table is".to_owned(),
                 others => format!("{} are", count(others, "other table")),

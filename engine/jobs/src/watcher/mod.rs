@@ -93,6 +93,12 @@ impl Shared {
         self.helix_name.get_or_try_init(|| self.pinot.helix_name()).await.map(String::as_str)
     }
 
+    fn want(&self, table: &str) {
+        if self.wanted().insert(table.to_owned(), Instant::now()).is_none() {
+            self.newly_wanted.notify_waiters();
+        }
+    }
+
     fn wanted(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
         let mut wanted = self.wanted.lock().unwrap_or_else(PoisonError::into_inner);
         wanted.retain(|_, since| since.elapsed() < WANTED_FOR);
@@ -136,15 +142,9 @@ impl Watcher {
         self.sight()
     }
 
-    fn want(&self, table: &str) {
-        if self.shared.wanted().insert(table.to_owned(), Instant::now()).is_none() {
-            self.shared.newly_wanted.notify_waiters();
-        }
-    }
-
     /// Has the directories of a table's replicas read often for a while.
     pub(crate) fn want_tiers(&self, table: &str) {
-        self.want(&format!("{}{table}", patrol::TIERS));
+        self.shared.want(&format!("{}{table}", patrol::TIERS));
     }
 
     /// Reads those directories now. The picture learns of them too.
@@ -212,7 +212,7 @@ impl Engine {
     /// Waits up to `patience` for the first of each.
     pub async fn look_at(&self, cluster: &str, table: &str, patience: Option<Duration>) -> Result<Sight> {
         let watcher = self.watcher(cluster).await?;
-        watcher.want(table);
+        watcher.shared.want(table);
         let whole = |table: &Arc<Table>| {
             let lacks_records = table.segments.as_ref().is_ok_and(|own| own.records.is_none() && !own.is_empty());
             !lacks_records && (table.consumers.is_some() || !patrol::has_consumers(table))

@@ -108,7 +108,7 @@ pub(super) async fn tiers(shared: Arc<Shared>) {
     }
 }
 
-/// A change of config or schema, whoever made it, voids a table's survey and so brings its turn forward.
+/// Each question goes to all of a table's servers, so a cluster of many tables is gone through slowly.
 pub(super) async fn surveys(shared: Arc<Shared>) {
     let period = |_: &Picture, table: &Table, wanted: bool| {
         let seconds = match table.staleness() {
@@ -135,9 +135,10 @@ pub(super) async fn surveys(shared: Arc<Shared>) {
         let ((picture, table), began) = (rota.next(&shared, period).await, Instant::now());
         let wanted = shared.wanted().contains_key(&format!("{SURVEY}{}", table.name));
         _ = survey::take(&shared, &picture, &table, if wanted { Depth::Page } else { Depth::Glance }).await;
+        let rest = LOOK_FOR_WORK_EVERY * if wanted || picture.tables.len() <= SMALL_CLUSTER_TABLES { 1 } else { 10 };
         drop(picture);
         rota.done(&shared, &table, began).await;
-        _ = tokio::time::timeout(LOOK_FOR_WORK_EVERY, shared.newly_wanted.notified()).await;
+        _ = tokio::time::timeout(rest, shared.newly_wanted.notified()).await;
     }
 }
 

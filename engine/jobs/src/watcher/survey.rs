@@ -100,6 +100,12 @@ impl Watcher {
 
     /// Has a table surveyed often for a while.
     pub(crate) fn want_survey(&self, table: &str) {
+        self.shared.want_survey(table);
+    }
+}
+
+impl Shared {
+    pub(super) fn want_survey(&self, table: &str) {
         self.want(&format!("{}{table}", super::patrol::SURVEY));
     }
 }

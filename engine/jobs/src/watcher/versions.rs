@@ -1,4 +1,4 @@
-//! Writes down each config and schema that the picture shows.
+//! Writes down each config and schema that the picture shows, and has a table surveyed when they change.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -22,7 +22,11 @@ pub(super) async fn keep(shared: Arc<Shared>, store: Store, changes: Changes) {
         let sight = sights.borrow_and_update().clone();
         let is_new = |table: &&Arc<Table>| {
             let parts = (table.config.clone(), table.schema.clone());
-            known.get(&table.name) != Some(&parts) && known.insert(table.name.clone(), parts).is_none_or(|_| true)
+            let is_new = known.get(&table.name) != Some(&parts);
+            if is_new && known.insert(table.name.clone(), parts).is_some() {
+                shared.want_survey(&table.name);
+            }
+            is_new
         };
         let changed = Vec::from_iter(sight.picture.tables.iter().filter(is_new).filter_map(|table| definition(table)));
         if changed.is_empty() {
