@@ -49,6 +49,8 @@ demo() {
 
 screenshots() {
   need_browser
+  # One picture shows a server's directory.
+  export DECANT_LAB_DIR=${DECANT_LAB_DIR:-/tmp/decant-demo}
   start_demo
   npm run --prefix tests/browser screenshots
 }

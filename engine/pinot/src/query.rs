@@ -59,6 +59,7 @@ impl Pinot {
         let column = identifier(column);
         let fails = match test {
             ValueTest::Matches(pattern) => format!("NOT REGEXP_LIKE({column}, {})", literal(pattern)),
+            ValueTest::NoLongerThan(length) => format!("LENGTH({column}) > {length}"),
             ValueTest::Between { least, most, whole } => {
                 let fraction = if *whole { format!(" OR {column} - FLOOR({column}) <> 0") } else { String::new() };
                 format!("{column} < {least} OR {column} > {most}{fraction}")

@@ -79,9 +79,11 @@ pub async fn follow(client: &Client, mut job: Job) -> Result<Exit, Failure> {
     bar.enable_steady_tick(Duration::from_millis(120));
     let (mut answered, mut said) = (Instant::now(), String::new());
     while job.state.is_active() {
-        let offer = job.obstacles().find_map(|finding| finding.action.as_ref());
-        let offer = offer.map(|action| format!("\n  {}: decant jobs {} --remedy {}", action.label, job.id, action.key));
-        let headline = output::printable(&(headline(&job) + &offer.unwrap_or_default()));
+        let actions = job.obstacles().filter_map(|finding| finding.action.as_ref());
+        let offers: String = actions
+            .map(|action| format!("\n  {}: decant jobs {} --remedy {}", action.label, job.id, action.key))
+            .collect();
+        let headline = output::printable(&(headline(&job) + &offers));
         if bar.is_hidden() && headline != said {
             output::aside(&headline);
         }

@@ -70,12 +70,11 @@ pub fn findings(findings: &[Finding]) -> String {
             .map(|action| format!("  {}: add --remedy {} to `decant jobs ID`.\n", action.label, action.key));
         let action = action.unwrap_or_default();
         format!(
-            "\n{}: {} [{}]\n  {} {}\n{subjects}{action}",
+            "\n{}: {} [{}]\n  {}\n{subjects}{action}",
             finding.level.label(),
             finding.title,
             finding.code,
-            finding.cause,
-            finding.remedy
+            format!("{} {}", finding.cause, finding.remedy).trim()
         )
     };
     findings.iter().map(describe).collect()

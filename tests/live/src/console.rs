@@ -1,6 +1,6 @@
 //! `decant serve` as a real process, driven through the command line and the API.
 
-use std::{fs, path::PathBuf, process::Stdio};
+use std::{collections::BTreeMap, fs, path::PathBuf, process::Stdio};
 
 use serde_json::{Value, json};
 use tokio::{
@@ -15,6 +15,7 @@ pub struct Console {
     /// Holds the data directory and the log.
     pub folder: tempfile::TempDir,
     process: Child,
+    variables: BTreeMap<String, String>,
 }
 
 /// A finished command.
@@ -57,12 +58,13 @@ pub fn decant() -> Command {
     command
 }
 
-async fn serve(folder: &std::path::Path) -> (Child, String) {
+async fn serve(folder: &std::path::Path, variables: &BTreeMap<String, String>) -> (Child, String) {
     let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
     let mut command = decant();
     command
         .args(["serve", "--listen", "127.0.0.1:0", "--public-url", "https://decant.example/", "--data"])
         .arg(folder)
+        .envs(variables)
         .env("LAB_READER_PASSWORD", "lab-reader-password");
     let mut process =
         command.stdout(Stdio::piped()).stderr(log).spawn().expect("decant is built; `./x test live` builds it");
@@ -72,9 +74,14 @@ async fn serve(folder: &std::path::Path) -> (Child, String) {
 
 impl Console {
     pub async fn empty() -> Self {
+        Self::with(BTreeMap::new()).await
+    }
+
+    /// With these in its environment.
+    pub async fn with(variables: BTreeMap<String, String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (process, url) = serve(folder.path()).await;
-        Self { url, folder, process }
+        let (process, url) = serve(folder.path(), &variables).await;
+        Self { url, folder, process, variables }
     }
 
     /// With east and west registered.
@@ -106,7 +113,7 @@ impl Console {
     pub async fn kill_and_restart(&mut self, meanwhile: impl FnOnce()) {
         self.process.kill().await.unwrap();
         meanwhile();
-        (self.process, self.url) = serve(self.folder.path()).await;
+        (self.process, self.url) = serve(self.folder.path(), &self.variables).await;
     }
 
     /// Runs a command with `--json`.

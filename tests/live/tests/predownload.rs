@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use decant_live::{Lab, Run, Sample, decant, eventually};
+use decant_live::{Console, Lab, Run, Sample, decant, eventually};
 use object_store::{ObjectStoreExt, aws::AmazonS3Builder};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -156,4 +156,24 @@ async fn segments_come_from_a_real_s3_server() {
     let run = Run::of(predownload(&lab, folder, "").envs(&variables)).await;
     fs::rename(&hidden, stored).unwrap();
     assert_eq!((run.code, whole_segments(&lab, &table, folder).await), (0, 4), "{run:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_rebuild_is_backed_up_to_s3_and_restored_from_there_on_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let Some(variables) = lab.s3().await else { return };
+    let (table, console) =
+        (lab.sample("offline", 0, "--days 2 --rows-per-day 100").await, Console::with(variables).await);
+    console.add(&format!("east --controller {}", lab.east.controller)).await;
+    let read = || Vec::from_iter(archives(&lab, &table).iter().map(|archive| fs::read(archive).unwrap()));
+    let (before, options) = (read(), "--backup-to s3://lab/backups/ --apply --accept-warnings");
+    let job = console
+        .refresh(&table.name, options, |_, schema| crate::refresh::retype(schema, "amount", "LONG"))
+        .await
+        .verified();
+    assert_ne!(read(), before);
+    console.run(&format!("restore {} --apply --accept-warnings", job.id())).await.verified();
+    assert_eq!((read(), console.has_on_disk("lab-secret-key")), (before, false));
+    assert_eq!(lab.east.get(&format!("/schemas/{table}")).await["metricFieldSpecs"][0]["dataType"], "INT");
 }

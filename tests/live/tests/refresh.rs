@@ -141,3 +141,37 @@ async fn text_to_int_is_blocked_and_the_data_decides_other_conversions() {
         .await;
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_type_that_was_forced_elsewhere_is_tested_although_another_reason_hides_it() {
+    let lab = Lab::shared().await;
+    let (table, console) =
+        (lab.sample("offline", 0, "--days 2 --rows-per-day 100").await, Console::watching(&lab).await);
+    let mut schema = lab.east.get(&format!("/schemas/{table}")).await;
+    add_column(&mut schema);
+    retype(&mut schema, "city", "INT");
+    lab.east.send(Method::PUT, &format!("/schemas/{table}?force=true"), Some(&schema)).await;
+    let plan = console.run(&format!("refresh {table} --cluster east --rebuild")).await;
+    assert!(plan.code == 3 && plan.finding_codes().iter().any(|code| code.starts_with("refresh.type_")), "{plan:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_reload_that_fails_halts_at_its_canary_on_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let (table, console) =
+        (lab.sample("offline", 0, "--days 3 --rows-per-day 100").await, Console::watching(&lab).await);
+    // The cities are not JSON, so no server can build this.
+    let job = console
+        .refresh(&table.name, "--apply", |config, _| config["tableIndexConfig"]["jsonIndexColumns"] = json!(["city"]))
+        .await;
+    assert_eq!(
+        (job.code, job.finding_codes()[0], &job.json["progress"]["done"]),
+        (1, "refresh.reload_failed", &json!(0)),
+        "{job:#?}"
+    );
+    let finding = job.json["findings"][0].to_string();
+    assert!(finding.contains("on Server_east_") && finding.contains("city"), "{finding}");
+    assert_eq!(lab.east.totals(&table.name).await.unwrap()[0], 300.0);
+}

@@ -1,6 +1,6 @@
 //! How far a job has come, and how fast.
 
-use decant_jobs::{Job, Progress, Sample, StepState};
+use decant_jobs::{Job, JobState, Progress, Sample, StepState};
 use decant_plan::words::{bytes, capitalised, duration, number};
 use leptos::prelude::*;
 
@@ -47,6 +47,7 @@ fn time(job: &Job, progress: Option<&Progress>) -> impl IntoView + use<> {
     let (label, value, note) = match (job.finished_at, unfinished) {
         (Some(end), _) => ("Took", Some((end - job.started_at).num_seconds().unsigned_abs()), "from start to end"),
         _ if !job.state.is_active() => ("Time left", None, "the job is paused"),
+        _ if job.state == JobState::Waiting => ("Time left", None, "it is your turn"),
         (None, Some(Progress { seconds_left: Some(left), .. })) => {
             ("Time left", Some(*left), "for this step, at its recent pace")
         }

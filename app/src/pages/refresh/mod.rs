@@ -43,7 +43,7 @@ impl RefreshView {
         let RefreshDetail { effects, stale, halves, .. } = &self.0;
         let row = |table: &str, what: String, remedy, amount, why: String| {
             let half = (halves.len() > 1).then(|| view! { <span class="dim">{format!(" in {table}")}</span> });
-            view! { <tr><td class="wrap">{what} {half}</td> <td>{remedy_tag(remedy)}</td> {amount_cells(amount)} <td class="dim wrap">{why}</td></tr> }
+            view! { <tr><td class="wrap">{what} {half}</td> <td>{remedy_tag(remedy)}</td> {amount_cells(amount)} <td class="dim wrap reason">{why}</td></tr> }
         };
         let planned = effects
             .iter()

@@ -46,15 +46,19 @@ pub(super) async fn everything(run: &Run<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A segment is pinned only once its backup is whole.
-pub(super) async fn pin(run: &Run<'_>, table: &str, wanted: Pins, metered: bool) -> Result<()> {
+/// A segment is pinned only once its backup is whole. `ahead` is for the step that does nothing else.
+pub(super) async fn pin(run: &Run<'_>, table: &str, wanted: Pins, ahead: bool) -> Result<()> {
     if let Some(location) = &run.detail.backup_to {
         let depot = &Depot::open(location, &[])?;
         let copies = wanted.iter().map(|(segment, pin)| -> BoxFuture<Result<()>> {
             Box::pin(async move {
-                run.job.await_window().await;
+                if ahead {
+                    run.job.await_window().await
+                } else {
+                    run.await_window().await
+                }
                 back_up(run, depot, table, segment, pin).await?;
-                if metered {
+                if ahead {
                     run.job.meter.add_bytes(pin.bytes.unwrap_or(0));
                     run.job.meter.finish_item(pin.bytes.unwrap_or(0));
                 }
@@ -65,7 +69,11 @@ pub(super) async fn pin(run: &Run<'_>, table: &str, wanted: Pins, metered: bool)
     }
     let mut all = pins(&run.job.engine, &run.job.id, table).await?;
     all.extend(wanted);
-    run.job.remember(&note(table), &all).await
+    keep(run, table, &all).await
+}
+
+pub(super) async fn keep(run: &Run<'_>, table: &str, pins: &Pins) -> Result<()> {
+    run.job.remember(&note(table), pins).await
 }
 
 async fn back_up(run: &Run<'_>, depot: &Depot, table: &str, segment: &str, pin: &Pin) -> Result<()> {
@@ -73,7 +81,19 @@ async fn back_up(run: &Run<'_>, depot: &Depot, table: &str, segment: &str, pin: 
     if depot.has(&key).await? {
         return Ok(());
     }
-    let (file, shape) = download(&run.job.engine, &run.watcher.pinot(), table, segment).await?;
+    let downloaded = download(&run.job.engine, &run.watcher.pinot(), table, segment).await;
+    // Retention and merges go on meanwhile.
+    if matches!(downloaded, Err(Error::Failed(_)))
+        && Half::afresh(&run.watcher, table).await?.segments.layout().names().position(segment).is_none()
+    {
+        return Ok(());
+    }
+    let (file, shape) = downloaded?;
+    if let Some(column) = run.detail.unplanned_conversion(&shape) {
+        return Err(Error::Failed(format!(
+            "The archive of {segment} has another type for {column}, which this plan has not tested. Put that type back in the schema first."
+        )));
+    }
     if shape.crc != pin.crc {
         return Err(Error::Interrupted(format!("The archive of {segment} does not have its recorded checksum.")));
     }

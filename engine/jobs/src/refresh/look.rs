@@ -97,11 +97,15 @@ async fn conversions(
     wanted: &Definition,
 ) -> Result<Vec<Conversion>> {
     let (pinot, mut types) = (watcher.pinot(), Vec::new());
-    for group in stale.needing(Remedy::Rebuild) {
-        if let Some((column, segment)) = group.reason.column.as_deref().zip(group.examples.first()) {
-            types.push((column, pinot.loaded_type(&table.name, segment, column).await?));
-        }
-    }
+    // A server names only a segment's first difference, behind which an old type can hide.
+    let examples = Vec::from_iter(stale.groups.iter().flat_map(|group| &group.examples).map(String::as_str));
+    let shapes = match pinot.loaded_shapes(&table.name, &examples).await {
+        Err(_) if stale.needing(Remedy::Rebuild).next().is_none() && stale.unknown > 0 => Default::default(),
+        other => other?,
+    };
+    types.extend(
+        shapes.values().flat_map(|shape| &shape.columns).map(|(name, own)| (name.as_str(), own.data_type.clone())),
+    );
     types.extend(structure::columns(&live.schema).map(|column| (column.name, column.data_type.to_owned())));
     let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
     for (name, from) in types.into_iter().filter(|pair| seen.insert(pair.clone())) {

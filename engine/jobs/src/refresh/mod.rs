@@ -40,6 +40,13 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// Queries fail while a conversion is half done, so a closing window does not hold one up.
+    async fn await_window(&self) {
+        if self.detail.conversions.is_empty() {
+            self.job.await_window().await;
+        }
+    }
+
     /// Stops the job, with a finding on its page.
     async fn halt(&self, finding: Finding) -> Result<()> {
         let message = format!("{}.", finding.title);

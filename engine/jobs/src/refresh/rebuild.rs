@@ -6,7 +6,7 @@ use decant_plan::{
     Time,
     finding::Finding,
     model::Role,
-    refresh::pace::{Pins, Rebuild},
+    refresh::pace::{Pins, Rebuild, note_results},
     words::{self, agree, count, number},
 };
 
@@ -16,6 +16,8 @@ use super::{
 };
 use crate::{Error, Progress, Result};
 
+/// The minions may have replaced segments whose results the job has not noted.
+pub(super) const ROUND_IS_OPEN: &str = "round_is_open";
 const UNRECORDED: &str =
     "The minion reported success, but Pinot recorded no upload. Its log has the cause, often a storage quota";
 
@@ -62,7 +64,11 @@ impl Rounds<'_> {
     }
 
     async fn look(&self) -> Result<Rebuild> {
-        Ok(self.judge(&Half::afresh(&self.run.watcher, self.table).await?, &self.pins().await?))
+        let (half, mut pins) = (Half::afresh(&self.run.watcher, self.table).await?, self.pins().await?);
+        if note_results(&half.segments, &mut pins) {
+            backup::keep(self.run, self.table, &pins).await?;
+        }
+        Ok(self.judge(&half, &pins))
     }
 
     async fn to_the_end(&self) -> Result<()> {
@@ -70,9 +76,9 @@ impl Rounds<'_> {
         let (pinot, converts, mut errors) = (run.watcher.pinot(), run.detail.converts(table), BTreeMap::new());
         self.await_minions().await?;
         loop {
-            run.job.await_window().await;
+            run.await_window().await;
             let mut before = self.look().await?;
-            if !before.unpinned.is_empty() && before.damaged.is_empty() {
+            while !before.unpinned.is_empty() && before.damaged.is_empty() {
                 backup::pin(run, table, std::mem::take(&mut before.unpinned), false).await?;
                 before = self.look().await?;
             }
@@ -84,10 +90,13 @@ impl Rounds<'_> {
                     "The config or schema of {table} was changed during the rebuild. Plan again."
                 )));
             }
+            run.job.remember(ROUND_IS_OPEN, &true).await?;
             let task =
                 pinot.start_rebuild(table, before.next_round(run.detail.parallel, converts, errors.len())).await?;
             self.await_minions().await?;
             let after = self.look().await?;
+            // A conversion that was cut short may still finish some segments.
+            run.job.remember(ROUND_IS_OPEN, &(converts && !after.damaged.is_empty())).await?;
             if self.is_over(&after).await? {
                 return Ok(());
             }

@@ -117,21 +117,22 @@ pub(super) async fn all(run: &Run<'_>) -> Result<()> {
 
 async fn reload_wave(run: &Run<'_>, table: &str, wave: &[(&str, &str)]) -> Result<()> {
     let (pinot, mut waiting) = (run.watcher.pinot(), run.job.waiting());
-    let mut left = Vec::from_iter(wave.iter().map(|(server, segment)| (*server, *segment, None::<String>)));
+    let mut left = Vec::from_iter(wave.iter().map(|(server, segment)| (*server, *segment, Vec::new())));
     loop {
         let half = Half::of(run.watcher.look_afresh().await?.picture, table)?;
         let (asks, mut pending) = (waiting.time_to_ask(ASK_AGAIN_AFTER), Vec::new());
-        for (server, segment, mut reload) in left {
+        for (server, segment, mut reloads) in left {
             let state = match replica_state(&half, segment, server) {
                 // It has been deleted or moved, and a server loads a new replica with the new config.
                 None => Reload::Done,
                 Some(Some(ReplicaState::Error)) => Reload::Failed("The replica is in error".to_owned()),
-                Some(Some(ReplicaState::Online)) if asks || reload.is_none() => {
-                    reload = Some(pinot.reload_replica(table, segment, server).await?.unwrap_or("unknown".to_owned()));
-                    Reload::Running
-                }
                 Some(Some(ReplicaState::Online)) => {
-                    outcome(run, &half, segment, server, reload.as_deref().unwrap_or_default()).await?
+                    let state = outcome(run, &half, segment, server, &reloads).await?;
+                    if state == Reload::Running && (asks || reloads.is_empty()) {
+                        reloads
+                            .push(pinot.reload_replica(table, segment, server).await?.unwrap_or("unknown".to_owned()));
+                    }
+                    state
                 }
                 Some(_) => Reload::Running,
             };
@@ -148,7 +149,7 @@ async fn reload_wave(run: &Run<'_>, table: &str, wave: &[(&str, &str)]) -> Resul
                         )
                         .await;
                 }
-                _ => pending.push((server, segment, reload)),
+                _ => pending.push((server, segment, reloads)),
             }
         }
         if pending.is_empty() {
@@ -172,14 +173,18 @@ fn replica_state(half: &Half, segment: &str, server: &str) -> Option<Option<Repl
     Some(half.segments.state_in_view(at, *replica))
 }
 
-async fn outcome(run: &Run<'_>, half: &Half, segment: &str, server: &str, reload: &str) -> Result<Reload> {
-    let (pinot, table) = (run.watcher.pinot(), &half.table);
-    let (told, Some(instance)) = (pinot.reload_state(reload).await?, half.picture.instances.get(server)) else {
+/// Of every job that was sent for the replica, since a slow one can fail after the next was sent.
+async fn outcome(run: &Run<'_>, half: &Half, segment: &str, server: &str, reloads: &[String]) -> Result<Reload> {
+    let (pinot, table, mut latest) = (run.watcher.pinot(), &half.table, Reload::Running);
+    for reload in reloads {
+        latest = pinot.reload_state(reload).await?;
+        if matches!(latest, Reload::Done | Reload::Failed(_)) {
+            return Ok(latest);
+        }
+    }
+    let (Reload::Untold, Some(instance)) = (latest, half.picture.instances.get(server)) else {
         return Ok(Reload::Running);
     };
-    if told != Reload::Untold {
-        return Ok(told);
-    }
     let (schema, config) = table
         .schema
         .as_ref()

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use decant_pinot::Depot;
 use decant_plan::{
+    model::Facts,
     receipt::{Check, Outcome},
     refresh::{
         self, RefreshDetail,
@@ -47,6 +48,14 @@ async fn origin(engine: &Engine, id: &str) -> Result<(Job, RefreshDetail, Depot)
     Ok((job, detail, depot))
 }
 
+/// Without those that the job never got to, which only a later rebuild can have replaced.
+async fn own_pins(engine: &Engine, job: &str, table: &str) -> Result<Pins> {
+    let (mut pins, is_open) =
+        (backup::pins(engine, job, table).await?, engine.store.note(job, super::rebuild::ROUND_IS_OPEN).await?);
+    pins.retain(|_, pin| pin.result.is_some() || is_open == Some(true));
+    Ok(pins)
+}
+
 #[async_trait]
 impl Operation for Restore {
     fn name(&self) -> &'static str {
@@ -67,7 +76,7 @@ impl Operation for Restore {
                 )));
             }
             let (segments, pins) =
-                (Half::afresh(&watcher, table).await?.segments, backup::pins(engine, &job.id, table).await?);
+                (Half::afresh(&watcher, table).await?.segments, own_pins(engine, &job.id, table).await?);
             for (segment, pin) in restore::replaced(&segments, &pins) {
                 let Ok(list) = &mut missing else { break };
                 match depot.has(&[&refresh.cluster, table, &backup::file_name(&segment, &pin)]).await {
@@ -94,7 +103,7 @@ impl Operation for Restore {
         }
         let mut checks = Vec::new();
         for table in refresh.halves.iter().map(|half| &half.table) {
-            let (pins, watcher) = (&backup::pins(&job.engine, &detail.refresh_job, table).await?, &*watcher);
+            let (pins, watcher) = (&own_pins(&job.engine, &detail.refresh_job, table).await?, &*watcher);
             match step {
                 restore::UPLOAD => upload(job, watcher, &depot, table, pins).await?,
                 _ => checks.extend(verify::settled(job, || look_again(watcher, table, pins)).await?),
@@ -130,14 +139,26 @@ async fn upload(job: &JobContext, watcher: &Watcher, depot: &Depot, table: &str,
 
 async fn look_again(watcher: &Watcher, table: &str, pins: &Pins) -> Result<Vec<Check>> {
     let half = Half::afresh(watcher, table).await?;
-    let as_pinned =
-        records(&half.segments).filter(|(name, facts)| pins.get(*name).is_some_and(|pin| pin.crc == facts.crc.get()));
+    let is_back = |(name, facts): &(&str, &Facts)| {
+        pins.get(*name).is_some_and(|pin| pin.crc == facts.crc.get() && pin.result != pin.crc)
+    };
+    let back = Vec::from_iter(records(&half.segments).filter(is_back).map(|(name, _)| name));
+    let shapes = watcher.pinot().loaded_shapes(table, &back).await.map_err(Unread::from);
+    let loaded = Check::that(format!("Loaded copies of {table}"), "A server has the old checksum for each").judge(
+        &shapes,
+        |shapes| match Vec::from_iter(
+            back.iter().filter(|name| shapes.get(**name).is_none_or(|shape| shape.crc != pins[**name].crc)),
+        ) {
+            late if late.is_empty() => Ok(count(back.len(), "segment")),
+            late => Err(format!("Not {}", words::list(late))),
+        },
+    );
     let check = Check::that(format!("Archives of {table}"), "None is still the rebuild's");
     let check = match restore::replaced(&half.segments, pins) {
         left if left.is_empty() => {
-            check.is(Outcome::Passed, format!("{} with the old checksum", count(as_pinned.count(), "segment")))
+            check.is(Outcome::Passed, format!("{} with the old checksum", count(back.len(), "segment")))
         }
         left => check.is(Outcome::Failed, words::list(left.keys())),
     };
-    Ok(vec![check, verify::rows(watcher, &half, pins).await?])
+    Ok(vec![check, loaded, verify::rows(watcher, &half, pins).await?])
 }

@@ -66,31 +66,37 @@ pub(super) async fn replace(
 
 pub(super) async fn commit(Run { job, watcher, detail }: &Run<'_>) -> Result<()> {
     let Some(work) = detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
-    let consuming = async || -> Result<Vec<String>> {
+    // A replica that did not commit goes on consuming a little longer than the ideal state says.
+    let consuming = async |in_view_too: bool| -> Result<Vec<String>> {
         let Half { segments, .. } = Half::of(watcher.look_afresh().await?.picture, &work.table)?;
         let layout = segments.layout();
-        // A replica that did not commit goes on consuming a little longer than the ideal state says.
         let consumes = |at: &usize| {
-            let states =
-                layout.replicas(*at).iter().flat_map(|own| [Some(own.state), segments.state_in_view(*at, *own)]);
+            let states = layout
+                .replicas(*at)
+                .iter()
+                .flat_map(|own| [Some(own.state), segments.state_in_view(*at, *own).filter(|_| in_view_too)]);
             states.flatten().any(|state| state == ReplicaState::Consuming)
         };
         Ok((0..segments.len()).filter(consumes).map(|at| layout.names().get(at).to_owned()).collect())
     };
     let old: Vec<String> = match job.recall(CONSUMING).await? {
         Some(old) => old,
-        None => consuming().await?,
+        None => consuming(true).await?,
     };
     job.remember(CONSUMING, &old).await?;
     let mut waiting = job.waiting();
     loop {
-        let left = Vec::from_iter(consuming().await?.into_iter().filter(|name| old.contains(name)));
+        let left = Vec::from_iter(consuming(true).await?.into_iter().filter(|name| old.contains(name)));
         if left.is_empty() {
             return job.event(format!("Committed {}", count(old.len(), "consuming segment"))).await;
         }
         if waiting.time_to_ask(COMMIT_AGAIN_AFTER) {
-            let partitions = Vec::from_iter(left.iter().filter_map(|name| Some(LlcName::parse(name)?.partition)));
-            watcher.pinot().force_commit(&detail.table, &partitions).await?;
+            // A partition whose old segment has been committed would have its new one cut short.
+            let open = consuming(false).await?.into_iter().filter(|name| old.contains(name));
+            let partitions = Vec::from_iter(open.filter_map(|name| Some(LlcName::parse(&name)?.partition)));
+            if !partitions.is_empty() {
+                watcher.pinot().force_commit(&detail.table, &partitions).await?;
+            }
         }
         waiting.because(format!("Waiting for {} to commit.", words::list(left))).await?;
     }

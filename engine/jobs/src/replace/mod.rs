@@ -1,6 +1,7 @@
 //! Guides the replacement of a server, and says whether servers are safe to stop.
 
 mod reports;
+mod routing;
 mod run;
 mod signs;
 mod stop;
@@ -21,12 +22,7 @@ use crate::{
 
 pub const OPERATION: &str = "replace";
 
-/// The operator's overrides, each both an action and the note that records it.
-const SKIP_PREDOWNLOAD: &str = "skip-predownload";
-const SKIP_CHECK: &str = "skip-check";
 const OLD_SESSION: &str = "old_session";
-/// The old server is out of routing, and whether that is this job's doing.
-const MARKED: &str = "marked";
 
 pub(crate) struct ReplaceServer;
 
@@ -47,28 +43,6 @@ async fn snapshot(engine: &Engine, intent: &mut ReplaceIntent) -> Result<Replace
         directories,
         controllers: engine.cluster(&intent.cluster).await?.controllers,
     })
-}
-
-/// Puts the old server back in routing, if it is still the same process and is not stopping.
-async fn put_back(engine: &Engine, job: &str, ReplaceDetail { cluster, server, .. }: &ReplaceDetail) -> Result<()> {
-    if engine.store.note::<bool>(job, MARKED).await? != Some(true) {
-        return Ok(());
-    }
-    let watcher = engine.watcher(cluster).await?;
-    let (pinot, helix_name) = (watcher.pinot(), watcher.helix_name().await?);
-    let [old] = engine.store.note::<[Option<String>; 1]>(job, OLD_SESSION).await?.unwrap_or_default();
-    let picture = watcher.sight().picture;
-    // ZooKeeper keeps a killed server's session for 30 s.
-    let is_up = match picture.instances.get(server) {
-        Some(instance) => pinot.is_ready(instance).await != Some(false),
-        None => false,
-    };
-    if !is_up || pinot.session(helix_name, server).await? != old {
-        return engine.store.add_event(job, "The old server has been stopped, so it is not put back in routing").await;
-    }
-    pinot.mark_shutting_down(helix_name, server, false).await?;
-    engine.store.forget_note(job, MARKED).await?;
-    engine.store.add_event(job, "Put the old server back in routing").await
 }
 
 #[async_trait]
@@ -103,8 +77,10 @@ impl Operation for ReplaceServer {
             _ => return run.verify().await,
         };
         // A failed job cannot be cancelled, so it must not leave the server out of routing.
-        if outcome.as_ref().is_err_and(|error| !error.is_transient()) {
-            _ = put_back(&job.engine, &job.id, &run.detail).await;
+        if outcome.as_ref().is_err_and(|error| !error.is_transient())
+            && let Err(error) = routing::put_back(&job.engine, &job.id, &run.detail).await
+        {
+            job.event(format!("The old server could not be put back. {error} {}", routing::STILL_MARKED)).await?;
         }
         outcome
     }
@@ -112,7 +88,7 @@ impl Operation for ReplaceServer {
     async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
         match job.has_done(replace::SWAP) {
             true => Ok(()),
-            false => put_back(engine, &job.id, &engine.plan(&job.plan_id).await?.detail()?).await,
+            false => routing::put_back(engine, &job.id, &engine.plan(&job.plan_id).await?.detail()?).await,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Looks for the signs that the new server has taken over.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use decant_pinot::Pinot;
 use decant_plan::{
@@ -10,29 +10,31 @@ use decant_plan::{
     seen::{Seen, Unread},
 };
 
-use super::stop::{routed_tables, routing_calls};
+use super::stop::{rotates, routed_tables, routing_calls};
 use crate::{Result, watcher::Watcher};
 
 /// Offsets are read a moment apart, so a consumer this near counts as level.
 const NEAR_ENOUGH: u64 = 1000;
 
-/// For each set of brokers, whether each picks the server.
+/// A table can leave a server unpicked, for example when lineage hides its segments there.
+const TABLES_TO_TRY: usize = 5;
+
+/// For each broker of each tenant that the server serves, whether it picks the server.
 pub(super) async fn picks(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<bool>> {
-    let (own, mut tenants, mut picks) = ([server.to_owned()], BTreeSet::new(), Vec::new());
-    for (table, segments) in routed_tables(picture, &own) {
-        let holds = (0..segments.len()).any(|at| {
-            segments
-                .layout()
-                .replicas(at)
-                .iter()
-                .any(|own| own.state.is_up() && segments.layout().server(*own) == server)
-        });
-        if holds && tenants.insert(table.config.as_ref().map_or("", |config| config.tenant("broker"))) {
+    let (own, mut tenants) = ([server.to_owned()], BTreeMap::<_, (usize, Vec<bool>)>::new());
+    for (table, _) in routed_tables(picture, &own).into_iter().filter(|(table, _)| rotates(table)) {
+        let (tried, picks) =
+            tenants.entry(table.config.as_ref().map_or("", |config| config.tenant("broker"))).or_default();
+        if *tried == 0 || (*tried < TABLES_TO_TRY && picks.contains(&false)) {
             let brokers = pinot.routing(&table.name, &own.clone().into(), routing_calls(table)).await?;
-            picks.extend(brokers.iter().map(|picked| picked.contains(server)));
+            let found = Vec::from_iter(brokers.iter().map(|picked| picked.contains(server)));
+            if *tried == 0 || found.contains(&true) {
+                *picks = found;
+            }
+            *tried += 1;
         }
     }
-    Ok(picks)
+    Ok(tenants.into_values().flat_map(|(_, picks)| picks).collect())
 }
 
 async fn behind(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<String>> {
@@ -44,11 +46,14 @@ async fn behind(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<Stri
             .positions(&table.name, &*table.config.clone()?, holders.filter(|own| own.live).cloned().collect())
             .await?;
         let (own, peers): (Vec<&Position>, Vec<_>) = positions.iter().partition(|position| position.server == server);
-        let lags = |own: &&&Position| {
+        for own in &own {
             let peers = peers.iter().filter(|peer| peer.partition == own.partition).filter_map(|peer| peer.offset);
-            peers.chain(own.latest).min().zip(own.offset).is_some_and(|(goal, offset)| offset + NEAR_ENOUGH < goal)
-        };
-        behind.extend(own.iter().filter(lags).map(|own| format!("partition {} of {}", own.partition, table.name)));
+            let unmeasured = || Unread::because(format!("The offsets of {} cannot be compared.", table.name));
+            let (goal, offset) = peers.chain(own.latest).min().zip(own.offset).ok_or_else(unmeasured)?;
+            behind.extend(
+                (offset + NEAR_ENOUGH < goal).then(|| format!("partition {} of {}", own.partition, table.name)),
+            );
+        }
         behind.extend(((own.len() as u64) < load.consuming).then(|| table.name.clone()));
     }
     Ok(behind)

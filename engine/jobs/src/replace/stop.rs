@@ -27,6 +27,10 @@ pub(super) fn routed_tables<'a>(picture: &'a Picture, servers: &'a [String]) -> 
     tables
 }
 
+pub(super) fn rotates(table: &Table) -> bool {
+    !table.config.as_ref().is_ok_and(|config| config.routes_to_fixed_replica())
+}
+
 fn serving(segments: &Segments) -> impl Iterator<Item = &String> {
     segments.layout().servers().iter().zip(&segments.shares).filter(|(_, share)| share.serving > 0).map(|(id, _)| id)
 }
@@ -39,7 +43,7 @@ async fn witness(pinot: &Pinot, picture: &Picture, servers: &[String]) -> Witnes
         .filter_map(|id| picture.instances.get(*id))
         .map(|server| -> BoxFuture<_> { Box::pin(async move { (server.id.clone(), pinot.pulse(server).await) }) });
     let pulses: BTreeMap<_, _> = stream::iter(Vec::from_iter(asks)).buffer_unordered(SERVERS_AT_ONCE).collect().await;
-    let is_reachable = pulses.values().flatten().any(|pulse| *pulse != Pulse::Silent);
+    let is_reachable = pulses.values().flatten().any(|pulse| *pulse == Pulse::Answers);
     if is_reachable {
         let silent = pulses.into_iter().filter(|(_, pulse)| *pulse != Some(Pulse::Answers));
         witness.absent.extend(silent.map(|(id, _)| (id, "does not answer")));
@@ -49,9 +53,9 @@ async fn witness(pinot: &Pinot, picture: &Picture, servers: &[String]) -> Witnes
             .push("Decant reaches no server's admin port, so a crash in the last 30 s would not show.".to_owned());
     }
 
-    let mut unseen = BTreeSet::from_iter(
-        holders.into_iter().filter(|id| !witness.absent.contains_key(*id) && !servers.contains(id)),
-    );
+    let tables = Vec::from_iter(tables.into_iter().filter(|(table, _)| rotates(table)));
+    let peers = tables.iter().flat_map(|(_, segments)| serving(segments));
+    let mut unseen = BTreeSet::from_iter(peers.filter(|id| !witness.absent.contains_key(*id) && !servers.contains(id)));
     for (table, segments) in tables {
         let sought = BTreeSet::from_iter(serving(segments).filter(|id| unseen.contains(id)).cloned());
         if sought.is_empty() {

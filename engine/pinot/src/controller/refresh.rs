@@ -20,6 +20,8 @@ use crate::{
 };
 
 const TASK: &str = "RefreshSegmentTask";
+/// Their names must fit in a URL.
+const SEGMENTS_PER_CALL: usize = 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reload {
@@ -79,12 +81,17 @@ impl Pinot {
         Ok(shape::of_reply(&parse(&request, self.send_to(url, &request).await?).await?))
     }
 
-    /// The data type that a column has in one loaded segment.
-    pub async fn loaded_type(&self, table: &str, segment: &str, column: &str) -> Result<String> {
-        let request = Request::on_half(Method::GET, "segments", table, "metadata");
-        let reply: Value = self.fetch_large(request.query("segments", segment).query("columns", column)).await?;
-        let found = shape::of_reply(&reply[segment]).columns.remove(column).map(|own| own.data_type);
-        found.ok_or_else(|| PinotError::Unusable(format!("No server says what type {column} has in {segment}.")))
+    /// One replica of each of these segments.
+    pub async fn loaded_shapes(&self, table: &str, segments: &[&str]) -> Result<BTreeMap<String, Shape>> {
+        let mut shapes = BTreeMap::new();
+        for batch in segments.chunks(SEGMENTS_PER_CALL) {
+            let request = Request::on_half(Method::GET, "segments", table, "metadata").query("columns", "*");
+            let reply: Value =
+                self.fetch_large(batch.iter().fold(request, |request, name| request.query("segments", name))).await?;
+            let found = batch.iter().filter(|name| reply[**name].is_object());
+            shapes.extend(found.map(|name| ((*name).to_owned(), shape::of_reply(&reply[*name]))));
+        }
+        Ok(shapes)
     }
 
     /// The last change of a table's config or schema, by ZooKeeper's clock, as the refresh task sees it.

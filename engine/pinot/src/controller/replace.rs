@@ -79,13 +79,14 @@ impl Pinot {
             }
             Ok(picked)
         };
-        let brokers = match &self.connection.broker {
-            Some(only) => vec![only.clone()],
-            None => self.brokers(table).await?,
-        };
+        let brokers = self.brokers(table).await?;
         if brokers.is_empty() {
             return Err(PinotError::Unusable(format!("No broker serves {table}.")));
         }
-        futures::future::try_join_all(brokers.into_iter().map(ask)).await
+        match (futures::future::try_join_all(brokers.into_iter().map(&ask)).await, &self.connection.broker) {
+            // That address is set where the advertised ones are out of reach.
+            (Err(PinotError::Unreachable { .. }), Some(only)) => Ok(vec![ask(only.clone()).await?]),
+            (outcome, _) => outcome,
+        }
     }
 }

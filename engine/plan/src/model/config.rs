@@ -124,6 +124,11 @@ impl TableConfig {
         selector.is_some_and(|selector| selector.eq_ignore_ascii_case("strictReplicaGroup"))
     }
 
+    /// Each broker then always picks the same replica, so its choice says nothing of the others.
+    pub fn routes_to_fixed_replica(&self) -> bool {
+        flag(&self.0["routing"]["useFixedReplica"])
+    }
+
     pub fn is_dimension(&self) -> bool {
         flag(&self.0["isDimTable"])
     }
@@ -138,12 +143,15 @@ impl TableConfig {
 
     /// Sets a value below the top level, making the objects on the way.
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
-        let slot = path.iter().fold(&mut self.0, |parent, key| {
+        *self.slot(path) = value.into();
+    }
+
+    pub fn slot(&mut self, path: &[&str]) -> &mut Value {
+        path.iter().fold(&mut self.0, |parent, key| {
             if !parent.is_object() {
                 *parent = Value::Object(Default::default());
             }
             &mut parent[*key]
-        });
-        *slot = value.into();
+        })
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, Remedy, Staleness,
-    structure::{column, columns, items},
+    structure::{Column, column, columns, items},
 };
 use crate::{
     copy::Validation,
@@ -125,7 +125,17 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
         let (before, after) = (config.retention_millis(*kind), seen.wanted.configs[kind].retention_millis(*kind));
         after.is_some_and(|after| before.is_none_or(|before| after < before))
     };
+    let is_cut =
+        |old: &Column| column(&seen.wanted.schema, old.name).is_some_and(|new| new.max_length() < old.max_length());
+    let cut = Vec::from_iter(
+        columns(&seen.live.schema).filter(|old| old.data_type == "STRING").filter(is_cut).map(|old| old.name),
+    );
     let found = [
+        (!cut.is_empty()).then(|| {
+            let new = if detail.rebuilds() { Finding::blocker } else { Finding::warning };
+            new("refresh.max_length", format!("A rebuild would cut the stored values of {}", words::list(&cut)))
+                .because("Its maxLength becomes smaller, and Pinot shortens longer text without an error.")
+        }),
         (!unknown.is_empty()).then(|| {
             Finding::warning("refresh.unrecognised", format!("Decant does not recognise {}", words::list(&unknown)))
                 .because("It saves that, but cannot say whether existing segments follow.")

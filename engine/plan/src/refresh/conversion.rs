@@ -23,6 +23,7 @@ pub enum Safety {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ValueTest {
     Matches(String),
+    NoLongerThan(i64),
     Between { least: i64, most: i64, whole: bool },
 }
 
@@ -34,6 +35,7 @@ pub struct Conversion {
     pub from: String,
     pub to: String,
     pub multi_value: bool,
+    pub max_length: i64,
     pub safety: Safety,
     /// The rows that failed the test, if one was made.
     pub misfits: Option<u64>,
@@ -47,8 +49,9 @@ fn safety(from: &str, to: &str) -> Safety {
         ("INT", "LONG" | "DOUBLE" | "BIG_DECIMAL")
         | ("LONG", "BIG_DECIMAL" | "TIMESTAMP")
         | ("TIMESTAMP", "LONG")
-        | ("FLOAT", "DOUBLE")
-        | ("JSON", "STRING") => Safety::Safe,
+        | ("FLOAT", "DOUBLE") => Safety::Safe,
+        // Pinot cuts text to the column's maxLength.
+        ("JSON", "STRING") => Safety::Lossy,
         (_, "STRING") if number(from) => Safety::Safe,
         // NaN and the infinities have no decimal form.
         ("FLOAT" | "DOUBLE", "BIG_DECIMAL") => Safety::Dependent,
@@ -75,6 +78,7 @@ impl Conversion {
             table: table.to_owned(),
             column: column.name.to_owned(),
             multi_value: column.multi_value,
+            max_length: column.max_length(),
             safety: safety(&from, &to),
             from,
             to,
@@ -90,6 +94,7 @@ impl Conversion {
         let text = |pattern: String| ValueTest::Matches(format!("^[-+]?{pattern}$"));
         Some(match (self.from.as_str(), self.to.as_str()) {
             _ if self.multi_value || self.safety == Safety::Safe => return None,
+            ("JSON", "STRING") => ValueTest::NoLongerThan(self.max_length),
             ("STRING", "INT") => text(digits_up_to(i32::MAX.into())),
             ("STRING", "LONG") => text(digits_up_to(i64::MAX)),
             // No more digits than the type holds exactly.
@@ -140,7 +145,7 @@ impl Conversion {
             }
             (Safety::Dependent, ..) => return None,
             (Safety::Lossy, ..) if self.loses_data() => {
-                Finding::warning("refresh.type_lossy", format!("{column} loses precision or range as {to}"))
+                Finding::warning("refresh.type_lossy", format!("{column} loses precision, range or length as {to}"))
                     .because(format!("{}, and Pinot changes such values without an error.", self.verdict()))
                     .remedy(instead)
             }

@@ -32,15 +32,10 @@ pub struct Addition {
 }
 
 fn list(slot: &mut Value) -> &mut Vec<Value> {
-    match slot {
-        Value::Array(items) => items,
-        other => list(replaced(other, json!([]))),
+    if !slot.is_array() {
+        *slot = json!([]);
     }
-}
-
-fn replaced(slot: &mut Value, value: Value) -> &mut Value {
-    *slot = value;
-    slot
+    slot.as_array_mut().expect("it has just been made one")
 }
 
 /// Takes out what matches from a list, or a key from a map, if there is one at `pointer`.
@@ -72,16 +67,18 @@ fn switch_off(config: &mut Value, name: &str, index: Index) {
     }
 }
 
-fn switch_on(config: &mut Value, name: &str, index: Index) {
+fn switch_on(config: &mut TableConfig, name: &str, index: Index) {
     // Pinot refuses an index that is mentioned in two places, even if one says "disabled".
-    switch_off(config, name, index);
+    switch_off(&mut config.0, name, index);
     match index.table_keys().first() {
-        Some(key) => list(&mut config["tableIndexConfig"][key]).push(name.into()),
-        None if field(config, name).is_none() => list(&mut config["fieldConfigList"]).push(json!({"name": name})),
+        Some(key) => list(config.slot(&["tableIndexConfig", key])).push(name.into()),
+        None if field(&mut config.0, name).is_none() => {
+            list(config.slot(&["fieldConfigList"])).push(json!({"name": name}))
+        }
         None => {}
     }
-    let is_raw = indexes(&TableConfig(config.clone()), None).contains(&(name.to_owned(), Index::Raw));
-    let Some(field) = field(config, name) else { return };
+    let is_raw = indexes(config, None).contains(&(name.to_owned(), Index::Raw));
+    let Some(field) = field(&mut config.0, name) else { return };
     field["encodingType"] = json!(if is_raw { "RAW" } else { "DICTIONARY" });
     if index.table_keys().is_empty() {
         let single = field["indexType"].take();
@@ -104,7 +101,7 @@ impl ColumnEdit {
         for index in Index::ALL {
             let has = had.contains(&(name.to_owned(), index));
             match !self.remove && if OFFERED.contains(&index) { self.indexes.contains(&index) } else { has } {
-                true if !has => switch_on(&mut config.0, name, index),
+                true if !has => switch_on(config, name, index),
                 false if has => switch_off(&mut config.0, name, index),
                 _ => {}
             }
@@ -130,7 +127,7 @@ impl ColumnEdit {
         list(&mut schema[ROLES[usize::from(addition.metric)].0]).push(spec);
         if !addition.expression.is_empty() {
             let transform = json!({"columnName": self.name, "transformFunction": addition.expression});
-            list(&mut config.0["ingestionConfig"]["transformConfigs"]).push(transform);
+            list(config.slot(&["ingestionConfig", "transformConfigs"])).push(transform);
         }
         Ok(())
     }

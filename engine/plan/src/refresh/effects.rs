@@ -97,7 +97,7 @@ fn of_columns(before: Side, after: Side) -> Vec<Effect> {
         others.extend((old.role != new.role).then(|| "role".to_owned()));
         if !others.is_empty() {
             let change = format!("{name} has another {}", words::list(others));
-            all.push(effect(change, Remedy::NewSegmentsOnly, "Stored values stay as they are."));
+            all.push(effect(change, Remedy::NewSegmentsOnly, "A reload leaves stored values as they are."));
         }
     }
     let removed = columns(before.schema).filter(|old| column(after.schema, old.name).is_none());

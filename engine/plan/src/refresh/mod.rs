@@ -136,6 +136,22 @@ impl RefreshDetail {
         self.conversions.iter().any(|conversion| conversion.table == table)
     }
 
+    /// A column that a rebuild of this archive would convert, although the plan knows nothing of that.
+    pub fn unplanned_conversion<'a>(&self, archive: &'a Shape) -> Option<&'a str> {
+        let is_unplanned = |(name, own): &(&String, &ColumnShape)| {
+            let wanted = self.diff.as_ref().and_then(|diff| structure::column(&diff.schema.after, name));
+            let conversion = wanted.and_then(|wanted| Conversion::new("", &own.data_type, wanted));
+            conversion.is_some_and(|found| {
+                found.safety != Safety::Safe
+                    && !self
+                        .conversions
+                        .iter()
+                        .any(|known| (&known.column, &known.from) == (&found.column, &found.from))
+            })
+        };
+        archive.columns.iter().find(is_unplanned).map(|(name, _)| name.as_str())
+    }
+
     /// Whether a change asks to have a segment on this tier reloaded or rebuilt.
     pub fn touches(&self, table: &str, tier: Option<&str>) -> bool {
         let works =

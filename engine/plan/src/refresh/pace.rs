@@ -17,13 +17,18 @@ pub type Reloads = BTreeMap<String, Vec<String>>;
 /// The replicas that a change touches or that are stale. A rebuilt segment is fetched anew, so it is left out.
 pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports: &Reports, pins: &Pins) -> Reloads {
     let mut all = Reloads::new();
+    let is_live = |server: &str| {
+        segments.layout().server_position(server).is_some_and(|at| segments.shares[usize::from(at)].serving > 0)
+    };
     each_replica(segments, reports, |at, server, verdict| {
         let name = segments.layout().names().get(at);
         let rebuilt = pins.get(name).zip(segments.facts(at)).is_some_and(|(pin, facts)| pin.is_replaced(facts));
         let is_due = match verdict {
             Currency::Stale(reason) if reason.remedy == Remedy::Reload => true,
-            Currency::InError | Currency::Unknown => false,
-            _ => pins.is_empty() && detail.touches(table, tier_of(segments, at)),
+            Currency::InError => false,
+            // A server that is down loads the new config when it starts.
+            Currency::Unknown if !is_live(server) => false,
+            _ => detail.touches(table, tier_of(segments, at)),
         };
         if is_due && !rebuilt {
             all.entry(server.to_owned()).or_default().push(name.to_owned());
@@ -51,6 +56,8 @@ pub struct Pin {
     pub bytes: Option<u64>,
     /// When a refresh task had last been through it.
     pub marker: Option<i64>,
+    /// Its CRC once the task had been through it. Any other is somebody else's later work.
+    pub result: Option<i64>,
 }
 
 pub type Pins = BTreeMap<String, Pin>;
@@ -62,12 +69,13 @@ impl Pin {
             rows: facts.rows.count(),
             bytes: facts.bytes.count(),
             marker: facts.rebuilt_millis.get(),
+            result: None,
         }
     }
 
     /// A push clears the marker, so that tells it from the task's work.
     pub fn is_processed(&self, now: &Facts) -> bool {
-        now.rebuilt_millis > Figure::from(self.marker)
+        now.rebuilt_millis > Figure::from(self.marker) && self.result.is_none_or(|crc| now.crc.get() == Some(crc))
     }
 
     pub fn is_replaced(&self, now: &Facts) -> bool {
@@ -78,6 +86,17 @@ impl Pin {
 /// Each segment with its record.
 pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, &Facts)> {
     segments.layout().names().iter().enumerate().filter_map(|(at, name)| Some((name, segments.facts(at)?)))
+}
+
+/// Notes what the task has made of each pinned segment, and says whether any is new.
+pub fn note_results(segments: &Segments, pins: &mut Pins) -> bool {
+    let mut any = false;
+    for (name, facts) in records(segments) {
+        if let Some(pin) = pins.get_mut(name).filter(|pin| pin.result.is_none() && pin.is_processed(facts)) {
+            (pin.result, any) = (facts.crc.get(), true);
+        }
+    }
+    any
 }
 
 /// How a rebuild stands, by markers and checksums alone.

@@ -24,6 +24,13 @@ pub struct Column<'a> {
     pub spec: &'a Value,
 }
 
+impl Column<'_> {
+    /// As text.
+    pub fn max_length(&self) -> i64 {
+        crate::model::integer(&self.spec["maxLength"]).unwrap_or(512)
+    }
+}
+
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

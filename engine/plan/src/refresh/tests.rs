@@ -243,7 +243,7 @@ fn waves_begin_with_a_canary_and_one_server() {
 fn a_rebuild_is_judged_by_markers_and_checksums() {
     let mut cluster = cluster();
     let pins: Pins = Rebuild::of(&segments(&mut cluster), &Pins::new(), at(0)).unpinned;
-    assert_eq!(pins["s2"], Pin { crc: Some(7), rows: Some(100), bytes: Some(1000), marker: None });
+    assert_eq!(pins["s2"], Pin { crc: Some(7), rows: Some(100), bytes: Some(1000), marker: None, result: None });
     let mut after = |record| {
         cluster.record("s1", record);
         let rebuild = Rebuild::of(&segments(&mut cluster), &pins, at(0));
@@ -254,6 +254,35 @@ fn a_rebuild_is_judged_by_markers_and_checksums() {
     assert_eq!(after(stored(8, 100, Some(at(1)))), (1, 0, 0, 20), "it was rebuilt");
     assert_eq!(after(stored(8, 60, Some(at(1)))), (1, 0, 1, 20), "it lost rows");
     assert_eq!(after(stored(9, 60, None)), (1, 1, 0, 1), "it was pushed again");
+}
+
+#[test]
+fn a_restore_leaves_alone_what_somebody_changed_after_the_rebuild() {
+    let mut cluster = cluster();
+    let mut pins = Rebuild::of(&segments(&mut cluster), &Pins::new(), at(0)).unpinned;
+    ["s1", "s2"].into_iter().for_each(|name| cluster.record(name, stored(8, 100, Some(at(1)))));
+    assert!(pace::note_results(&segments(&mut cluster), &mut pins));
+    cluster.record("s2", stored(9, 50, Some(at(9))));
+    assert_eq!(Vec::from_iter(restore::replaced(&segments(&mut cluster), &pins).into_keys()), ["s1"]);
+    assert!(Rebuild::of(&segments(&mut cluster), &pins, at(0)).damaged.is_empty());
+}
+
+#[test]
+fn text_is_never_cut_unawares() {
+    let json = edited(&live(TableType::Offline), &[(CITY, json!("JSON"))]);
+    assert!(planned(&snapshot(json, &[(CITY, json!("STRING"))], 1), false).review.confirmation.is_some());
+    let shorter = ("/dimensionFieldSpecs/1", json!({"name": "city", "dataType": "STRING", "maxLength": 4}));
+    let seen = snapshot(live(TableType::Offline), &[shorter], 0);
+    assert_eq!(codes(&planned(&seen, false), Level::Warning), ["refresh.max_length"]);
+    assert_eq!(codes(&planned(&seen, true), Level::Blocker), ["refresh.max_length"]);
+}
+
+#[test]
+fn a_change_reaches_replicas_whose_server_gave_no_report() {
+    let seen = snapshot(live(TableType::Realtime), &[("config tableIndexConfig.loadMode", json!("HEAP"))], 0);
+    let reloads =
+        pace::reloads(&planned(&seen, false).detail, TABLE, &seen.halves[0].segments, &Reports::new(), &Pins::new());
+    assert_eq!(reloads.values().flatten().count(), 4);
 }
 
 #[test]
@@ -310,6 +339,7 @@ fn a_derived_column_is_one_change() {
     let edit = ColumnEdit { name: "twice".into(), data_type: "LONG".into(), addition, ..Default::default() };
     let Definition { schema, configs } = &mut seen.wanted;
     let config = configs.get_mut(&TableType::Offline).unwrap();
+    config.0["ingestionConfig"] = json!("as a rejected plan may have it");
     edit.apply(schema, config).unwrap();
     assert!(edit.apply(schema, config).is_err_and(|why| why.contains("already")));
     let effects = planned(&seen, false).detail.effects;

@@ -115,18 +115,18 @@ pub fn plan(seen: &ReplaceSnapshot, intent: &ReplaceIntent) -> Planned<ReplaceDe
         let names = Vec::from_iter(
             tables.iter().filter(|table| table.config.as_deref().is_ok_and(is)).map(|table| &table.name),
         );
-        (!names.is_empty()).then(|| format!("{text} of {}", words::list(names)))
+        (!names.is_empty()).then(|| format!("{text}: {}", words::list(names)))
     };
     let uncovered = [
         (load.consuming > 0)
             .then(|| format!("Reading {} from the stream again", count(load.consuming, "consuming segment"))),
         kind(
             |config| config.is_upsert() || config.is_dedup(),
-            "Scanning segments for keys, since no snapshot is fetched,",
+            "Scanning segments for their keys, since no snapshot is fetched",
         ),
         kind(
             |config| config.0["segmentsConfig"]["crypterClassName"].is_string(),
-            "Encrypted segments that no peer can give,",
+            "Fetching encrypted segments that no peer can give",
         ),
         Some("Building the indexes that an archive lacks, which a rebuild would spare".to_owned()),
     ];

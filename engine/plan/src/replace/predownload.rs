@@ -110,9 +110,8 @@ impl Instructions {
             kubernetes: format!(
                 "initContainers:\n  - name: predownload\n    image: YOUR_IMAGE_WITH_DECANT\n    command:\n      - decant\n      - predownload\n{}    \
                  env:\n      - {{name: {TOKEN_VARIABLE}, value: \"{token}\"}}\n    \
-                 volumeMounts: # The server container's own.\n      - {{name: data, mountPath: {}}}",
+                 volumeMounts: COPY_FROM_THE_SERVER_CONTAINER # They must hold every directory above.",
                 lines(&|flag, value| format!("      - {}\n", in_yaml(&format!("{flag}={value}")))),
-                json!(data),
             ),
         }
     }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Time,
     finding::{Finding, Level},
-    model::{Replica, ReplicaState},
-    picture::{Picture, Segments, Table},
+    model::{Replica, ReplicaState, SegmentStatus},
+    picture::{Health, Picture, Segments, Table},
     words::{self, agree, count},
 };
 
@@ -46,7 +46,29 @@ pub struct StopReport {
     pub tables: Vec<Impact>,
 }
 
-pub const LAST_REPLICA: &str = "stop.last_replica";
+const LAST_REPLICA: &str = "stop.last_replica";
+pub const ONLY_COPY: &str = "stop.only_copy";
+
+impl StopReport {
+    /// The blockers that go beyond what was accepted with `reviewed`. A risk to data is never accepted ahead.
+    pub fn worse_than(self, reviewed: &Self) -> Vec<Finding> {
+        let was_as_bad = |own: &Impact| {
+            reviewed.tables.iter().any(|old| old.table == own.table && (old.last >= own.last || old.last == old.held))
+        };
+        let is_accepted = |finding: &Finding| match finding.code.as_str() {
+            LAST_REPLICA => self.tables.iter().filter(|own| own.last > 0).all(was_as_bad),
+            code => {
+                code != ONLY_COPY
+                    && reviewed.findings.iter().any(|old| (&old.code, &old.cause) == (&finding.code, &finding.cause))
+            }
+        };
+        self.findings
+            .iter()
+            .filter(|finding| finding.level == Level::Blocker && !is_accepted(finding))
+            .cloned()
+            .collect()
+    }
+}
 
 /// Each table of which one of `servers` is assigned a replica.
 pub fn tables_on<'a>(picture: &'a Picture, servers: &'a [String]) -> impl Iterator<Item = (&'a Table, &'a Segments)> {
@@ -61,22 +83,44 @@ struct Named {
     only_copy: Vec<String>,
 }
 
+fn group(segments: &Segments, at: usize) -> Vec<u16> {
+    segments.layout().replicas(at).iter().map(|replica| replica.server).collect()
+}
+
+/// With strict routing, a server that lacks one segment gets no query for any that lie on the same group of servers.
+fn lame_peers(table: &Table, segments: &Segments) -> BTreeSet<(Vec<u16>, u16)> {
+    let is_strict = table.config.as_ref().is_ok_and(|config| config.routes_strictly());
+    let settled = (0..segments.len()).filter(|at| is_strict && segments.health(*at) != Health::Loading);
+    let lacking = |at: usize| {
+        let replicas =
+            segments.layout().replicas(at).iter().filter(move |own| own.state.is_up() && !segments.serves(at, **own));
+        replicas.map(move |own| (group(segments, at), own.server))
+    };
+    settled.flat_map(lacking).collect()
+}
+
 fn impact(table: &Table, segments: &Segments, servers: &[String], witness: &Witness, named: &mut Named) -> Impact {
     let (layout, mut impact) = (segments.layout(), Impact { table: table.name.clone(), ..Impact::default() });
     let stops = Vec::from_iter(layout.servers().iter().map(|id| servers.contains(id)));
     let absent = Vec::from_iter(layout.servers().iter().map(|id| witness.absent.contains_key(id)));
+    let lame = lame_peers(table, segments);
     for (at, name) in layout.names().iter().enumerate() {
         let replicas = || layout.replicas(at).iter().filter(|replica| replica.state.is_up());
         let (own, others): (Vec<&Replica>, Vec<_>) = replicas().partition(|replica| stops[usize::from(replica.server)]);
         let Some(first) = own.first() else { continue };
-        let left = others
-            .iter()
-            .filter(|replica| segments.serves(at, ***replica) && !absent[usize::from(replica.server)])
-            .count();
+        let counts = |replica: Replica| {
+            segments.serves(at, replica)
+                && !absent[usize::from(replica.server)]
+                && (lame.is_empty() || !lame.contains(&(group(segments, at), replica.server)))
+        };
+        let left = others.iter().filter(|replica| counts(***replica)).count();
+        // Also when it is out of routing or slow to answer, since it could serve again.
         let serves_now =
-            own.iter().any(|replica| segments.serves(at, **replica) && !absent[usize::from(replica.server)]);
-        let unstored =
-            first.state == ReplicaState::Online && segments.facts(at).is_none_or(|facts| facts.only_on_servers);
+            own.iter().any(|replica| segments.state_in_view(at, **replica).is_some_and(ReplicaState::is_up));
+        let unstored = first.state == ReplicaState::Online
+            && segments
+                .facts(at)
+                .is_none_or(|facts| facts.only_on_servers || facts.status == SegmentStatus::Committing);
         impact.held += 1;
         impact.consuming += u64::from(first.state == ReplicaState::Consuming);
         for (applies, tally, names) in [
@@ -126,7 +170,7 @@ pub fn judge(picture: &Picture, servers: &[String], witness: &Witness, as_of: Ti
         }),
         (!only_copy.is_empty()).then(|| {
             Finding::blocker(
-                "stop.only_copy",
+                ONLY_COPY,
                 format!(
                     "{} {} no other copy",
                     count(only_copy.len(), "segment"),

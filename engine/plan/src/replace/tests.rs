@@ -51,6 +51,32 @@ fn only_replicas_that_really_serve_make_a_stop_safe() {
     assert_eq!(report(IDEAL, "a c", &calm).findings[0].subjects, [format!("s3 of {TABLE}")]);
 }
 
+#[test]
+fn a_slow_server_still_has_the_last_replica_and_strict_routing_loses_whole_groups() {
+    let codes = |report: StopReport| {
+        Vec::from_iter(report.findings.into_iter().filter(|own| own.level == Level::Blocker).map(|own| own.code))
+    };
+    let slow = Witness { absent: [("a".into(), "does not answer")].into(), doubts: Vec::new() };
+    assert_eq!(codes(report(&IDEAL.replace(",c=CONSUMING", ""), "a", &slow)), ["stop.last_replica"]);
+
+    let mut cluster = Cluster::with("s1:a,b,c s2:a,b,c", "s1:a,b=ERROR,c s2:a,b,c=ERROR");
+    let last =
+        |cluster: &mut Cluster| judge(&cluster.picture(), &["a".to_owned()], &Witness::default(), at(0)).tables[0].last;
+    assert_eq!(last(&mut cluster), 0);
+    let strict = TableConfig(json!({"routing": {"instanceSelectorType": "strictReplicaGroup"}}));
+    cluster.apply(crate::picture::Update::Config(TABLE.into(), Some(Ok(strict))));
+    assert_eq!(last(&mut cluster), 2);
+}
+
+#[test]
+fn a_reviewed_risk_does_not_cover_a_greater_one() {
+    let (one, two) = (IDEAL.replace(",c=CONSUMING", ""), IDEAL.replace(",c=CONSUMING", "").replace("s2:a,b,c", "s2:a"));
+    let judged = |view: &str| report(view, "a", &Witness::default());
+    assert_eq!((judged(&one).worse_than(&judged(&one)).len(), judged(&two).worse_than(&judged(&one)).len()), (0, 1));
+    let only_copy = IDEAL.replace("s1:a,b", "s1:a");
+    assert_eq!(judged(&only_copy).worse_than(&judged(&only_copy))[0].code, "stop.only_copy");
+}
+
 fn planned(session: Option<&str>) -> Planned<ReplaceDetail> {
     let seen = ReplaceSnapshot {
         picture: Arc::new(cluster(IDEAL).picture()),

@@ -77,12 +77,28 @@ pub fn unmask(edited: &Value, real: &Value) -> Value {
     fill(edited, real, &mask(real))
 }
 
+/// Where `items[at]` is in the saved list. Going by position alone would give one stream another's password.
+fn counterpart(items: &[Value], at: usize, real: &Value) -> Option<usize> {
+    fn identity(item: &Value) -> Option<&Value> {
+        item.as_object()?.iter().find(|(key, _)| *key == "name" || key.ends_with(".topic.name")).map(|(_, name)| name)
+    }
+    let saved = real.as_array()?;
+    let is_same = |other: &Value| identity(other) == identity(&items[at]);
+    let renamed = || saved.len() == items.len() && items.iter().all(|item| identity(item) != identity(&saved[at]));
+    if saved.get(at).is_some_and(is_same) || renamed() { Some(at) } else { saved.iter().position(is_same) }
+}
+
 fn fill(edited: &Value, real: &Value, shown: &Value) -> Value {
     match edited {
         Value::Object(fields) => {
             fields.iter().map(|(key, field)| (key.clone(), fill(field, &real[key], &shown[key]))).collect()
         }
-        Value::Array(items) => items.iter().enumerate().map(|(at, item)| fill(item, &real[at], &shown[at])).collect(),
+        Value::Array(items) => {
+            let filled = |(at, item)| {
+                counterpart(items, at, real).map_or(Value::clone(item), |at| fill(item, &real[at], &shown[at]))
+            };
+            items.iter().enumerate().map(filled).collect()
+        }
         Value::String(_) if edited == shown => real.clone(),
         Value::String(text) if text.contains(MASK) => {
             let both = embedded_json(text).zip(real.as_str().and_then(embedded_json));

@@ -112,3 +112,18 @@ proptest! {
         prop_assert_eq!(mask_text(&once), once);
     }
 }
+
+#[test]
+fn a_mask_is_filled_from_its_own_stream() {
+    let stream = |topic: &str, password: &str| json!({"stream.kafka.topic.name": topic, "password": password});
+    let real = json!([stream("a", "one"), stream("b", "two")]);
+    assert_eq!(unmask(&json!([stream("b", MASK)]), &real), json!([stream("b", "two")]));
+    assert_eq!(
+        unmask(&json!([stream("b", MASK), stream("c", MASK)]), &real),
+        json!([stream("b", "two"), stream("c", MASK)])
+    );
+    assert_eq!(
+        unmask(&json!([stream("c", MASK), stream("b", MASK)]), &real),
+        json!([stream("c", "one"), stream("b", "two")])
+    );
+}
