@@ -85,7 +85,8 @@ fn counterpart(items: &[Value], at: usize, real: &Value) -> Option<usize> {
     let saved = real.as_array()?;
     let is_same = |other: &Value| identity(other) == identity(&items[at]);
     let renamed = || saved.len() == items.len() && items.iter().all(|item| identity(item) != identity(&saved[at]));
-    if saved.get(at).is_some_and(is_same) || renamed() { Some(at) } else { saved.iter().position(is_same) }
+    let in_place = saved.get(at).is_some_and(is_same).then_some(at);
+    in_place.or_else(|| saved.iter().position(is_same)).or_else(|| renamed().then_some(at))
 }
 
 fn fill(edited: &Value, real: &Value, shown: &Value) -> Value {
