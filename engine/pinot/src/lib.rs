@@ -15,6 +15,7 @@ mod properties;
 mod query;
 mod servers;
 mod shape;
+mod tls;
 mod zookeeper;
 
 pub use controller::{Archive, Consumption, Launch, Reload, SegmentNotes};

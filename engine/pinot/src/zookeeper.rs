@@ -43,6 +43,7 @@ impl ZooKeeperAccess {
     }
 
     fn tls(&self, ca_pem: Option<&str>) -> Result<TlsOptions> {
+        crate::tls::choose_provider();
         let unusable = |text: &str| PinotError::Unusable(text.to_owned());
         let options = ca_pem.and_then(|pem| TlsOptions::new().with_pem_ca(pem).ok());
         let options = options.ok_or_else(|| unusable("ZooKeeper over TLS needs its authority's CA certificate."))?;
