@@ -36,6 +36,9 @@ fn renamed(seed: &Path, name: &str, archive: &Path) -> Result<u64> {
     let encoder =
         flate2::write::GzEncoder::new(io::BufWriter::new(fs::File::create(archive)?), flate2::Compression::new(2));
     let (mut builder, mut size) = (tar::Builder::new(encoder), 0);
+    // Pinot takes the first entry for the segment's directory.
+    builder.append_dir(name, seed)?;
+    builder.append_dir(Path::new(name).join("v3"), seed)?;
     for entry in fs::read_dir(seed.join("v3"))? {
         let (entry, mut bytes, mut header) = (entry?, Vec::new(), tar::Header::new_gnu());
         fs::File::open(entry.path())?.read_to_end(&mut bytes)?;
@@ -119,9 +122,13 @@ impl Site<'_> {
     }
 
     async fn online(&self) -> Result<usize> {
+        self.in_state("ONLINE").await
+    }
+
+    async fn in_state(&self, state: &str) -> Result<usize> {
         match self.zookeeper.get_data("/EXTERNALVIEW/seed_OFFLINE").await {
             Err(zookeeper_client::Error::NoNode) => Ok(0),
-            view => Ok(String::from_utf8(view?.0)?.matches("\"ONLINE\"").count()),
+            view => Ok(String::from_utf8(view?.0)?.matches(&format!("\"{state}\"")).count()),
         }
     }
 
@@ -144,6 +151,7 @@ impl Site<'_> {
         let began = Instant::now();
         let ready = async {
             while self.online().await? < self.segments.len() || get(&self.health).await.is_err() {
+                ensure!(self.in_state("ERROR").await? == 0, "The server cannot load a segment.");
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
             Ok(began.elapsed().as_secs_f64())
