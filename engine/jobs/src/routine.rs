@@ -119,8 +119,11 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
     let caller = Caller { name: "routine".to_owned(), door: Door::Routine };
     if let Some(id) = routine.plans.get(operation).filter(|_| intent.is_some()) {
         // What needed a person earlier in this window, or was stopped by one, is not tried again before the next.
-        let went_well = engine.job_of_plan(id).await?.is_some_and(|job| job.state == JobState::Verified);
-        if !went_well && engine.plan(id).await?.created_at >= opened {
+        let held_up_at = match engine.job_of_plan(id).await? {
+            Some(job) => job.finished_at.filter(|_| job.state != JobState::Verified),
+            None => Some(engine.plan(id).await?.created_at),
+        };
+        if held_up_at.is_some_and(|at| at >= opened) {
             return Ok(true);
         }
     }

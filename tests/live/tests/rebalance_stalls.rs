@@ -81,6 +81,21 @@ async fn a_disabled_server_is_named_and_can_be_enabled() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
+async fn a_server_that_is_down_is_emptied_only_in_downtime_mode() {
+    let lab = Lab::alone().await;
+    let (table, console) = (lab.sample_on("1 4", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    lab.retag(&table, "1 2").await;
+    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    let (blocked, emptied) =
+        (console.rebalance(&table.name).await, console.rebalance(&format!("{table} --downtime --apply")).await);
+    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=enable", None).await;
+    assert_eq!(blocked.json["findings"][0]["code"], "rebalance.donor_down", "{:#}", blocked.json);
+    emptied.verified();
+    assert_eq!(lab.east.settled_replicas(&table.name, "OFFLINE").await["2"], 3);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
 async fn a_restarted_controller_is_named_and_the_job_can_be_run_again() {
     let run = Underway::start().await;
     run.lab.run("kill east-controller").await;

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use decant_pinot::Launch;
 use decant_plan::{
-    finding::Level,
+    finding::{Finding, Level},
     model::PinotJob,
     picture::{Picture, Segments, Table},
     rebalance::{
-        self, Moves, Options, Outlook, Phase, Sizes, Standing, TableBoard,
-        options::{ATTEMPTS, BOOTSTRAP, HEARTBEAT},
+        self, MISSES_SEGMENTS, Moves, Options, Outlook, Phase, Sizes, Standing, TableBoard,
+        options::{ATTEMPTS, BATCH, BOOTSTRAP, HEARTBEAT},
         stall,
     },
     seen::Unread,
@@ -22,12 +22,15 @@ use super::{
     notes, observe,
     run::{SharedBoard, Work},
 };
-use crate::{Engine, Error, Job, Result, Sight, now, runner::JobContext, watcher::Watcher};
+use crate::{Door, Engine, Error, Job, Result, Sight, now, runner::JobContext, watcher::Watcher};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_EVERY: Duration = Duration::from_secs(3);
 /// Pinot writes a job's record within seconds of starting it.
 const RECORD_PATIENCE_SECONDS: i64 = 60;
+/// Once Pinot has ended, a job that can only wait for stuck servers gives its lock back after this long.
+const STUCK_PATIENCE_SECONDS: i64 = 300;
+const BATCH_IN_A_WINDOW: u32 = 20;
 
 /// How far Pinot has been asked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -116,8 +119,34 @@ impl Mover<'_> {
         Ok((table.clone(), table.segments.clone().map_err(|unread| Error::Interrupted(unread.reason))?))
     }
 
+    /// Pinot can be stopped only between steps, so a window needs small ones.
+    fn options(&self) -> Options {
+        let options = &self.work.options;
+        if self.job.has_window() && options.number(BATCH) < 0 {
+            options.with(BATCH, BATCH_IN_A_WINDOW)
+        } else {
+            options.clone()
+        }
+    }
+
+    fn is_stopped_by(&self, finding: &Finding) -> bool {
+        let plan = &self.job.plan;
+        match finding.level {
+            Level::Blocker => true,
+            // Consent to downtime in one table is none for another.
+            Level::Warning if finding.code == MISSES_SEGMENTS && self.work.tables.len() > 1 => {
+                !self.work.with_downtime.iter().any(|table| table == self.name())
+            }
+            // Nobody has reviewed the options of a rebalance that was started elsewhere.
+            Level::Warning if finding.code == MISSES_SEGMENTS || plan.created_by.door == Door::Pinot => {
+                plan.review.checks.findings.iter().all(|reviewed| reviewed.code != finding.code)
+            }
+            _ => false,
+        }
+    }
+
     async fn launch(&self, watcher: &Watcher) -> Result<()> {
-        let (name, options, pinot) = (self.name(), &self.work.options, watcher.pinot());
+        let (name, options, pinot) = (self.name(), &self.options(), watcher.pinot());
         self.say(format!("Checking Pinot's dry run of {name} once more."));
         let picture = watcher.look_closely(&[name.to_owned()]).await?.picture;
         if let (Asked::Maybe, Some(job)) = (self.asked().await?, picture.running_rebalance(name)) {
@@ -128,10 +157,8 @@ impl Mover<'_> {
         let (outlook, mut findings) = rebalance::check_table(&picture, &table, &preview, options);
         let disks = observe::disks(watcher, &picture, std::slice::from_ref(&table)).await;
         findings.extend(rebalance::check_disks(&Outlook::of(&picture, Vec::from_iter(outlook), &disks), options));
-        let accepted = |code: &str| self.job.plan.review.checks.findings.iter().any(|reviewed| reviewed.code == code);
-        let unreviewed =
-            |one: &&decant_plan::finding::Finding| one.code == "rebalance.downtime" && !accepted(&one.code);
-        if let Some(finding) = findings.iter().find(|one| one.level == Level::Blocker || unreviewed(one)) {
+        findings.extend(rebalance::check_options(options));
+        if let Some(finding) = findings.iter().find(|one| self.is_stopped_by(one)) {
             return Err(Error::Failed(format!("{}. {} {}", finding.title, finding.cause, finding.remedy)));
         }
         let earlier: Option<Moves> = self.job.recall(&notes::moves(name)).await?;
@@ -170,7 +197,10 @@ impl Mover<'_> {
     async fn estimate_moves(&self, watcher: &Watcher) -> Result<Moves> {
         self.say(format!("Asking Pinot where {} is going.", self.name()));
         let (_, segments) = self.table(&watcher.look_closely(&[self.name().to_owned()]).await?.picture)?;
-        let preview = watcher.pinot().preview(self.name(), &self.work.options, false).await.unwrap_or_default();
+        let preview = watcher.pinot().preview(self.name(), &self.work.options, false).await?;
+        if let Some(why) = preview.refusal {
+            return Err(Error::Failed(format!("Pinot cannot say where {} is going: {why}", self.name())));
+        }
         let moves = Moves::between(&segments, &preview.target, Sizes::of(&segments, preview.average_bytes));
         self.job.remember(&notes::moves(self.name()), &moves).await?;
         Ok(moves)
@@ -233,9 +263,11 @@ impl Mover<'_> {
             if !running && standing.lagging.is_empty() {
                 return self.ended(&watcher, moves, &segments).await;
             }
-            let hopeless = stalls.first().filter(|_| {
-                !running && standing.lagging.values().all(|one| one.waiting.is_empty() && !one.failed.is_empty())
-            });
+            let only_errors = standing.lagging.values().all(|one| one.waiting.is_empty() && !one.failed.is_empty());
+            let is_old =
+                |stall: &Finding| stall.since.is_some_and(|at| (seen_at - at).num_seconds() >= STUCK_PATIENCE_SECONDS);
+            let only_stuck = stalls.len() == standing.lagging.len() && stalls.iter().all(is_old);
+            let hopeless = stalls.first().filter(|_| !running && (only_errors || only_stuck));
             let hopeless = hopeless.map(|stall| Error::Failed(format!("{}.", stall.title)));
             self.edit(|own| (own.message, own.stalls) = (Some(working), stalls));
             hopeless.map_or(Ok(()), Err)?;
@@ -256,11 +288,7 @@ impl Mover<'_> {
     }
 
     /// Pinot's job has failed or was cancelled. Resuming asks Pinot anew, unless it has retried by then.
-    async fn given_up(
-        &self,
-        record: &decant_plan::model::RebalanceRecord,
-        stalls: Vec<decant_plan::finding::Finding>,
-    ) -> Result<Error> {
+    async fn given_up(&self, record: &decant_plan::model::RebalanceRecord, stalls: Vec<Finding>) -> Result<Error> {
         let left = Options::recorded(&record.config).number(ATTEMPTS) - i64::from(record.attempt);
         let retries = (left > 0 && record.status != "CANCELLED")
             .then(|| format!(" Pinot may try again, up to {}.", count(left, "time")));

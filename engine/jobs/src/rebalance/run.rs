@@ -20,6 +20,8 @@ pub(crate) struct Work {
     pub cluster: String,
     /// Each with the replicas and bytes that its plan expects to add.
     pub tables: Vec<(String, (u64, u64))>,
+    /// The tables whose plan showed that queries would miss segments.
+    pub with_downtime: Vec<String>,
     pub options: Options,
     pub parallel: usize,
 }
@@ -27,7 +29,9 @@ pub(crate) struct Work {
 impl Work {
     pub fn of(cluster: &str, outlook: &Outlook, options: Options, parallel: u32) -> Self {
         let tables = outlook.tables.iter().map(|one| (one.table.clone(), (one.adds, one.bytes.unwrap_or(0)))).collect();
-        Self { cluster: cluster.to_owned(), tables, options, parallel: parallel as usize }
+        let with_downtime = outlook.tables.iter().filter(|one| one.fewest_serving == Some(0));
+        let with_downtime = with_downtime.map(|one| one.table.clone()).collect();
+        Self { cluster: cluster.to_owned(), tables, with_downtime, options, parallel: parallel as usize }
     }
 }
 

@@ -120,6 +120,10 @@ impl JobContext {
         self.action.write().await
     }
 
+    pub fn has_window(&self) -> bool {
+        matches!(self.schedule, Some(Schedule::Window(_)))
+    }
+
     pub fn is_out_of_hours(&self) -> bool {
         self.schedule.as_ref().is_some_and(|schedule| schedule.opens(now()).is_some())
     }

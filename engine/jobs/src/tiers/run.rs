@@ -22,6 +22,8 @@ use crate::{
 
 /// When Pinot was first asked to set target tiers.
 const BEGAN: &str = "tiers_began";
+/// The segments that were unfinished then. Pinot gives them no tier, even if they commit before the job ends.
+const CONSUMING: &str = "consuming";
 const RELOADS: &str = "reloads";
 /// A server loses a reload that arrives while it restarts.
 const RELOAD_AGAIN_AFTER: Duration = Duration::from_secs(300);
@@ -59,6 +61,13 @@ fn is_as_planned(planned: &Value, live: &Value) -> bool {
 
 pub(super) async fn between_servers(job: &JobContext, work: &Work) -> Result<()> {
     if job.recall::<Time>(BEGAN).await?.is_none() {
+        let watcher = job.engine.watcher(&work.cluster).await?;
+        let look = look::afresh(&watcher, &work.tables[0].0).await?;
+        let consuming = look.table.segments.iter().flat_map(|segments| {
+            let names = segments.layout().names().iter().enumerate();
+            names.filter(|(at, _)| segments.facts(*at).is_some_and(|facts| !facts.status.is_complete()))
+        });
+        job.remember(CONSUMING, &Vec::from_iter(consuming.map(|(_, name)| name))).await?;
         job.remember(BEGAN, &now()).await?;
     }
     move_tables(job, work).await
@@ -112,12 +121,13 @@ pub(super) async fn verify(job: &JobContext, detail: &TiersDetail, work: &Work) 
         let same = detail.config.as_ref().is_some_and(|reviewed| is_as_planned(&reviewed.after, &live.0));
         if same { Ok("As planned".to_owned()) } else { Err("It has been changed since".to_owned()) }
     }));
-    let mut own = look.judge(|auditor| auditor.checks(began, now(), &HashSet::new()))?;
+    let mut passed_over: HashSet<String> = job.recall(CONSUMING).await?.unwrap_or_default();
+    let mut own = look.judge(|auditor| auditor.checks(began, now(), &passed_over))?;
     if own.iter().any(|check| check.outcome == Outcome::Failed) {
         let visible = watcher.pinot().visible_segments(&detail.table).await?;
         let all = look.table.segments.iter().flat_map(|segments| segments.layout().names().iter());
-        let hidden = all.filter(|name| !visible.contains(*name)).map(str::to_owned).collect();
-        own = look.judge(|auditor| auditor.checks(began, now(), &hidden))?;
+        passed_over.extend(all.filter(|name| !visible.contains(*name)).map(str::to_owned));
+        own = look.judge(|auditor| auditor.checks(began, now(), &passed_over))?;
     }
     job.file_receipt([checks, own].concat()).await
 }

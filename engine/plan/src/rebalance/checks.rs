@@ -1,6 +1,6 @@
 //! What stands in the way of a rebalance. The job asks again just before each table moves.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
     Move, Moves, Options, Outlook, Preview, Sizes, TableOutlook,
@@ -15,11 +15,13 @@ use crate::{
     words::{self, agree, bytes, count},
 };
 
+pub const MISSES_SEGMENTS: &str = "rebalance.downtime";
+
 /// What holds when no finding has one of these codes.
 pub(super) const CLAIMS: [(&[&str], &str); 7] = [
     (&["rebalance.running"], "No other rebalance of it is running"),
-    (&["rebalance.receiver_down"], "Every receiving server is live and enabled"),
-    (&["rebalance.downtime"], "Every moving segment keeps a serving replica"),
+    (&["rebalance.receiver_down", "rebalance.donor_down"], "Pinot will wait for no server that is down"),
+    (&[MISSES_SEGMENTS], "Every moving segment keeps a serving replica"),
     (&["rebalance.no_file"], "No segment loses its only copy"),
     (&["rebalance.disk_full", "rebalance.disk_tight", "rebalance.disk_unknown"], "No disk passes its limit on the way"),
     (&["rebalance.split_partition"], "No upsert partition is split"),
@@ -76,9 +78,12 @@ fn assess(
         ..TableOutlook::of(picture, name, segments, &moves, sizes, rules)
     };
     findings.extend(receivers(&outlook));
+    findings.extend(donors(name, &moves, &outlook, options));
     findings.extend(disabled(name, segments, options).filter(|_| outlook.moving_segments > 0));
-    findings.extend(lost_files(name, segments, &moves, &outlook));
-    findings.extend(split_partitions(name, &preview.target).filter(|_| keyed));
+    findings.extend(lost_files(name, segments, &moves, outlook.floor, options));
+    // A dedup table may part with the segments whose keys it has forgotten.
+    let tiered = config.is_dedup() && (options.flag(UPDATE_TIER) || config.0["tierConfigs"].get(0).is_some());
+    findings.extend(split_partitions(name, &preview.target).filter(|_| keyed && !tiered));
     findings.extend(downtime(&outlook, options));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
@@ -107,6 +112,21 @@ fn receivers(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
     })
 }
 
+/// Before its first step, Pinot waits until every replica of a moving segment is up, even one that it is about to drop.
+fn donors(name: &str, moves: &Moves, outlook: &TableOutlook, options: &Options) -> Vec<Finding> {
+    let holders: BTreeSet<u16> = moves.segments.iter().flat_map(|one| moves.from(one)).copied().collect();
+    let holders = holders.into_iter().map(|at| &outlook.servers[usize::from(at)]);
+    let down = holders.filter(|one| matches!(one.state, InstanceState::Dead | InstanceState::Disabled));
+    down.filter(|one| !options.flag(DOWNTIME) && !options.flag(BEST_EFFORTS) && one.adds.replicas == 0)
+        .map(|one| {
+            let (server, state) = (&one.server, one.state.label().to_lowercase());
+            Finding::blocker("rebalance.donor_down", format!("{server} holds moving segments of {name}, but is {state}"))
+                .because("Pinot would wait for those replicas to serve before it moves anything.")
+                .remedy("Bring it back, or turn on downtime, which waits for nothing. The plan then says whether queries suffer.")
+        })
+        .collect()
+}
+
 fn disabled(name: &str, segments: &Segments, options: &Options) -> Option<Finding> {
     (!segments.ideal.enabled && !options.flag(DOWNTIME)).then(|| {
         Finding::blocker("rebalance.disabled", format!("{name} is disabled"))
@@ -115,9 +135,16 @@ fn disabled(name: &str, segments: &Segments, options: &Options) -> Option<Findin
     })
 }
 
-/// With no floor, a segment can be dropped everywhere before a peer has fetched it.
-fn lost_files(name: &str, segments: &Segments, moves: &Moves, outlook: &TableOutlook) -> Option<Finding> {
-    let keeps_none = |one: &&Move| outlook.floor == 0 && moves.drops(one).count() == moves.from(one).len();
+/// Unless a floor holds, a segment can be dropped wherever it serves before a peer has fetched it.
+fn lost_files(name: &str, segments: &Segments, moves: &Moves, floor: u32, options: &Options) -> Option<Finding> {
+    let (layout, floor_holds) = (segments.layout(), floor > 0 && !options.flag(BEST_EFFORTS));
+    let keeps_none = |one: &&Move| {
+        let stays = |server: &str| moves.to(one).iter().any(|at| moves.servers[usize::from(*at)] == server);
+        let serves_on = |at: usize| {
+            layout.replicas(at).iter().any(|replica| stays(layout.server(*replica)) && segments.serves(at, *replica))
+        };
+        !floor_holds && !layout.names().position(&one.name).is_some_and(serves_on)
+    };
     let facts = |one: &Move| segments.facts(segments.layout().names().position(&one.name)?);
     let no_copy = |one: &&Move| {
         facts(one).is_none_or(|facts| facts.only_on_servers || facts.status == crate::model::SegmentStatus::Committing)
@@ -125,8 +152,8 @@ fn lost_files(name: &str, segments: &Segments, moves: &Moves, outlook: &TableOut
     let lost: Vec<&Move> = moves.segments.iter().filter(keeps_none).filter(no_copy).collect();
     (!lost.is_empty()).then(|| {
         Finding::blocker("rebalance.no_file", format!("{} of {name} could be lost", count(lost.len(), "segment")))
-            .because("No deep-store copy is recorded for them, and every replica would be dropped at once.")
-            .remedy("Upload them to the deep store, or rebalance without downtime and with a floor of at least 1.")
+            .because("No deep-store copy is recorded for them, and every replica that serves could be dropped at once.")
+.remedy("Upload them to the deep store, or rebalance with a floor of at least 1 and without downtime or best efforts.")
             .about(lost.iter().map(|one| &one.name))
     })
 }
@@ -136,7 +163,7 @@ fn split(name: &str) -> Finding {
 }
 
 fn split_partitions(name: &str, target: &Layout) -> Option<Finding> {
-    let (mut first, mut parted) = (HashMap::new(), std::collections::BTreeSet::new());
+    let (mut first, mut parted) = (HashMap::new(), BTreeSet::new());
     for (at, segment) in target.names().iter().enumerate() {
         // Pinot leaves a segment that is switched off where it is.
         let Some(llc) = LlcName::parse(segment).filter(|_| target.replicas(at).iter().any(|one| one.state.is_up()))
@@ -170,7 +197,7 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
         _ => ("Pinot counts replicas on servers that are down towards the floor.", "Bring those servers back first."),
     };
     let title = format!("Queries on {} will miss segments while they move", outlook.table);
-    Some(Finding::warning("rebalance.downtime", title).because(cause).remedy(remedy))
+    Some(Finding::warning(MISSES_SEGMENTS, title).because(cause).remedy(remedy))
 }
 
 fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<Finding> {
@@ -236,7 +263,7 @@ pub fn of_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
     full.chain(unknown).collect()
 }
 
-pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Finding> {
+pub fn of_options(options: &Options) -> impl Iterator<Item = Finding> {
     let findings = [
         options.flag(BEST_EFFORTS).then(|| {
             Finding::warning("rebalance.best_efforts", "Pinot will go on past replicas that fail to load")

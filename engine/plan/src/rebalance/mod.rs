@@ -17,7 +17,7 @@ pub mod verify;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use board::{Board, Phase, TableBoard};
-pub use checks::{of_disks as check_disks, of_table as check_table};
+pub use checks::{MISSES_SEGMENTS, of_disks as check_disks, of_options as check_options, of_table as check_table};
 pub use choices::{Choice, alternatives};
 pub use intent::{RebalanceIntent, Scope};
 pub use moves::{Move, Moves, Sizes};

@@ -65,7 +65,7 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, 
     let stall = |code: &str, what: &str| {
         Finding::blocker(code, format!("{server} {what}, with {some} of {table} to {verb}")).about(segments)
     };
-    let restart = "Start it again, and the rebalance goes on. Or cancel, and drain it.";
+    let restart = "Start it again, and the rebalance goes on. Or cancel, and drain it in downtime mode.";
     let ignored = waited >= IGNORED_AFTER_SECONDS;
     stuck(match (evidence.state, evidence.pulse, evidence.backlog) {
         (_, Some(Pulse::Silent), _) => stall("stall.frozen", "is frozen")
@@ -77,7 +77,7 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, 
             .remedy(restart),
         (InstanceState::Disabled, ..) => stall("stall.disabled", "is disabled")
             .because("Helix sends it no work.")
-            .remedy("Enable it, or cancel and drain it.")
+            .remedy("Enable it, or cancel and drain it in downtime mode.")
             .offering(format!("{ENABLE}:{server}"), "Enable it"),
         (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => stall("stall.unresponsive", "ignores its work")
             .because("It has not read Helix's messages, so it is frozen or was just killed.")

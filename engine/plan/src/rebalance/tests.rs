@@ -73,6 +73,36 @@ fn what_would_hang_or_lose_data_is_a_blocker() {
 }
 
 #[test]
+fn a_server_that_is_down_gives_up_its_replicas_only_in_downtime_mode() {
+    let mut cluster = cluster("1:a,b");
+    cluster.instance("b", |server| server.enabled = false);
+    assert_eq!(codes(&mut cluster, "1:a,c", Options::default()), ["rebalance.donor_down"]);
+    assert!(codes(&mut cluster, "1:a,c", Options::default().with(DOWNTIME, true)).is_empty());
+}
+
+#[test]
+fn a_broken_replica_is_no_copy_of_a_segment() {
+    let mut cluster = Cluster::with("1:a,b", "1:a=ERROR,b");
+    cluster.record("1", json!({"segment.size.in.bytes": 1, "segment.download.url": ""}));
+    let mut loses_it = |target, option| {
+        codes(&mut cluster, target, Options::default().with(option, true)).contains(&"rebalance.no_file".to_owned())
+    };
+    assert!(loses_it("1:a,c", DOWNTIME) && loses_it("1:a,c", BEST_EFFORTS));
+    assert!(!loses_it("1:b,c", DOWNTIME) && !loses_it("1:a,c", LOW_DISK));
+}
+
+#[test]
+fn a_dedup_partition_may_be_split_by_tiers_alone() {
+    let (mut cluster, target) = (cluster("t__0__0__x:a,b t__0__1__x:a,b"), "t__0__0__x:a,c t__0__1__x:a,b");
+    let mut config = json!({"dedupConfig": {"dedupEnabled": true}});
+    for expected in [&["rebalance.split_partition"][..], &[]] {
+        cluster.apply(Update::Config(TABLE.into(), Some(Ok(TableConfig(config.clone())))));
+        assert_eq!(codes(&mut cluster, target, Options::default()), expected);
+        config["tierConfigs"] = json!([{"name": "cold"}]);
+    }
+}
+
+#[test]
 fn an_empty_and_uneven_result_names_the_setting() {
     let placed: String = (0..8).map(|n| format!("{n}:a,b ")).collect();
     let checks = planned(&mut cluster(&placed), &placed, Options::default(), |_| {}).review.checks;

@@ -3,6 +3,7 @@
 use super::{Policy, Selector, Summary, Tier};
 use crate::{
     finding::Finding,
+    rebalance::MISSES_SEGMENTS,
     words::{self, bytes, count, duration},
 };
 
@@ -28,6 +29,31 @@ pub fn lint(summary: &Summary, policy: &Policy) -> Vec<Finding> {
     findings.extend(overflow(summary, policy));
     findings.sort_by_key(|finding| finding.level);
     findings
+}
+
+/// Servers report a replica's tier and not its path, so such a move could be neither found nor verified.
+pub(super) fn moved_directories<'a>(saved: &'a Policy, wanted: &'a Policy) -> impl Iterator<Item = Finding> + 'a {
+    let had_another = |tier: &&Tier| {
+        saved.tiers.iter().any(|old| old.name == tier.name && old.data_dir.is_some() && old.data_dir != tier.data_dir)
+    };
+    wanted.tiers.iter().filter(had_another).map(|tier| {
+        Finding::blocker(
+            "tiers.directory_changed",
+            format!("{} cannot change its directory and keep its name", tier.name),
+        )
+        .because("Servers would go on reporting the tier, whichever directory its replicas are in.")
+        .remedy("Rename the tier as well, and its replicas move.")
+    })
+}
+
+/// Pinot balances each tier anew, so it may move segments that the estimate leaves where they are.
+pub(super) fn one_replica(table: &str, summary: &Summary, policy: &Policy) -> Option<Finding> {
+    let mut tags = policy.tiers.iter().map(|tier| &tier.tag).chain([&summary.home_tag]);
+    tags.any(|tag| summary.servers_with(tag) > 1).then(|| {
+        Finding::warning(MISSES_SEGMENTS, format!("Queries on {table} will miss any segment that changes server"))
+            .because("It has one replica, and Pinot may even out the servers of a tier.")
+            .remedy("Raise its replication first to avoid that.")
+    })
 }
 
 fn span(millis: i64) -> String {

@@ -163,6 +163,7 @@ fn foresee(
     let summary = Summary::of(picture, table, servers, &policy, now)
         .map_err(|unread| Finding::unreadable(&intent.cluster, &unread))?;
     found.extend(lint::lint(&summary, &policy));
+    found.extend(lint::moved_directories(&Policy::of(&seen.config).unwrap_or_default(), &policy));
     let tier_of = |cohort: &Cohort| {
         Some((cohort.3.clone(), policy.select(&cohort.3, cohort.0).ok()?.map(|at| policy.tiers[at].name.clone())))
     };
@@ -182,6 +183,9 @@ fn foresee(
         let disks = servers.iter().filter_map(|(id, facts)| Some((id.clone(), facts.disk?))).collect();
         detail.outlook = Outlook::of(picture, Vec::from_iter(outlook), &disks);
         found.extend(findings.into_iter().chain(rebalance::check_disks(&detail.outlook, &detail.options)));
+        if summary.replication == 1 && found.iter().all(|finding| finding.code != rebalance::MISSES_SEGMENTS) {
+            found.extend(lint::one_replica(&table.name, &summary, &policy));
+        }
     }
     Ok(())
 }

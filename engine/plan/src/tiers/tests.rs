@@ -110,6 +110,17 @@ fn each_mistake_is_found_while_editing() {
 }
 
 #[test]
+fn a_tier_with_a_new_directory_needs_a_new_name() {
+    let policy = |name: &str, directory: &str| {
+        let mut tier = aged(name, "7d", "c_OFFLINE");
+        tier["tierBackendProperties"] = json!({"dataDir": directory});
+        Policy::read(&json!([tier])).unwrap()
+    };
+    let blockers = |name, directory| lint::moved_directories(&policy("cold", "/a"), &policy(name, directory)).count();
+    assert_eq!([blockers("cold", "/a"), blockers("cold", "/b"), blockers("colder", "/b")], [0, 1, 0]);
+}
+
+#[test]
 fn the_forecast_ages_purges_and_adds_at_the_recent_rate() {
     let policy = Policy::read(&json!([aged("cold", "5d", "c_OFFLINE")])).unwrap();
     let mut summary = summary(&mut cluster(&Vec::from_iter((1..=10).map(|days| days * DAY))), &policy);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Auditor, Fit};
+use super::{Auditor, Fit, ServerFacts};
 use crate::{
     Time,
     picture::Directory,
@@ -65,6 +65,12 @@ impl Auditor<'_> {
         if directories.is_empty() && !unknown.is_empty() {
             (in_directories.outcome, in_directories.found) =
                 (Outcome::Unknown, format!("No word on {}", words::list(unknown)));
+        }
+        let by_tier = |facts: &ServerFacts| facts.directories.as_ref().is_none_or(|own| own.by_tier);
+        if in_directories.outcome == Outcome::Passed && !self.servers.is_empty() && !self.servers.values().any(by_tier)
+        {
+            (in_directories.outcome, in_directories.found) =
+                (Outcome::Skipped, "These servers keep every tier in one directory".to_owned());
         }
         Ok(vec![
             judge("Target tiers", "Each segment's record names the tier that the policy selects", &tiers),
