@@ -19,8 +19,8 @@ source scripts/bench.sh
 usage() {
   cat <<'TEXT'
 ./x demo          start two real Pinot clusters with sample tables, and the console
-./x test [PART]   run every check, or one part: lint, unit, live or browser
-./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide or predownload
+./x test [PART]   run every check, or one part: lint, unit, live or browser; or every case of the faults
+./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide, predownload or copy
 ./x lab COMMAND   drive the test lab by hand; see ./x lab --help
 ./x screenshots   remake the pictures in docs/
 ./x setup         only install what the commands above need

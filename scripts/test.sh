@@ -38,8 +38,9 @@ test_live() {
   build
   need_lab
   say "Live tests"
-  # They mostly wait for Pinot, so more can run at once than there are cores.
-  cargo test --locked --workspace --test live -- --include-ignored --test-threads 4 "$@"
+  # The tests take turns at the lab by themselves.
+  cargo test --locked --workspace --test live -- --include-ignored --test-threads 200 "$@" |
+    grep --line-buffered -v 'has been running for over'
 }
 
 test_browser() {
@@ -54,7 +55,8 @@ run_tests() {
   need_rust
   case ${1:-all} in
     all) for part in lint unit live browser; do "test_$part"; done ;;
+    faults) DECANT_FAULTS=all test_live fault_suite ;;
     lint | unit | live | browser) "test_$1" "${@:2}" ;;
-    *) die "There is no part '$1'. Choose lint, unit, live or browser." ;;
+    *) die "There is no part '$1'. Choose lint, unit, live, browser or faults." ;;
   esac
 }

@@ -18,6 +18,11 @@ def _sample(args: argparse.Namespace) -> None:
     samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix, server_tenant=args.tenant))
 
 
+def _push(args: argparse.Namespace) -> None:
+    sample = samples.Sample("offline", args.name, days=args.days, rows_per_day=args.rows_per_day, prefix=args.prefix)
+    samples.push_days(sample, args.half)
+
+
 def _trickle(args: argparse.Namespace) -> None:
     command = samples.feed_command("trickle", args.topic, args.per_second, args.partitions)
     # Becoming the JVM means that whoever stops this process stops the rows.
@@ -75,12 +80,16 @@ def _parser() -> argparse.ArgumentParser:
 
     sample = command("sample", "create one sample table on east", _sample)
     sample.add_argument("kind", choices=samples.KINDS)
-    sample.add_argument("name")
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
-    sample.add_argument("--days", type=int, default=samples.Sample.days)
-    sample.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
     sample.add_argument("--tenant", default=samples.Sample.server_tenant, help="of its servers")
-    sample.add_argument("--prefix", default="", help="starts the names of offline segments")
+
+    push = command("push", "upload a segment for each past day into a table on east", _push)
+    push.add_argument("--half", choices=("OFFLINE", "REALTIME"), default="OFFLINE")
+    for builds in (sample, push):
+        builds.add_argument("name")
+        builds.add_argument("--days", type=int, default=samples.Sample.days)
+        builds.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
+        builds.add_argument("--prefix", default="", help="starts the names of the segments")
 
     trickle = command("trickle", "send rows to a topic until stopped", _trickle)
     trickle.add_argument("topic")

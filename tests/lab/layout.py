@@ -27,6 +27,8 @@ BASE_PORT = _base_port()
 ZOOKEEPER = f"{LOOPBACK}:{BASE_PORT}"
 KAFKA = f"{LOOPBACK}:{BASE_PORT + 1}"
 KAFKA_QUORUM = f"{LOOPBACK}:{BASE_PORT + 2}"
+SECURE_KAFKA = f"{LOOPBACK}:{BASE_PORT + 3}"
+"""The same broker over TLS, for the user lab with the password lab-secret. Its certificate is kafka.pem."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import socket
 import time
 
 from . import classpath, processes, rest, roles
-from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, WEST, ZOOKEEPER, Cluster, LabError
+from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, SECURE_KAFKA, WEST, ZOOKEEPER, Cluster, LabError
 
 SERVERS = {EAST: 3, WEST: 2}
 UNTAGGED = "server_untagged"
@@ -37,7 +37,7 @@ def up(bare: bool = False) -> None:
 def _require_free_ports() -> None:
     # A large process that was just killed holds its ports while it gives its memory back.
     deadline = time.monotonic() + 10
-    for port in (BASE_PORT, BASE_PORT + 1, BASE_PORT + 2, *(cluster.port for cluster in SERVERS)):
+    for port in (*range(BASE_PORT, BASE_PORT + 4), *(cluster.port for cluster in SERVERS)):
         while not _is_free(port):
             if time.monotonic() > deadline:
                 raise LabError(f"Port {port} is in use. Set DECANT_LAB_PORT to the first of 400 free ones.")
@@ -117,6 +117,7 @@ def describe() -> dict[str, object]:
         "complete": "east-minion" in processes.names(),
         "zookeeper": ZOOKEEPER,
         "kafka": KAFKA,
+        "secure_kafka": SECURE_KAFKA,
         "clusters": {name: {"controller": each.controller, "broker": each.broker} for name, each in CLUSTERS.items()},
         "running": [name for name in processes.names() if processes.pid(name)],
     }

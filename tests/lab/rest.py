@@ -28,9 +28,9 @@ def call(cluster: Cluster, method: str, path: str, body: object = None) -> Any:
     return _send(cluster.controller + path, method, encoded, "application/json")
 
 
-def upload(cluster: Cluster, table: str, archive: Path) -> None:
+def upload(cluster: Cluster, table: str, half: str, archive: Path) -> None:
     boundary = "decant-lab-segment"
     head = f'--{boundary}\r\nContent-Disposition: form-data; name="segment"; filename="segment.tar.gz"\r\n\r\n'
     body = head.encode() + archive.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
-    url = f"{cluster.controller}/v2/segments?tableName={table}&tableType=OFFLINE"
+    url = f"{cluster.controller}/v2/segments?tableName={table}&tableType={half}"
     _send(url, "POST", body, f"multipart/form-data; boundary={boundary}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from . import classpath, processes
-from .layout import BASE_PORT, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, ZOOKEEPER, Cluster
+from .layout import BASE_PORT, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, SECURE_KAFKA, ZOOKEEPER, Cluster
 
 _ACCOUNTS = "controller.admin.access.control.principals"
 _PASSWORD_PROTECTION = {
@@ -45,13 +45,30 @@ def zookeeper() -> str:
     return processes.launch("zookeeper", processes.java(classpath.pinot(), main, file))
 
 
+def _kafka_security() -> dict[str, object]:
+    store, password = HOME / "kafka.p12", "lab-secret"
+    keytool = ["keytool", "-keystore", str(store), "-storepass", password, "-alias", "kafka"]
+    subject = ["-keyalg", "EC", "-dname", "CN=lab", "-ext", f"san=ip:{LOOPBACK}"]
+    subprocess.run([*keytool, "-genkeypair", *subject], check=True, capture_output=True)
+    subprocess.run([*keytool, "-exportcert", "-rfc", "-file", str(HOME / "kafka.pem")], check=True, capture_output=True)
+    login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_lab="{password}";'
+    return {
+        "listener.name.secure.plain.sasl.jaas.config": login,
+        "listener.name.secure.sasl.enabled.mechanisms": "PLAIN",
+        "ssl.keystore.location": store,
+        "ssl.keystore.password": password,
+        "ssl.keystore.type": "PKCS12",
+    }
+
+
 def kafka() -> str:
     settings = {
+        **_kafka_security(),
         "auto.create.topics.enable": "false",
         "controller.listener.names": "QUORUM",
         "controller.quorum.voters": f"1@{KAFKA_QUORUM}",
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,QUORUM:PLAINTEXT",
-        "listeners": f"PLAINTEXT://{KAFKA},QUORUM://{KAFKA_QUORUM}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,QUORUM:PLAINTEXT,SECURE:SASL_SSL",
+        "listeners": f"PLAINTEXT://{KAFKA},QUORUM://{KAFKA_QUORUM},SECURE://{SECURE_KAFKA}",
         "log.dirs": HOME / "kafka",
         "node.id": 1,
         "offsets.topic.replication.factor": 1,

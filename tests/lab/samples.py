@@ -10,7 +10,8 @@ from typing import Any
 from . import classpath, processes, rest
 from .layout import EAST, HOME, KAFKA
 
-KINDS = ("realtime", "offline", "hybrid", "upsert", "dimension")
+KINDS = ("realtime", "offline", "hybrid", "upsert", "partial", "dedup", "pauseless", "topics", "dimension")
+_KEYS = {"upsert": ["customer"], "partial": ["customer"], "dedup": ["customer", "city"], "dimension": ["customer"]}
 Json = dict[str, Any]
 
 
@@ -47,7 +48,7 @@ def _schema(sample: Sample) -> Json:
         "dimensionFieldSpecs": columns(id="LONG", customer="INT", city="STRING"),
         "metricFieldSpecs": columns(amount="INT"),
         "dateTimeFieldSpecs": [column | time_format for column in columns(ts="LONG")],
-        **({"primaryKeyColumns": ["customer"]} if sample.kind in ("upsert", "dimension") else {}),
+        **({"primaryKeyColumns": _KEYS[sample.kind]} if sample.kind in _KEYS else {}),
     }
 
 
@@ -71,12 +72,15 @@ def _offline_config(sample: Sample) -> Json:
     return _config(sample, "OFFLINE") | {"tierConfigs": [tier | {"serverTag": EAST.cold_tag}]}
 
 
+def _topics(sample: Sample) -> list[str]:
+    return [sample.name, f"{sample.name}_second"] if sample.kind == "topics" else [sample.name]
+
+
 def _realtime_config(sample: Sample) -> Json:
     plugins = "org.apache.pinot.plugin.stream"
     stream = {
         "streamType": "kafka",
         "stream.kafka.broker.list": KAFKA,
-        "stream.kafka.topic.name": sample.name,
         "stream.kafka.consumer.type": "lowlevel",
         "stream.kafka.consumer.prop.auto.offset.reset": "smallest",
         "stream.kafka.consumer.factory.class.name": f"{plugins}.kafka20.KafkaConsumerFactory",
@@ -87,9 +91,21 @@ def _realtime_config(sample: Sample) -> Json:
         "sasl.jaas.config": 'org.apache.kafka.common.security.plain.PlainLoginModule required password="lab-secret";',
     }
     config = _config(sample, "REALTIME")
-    config["ingestionConfig"] = {"streamIngestionConfig": {"streamConfigMaps": [stream]}}
-    if sample.kind == "upsert":
-        config |= {"upsertConfig": {"mode": "FULL"}, "routing": {"instanceSelectorType": "strictReplicaGroup"}}
+    ingestion: Json = {"streamConfigMaps": [stream | {"stream.kafka.topic.name": topic} for topic in _topics(sample)]}
+    config["ingestionConfig"] = {"streamIngestionConfig": ingestion}
+    if sample.kind in _KEYS:
+        config["routing"] = {"instanceSelectorType": "strictReplicaGroup"}
+    match sample.kind:
+        case "upsert":
+            config["upsertConfig"] = {"mode": "FULL"}
+        case "partial":
+            config["upsertConfig"] = {"mode": "PARTIAL", "partialUpsertStrategies": {"amount": "INCREMENT"}}
+            config["tableIndexConfig"]["nullHandlingEnabled"] = True
+        case "dedup":
+            config["dedupConfig"] = {"dedupEnabled": True, "hashFunction": "NONE"}
+        case "pauseless":
+            ingestion["pauselessConsumptionEnabled"] = True
+            config["segmentsConfig"]["peerSegmentDownloadScheme"] = "http"
     return config
 
 
@@ -101,20 +117,22 @@ def create(sample: Sample) -> None:
     """Creates the table on east, with its data."""
     rest.call(EAST, "POST", "/schemas", _schema(sample))
     if sample.kind not in ("offline", "dimension"):
-        subprocess.run(feed_command("send", sample.name, sample.rows, sample.fed_partitions), check=True)
+        topics = _topics(sample)
+        for topic in topics:
+            subprocess.run(feed_command("send", topic, sample.rows // len(topics), sample.fed_partitions), check=True)
         rest.call(EAST, "POST", "/tables", _realtime_config(sample))
     if sample.kind in ("offline", "dimension", "hybrid"):
         rest.call(EAST, "POST", "/tables", _offline_config(sample))
-        _push_days(sample)
+        push_days(sample, "OFFLINE")
 
 
-def _push_days(sample: Sample) -> None:
+def push_days(sample: Sample, half: str) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as folder:
         definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
         build = ("BuildSegments", *definition, folder, sample.days, sample.rows_per_day, sample.prefix or sample.name)
         subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
         for archive in sorted(Path(folder).glob("*.tar.gz")):
-            rest.upload(EAST, sample.name, archive)
+            rest.upload(EAST, sample.name, half, archive)
 
 
 def build_archive(folder: Path, rows: int) -> None:

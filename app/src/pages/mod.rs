@@ -2,6 +2,7 @@
 
 mod cluster;
 mod clusters;
+mod compare;
 mod connection;
 mod copy;
 mod job;
@@ -53,6 +54,8 @@ pub fn routes() -> Router {
         .route("/copy/{draft}/destination", page(copy::destination::show))
         .route("/copy/{draft}/config", page(copy::config::show))
         .route("/copy/{draft}/data", page(copy::data::show))
+        .route(paths::MIGRATE, page(copy::migration::show))
+        .route(paths::COMPARE, page(compare::show))
         .route("/plans/{id}", page(plan::show))
         .route(paths::JOBS, page(jobs::list))
         .route("/jobs/{id}", page(job::show))

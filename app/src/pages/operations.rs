@@ -7,13 +7,16 @@ use super::{copy, rebalance, refresh, replace, tiers, undo};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
-pub const OPERATIONS: [(&str, &str); 7] = [
+pub const OPERATIONS: [(&str, &str); 10] = [
     (decant_jobs::rebalance::OPERATION, "Rebalance"),
     (decant_jobs::tiers::OPERATION, "Tiers"),
     (decant_jobs::refresh::OPERATION, "Refresh"),
     (decant_jobs::refresh::RESTORE, "Restore archives"),
     (decant_jobs::replace::OPERATION, "Replace a server"),
     (decant_jobs::copy::OPERATION, "Copy a table"),
+    (decant_jobs::copy::MIGRATE, "Migrate tables"),
+    (decant_jobs::copy::TOP_UP, "Top up a copy"),
+    (decant_jobs::copy::DEEPEN, "Make a copy deep"),
     (decant_jobs::undo::OPERATION, "Undo a copy"),
 ];
 
@@ -76,6 +79,11 @@ pub trait OperationView: Send {
 pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
     Ok(match plan.operation.as_str() {
         decant_jobs::copy::OPERATION => Box::new(copy::review::CopyView(plan.detail()?)),
+        decant_jobs::copy::MIGRATE => Box::new(copy::migration_review::MigrationView(plan.detail()?)),
+        kind @ (decant_jobs::copy::TOP_UP | decant_jobs::copy::DEEPEN) => Box::new(copy::follow_up::FollowUpView {
+            detail: plan.detail()?,
+            deepens: kind == decant_jobs::copy::DEEPEN,
+        }),
         decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
         decant_jobs::rebalance::OPERATION => Box::new(rebalance::RebalanceView(plan.detail()?)),
         decant_jobs::tiers::OPERATION => Box::new(tiers::TiersView(plan.detail()?)),

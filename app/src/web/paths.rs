@@ -6,6 +6,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub const CONNECT: &str = "/connect";
 pub const CLUSTERS: &str = "/clusters";
 pub const COPY: &str = "/copy";
+pub const MIGRATE: &str = "/migrate";
+pub const COMPARE: &str = "/compare";
 pub const JOBS: &str = "/jobs";
 pub const JUMP: &str = "/jump";
 /// A token follows. These are the only pages for people without access to the console.
@@ -114,6 +116,13 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
 
 pub fn copy_from(cluster: &str, table: &str) -> String {
     filtered(filtered(COPY.to_owned(), "from", cluster), "table", table)
+}
+
+/// `sides` are a cluster and a table each.
+pub fn compare(sides: [(&str, &str); 2]) -> String {
+    let [(from, table), (to, name)] = sides;
+    let pairs = [("from", from), ("table", table), ("to", to), ("name", name)];
+    pairs.into_iter().fold(COMPARE.to_owned(), |path, (key, value)| filtered(path, key, value))
 }
 
 pub fn wizard(draft: &str, step: &str) -> String {

@@ -40,6 +40,9 @@ impl Engine {
         let operations: Vec<Arc<dyn Operation>> = vec![
             Arc::new(copy::CopyTable),
             Arc::new(undo::UndoCopy),
+            Arc::new(copy::TopUp),
+            Arc::new(copy::Deepen),
+            Arc::new(copy::Migrate),
             Arc::new(rebalance::Rebalance),
             Arc::new(crate::tiers::ApplyTiers),
             Arc::new(crate::refresh::Refresh),

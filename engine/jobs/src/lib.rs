@@ -3,6 +3,7 @@
 mod caller;
 mod changes;
 mod clusters;
+mod compare;
 pub mod copy;
 mod engine;
 mod error;

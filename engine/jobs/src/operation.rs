@@ -34,6 +34,11 @@ pub(crate) trait Operation: Send + Sync {
         Err(Error::Invalid(format!("This job does not know the action {key}.")))
     }
 
+    /// The plans of the jobs that this one has started. They are paused, resumed and cancelled with it.
+    fn child_plans(&self, _job: &Job) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What stays on the clusters if the job stops where it is.
     fn left_behind(&self, job: &Job) -> String;
 }

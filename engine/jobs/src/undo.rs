@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use decant_plan::{
-    copy::{CopyDetail, Manifest, name_on_target},
+    copy::{CopyDetail, follow_up::Brought},
     diff::differing_paths,
     receipt::Check,
     review::Planned,
@@ -55,18 +55,10 @@ impl Operation for UndoCopy {
 }
 
 async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
-    let job = engine.job(job_id).await?;
-    if job.operation != copy::OPERATION {
-        return Err(Error::Invalid(format!("Job {} is not a copy, and only copies can be undone.", job.id)));
-    }
-    if job.state.is_open() {
-        return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", job.id)));
-    }
+    let job = copy::ended(engine, job_id).await?;
     let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
-    let manifest: Manifest = engine.store.note(&job.id, notes::MANIFEST).await?.unwrap_or_default();
-    let pinned =
-        manifest.segments.iter().flat_map(|(kind, segments)| segments.iter().map(move |segment| (*kind, segment)));
-    let segments = pinned.map(|(kind, segment)| name_on_target(kind, &segment.name, &target_table)).collect();
+    let brought: Brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
+    let segments = brought.into_iter().map(|(name, _)| name).collect();
     let created = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
     Ok(CopyRecord { job: job.id, from, table, to, target_table, created, segments })
 }

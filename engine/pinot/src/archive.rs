@@ -70,6 +70,25 @@ pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
     Ok(true)
 }
 
+/// A segment with no rows and no columns. Pinot wants it to have a time, which is `now_millis`.
+pub fn empty(table: &str, identity: &Identity, now_millis: i64) -> io::Result<crate::Archive> {
+    let rest = format!(
+        "segment.table.name = {table}\nsegment.total.docs = 0\nsegment.padding.character = \\\\u0000\n\
+         segment.start.time = {now_millis}\nsegment.end.time = {now_millis}\nsegment.time.unit = MILLISECONDS\n"
+    );
+    let metadata = identity.applied_to(rest.as_bytes()).unwrap_or_default();
+    let crc_and_time = [0, now_millis].map(i64::to_be_bytes).concat();
+    let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for (file, bytes) in [("", &[][..]), ("metadata.properties", &metadata), ("creation.meta", &crc_and_time)] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(if file.is_empty() { tar::EntryType::Directory } else { tar::EntryType::Regular });
+        header.set_mode(0o755);
+        header.set_size(bytes.len() as u64);
+        builder.append_data(&mut header, format!("{}/{file}", identity.name), bytes)?;
+    }
+    Ok(crate::Archive::from_bytes(builder.into_inner()?.finish()?))
+}
+
 fn is_metadata(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == "metadata.properties")
 }

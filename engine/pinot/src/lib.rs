@@ -15,11 +15,13 @@ mod properties;
 mod query;
 mod servers;
 mod shape;
-mod tls;
+mod throttle;
+
 mod zookeeper;
 
-pub use controller::{Archive, Consumption, Launch, Reload, SegmentNotes};
+pub use controller::{Archive, Consumption, Launch, Reload, SegmentNotes, Upload};
 pub use depot::{Depot, free_space};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
+pub use throttle::Throttle;
 pub use zookeeper::ZooKeeperAccess;

@@ -1,6 +1,7 @@
 //! Queries through a broker, which are the independent witness of what a table holds.
 
 use decant_plan::{
+    compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
     copy::verify::RowCounts,
     model::{TableType, integer},
     refresh::ValueTest,
@@ -23,6 +24,10 @@ fn identifier(name: &str) -> String {
 
 fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+fn figure(cell: &Value) -> f64 {
+    cell.as_f64().or_else(|| cell.as_str()?.parse().ok()).unwrap_or(0.0)
 }
 
 impl Pinot {
@@ -51,7 +56,42 @@ impl Pinot {
         let sql = format!("SELECT COUNT(*){sums} FROM {}", identifier(&TableType::Realtime.suffixed(table)));
         let rows = self.query(table, &sql, with_superseded).await?;
         let cells = rows.first().and_then(Value::as_array).into_iter().flatten();
-        Ok(cells.map(|cell| cell.as_f64().or_else(|| cell.as_str()?.parse().ok()).unwrap_or(0.0)).collect())
+        Ok(cells.map(figure).collect())
+    }
+
+    /// The aggregates of the rows that an ordinary query sees.
+    pub async fn aggregates(&self, table: &str, question: &Question) -> Result<Buckets> {
+        let measure = |own: &Measure| {
+            let (function, many) =
+                (if own.sums { "SUM" } else { "DISTINCTCOUNTHLL" }, if own.many_valued { "MV" } else { "" });
+            format!(", {function}{many}({})", identifier(&own.column))
+        };
+        let figures =
+            format!("COUNT(*){} FROM {}", String::from_iter(question.measures.iter().map(measure)), identifier(table));
+        let Some((column, format, by)) = &question.time else {
+            let rows = self.query(table, &format!("SELECT {figures}"), false).await?;
+            return Ok(rows
+                .iter()
+                .filter_map(Value::as_array)
+                .map(|cells| (0, cells.iter().map(figure).collect()))
+                .collect());
+        };
+        let size = if *by == Bucket::Hour { "1:HOURS" } else { "1:DAYS" };
+        let bucket =
+            format!("DATETIMECONVERT({}, {}, '1:MILLISECONDS:EPOCH', '{size}')", identifier(column), literal(format));
+        let rows = self
+            .query(table, &format!("SELECT {bucket}, {figures} GROUP BY {bucket} LIMIT {MAX_BUCKETS}"), false)
+            .await?;
+        if rows.len() >= MAX_BUCKETS {
+            return Err(PinotError::Unusable(format!(
+                "{table} has {MAX_BUCKETS} buckets of time or more. Compare it by day."
+            )));
+        }
+        let split = |row: &Value| {
+            let (start, cells) = row.as_array()?.split_first()?;
+            Some((figure(start) as i64, cells.iter().map(figure).collect()))
+        };
+        Ok(rows.iter().filter_map(split).collect())
     }
 
     /// The stored rows whose value in `column` fails a test.

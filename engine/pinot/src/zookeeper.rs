@@ -43,7 +43,8 @@ impl ZooKeeperAccess {
     }
 
     fn tls(&self, ca_pem: Option<&str>) -> Result<TlsOptions> {
-        crate::tls::choose_provider();
+        // The Kafka client brings a second provider of cryptography, and with two, rustls must be told which to use.
+        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let unusable = |text: &str| PinotError::Unusable(text.to_owned());
         let options = ca_pem.and_then(|pem| TlsOptions::new().with_pem_ca(pem).ok());
         let options = options.ok_or_else(|| unusable("ZooKeeper over TLS needs its authority's CA certificate."))?;

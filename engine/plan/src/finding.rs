@@ -142,3 +142,24 @@ impl Checks {
         self.at(level).next().is_some()
     }
 }
+
+/// Drops repeats, and makes one finding of many with the same code.
+pub(crate) fn merged(found: Vec<Finding>) -> Vec<Finding> {
+    const MOST_APART: usize = 3;
+    let mut kinds: Vec<Vec<Finding>> = Vec::new();
+    for finding in found {
+        match kinds.iter_mut().find(|kind| kind[0].code == finding.code) {
+            Some(kind) if kind.contains(&finding) => {}
+            Some(kind) => kind.push(finding),
+            None => kinds.push(vec![finding]),
+        }
+    }
+    let merge = |kind: Vec<Finding>| match kind.len() {
+        0..=MOST_APART => kind,
+        all => {
+            let title = format!("{}, and {} more like it", kind[0].title, all - 1);
+            vec![Finding { title, ..kind[0].clone() }.about(kind.iter().map(|finding| &finding.title))]
+        }
+    };
+    kinds.into_iter().flat_map(merge).collect()
+}

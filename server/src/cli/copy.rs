@@ -1,7 +1,11 @@
-//! `decant copy` and `decant undo`.
+//! `decant copy`, and the commands that follow a copy up: `top-up`, `deepen` and `undo`.
 
 use decant_plan::{
-    copy::{CopyData, CopyDetail, CopyIntent},
+    copy::{
+        CopyData, CopyDetail, CopyIntent, Portion, Transfer,
+        follow_up::{FollowUpDetail, FollowUpIntent},
+        start_offsets,
+    },
     undo::{UndoDetail, UndoIntent},
     words::{count, number},
 };
@@ -12,18 +16,15 @@ use super::{
     output::section,
 };
 
+/// What a copy and a migration share.
 #[derive(clap::Args)]
-pub struct Copy {
-    table: String,
+pub struct Route {
     /// The source cluster
     #[arg(long, value_name = "NAME")]
     from: String,
     /// The target cluster
     #[arg(long, value_name = "NAME")]
     to: String,
-    /// The table's name on the target
-    #[arg(long = "as", value_name = "TABLE")]
-    name: Option<String>,
     #[arg(long, value_name = "TENANT")]
     broker_tenant: Option<String>,
     #[arg(long, value_name = "TENANT")]
@@ -31,9 +32,78 @@ pub struct Copy {
     /// The target's tag for another tag in the config. Can be repeated
     #[arg(long, value_name = "SOURCE=TARGET", value_parser = tag_pair)]
     tag: Vec<(String, String)>,
+    /// How files travel
+    #[arg(long, value_enum, ignore_case = true, default_value = "through")]
+    transfer: Way,
+    /// The most megabytes a second
+    #[arg(long, value_name = "MB")]
+    bandwidth: Option<f64>,
+    /// Carry the minion tasks' watermarks over, and restore their schedules
+    #[arg(long)]
+    keep_schedules: bool,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Way {
+    /// Through the console
+    Through,
+    /// The target's controller fetches them
+    Pull,
+    /// The target refers to the source's
+    Shallow,
+}
+
+fn tag_pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(old, new)| !old.trim().is_empty() && !new.trim().is_empty());
+    pair.map(|(old, new)| (old.to_owned(), new.to_owned())).ok_or("write it like hdd_OFFLINE=cold_OFFLINE")
+}
+
+impl From<Route> for CopyIntent {
+    fn from(route: Route) -> Self {
+        let Route { from, to, broker_tenant, server_tenant, tag, transfer, bandwidth, keep_schedules } = route;
+        let transfer = match transfer {
+            Way::Through => Transfer::Through,
+            Way::Pull => Transfer::Pull,
+            Way::Shallow => Transfer::Shallow,
+        };
+        let tags = tag.into_iter().collect();
+        Self {
+            from,
+            to,
+            broker_tenant,
+            server_tenant,
+            tags,
+            transfer,
+            megabytes_per_second: bandwidth,
+            keep_schedules,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Copy {
+    table: String,
+    #[command(flatten)]
+    route: Route,
+    /// The table's name on the target
+    #[arg(long = "as", value_name = "TABLE")]
+    name: Option<String>,
     /// What should arrive
     #[arg(long, value_enum, ignore_case = true, default_value = "whole")]
     data: Data,
+    /// Only segments with rows from this time on, such as 2027-01-31
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only segments with rows before this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Where each partition starts, for a target that reads another topic or Kafka cluster
+    #[arg(long, value_name = "0=120,1=95")]
+    start: Option<String>,
+    /// A JSON Patch for the target's configs, with paths such as /REALTIME/segmentsConfig/replication
+    #[arg(long, value_name = "FILE")]
+    edits: Option<std::path::PathBuf>,
     /// Force a commit on the source first, which brings the watermarks up to date
     #[arg(long)]
     commit_source: bool,
@@ -51,33 +121,32 @@ enum Data {
     Definition,
 }
 
-fn tag_pair(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(old, new)| !old.trim().is_empty() && !new.trim().is_empty());
-    pair.map(|(old, new)| (old.to_owned(), new.to_owned())).ok_or("write it like hdd_OFFLINE=cold_OFFLINE")
-}
-
 impl Copy {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let Self { table, from, to, name, broker_tenant, server_tenant, tag, data, commit_source, parallel, apply } =
-            self;
+        let Self { table, route, name, data, since, until, start, edits, commit_source, parallel, apply } = self;
         let data = match data {
             Data::Whole => CopyData::Whole,
             Data::FromWatermarks => CopyData::FromWatermarks,
             Data::Definition => CopyData::Definition,
         };
-        let (tags, edits) = (tag.into_iter().collect(), Default::default());
+        let start_offsets = start_offsets(&start.unwrap_or_default()).map_err(Failure::usage)?;
+        let edits = match edits {
+            Some(file) => serde_json::from_value(super::read_json(&file)?).map_err(|_| {
+                Failure::usage(format!("{} is not a JSON Patch: an array of objects with op and path.", file.display()))
+            })?,
+            None => Default::default(),
+        };
         let intent = CopyIntent {
             table,
-            from,
-            to,
             name,
-            broker_tenant,
-            server_tenant,
-            tags,
             data,
+            since,
+            until,
+            start_offsets,
+            edits,
             commit_source,
             parallel,
-            edits,
+            ..route.into()
         };
         apply
             .run(
@@ -93,8 +162,8 @@ impl Copy {
     }
 }
 
-fn describe_copy(detail: &CopyDetail) -> String {
-    let data = detail.portions.iter().map(|portion| {
+fn describe_portions(portions: &[Portion]) -> String {
+    let row = |portion: &Portion| {
         let amount = portion.amount;
         let size = if amount.uncounted == amount.segments {
             String::new()
@@ -102,7 +171,11 @@ fn describe_copy(detail: &CopyDetail) -> String {
             format!("{} rows, {}", amount.rows_text(), amount.bytes_text())
         };
         [portion.what.clone(), count(amount.segments, "segment"), size, portion.fate.clone()]
-    });
+    };
+    section("Data", portions.iter().map(row))
+}
+
+fn describe_copy(detail: &CopyDetail) -> String {
     let watermarks = detail.partitions.iter().filter(|_| detail.data != CopyData::Definition).map(|partition| {
         let watermark = partition.watermark;
         [
@@ -112,7 +185,26 @@ fn describe_copy(detail: &CopyDetail) -> String {
         ]
     });
     let changes = detail.documents.iter().map(super::output::changes);
-    section("Data", data) + &section("Watermarks", watermarks) + &changes.collect::<String>()
+    describe_portions(&detail.portions) + &section("Watermarks", watermarks) + &changes.collect::<String>()
+}
+
+#[derive(clap::Args)]
+pub struct FollowUp {
+    /// The id of the copy's job
+    job: String,
+    /// The table's name, which --apply needs if segments are removed
+    #[arg(long, value_name = "TABLE")]
+    confirm: Option<String>,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl FollowUp {
+    pub async fn run(self, client: &Client, operation: &'static str) -> Result<Exit, Failure> {
+        let (intent, describe) =
+            (FollowUpIntent { job: self.job }, |detail: &FollowUpDetail| describe_portions(&detail.portions));
+        self.apply.run(client, Request { operation, intent, confirmation: self.confirm, describe }).await
+    }
 }
 
 #[derive(clap::Args)]

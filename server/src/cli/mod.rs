@@ -2,8 +2,10 @@
 
 mod client;
 mod cluster;
+mod compare;
 mod copy;
 mod jobs;
+mod migrate;
 mod operation;
 mod output;
 mod predownload;
@@ -46,6 +48,14 @@ enum Command {
     Status(status::Status),
     /// Copy a table to another cluster
     Copy(copy::Copy),
+    /// Copy many tables, or a whole tenant, as one job
+    Migrate(migrate::Migrate),
+    /// Bring an earlier copy's offline segments up to date
+    TopUp(copy::FollowUp),
+    /// Give a shallow copy files of its own
+    Deepen(copy::FollowUp),
+    /// Compare two tables. Exits with 3 if their answers differ
+    Compare(compare::Compare),
     /// Remove what a copy created
     Undo(copy::Undo),
     /// Rebalance a table or a tenant, or drain a server
@@ -111,6 +121,10 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Cluster(command) => command.run(&client()?).await,
         Command::Status(command) => command.run(&client()?).await,
         Command::Copy(command) => command.run(&client()?).await,
+        Command::Migrate(command) => command.run(&client()?).await,
+        Command::TopUp(command) => command.run(&client()?, decant_jobs::copy::TOP_UP).await,
+        Command::Deepen(command) => command.run(&client()?, decant_jobs::copy::DEEPEN).await,
+        Command::Compare(command) => command.run(&client()?).await,
         Command::Undo(command) => command.run(&client()?).await,
         Command::Rebalance(command) => command.run(&client()?).await,
         Command::Tiers(command) => command.run(&client()?).await,

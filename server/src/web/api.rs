@@ -11,7 +11,7 @@ use axum::{
     routing::{delete, get, post},
 };
 use decant_jobs::{Caller, Cluster, Engine, Error, Job, JobFilter, JobState, Plan, probe::Report};
-use decant_plan::{json_text, secrets::mask_text, words};
+use decant_plan::{compare::Comparison, json_text, secrets::mask_text, words};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -22,6 +22,7 @@ pub fn routes(engine: Arc<Engine>) -> Router {
     Router::new()
         .route("/clusters", get(clusters).post(add_cluster))
         .route("/clusters/{name}", delete(remove_cluster))
+        .route("/compare", post(compare))
         .route("/plans", post(make_plan))
         .route("/plans/{id}", get(plan))
         .route("/plans/{id}/start", post(start))
@@ -81,6 +82,10 @@ async fn add_cluster(State(engine): Shared, body: Bytes) -> Answer<AddedCluster>
 async fn remove_cluster(State(engine): Shared, Path(name): Path<String>) -> Answer<Value> {
     engine.remove_cluster(&name).await?;
     Ok(Json(json!({"removed": name})))
+}
+
+async fn compare(State(engine): Shared, body: Bytes) -> Answer<Comparison> {
+    Ok(Json(engine.compare(&parse(&body)?).await?))
 }
 
 #[derive(Serialize, Deserialize)]

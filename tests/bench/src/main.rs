@@ -1,7 +1,9 @@
 //! The benchmarks behind `./x bench`. `docs/performance.md` has their method and their figures.
 
+mod archives;
 mod cluster;
 mod console;
+mod copy;
 mod counter;
 mod large;
 mod predownload;
@@ -26,7 +28,10 @@ async fn main() -> Result<std::process::ExitCode> {
         [part, zookeeper, controller] if part == "predownload" => {
             predownload::run(zookeeper, controller, &mut report).await?
         }
-        _ => bail!("Run ./x bench, or ./x bench large, wide or predownload for one part."),
+        [part, zookeeper, controller] if part == "copy" => {
+            copy::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
+        _ => bail!("Run ./x bench, or ./x bench large, wide, predownload or copy for one part."),
     }
     Ok(u8::from(report.missed > 0).into())
 }

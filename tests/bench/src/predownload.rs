@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::{self, Read},
     path::{Path, PathBuf},
     process::Stdio,
     time::{Duration, Instant},
@@ -14,47 +13,14 @@ use tokio::process::Command;
 use zookeeper_client::Client;
 
 use crate::{
-    report::{Report, get, http, middle},
+    archives::{Archives, CURL, flush, lab, post, shell},
+    report::{Report, get, middle},
     throttle,
 };
 
-const ARCHIVE_BYTES: u64 = 2_000_000_000;
-const ROWS: &str = "2000000";
 const MEGABYTES_A_SECOND: f64 = 50.0;
 const RUNS: usize = 3;
 const SERVER: &str = "Server_east_1";
-
-async fn lab(arguments: &[&str]) -> Result<Vec<u8>> {
-    let output =
-        Command::new("python3").env("PYTHONPATH", "tests").args(["-m", "lab"]).args(arguments).output().await?;
-    ensure!(output.status.success(), "lab {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
-}
-
-/// The archive of the segment in `seed`, under another name. Also returns its size when unpacked.
-fn renamed(seed: &Path, name: &str, archive: &Path) -> Result<u64> {
-    let encoder =
-        flate2::write::GzEncoder::new(io::BufWriter::new(fs::File::create(archive)?), flate2::Compression::new(2));
-    let (mut builder, mut size) = (tar::Builder::new(encoder), 0);
-    // Pinot takes the first entry for the segment's directory.
-    builder.append_dir(name, seed)?;
-    builder.append_dir(Path::new(name).join("v3"), seed)?;
-    for entry in fs::read_dir(seed.join("v3"))? {
-        let (entry, mut bytes, mut header) = (entry?, Vec::new(), tar::Header::new_gnu());
-        fs::File::open(entry.path())?.read_to_end(&mut bytes)?;
-        if entry.file_name() == "metadata.properties" {
-            bytes = String::from_utf8(bytes)?
-                .replace(&*seed.file_name().unwrap_or_default().to_string_lossy(), name)
-                .into_bytes();
-        }
-        size += bytes.len() as u64;
-        header.set_size(bytes.len() as u64);
-        header.set_mode(0o644);
-        builder.append_data(&mut header, Path::new(name).join("v3").join(entry.file_name()), &*bytes)?;
-    }
-    builder.into_inner()?.finish()?;
-    Ok(size)
-}
 
 struct Site<'a> {
     controller: &'a str,
@@ -62,53 +28,15 @@ struct Site<'a> {
     /// The server's data directory.
     data: PathBuf,
     health: String,
-    segments: Vec<String>,
+    archives: Archives,
 }
 
 impl Site<'_> {
-    async fn post(&self, path: &str, body: &Value) -> Result<()> {
-        let reply = http().post(format!("{}{path}", self.controller)).json(body).send().await?;
-        ensure!(reply.status().is_success(), "{path}: {}", reply.text().await?);
-        Ok(())
-    }
-
-    /// Returns the bytes of the archives, and of the segments in them.
-    async fn fill(&mut self) -> Result<(u64, u64)> {
-        let folder = tempfile::tempdir()?;
-        lab(&["archive", &folder.path().to_string_lossy(), ROWS]).await?;
-        let seed = fs::read_dir(folder.path())?
-            .flatten()
-            .map(|entry| entry.path())
-            .find(|path| path.is_dir())
-            .context("no segment")?;
-        self.post(
-            "/instances",
-            &json!({"host": "127.0.0.1", "port": 1, "type": "BROKER", "tags": ["DefaultTenant_BROKER"]}),
-        )
-        .await?;
-        self.post("/schemas", &serde_json::from_slice(&fs::read(folder.path().join("schema.json"))?)?).await?;
-        let config = json!({
-            "tableName": "seed", "tableType": "OFFLINE", "tenants": {}, "metadata": {},
-            "segmentsConfig": {"timeColumnName": "ts", "replication": "1"}, "tableIndexConfig": {"loadMode": "MMAP"},
-        });
-        self.post("/tables", &config).await?;
-        let (archive, mut packed, mut unpacked) = (folder.path().join("archive"), 0, 0);
-        let mut upload = None;
-        while packed < ARCHIVE_BYTES {
-            let name = format!("part{}", self.segments.len());
-            unpacked += renamed(&seed, &name, &archive)?;
-            let part = reqwest::multipart::Part::bytes(fs::read(&archive)?).file_name("segment.tar.gz");
-            packed += archive.metadata()?.len();
-            let request = http().post(format!("{}/v2/segments?tableName=seed&tableType=OFFLINE", self.controller));
-            if let Some(earlier) = upload
-                .replace(tokio::spawn(request.multipart(reqwest::multipart::Form::new().part("segment", part)).send()))
-            {
-                earlier.await??.error_for_status()?;
-            }
-            self.segments.push(name);
-        }
-        upload.context("nothing was uploaded")?.await??.error_for_status()?;
-        Ok((packed, unpacked))
+    async fn fill(&self) -> Result<()> {
+        let broker = json!({"host": "127.0.0.1", "port": 1, "type": "BROKER", "tags": ["DefaultTenant_BROKER"]});
+        post(&format!("{}/instances", self.controller), &broker).await?;
+        self.archives.create_table(self.controller, "seed").await?;
+        self.archives.upload(self.controller, "seed", 2).await
     }
 
     /// Kills the server, and ends its session as ZooKeeper would 30 s later.
@@ -141,7 +69,7 @@ impl Site<'_> {
 
     fn check_filled(&self) -> Result<()> {
         let is_there = |name: &String| self.data.join(format!("seed_OFFLINE/{name}/v3/columns.psf")).exists();
-        ensure!(self.segments.iter().all(is_there), "Some segment is missing.");
+        ensure!(self.archives.names.iter().all(is_there), "Some segment is missing.");
         Ok(())
     }
 
@@ -150,7 +78,7 @@ impl Site<'_> {
         flush().await?;
         let began = Instant::now();
         let ready = async {
-            while self.online().await? < self.segments.len() || get(&self.health).await.is_err() {
+            while self.online().await? < self.archives.names.len() || get(&self.health).await.is_err() {
                 ensure!(self.in_state("ERROR").await? == 0, "The server cannot load a segment.");
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
@@ -182,22 +110,15 @@ impl Site<'_> {
         let (table, parallel) =
             (self.data.join("seed_OFFLINE"), (2 * std::thread::available_parallelism()?.get()).clamp(4, 16));
         fs::create_dir(&table)?;
-        let each = format!("curl --silent --fail --noproxy \"*\" {}/segments/seed/{{}} | tar -xz", self.controller);
-        let (script, began) = (
-            format!("printf '%s\\n' {} | xargs -P {parallel} -I {{}} sh -c '{each}'", self.segments.join(" ")),
-            Instant::now(),
-        );
-        ensure!(
-            Command::new("sh").args(["-c", &script]).current_dir(table).status().await?.success(),
-            "curl | tar failed."
-        );
+        let (each, began) = (format!("{CURL} {}/segments/seed/{{}} | tar -xz", self.controller), Instant::now());
+        shell(&self.archives.for_each(parallel, &each), &table).await?;
         self.check_filled().map(|()| began.elapsed().as_secs_f64())
     }
 
     async fn slow_the_deep_store(&self) -> Result<()> {
         let upstream = self.controller.trim_start_matches("http://");
         let slow = throttle::before(upstream, MEGABYTES_A_SECOND * 1e6).await?;
-        for path in self.segments.iter().map(|name| format!("/PROPERTYSTORE/SEGMENTS/seed_OFFLINE/{name}")) {
+        for path in self.archives.names.iter().map(|name| format!("/PROPERTYSTORE/SEGMENTS/seed_OFFLINE/{name}")) {
             let record = String::from_utf8(self.zookeeper.get_data(&path).await?.0)?;
             ensure!(record.contains(upstream), "{path} names another deep store.");
             self.zookeeper.set_data(&path, record.replace(upstream, &slow).as_bytes(), None).await?;
@@ -206,15 +127,11 @@ impl Site<'_> {
     }
 }
 
-async fn flush() -> Result<()> {
-    Ok(Command::new("sync").status().await.map(drop)?)
-}
-
 pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Result<()> {
     lab(&["server", "east", "1"]).await?;
     let status: Value = serde_json::from_slice(&lab(&["status"]).await?)?;
     let instance: Value = serde_json::from_slice(&get(&format!("{controller}/instances/{SERVER}")).await?)?;
-    let mut site = Site {
+    let site = Site {
         controller,
         zookeeper: Client::connector()
             .with_session_timeout(Duration::from_secs(60))
@@ -222,11 +139,10 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
             .await?,
         data: Path::new(status["home"].as_str().context("no lab")?).join("east/server1/index"),
         health: format!("http://127.0.0.1:{}/health/readiness", instance["adminPort"]),
-        segments: Vec::new(),
+        archives: Archives::build(0).await?,
     };
     site.stop().await?;
-    eprintln!("Building and uploading the segments");
-    let (packed, unpacked) = site.fill().await?;
+    site.fill().await?;
     let [mut ours, mut peaks, mut shell, mut empty, mut plain, mut prefilled] = [(); 6].map(|()| Vec::new());
     for round in 1..=RUNS {
         eprintln!("Measuring, round {round} of {RUNS}");
@@ -247,12 +163,7 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
 
     let (peak, [ours, shell, empty, plain, prefilled]) =
         (peaks.into_iter().fold(0.0, f64::max), [ours, shell, empty, plain, prefilled].map(middle));
-    println!(
-        "\n{} segments, {:.2} GB as archives and {:.2} GB on disk",
-        site.segments.len(),
-        packed as f64 / 1e9,
-        unpacked as f64 / 1e9
-    );
+    println!("\n{}", site.archives.describe());
     report.note("decant predownload", format!("{ours:.1} s"));
     report.check(
         "Parallel curl | tar",

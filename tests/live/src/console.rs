@@ -44,6 +44,12 @@ impl Run {
         self.json["id"].as_str().unwrap_or_else(|| panic!("no id in {self:#?}"))
     }
 
+    /// The receipt's check of this name.
+    pub fn check(&self, name: &str) -> &Value {
+        let mut checks = self.json["receipt"]["checks"].as_array().into_iter().flatten();
+        checks.find(|check| check["name"] == name).unwrap_or_else(|| panic!("no check {name} in {:#}", self.json))
+    }
+
     #[track_caller]
     pub fn verified(self) -> Self {
         assert_eq!((self.code, self.json["state"].as_str()), (0, Some("verified")), "{:#}\n{}", self.json, self.stderr);
@@ -125,6 +131,11 @@ impl Console {
     pub async fn copy(&self, table: &str, options: &str) -> Run {
         self.run(&format!("copy {table} --from east --to west --broker-tenant shop --server-tenant shop {options}"))
             .await
+    }
+
+    /// Waits for a job's end, after these options of `decant jobs`.
+    pub async fn follow(&self, job: &str, options: &str) -> Run {
+        self.run(&format!("jobs {job} --follow {options}")).await
     }
 
     /// `decant rebalance` on east.

@@ -11,21 +11,25 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::{
     process::{Child, Command},
-    sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
+    sync::{Semaphore, SemaphorePermit},
 };
 
 use crate::{eventually, http, project};
 
-static TURN: RwLock<()> = RwLock::const_new(());
+/// All tests start at once, and wait here. They mostly wait for Pinot, so more can run than there are cores.
+static TURNS: Semaphore = Semaphore::const_new(AT_ONCE as usize);
+const AT_ONCE: u32 = 5;
 
 pub struct Lab {
     pub east: Cluster,
     pub west: Cluster,
     pub guarded: Cluster,
     pub zookeeper: String,
+    pub kafka: String,
+    /// Over TLS and SASL.
+    pub secure_kafka: String,
     pub home: PathBuf,
-    complete: bool,
-    _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+    _turn: SemaphorePermit<'static>,
 }
 
 fn command(arguments: &str) -> Command {
@@ -41,8 +45,13 @@ async fn run(arguments: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+async fn status() -> &'static Value {
+    static STATUS: tokio::sync::OnceCell<Value> = tokio::sync::OnceCell::const_new();
+    STATUS.get_or_init(async || serde_json::from_str(&run("status").await).unwrap()).await
+}
+
 /// Writes straight to the terminal, past the capture of a passing test's output.
-fn skip(why: &str) {
+pub fn skip(why: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}. {why}\n").as_bytes());
 }
@@ -54,25 +63,27 @@ fn unique(kind: &str) -> String {
 impl Lab {
     /// For a test that touches only its own tables.
     pub async fn shared() -> Self {
-        Self::open((Some(TURN.read().await), None)).await
+        Self::open(1).await
     }
 
     /// The whole lab if every role in it is of one recent Pinot. Otherwise it says that the test is skipped.
     pub async fn complete() -> Option<Self> {
-        let lab = Some(Self::alone().await).filter(|lab| lab.complete);
-        if lab.is_none() {
-            skip("It needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH.");
+        if status().await["complete"] == true {
+            return Some(Self::alone().await);
         }
-        lab
+        skip("It needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH.");
+        None
     }
 
     /// For a test that stops processes, or needs the clusters to be still.
     pub async fn alone() -> Self {
-        Self::open((None, Some(TURN.write().await))).await
+        // Queueing behind the others keeps it from holding them up while it waits for the lab to empty.
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        Self::open(AT_ONCE).await
     }
 
-    async fn open(turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>)) -> Self {
-        let status: Value = serde_json::from_str(&run("status").await).unwrap();
+    async fn open(turns: u32) -> Self {
+        let (turn, status) = (TURNS.acquire_many(turns).await.unwrap(), status().await);
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let cluster = |name: &str| {
             let addresses = &status["clusters"][name];
@@ -84,8 +95,10 @@ impl Lab {
             west,
             guarded,
             zookeeper: text(&status["zookeeper"]),
+            kafka: text(&status["kafka"]),
+            secure_kafka: text(&status["secure_kafka"]),
             home: text(&status["home"]).into(),
-            complete: status["complete"] == true,
+
             _turn: turn,
         }
     }
@@ -126,10 +139,10 @@ impl Lab {
         run(&format!("tenant east {table} {servers}")).await;
     }
 
-    async fn sample_called(&self, name: String, kind: &str, rows: u64, options: &str) -> Sample {
+    pub async fn sample_called(&self, name: String, kind: &str, rows: u64, options: &str) -> Sample {
         run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
         let sample = Sample { name, controllers: [&self.east, &self.west].map(|cluster| cluster.controller.clone()) };
-        let half = if kind == "offline" { "OFFLINE" } else { "REALTIME" };
+        let half = if ["offline", "dimension"].contains(&kind) { "OFFLINE" } else { "REALTIME" };
         eventually("the sample is loaded", async || {
             let (ideal, view) = (
                 self.east.get(&format!("/tables/{sample}/idealstate")).await,
@@ -137,7 +150,9 @@ impl Lab {
             );
             let stored =
                 self.east.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
-            if ideal == view && (half == "OFFLINE" || stored[0][0] == rows) { Ok(()) } else { Err(stored) }
+            // A dedup table drops about one row in seven.
+            let is_full = stored[0][0] == rows || (kind == "dedup" && stored[0][0].as_u64() > Some(rows * 4 / 5));
+            if ideal == view && (half == "OFFLINE" || is_full) { Ok(()) } else { Err(stored) }
         })
         .await;
         sample
@@ -287,6 +302,22 @@ impl Cluster {
             }
         }
         all
+    }
+
+    /// The names of the segments in a table's ideal state, sorted.
+    pub async fn segment_names(&self, table: &str, half: &str) -> Vec<String> {
+        let ideal = self.get(&format!("/tables/{table}/idealstate")).await[half].take();
+        let mut names = Vec::from_iter(ideal.as_object().into_iter().flat_map(|segments| segments.keys().cloned()));
+        names.sort();
+        names
+    }
+
+    /// Whether a table reads its topic only to discard every row.
+    pub async fn consumes_while_parked(&self, table: &str) -> bool {
+        let (config, pause) =
+            (self.get(&format!("/tables/{table}")).await, self.get(&format!("/tables/{table}/pauseStatus")).await);
+        config["REALTIME"]["ingestionConfig"]["filterConfig"]["filterFunction"].is_string()
+            && pause["consumingSegments"] != json!([])
     }
 
     pub async fn has_table(&self, name: &str) -> bool {

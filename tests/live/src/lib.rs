@@ -11,7 +11,7 @@ mod tls;
 use std::{fmt::Debug, time::Duration};
 
 pub use console::{Console, Run, decant};
-pub use lab::{Cluster, Lab, Sample};
+pub use lab::{Cluster, Lab, Sample, skip};
 pub use proxy::{Fault, Proxy};
 pub use tape::Tape;
 pub use tls::Tls;

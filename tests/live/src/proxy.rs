@@ -5,13 +5,17 @@ use std::sync::{Arc, Mutex};
 use crate::{Tls, eventually, http};
 use axum::{
     Router,
+    body::Body,
     extract::{Request, State},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
+use futures::{StreamExt, stream};
 use tokio::net::TcpListener;
 
-#[derive(Clone, Copy, PartialEq)]
+const DELAY: std::time::Duration = std::time::Duration::from_millis(700);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
     None,
     /// The call never reaches Pinot, and is never answered.
@@ -19,6 +23,19 @@ pub enum Fault {
     /// Pinot carries the call out, but its answer never arrives.
     LoseReply,
     Unavailable,
+    /// The connection closes before the call reaches Pinot.
+    Drop,
+    /// It closes after Pinot has carried the call out.
+    DropReply,
+    /// The answer is 500, and Pinot has done nothing.
+    Fail,
+    /// The answer is 500, and Pinot has carried the call out.
+    FailReply,
+    Delay,
+    /// The connection breaks half-way through the reply.
+    BreakOff,
+    /// Half of the reply arrives as if it were all of it.
+    Truncate,
 }
 
 type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -38,6 +55,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    pub const UPLOAD: &str = "POST /v2/segments";
     async fn start(upstream: &str, gateway: Option<(&'static str, &'static str)>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let rule: Mutex<Rule> = Mutex::new(Box::new(|_| Fault::None));
@@ -69,6 +87,18 @@ impl Proxy {
         *self.shared.rule.lock().unwrap() = Box::new(rule);
     }
 
+    /// Lets so many uploads through, and gives the rest this fault.
+    pub fn disturb_uploads_after(&self, mut allowed: u32, fault: Fault) {
+        self.disturb(move |call| match (call, allowed) {
+            (Self::UPLOAD, 0) => fault,
+            (Self::UPLOAD, _) => {
+                allowed -= 1;
+                Fault::None
+            }
+            _ => Fault::None,
+        });
+    }
+
     pub fn calm(&self) {
         self.disturb(|_| Fault::None);
     }
@@ -87,6 +117,11 @@ impl Proxy {
     }
 }
 
+/// Ends the connection's task, without the message that a panic prints.
+fn hang_up() -> ! {
+    std::panic::resume_unwind(Box::new(()))
+}
+
 async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
     let mut target = head.uri.to_string();
@@ -100,8 +135,11 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     let call = format!("{} {}", head.method, target.split('?').next().unwrap());
     let fault = (shared.rule.lock().unwrap())(&call);
     shared.calls.lock().unwrap().push(call);
-    if fault == Fault::Unavailable {
-        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    match fault {
+        Fault::Unavailable => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        Fault::Fail => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Fault::Drop => hang_up(),
+        _ => {}
     }
     if fault != Fault::Hang {
         let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
@@ -111,8 +149,27 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
         let request =
             http().request(head.method, format!("{}{target}", shared.upstream)).headers(head.headers).body(body);
         let Ok(reply) = request.send().await else { return StatusCode::BAD_GATEWAY.into_response() };
-        if fault == Fault::None {
-            return (reply.status(), reply.bytes().await.unwrap_or_default()).into_response();
+        let (status, bytes) = (reply.status(), reply.bytes().await.unwrap_or_default());
+        let half = bytes.slice(..bytes.len() / 2);
+        match fault {
+            Fault::LoseReply => {}
+            Fault::DropReply => hang_up(),
+            Fault::FailReply => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+            Fault::Truncate => return (status, half).into_response(),
+            Fault::BreakOff => {
+                let broken = async {
+                    tokio::time::sleep(DELAY / 10).await;
+                    Err(std::io::Error::other("broken off"))
+                };
+                return (status, Body::from_stream(stream::iter([Ok(half)]).chain(stream::once(broken))))
+                    .into_response();
+            }
+            _ => {
+                if fault == Fault::Delay {
+                    tokio::time::sleep(DELAY).await;
+                }
+                return (status, bytes).into_response();
+            }
         }
     }
     *shared.held.lock().unwrap() += 1;

@@ -2,22 +2,10 @@
 
 use std::collections::HashSet;
 
-use decant_live::{Console, Fault, Lab, Proxy, eventually};
+use decant_live::{Console, Fault, Lab, Proxy, eventually, skip};
 use reqwest::Method;
 
-const UPLOAD: &str = "POST /v2/segments";
-
-/// Lets so many uploads through, and leaves the rest hanging.
-fn hang_uploads_after(proxy: &Proxy, mut allowed: u32) {
-    proxy.disturb(move |call| match (call, allowed) {
-        (UPLOAD, 0) => Fault::Hang,
-        (UPLOAD, _) => {
-            allowed -= 1;
-            Fault::None
-        }
-        _ => Fault::None,
-    });
-}
+const UPLOAD: &str = Proxy::UPLOAD;
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
@@ -26,7 +14,7 @@ async fn a_copy_killed_during_the_transfer_finishes_exactly_after_a_restart() {
     let (table, west) = (lab.sample("realtime", 9000, "").await, Proxy::before(&lab.west.controller).await);
     let (mut console, mut rows) = (Console::between(&lab.east.controller, &west.url).await, lab.trickle(&table));
     // Three anchors, then four segments.
-    hang_uploads_after(&west, 7);
+    west.disturb_uploads_after(7, Fault::Hang);
     let job = console.start(console.copy(&table.name, "").await.id()).await;
     let total = eventually("four segments have arrived", async || match console.job(&job).await["progress"].take() {
         progress if progress["done"] == 4 => Ok(progress["total"].as_u64().unwrap()),
@@ -97,7 +85,7 @@ async fn a_cancelled_copy_says_what_it_leaves_and_can_be_undone() {
     let lab = Lab::shared().await;
     let (table, west) = (lab.sample("offline", 0, "--days 4").await, Proxy::before(&lab.west.controller).await);
     let console = Console::between(&lab.east.controller, &west.url).await;
-    hang_uploads_after(&west, 0);
+    west.disturb_uploads_after(0, Fault::Hang);
     let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
     west.await_held().await;
     assert_eq!(console.run(&format!("undo {job}")).await.code, 3, "not while it runs");
@@ -112,18 +100,70 @@ async fn a_cancelled_copy_says_what_it_leaves_and_can_be_undone() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_watermark_that_kafka_has_dropped_fails_the_copy_and_pauses_the_target() {
+async fn a_copy_cancelled_while_parked_stops_consuming() {
     let lab = Lab::shared().await;
-    let table = lab.sample("realtime", 900, "").await;
-    lab.run(&format!("expire {table} 1 100")).await;
-    let run = Console::on(&lab).await.copy(&table.name, "--apply").await;
-    assert_eq!((run.code, run.json["state"].as_str()), (1, Some("failed")));
-    assert!(
-        run.json["message"].as_str().unwrap().contains("partition 1 started at 100 instead of 0"),
-        "{}",
-        run.json["message"]
-    );
-    assert_eq!(lab.west.get(&format!("/tables/{table}/pauseStatus")).await["pauseFlag"], true);
+    let (table, west) = (lab.sample("realtime", 900, "").await, Proxy::before(&lab.west.controller).await);
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    west.disturb(|call| if call.ends_with("/pauseConsumption") { Fault::Hang } else { Fault::None });
+    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    west.await_held().await;
+    assert!(lab.west.consumes_while_parked(&table.name).await);
+    west.calm();
+    assert_eq!(console.run(&format!("jobs {job} --cancel")).await.json["state"], "cancelled");
+    assert!(!lab.west.consumes_while_parked(&table.name).await);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_restart_of_the_targets_controller_only_delays_the_copy() {
+    let lab = Lab::alone().await;
+    let (table, console) = (lab.sample("realtime", 9000, "").await, Console::on(&lab).await);
+    let job = console.start(console.copy(&table.name, "--parallel 1 --bandwidth 0.03").await.id()).await;
+    let arrived =
+        async || Some(console.job(&job).await).filter(|job| job["progress"]["done"].as_u64() > Some(1)).ok_or(());
+    assert_eq!(eventually("some segments have arrived", arrived).await["state"], "running");
+    lab.run("kill west-controller").await;
+    let stalled = console.await_state(&job, "stalled").await;
+    lab.run("start west-controller").await;
+    assert!(stalled["message"].as_str().unwrap().contains("does not answer"), "{stalled:#}");
+    // A controller that is still starting can answer 404, which stops the job.
+    if console.follow(&job, "").await.code != 0 {
+        console.follow(&job, "--resume").await.verified();
+    }
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [9000.0, 9000.0]);
+}
+
+/// A file system that is gone again when this is dropped.
+struct SmallDisk(std::path::PathBuf);
+
+impl SmallDisk {
+    fn mount(place: std::path::PathBuf) -> Option<Self> {
+        let mount =
+            std::process::Command::new("mount").args(["-t", "tmpfs", "-o", "size=16k", "tmpfs"]).arg(&place).output();
+        mount.is_ok_and(|output| output.status.success()).then(|| Self(place))
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        _ = std::process::Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_full_temporary_disk_is_named_and_the_copy_goes_on_once_there_is_room() {
+    let lab = Lab::shared().await;
+    let console = Console::on(&lab).await;
+    let Some(disk) = SmallDisk::mount(console.folder.path().join("spool")) else {
+        return skip("It needs the right to mount a small tmpfs.");
+    };
+    let table = lab.sample("realtime", 6000, "").await;
+    let stopped = console.copy(&table.name, &format!("--as {table}_b --apply")).await;
+    assert!(stopped.json["message"].as_str().unwrap().contains("spool is full"), "{:#}", stopped.json);
+    drop(disk);
+    console.follow(stopped.id(), "--resume").await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &format!("{table}_b")).await[..2], [6000.0, 6000.0]);
 }
 
 #[tokio::test]

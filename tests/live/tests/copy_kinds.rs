@@ -1,6 +1,8 @@
 //! Each kind of table arrives exactly, by the word of both brokers.
 
 use decant_live::{Console, Lab, Run, Sample, eventually};
+use reqwest::Method;
+use serde_json::json;
 
 /// Copies while rows arrive, waits for a commit that Decant did not force, then stops the rows.
 async fn copy_under_load(lab: &Lab, table: &Sample, options: &str) -> Run {
@@ -92,4 +94,143 @@ async fn a_hybrid_table_arrives_with_both_halves() {
     // The time boundary hides the newest offline day from the query above.
     let offline = format!("{table}_OFFLINE");
     assert_eq!(lab.agreed_totals(&offline, &offline).await[0], 2000.0);
+}
+
+/// Both sides hold the same row for each key.
+async fn same_rows(lab: &Lab, table: &Sample) {
+    lab.agreed_totals(&table.name, &table.name).await;
+    let rows = format!("SELECT customer, id, amount FROM {table} ORDER BY id LIMIT 100000");
+    assert_eq!(lab.west.query(&rows).await.unwrap(), lab.east.query(&rows).await.unwrap());
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_dedup_table_drops_the_same_rows() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("dedup", 6000, "").await;
+    assert!(checks(&copy_under_load(&lab, &table, "").await).contains(&"Rows kept by dedup"));
+    same_rows(&lab, &table).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_partial_upsert_table_merges_to_the_same_values() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("partial", 5500, "").await;
+    assert_eq!(copy_under_load(&lab, &table, "").await.check("New commits")["outcome"], "skipped");
+    same_rows(&lab, &table).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_pauseless_table_whose_files_only_servers_hold_arrives_from_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let table = lab.sample("pauseless", 5500, "").await;
+    assert!(copy_under_load(&lab, &table, "").await.finding_codes().contains(&"copy.from_servers"));
+    let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
+    assert!(rows > 5500.0 && rows == ids, "{rows} rows, {ids} ids");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_table_of_two_topics_arrives_from_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let table = lab.sample("topics", 9000, "").await;
+    let run = copy_under_load(&lab, &table, "").await;
+    assert!(
+        run.check("Offsets")["expected"].as_str().unwrap().starts_with("6 partitions")
+            && run.finding_codes().is_empty()
+    );
+    let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
+    assert!(rows > 9000.0 && rows == ids, "{rows} rows, {ids} ids");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn segments_that_a_minion_rebuilt_arrive_from_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let (table, console) = (lab.sample("realtime", 3300, "").await, Console::on(&lab).await);
+    let rebuild = "--rebuild --apply --accept-warnings";
+    console.refresh(&table.name, rebuild, |config, _| crate::refresh::add_bloom_filter(config)).await.verified();
+    assert!(!lab.east.segments(&table.name, "UPLOADED").await.is_empty());
+    console.copy(&table.name, "--apply").await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [3300.0, 3300.0]);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_table_goes_into_a_database_and_comes_out_of_it_on_a_complete_lab() {
+    let Some(lab) = Lab::complete().await else { return };
+    let (table, console) = (lab.sample("hybrid", 3300, "--days 2").await, Console::on(&lab).await);
+    let (inside, back) = (format!("shop.{table}"), format!("{table}_back"));
+    console.copy(&table.name, &format!("--as {inside} --tag hdd_OFFLINE=cold_OFFLINE --apply")).await.verified();
+    let retail = "--broker-tenant retail --server-tenant retail --tag cold_OFFLINE=hdd_OFFLINE";
+    console.run(&format!("copy {inside} --from west --to east --as {back} {retail} --apply")).await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &inside).await, lab.agreed_totals(&back, &inside).await);
+    lab.west.drop_table(&inside).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn task_watermarks_and_schedules_arrive_from_a_complete_pinot() {
+    const TASK: &str = "RealtimeToOfflineSegmentsTask";
+    let Some(lab) = Lab::complete().await else { return };
+    let (table, console) = (lab.sample("hybrid", 3300, "--days 2").await, Console::on(&lab).await);
+    let task = json!({"taskTypeConfigsMap": {TASK: {"schedule": "0 0 3 1 1 ?"}}});
+    lab.east.edit_config(&table.name, "REALTIME", |config| config["task"] = task.clone()).await;
+    // The generator notes where it stands, although no window is due yet.
+    lab.east.send(Method::POST, &format!("/tasks/schedule?taskType={TASK}&tableName={table}_REALTIME"), None).await;
+    let path = format!("/tasks/{TASK}/{table}_REALTIME/metadata");
+    let watermark = lab.east.get(&path).await;
+    assert!(watermark["simpleFields"]["watermarkMs"].is_string(), "{watermark}");
+
+    let tag = "--tag hdd_OFFLINE=cold_OFFLINE";
+    assert_eq!(console.copy(&table.name, tag).await.finding_codes(), ["copy.schedules_off"]);
+    let run = console.copy(&table.name, &format!("{tag} --keep-schedules --apply")).await.verified();
+    assert_eq!((&run.check("Task watermarks")["found"], lab.west.get(&path).await), (&json!("1 watermark"), watermark));
+    assert_eq!(lab.west.get(&format!("/tables/{table}")).await["REALTIME"]["task"], task);
+    lab.agreed_totals(&table.name, &table.name).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn an_uploaded_segment_arrives_and_the_one_that_it_replaces_does_not() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("realtime", 7500, "").await;
+    let names = lab.east.segment_names(&table.name, "REALTIME").await;
+    let replaced = names.iter().find(|name| name.contains("__0__1__")).unwrap();
+    crate::copy_drift::merge(&lab, &table, &[replaced]).await;
+    Console::on(&lab).await.copy(&table.name, "--apply").await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [7200.0, 7200.0]);
+    assert!(!lab.west.segment_names(&table.name, "REALTIME").await.contains(replaced));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_dimension_table_reaches_every_server() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("dimension", 0, "--days 1").await;
+    let run = Console::on(&lab).await.copy(&table.name, "--apply").await.verified();
+    assert_eq!(run.check("Offline replicas")["found"], "2 of 2");
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 2000.0);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_paused_table_is_copied_within_its_cluster_under_a_new_name() {
+    let lab = Lab::shared().await;
+    let (table, console) = (lab.sample("realtime", 3300, "").await, Console::on(&lab).await);
+    let pause = || format!("/tables/{table}/pauseStatus");
+    lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
+    eventually("it has paused", async || {
+        Some(lab.east.get(&pause()).await).filter(|own| own["consumingSegments"] == json!([])).ok_or(())
+    })
+    .await;
+    let run = console.run(&format!("copy {table} --from east --to east --as {table}_b --apply")).await.verified();
+    assert_eq!(
+        (run.finding_codes(), &lab.east.get(&pause()).await["pauseFlag"]),
+        (vec!["copy.source_paused"], &json!(true))
+    );
+    let totals = lab.east.totals(&format!("{table}_b")).await;
+    assert_eq!((totals.clone().unwrap()[0], totals), (3300.0, lab.east.totals(&table.name).await));
 }

@@ -130,15 +130,15 @@ fn placement(intent: &CopyIntent, source: &Definition, instances: &[Instance]) -
 }
 
 /// The tenants or tags that the target has for one purpose, each with its live instances.
-struct Offer<'a> {
-    name: String,
-    role: Role,
-    available: BTreeMap<&'a str, u32>,
+pub(super) struct Offer<'a> {
+    pub name: String,
+    pub role: Role,
+    pub available: BTreeMap<&'a str, u32>,
 }
 
 impl Offer<'_> {
     /// The first option, whose value is empty, leaves the setting to be `unchanged`. A guess takes its place.
-    fn select(
+    pub fn select(
         &self,
         chosen: Option<&str>,
         guess: Option<&str>,
@@ -171,9 +171,9 @@ pub struct DestinationForm {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct TagChoice {
-    from: String,
-    to: String,
+pub(super) struct TagChoice {
+    pub from: String,
+    pub to: String,
 }
 
 #[server(prefix = "/actions", endpoint = "copy/destination")]

@@ -3,6 +3,9 @@
 pub mod config;
 pub mod data;
 pub mod destination;
+pub mod follow_up;
+pub mod migration;
+pub mod migration_review;
 pub mod review;
 pub mod table;
 
@@ -53,6 +56,25 @@ fn stepper(draft: &str, current: Stage, open: Option<Stage>) -> impl IntoView + 
     view! { <Stepper steps=steps.into() current={current as usize} /> }
 }
 
+/// The ways into copying, of which the one at `current` is in view.
+pub fn subnav(current: &str, from: &str) -> impl IntoView + use<> {
+    let tabs = [(paths::COPY, "One table"), (paths::MIGRATE, "Many tables"), (paths::COMPARE, "Compare two tables")];
+    let tab = |(path, label): (&str, &'static str)| {
+        view! { <a href=paths::filtered(path.to_owned(), "from", from) aria-current=(path == current).then_some("page")>{label}</a> }
+    };
+    view! { <nav class="subnav" aria-label="Ways to copy">{tabs.map(tab).collect_view()}</nav> }
+}
+
+/// Every cluster's name, and the two that the address asks for or that suggest themselves.
+pub async fn cluster_pair(visit: &Visit) -> Result<Option<(Vec<String>, String, String)>, Error> {
+    let names: Vec<String> = visit.engine.clusters().await?.into_iter().map(|cluster| cluster.name).collect();
+    let asked =
+        |key| names.iter().find(|name| visit.query(key).is_some_and(|wanted| name.eq_ignore_ascii_case(wanted)));
+    let Some(from) = asked("from").or(names.first()).cloned() else { return Ok(None) };
+    let to = asked("to").or(names.iter().find(|name| **name != from)).unwrap_or(&from).clone();
+    Ok(Some((names, from, to)))
+}
+
 /// Gives the wizard an address of its own before anything is entered, which the back button then returns to.
 pub async fn begin(visit: Visit) -> PageResult {
     Ok(Page::redirect(visit.moved_to(&Stage::Table.path(&new_id()), &[])))
@@ -79,6 +101,7 @@ impl Wizard {
 
     fn page<V: IntoView + 'static>(self, draw: impl FnOnce(Self) -> V + Send + 'static) -> Page {
         let intent = &self.draft.intent;
+        let ways = (self.stage == Stage::Table).then(|| intent.from.clone());
         let title = match self.stage {
             Stage::Table => "Copy a table".to_owned(),
             Stage::Destination => format!("Copy {} from {}", intent.table, intent.from),
@@ -87,6 +110,7 @@ impl Wizard {
         Page::new(Section::Copy, title.clone(), move |_| {
             view! {
                 <Header title=title trail="Nothing is written until you start the reviewed plan".into_any() />
+                {ways.map(|from| subnav(paths::COPY, &from))}
                 {stepper(&self.id, self.stage, Some(Stage::reached(&self.draft)))}
                 <div class="narrow">{draw(self)}</div>
             }

@@ -1,18 +1,22 @@
 //! A copy on the plan and job pages.
 
-use decant_jobs::{Job, Plan};
+use decant_jobs::{
+    Job, JobState, Plan,
+    copy::{DEEPEN, TOP_UP},
+};
 use decant_plan::{
-    copy::{CopyData, CopyDetail, Partition, Portion, steps},
+    copy::{CopyData, CopyDetail, Partition, Portion, SHALLOW_RISK, Transfer, steps},
+    model::{Amount, TableType},
     words::{count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
 
-use super::{Stage, stepper};
+use super::{Stage, follow_up, stepper};
 use crate::{
     islands::ServerForm,
     pages::{operations::OperationView, undo::PlanUndo},
-    ui::{Bar, Changes, Fact, Hidden, Panel, Table, Tag, Tone},
-    web::{Section, Visit},
+    ui::{Bar, Changes, Fact, Hidden, Notice, Panel, Table, Tag, Tone},
+    web::{Section, Visit, paths},
 };
 
 pub struct CopyView(pub CopyDetail);
@@ -26,7 +30,8 @@ impl CopyView {
         let whole = self.0.data == CopyData::Whole;
         let longest = self.0.partitions.iter().map(|partition| partition.history.rows).max().unwrap_or(0).max(1);
         let row = |partition: &Partition| {
-            let Partition { id, watermark, history, .. } = partition.clone();
+            let Partition { id, watermark, history, start, .. } = partition.clone();
+            let own_start = (start != watermark.offset).then(|| view! { " → " <code>{number(start)}</code> });
             // The stream has no length yet, so its part is only a marker.
             let parts = vec![(if whole { Tone::Busy } else { Tone::Plain }, history.rows * 20), (Tone::Good, longest)];
             let width = format!("width:{:.1}%", 100.0 * (history.rows * 20 + longest) as f64 / (longest * 21) as f64);
@@ -36,7 +41,7 @@ impl CopyView {
                     <td class="grow"><div style=width><Bar parts=parts label=format!("{}, then the stream", count(history.rows, "row")) /></div></td>
                     <td class="number">{number(history.segments)}</td>
                     <td class="number">{number(watermark.sequence.into())}</td>
-                    <td class="number"><code>{number(watermark.offset)}</code></td>
+                    <td class="number"><code>{number(watermark.offset)}</code>{own_start}</td>
                 </tr>
             }
         };
@@ -51,24 +56,32 @@ impl CopyView {
             </Panel>
         }
     }
+}
 
-    fn portions(&self) -> impl IntoView + use<> {
-        let row = |portion: &Portion| {
-            let Portion { what, arrives, fate, amount } = portion.clone();
-            let (tone, word) = if arrives { (Tone::Good, "Yes") } else { (Tone::Plain, "No") };
-            view! {
-                <tr>
-                    <td>{what}</td>
-                    <td class="number">{number(amount.segments)}</td>
-                    <td class="number">{amount.rows_text()}</td>
-                    <td class="number">{amount.bytes_text()}</td>
-                    <td><Tag tone=tone text=word /> " " <span class="dim">{fate}</span></td>
-                </tr>
-            }
-        };
-        let rows = self.0.portions.iter().map(row).collect_view();
-        view! { <Panel title="What arrives"><Table head=["Data", "#Segments", "#Rows", "#Size", "Arrives"]>{rows}</Table></Panel> }
+/// The rows, the size and the segments of what is transferred.
+pub(super) fn figures(transferred: Option<Amount>) -> [String; 3] {
+    match transferred {
+        Some(amount) => [amount.rows_text(), amount.bytes_text(), count(amount.segments, "segment")],
+        None => ["Unknown", "Unknown", "the source could not be read"].map(str::to_owned),
     }
+}
+
+pub(super) fn portions(portions: &[Portion]) -> Option<impl IntoView + use<>> {
+    let row = |portion: &Portion| {
+        let Portion { what, arrives, fate, amount } = portion.clone();
+        let (tone, word) = if arrives { (Tone::Good, "Yes") } else { (Tone::Plain, "No") };
+        view! {
+            <tr>
+                <td>{what}</td>
+                <td class="number">{number(amount.segments)}</td>
+                <td class="number">{amount.rows_text()}</td>
+                <td class="number">{amount.bytes_text()}</td>
+                <td><Tag tone=tone text=word /> " " <span class="dim">{fate}</span></td>
+            </tr>
+        }
+    };
+    let rows = portions.iter().map(row).collect_view();
+    (!portions.is_empty()).then(|| view! { <Panel title="What arrives"><Table head=["Data", "#Segments", "#Rows", "#Size", "Arrives"]>{rows}</Table></Panel> })
 }
 
 impl OperationView for CopyView {
@@ -87,11 +100,11 @@ impl OperationView for CopyView {
 
     fn facts(&self) -> AnyView {
         let CopyDetail { transferred, from, commits_on_source, data, .. } = &self.0;
-        let [rows, size, segments] = match transferred {
-            Some(amount) => [amount.rows_text(), amount.bytes_text(), count(amount.segments, "segment")],
-            None => ["Unknown", "Unknown", "the source could not be read"].map(str::to_owned),
-        };
+        let [rows, size, segments] = figures(*transferred);
         let (rows, arriving) = match (data, self.follows_stream()) {
+            (CopyData::Whole, _) if self.0.portions.iter().any(|own| !own.arrives && own.what.ends_with("history")) => {
+                (rows, "within the time range")
+            }
             (CopyData::Whole, true) => (rows, "all of its history, then live"),
             (CopyData::Whole, false) => (rows, "the whole table"),
             (CopyData::FromWatermarks, _) => ("New only".to_owned(), "from the watermarks on"),
@@ -108,11 +121,11 @@ impl OperationView for CopyView {
     }
 
     fn panels(&self, visit: &Visit) -> AnyView {
-        let CopyDetail { documents, from, to, portions, .. } = &self.0;
+        let CopyDetail { documents, from, to, .. } = &self.0;
         view! {
             {(!documents.is_empty()).then(|| Changes { documents, before: from, after: to }.panel(visit))}
             {self.follows_stream().then(|| self.partitions())}
-            {(!portions.is_empty()).then(|| self.portions())}
+            {portions(&self.0.portions)}
         }
         .into_any()
     }
@@ -120,6 +133,9 @@ impl OperationView for CopyView {
     fn achievement(&self) -> String {
         let CopyDetail { to, target_table, data, .. } = &self.0;
         match (data, self.follows_stream()) {
+            (CopyData::Whole, _) if self.0.limited => {
+                format!("{target_table} is on {to}, with the part of the data that you chose.")
+            }
             (CopyData::Whole, true) => format!("{target_table} is on {to} and consuming, with no row lost or doubled."),
             (CopyData::Whole, false) => format!("{target_table} is on {to}, with no row lost or doubled."),
             (CopyData::FromWatermarks, _) => {
@@ -129,10 +145,29 @@ impl OperationView for CopyView {
         }
     }
 
+    fn guide(&self, visit: &Visit, job: &Job) -> Option<AnyView> {
+        let deepen = (!visit.is_shared() && !job.state.is_open())
+            .then(|| follow_up::button(DEEPEN, &job.id, "Make it deep"))
+            .into_any();
+        (self.0.transfer == Transfer::Shallow && job.has_begun(steps::TRANSFER)).then(|| {
+        view! { <Notice tone=Tone::Warn lead="This copy was made shallow." action=deepen>{SHALLOW_RISK}</Notice> }.into_any()
+    })
+    }
+
     fn job_actions(&self, job: &Job) -> Option<AnyView> {
-        let id = job.id.clone();
+        let (CopyDetail { from, table, to, target_table, source, .. }, id) = (&self.0, job.id.clone());
+        let is_verified = job.state == JobState::Verified;
+        let compare = is_verified.then(
+            || view! { <a class="button" href=paths::compare([(from, table), (to, target_table)])>"Compare"</a> },
+        );
+        let has_offline = source.as_ref().is_some_and(|source| source.configs.contains_key(&TableType::Offline));
+        let top_up = (is_verified && has_offline).then(|| follow_up::button(TOP_UP, &id, "Plan a top-up"));
         (!job.state.is_open() && job.has_begun(steps::CREATE)).then(|| {
-            view! { <ServerForm action=PlanUndo::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan an undo"</button></ServerForm> }.into_any()
-        })
+        view! {
+                {compare} {top_up}
+                <ServerForm action=PlanUndo::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan an undo"</button></ServerForm>
+            }
+        .into_any()
+    })
     }
 }

@@ -1,21 +1,32 @@
-//! Copies a table to another cluster.
+//! Copies a table to another cluster, alone or as part of a migration, and follows such a copy up.
 
+mod anchor;
+mod consumption;
 mod create;
+mod deepen;
 mod draft;
+mod migration;
+mod mover;
 mod observe;
+mod pin;
+mod resume;
 mod run;
-mod stream;
+mod top_up;
 mod transfer;
 mod verify;
 
 use async_trait::async_trait;
 use decant_plan::{
-    copy::{self, CopyIntent, steps},
+    copy::{self, CopyDetail, CopyIntent, steps},
     review::Planned,
 };
+pub(crate) use deepen::Deepen;
 pub use draft::{Choices, Draft};
+pub(crate) use migration::Migrate;
+pub use migration::{MigrationChoices, TableStatus};
 pub(crate) use run::notes;
 use serde_json::Value;
+pub(crate) use top_up::TopUp;
 
 use self::run::CopyRun;
 use crate::{
@@ -25,6 +36,30 @@ use crate::{
 };
 
 pub const OPERATION: &str = "copy";
+pub const TOP_UP: &str = "top_up";
+pub const DEEPEN: &str = "deepen";
+pub const MIGRATE: &str = "migrate";
+
+/// The copy that an undo, a top-up or a deepening is about.
+pub(crate) async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
+    let job = engine.job(job_id).await?;
+    if job.operation != OPERATION {
+        return Err(Error::Invalid(format!("Job {} is not a copy. Name the job that created the table.", job.id)));
+    }
+    if job.state.is_open() {
+        return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", job.id)));
+    }
+    Ok(job)
+}
+
+/// Also puts the intent's names as the clusters have them.
+async fn plan_one(engine: &Engine, intent: &mut CopyIntent) -> Result<Planned<CopyDetail>> {
+    intent.validate().map_err(Error::Invalid)?;
+    intent.from = engine.cluster(&intent.from).await?.name;
+    intent.to = engine.cluster(&intent.to).await?.name;
+    let snapshot = observe::both(engine, intent).await;
+    Ok(copy::plan(&snapshot, intent, now()))
+}
 
 pub(crate) struct CopyTable;
 
@@ -36,30 +71,32 @@ impl Operation for CopyTable {
 
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
         let mut intent = parse_intent::<CopyIntent>(intent)?.tidied();
-        intent.validate().map_err(Error::Invalid)?;
-        intent.from = engine.cluster(&intent.from).await?.name;
-        intent.to = engine.cluster(&intent.to).await?.name;
-        let snapshot = observe::both(engine, &mut intent).await;
-        erased(&intent, copy::plan(&snapshot, &intent, now()))
+        let planned = plan_one(engine, &mut intent).await?;
+        erased(&intent, planned)
     }
 
     async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let run = CopyRun::load(job).await?;
-        if ![steps::COMMIT_SOURCE, steps::PIN, steps::CREATE].contains(&step) {
-            run.require_own_table().await?;
+        let run = CopyRun::load(job, &job.id).await?;
+        let outcome = take(&run, step).await;
+        if [steps::CREATE, steps::PAUSE].contains(&step) && outcome.as_ref().is_err_and(|error| !error.is_transient()) {
+            consumption::halt_if_parked(&run.target, run.name(), &job.id).await;
         }
-        match step {
-            steps::COMMIT_SOURCE => stream::commit_source(&run).await,
-            steps::PIN => run.pin().await,
-            steps::CREATE => create::schema_and_tables(&run).await,
-            steps::PAUSE => stream::pause(&run).await,
-            steps::ANCHOR => stream::anchor(&run).await,
-            steps::RESUME => stream::resume(&run).await,
-            steps::TRANSFER => transfer::all(&run).await,
-            steps::COMMIT_TARGET => stream::commit_target(&run).await,
-            steps::VERIFY => verify::everything(&run).await,
-            unknown => Err(Error::Failed(format!("This version of Decant does not know the step {unknown}."))),
+        outcome
+    }
+
+    async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
+        if job.has_begun(steps::CREATE)
+            && job.steps.iter().any(|step| step.key == steps::ANCHOR)
+            && !job.has_done(steps::ANCHOR)
+        {
+            let intent: CopyIntent = engine.intent(&job.plan_id).await?;
+            consumption::halt_if_parked(&*engine.pinot(&intent.to).await?, intent.target_table(), &job.id).await;
         }
+        Ok(())
+    }
+
+    async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
+        pin::again(engine, job, key).await
     }
 
     fn left_behind(&self, job: &Job) -> String {
@@ -72,5 +109,24 @@ impl Operation for CopyTable {
             (false, false) => "It has its data, but has not been verified",
         };
         format!("The new table stays on the target. {state}. The source is unharmed.")
+    }
+}
+
+async fn take(run: &CopyRun<'_>, step: &str) -> Result<()> {
+    if ![steps::COMMIT_SOURCE, steps::PIN, steps::CREATE].contains(&step) {
+        run.require_own_table().await?;
+    }
+    match step {
+        steps::COMMIT_SOURCE => consumption::commit_source(run).await,
+        steps::PIN => pin::pin(run).await,
+        steps::CREATE => create::schema_and_tables(run).await,
+        steps::PAUSE => consumption::pause(run).await,
+        steps::ANCHOR => anchor::anchor(run).await,
+        steps::RESUME => resume::resume(run).await,
+        steps::TRANSFER => transfer::all(run).await,
+        steps::CARRY_TASKS => pin::carry_tasks(run).await,
+        steps::COMMIT_TARGET => consumption::commit_target(run).await,
+        steps::VERIFY => verify::everything(run).await,
+        unknown => Err(Error::Failed(format!("This version of Decant does not know the step {unknown}."))),
     }
 }

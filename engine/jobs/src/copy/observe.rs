@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    copy::{CopyData, CopyIntent, CopySnapshot, SourceHalf, SourceTable, TargetCluster, derive},
+    copy::{
+        CopyData, CopyIntent, CopySnapshot, SourceHalf, SourceTable, Stream, TargetCluster, derive,
+        follow_up::{Earlier, Held},
+        same_offsets, same_stream,
+    },
     model::{Definition, Placement, Segment, TableType, find_name},
     seen::Unread,
+    undo::Creations,
 };
 use futures::{StreamExt, stream};
 
+use super::notes;
 use crate::{Engine, Result};
 
 /// Looking for a file costs the controller a read from the deep store, so planning looks for only so many.
@@ -41,7 +47,54 @@ async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<Sourc
         }
     }
     let deep_store = pinot.deep_store().await.map_err(Unread::from);
-    Ok(Some(SourceTable { definition, halves, without_file, file_unknown, deep_store, neighbours }))
+    let stream = kafka(engine, intent, &definition, &halves).await;
+    Ok(Some(SourceTable { definition, halves, without_file, file_unknown, deep_store, neighbours, stream }))
+}
+
+async fn kafka(
+    engine: &Engine,
+    intent: &CopyIntent,
+    source: &Definition,
+    halves: &BTreeMap<TableType, SourceHalf>,
+) -> Stream {
+    let look = async {
+        let new =
+            derive(source, intent).ok().and_then(|mut derived| derived.definition.configs.remove(&TableType::Realtime));
+        let streams = source.realtime().zip(new).filter(|_| intent.data != CopyData::Definition);
+        let (old, new) = streams.ok_or_else(|| Unread::because("There is no stream to follow."))?;
+        let consumed =
+            halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments).filter_map(Segment::llc);
+        let ids = Vec::from_iter(std::collections::BTreeSet::from_iter(consumed.map(|name| name.partition)));
+        let (from, to) = (engine.pinot(&intent.from).await?, engine.pinot(&intent.to).await?);
+        let before = if same_stream(old, &new) == (true, false) { from.retained(old, &ids).await.ok() } else { None };
+        let retained = to.retained(&new, &ids).await?;
+        let after = if before.is_some() { from.retained(old, &ids).await.ok() } else { None };
+        let same_offsets = before.zip(after).map(|(before, after)| same_offsets([&before, &retained, &after]));
+        Ok(Stream { retained: Ok(retained), same_offsets })
+    };
+    look.await.unwrap_or_else(|unread| Stream { retained: Err(unread), same_offsets: None })
+}
+
+/// An earlier copy, and what the table that it created holds in these halves.
+pub(super) async fn earlier(engine: &Engine, job_id: &str, halves: &[TableType]) -> Result<Earlier> {
+    let job = super::ended(engine, job_id).await?;
+    let intent: CopyIntent = engine.intent(&job.plan_id).await?;
+    let created: Creations = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
+    let target = async {
+        let (pinot, name) = (engine.pinot(&intent.to).await?, intent.target_table());
+        let found = pinot.creation_times(name).await?;
+        if created.tables.is_empty() || created.tables.iter().any(|(kind, at)| found.get(kind) != Some(at)) {
+            return Ok(None);
+        }
+        let is_shallow = pinot.configs(name).await?.values().any(|config| config.shallow_source().is_some());
+        let mut segments = Vec::new();
+        for kind in halves.iter().filter(|kind| created.tables.contains_key(*kind)) {
+            segments.extend(pinot.segments(name, *kind).await?.segments);
+        }
+        Ok(Some(Held { segments, is_shallow }))
+    };
+    let (target, brought) = (target.await, engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default());
+    Ok(Earlier { job: job.id, intent, brought, target })
 }
 
 pub(super) async fn halves(

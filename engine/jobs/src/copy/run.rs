@@ -1,18 +1,24 @@
 //! What every step of a running copy starts from.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use crate::{Error, Result, runner::JobContext};
 use decant_pinot::Pinot;
 use decant_plan::{
-    copy::{CopyDetail, CopyIntent, Manifest, anchor::Anchor, derive, steps::follows_stream, verify::lagging_replicas},
-    model::{Amount, Definition, Placement, TableType},
+    copy::{
+        CopyDetail, CopyIntent, Manifest, anchor::Anchor, derive, follow_up::Brought, name_on_target, remove_schedules,
+        steps::follows_stream, verify::lagging_replicas,
+    },
+    model::{Definition, Placement, TableConfig, TableType},
     secrets::masked_paths,
     undo::Creations,
     words::{self, count},
 };
 
-use super::observe;
-use crate::{Error, Result, runner::JobContext};
+const RESET_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The keys of a copy's notes in the journal.
 pub(crate) mod notes {
@@ -26,10 +32,17 @@ pub(crate) mod notes {
     pub const NAME_REUSED: &str = "name_reused";
     pub const PLACEHOLDERS: &str = "placeholders";
     pub const ANCHORS: &str = "anchors";
+    /// The anchors from before the job was told to pin again.
+    pub const OLD_ANCHORS: &str = "old_anchors";
+    pub const COMMIT_BEFORE_PIN: &str = "commit_before_pin";
+    /// A `Brought`, to which top-ups add.
+    pub const BROUGHT: &str = "brought";
 }
 
 pub(super) struct CopyRun<'a> {
     pub job: &'a JobContext,
+    /// The job that creates the table: this one, or the copy that it follows up.
+    pub copy_job: String,
     pub intent: CopyIntent,
     pub source: Arc<Pinot>,
     pub target: Arc<Pinot>,
@@ -38,15 +51,13 @@ pub(super) struct CopyRun<'a> {
 }
 
 impl<'a> CopyRun<'a> {
-    pub async fn load(job: &'a JobContext) -> Result<Self> {
-        let intent: CopyIntent = job.intent().await?;
-        let reviewed = job
-            .plan
-            .detail::<CopyDetail>()?
-            .source
-            .ok_or_else(|| Error::Failed("The plan has no source.".to_owned()))?;
+    pub async fn load(job: &'a JobContext, copy_job: &str) -> Result<Self> {
+        let plan = job.engine.plan(&job.engine.job(copy_job).await?.plan_id).await?;
+        let intent: CopyIntent = job.engine.intent(&plan.id).await?;
+        let reviewed =
+            plan.detail::<CopyDetail>()?.source.ok_or_else(|| Error::Failed("The plan has no source.".to_owned()))?;
         let (source, target) = (job.engine.pinot(&intent.from).await?, job.engine.pinot(&intent.to).await?);
-        Ok(Self { job, intent, source, target, reviewed })
+        Ok(Self { job, copy_job: copy_job.to_owned(), intent, source, target, reviewed })
     }
 
     /// The table's name on the target.
@@ -58,8 +69,25 @@ impl<'a> CopyRun<'a> {
         follows_stream(&self.intent, &self.reviewed)
     }
 
-    /// The reviewed definition for the target, with secrets read from the source just now.
+    pub fn is_follow_up(&self) -> bool {
+        self.copy_job != self.job.id
+    }
+
+    /// What the target has until the copy is proved, so that no minion touches it.
     pub async fn target_definition(&self) -> Result<Definition> {
+        let mut definition = self.final_definition().await?;
+        definition.configs.values_mut().for_each(|config| drop(remove_schedules(config)));
+        Ok(definition)
+    }
+
+    /// The config of the realtime half, as the target has it now.
+    pub async fn live_stream(&self) -> Result<TableConfig> {
+        let config = self.target.configs(self.name()).await?.remove(&TableType::Realtime);
+        config.ok_or_else(|| Error::Failed(format!("{} has been dropped from {}.", self.name(), self.intent.to)))
+    }
+
+    /// The reviewed definition for the target, with secrets read from the source just now.
+    pub async fn final_definition(&self) -> Result<Definition> {
         let CopyIntent { table, from, .. } = &self.intent;
         let live = self
             .source
@@ -77,19 +105,15 @@ impl<'a> CopyRun<'a> {
         Ok(derive(&source, &self.intent).map_err(|bad| Error::Failed(bad.to_string()))?.definition)
     }
 
-    /// Fixes the watermarks and the segment list, both from one read of the source.
-    pub async fn pin(&self) -> Result<()> {
-        let manifest =
-            Manifest::pin(&observe::halves(&self.source, &self.intent.table, &self.reviewed).await?, self.intent.data);
-        let no_watermark = manifest.partitions.is_empty() || !manifest.unreadable_offsets.is_empty();
-        if !manifest.breaks.is_empty() || (self.follows_stream() && no_watermark) {
-            return Err(Error::Failed(
-                "The source's offsets have become incomplete. Plan again to see where.".to_owned(),
-            ));
-        }
-        self.job.remember(notes::MANIFEST, &manifest).await?;
-        let amount = Amount::of(manifest.all_segments());
-        self.job.event(format!("Pinned {} with {}", count(amount.segments, "segment"), count(amount.rows, "row"))).await
+    pub async fn keep_manifest(&self, manifest: &Manifest) -> Result<()> {
+        let mut brought = self.brought().await?;
+        brought.extend(manifest.by_half().map(|(kind, own)| (name_on_target(kind, &own.name, self.name()), own.crc)));
+        self.job.engine.store.write_note(&self.copy_job, notes::BROUGHT, serde_json::to_string(&brought)?).await?;
+        self.job.remember(notes::MANIFEST, manifest).await
+    }
+
+    pub async fn brought(&self) -> Result<Brought> {
+        Ok(self.job.engine.store.note(&self.copy_job, notes::BROUGHT).await?.unwrap_or_default())
     }
 
     /// Empty for a copy of the definition alone.
@@ -102,7 +126,7 @@ impl<'a> CopyRun<'a> {
     }
 
     pub async fn created(&self) -> Result<Creations> {
-        Ok(self.job.recall(notes::CREATED).await?.unwrap_or_default())
+        Ok(self.job.engine.store.note(&self.copy_job, notes::CREATED).await?.unwrap_or_default())
     }
 
     /// A job can be resumed days later, when the name may belong to somebody else's table.
@@ -112,7 +136,7 @@ impl<'a> CopyRun<'a> {
             return Ok(());
         }
         Err(Error::Failed(format!(
-            "The table {} that this job created on {} has been dropped. Plan a new copy.",
+            "The table {} that the copy created on {} has been dropped. Plan a new copy.",
             self.name(),
             self.intent.to
         )))
@@ -121,15 +145,21 @@ impl<'a> CopyRun<'a> {
     /// Waits until the target's present segments are served or one is in error, and returns both placements.
     pub async fn await_replicas(&self, kind: TableType) -> Result<(Placement, Placement)> {
         let mut ideal = self.target.ideal_state(self.name(), kind).await?;
-        let mut waiting = self.job.waiting();
+        let (mut waiting, mut reset_at) = (self.job.waiting(), None::<Instant>);
         loop {
             let view = self.target.external_view(self.name(), kind).await?;
             let lagging = lagging_replicas(&ideal, &view);
             let any_is = |placement: &Placement, state: &str| {
                 placement.values().flat_map(|replicas| replicas.values()).any(|own| own == state)
             };
-            // Pinot leaves these two states only when somebody intervenes.
-            if lagging.is_empty() || any_is(&view, "ERROR") || any_is(&ideal, "OFFLINE") {
+            // A download fails while the controller restarts, and the server never tries again by itself.
+            if any_is(&view, "ERROR") && reset_at.is_none() {
+                self.target.reset_errors(&kind.suffixed(self.name())).await?;
+                self.job.event("Reset the replicas that had failed to load").await?;
+                reset_at = Some(Instant::now());
+            }
+            let stays_in_error = any_is(&view, "ERROR") && reset_at.is_some_and(|at| at.elapsed() >= RESET_PATIENCE);
+            if lagging.is_empty() || stays_in_error || any_is(&ideal, "OFFLINE") {
                 return Ok((ideal, view));
             }
             waiting

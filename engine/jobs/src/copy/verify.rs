@@ -20,21 +20,46 @@ const LOOKS: u32 = 8;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 pub(super) async fn everything(run: &CopyRun<'_>) -> Result<()> {
-    let planned = run.target_definition().await?;
+    let mut planned = run.target_definition().await?;
     let mut checks = Vec::new();
     if run.intent.data != CopyData::Definition {
         for (kind, config) in planned.configs.iter().rev() {
             checks.extend(half(run, *kind, config).await?);
         }
-        if run.intent.data == CopyData::Whole && planned.realtime().is_some_and(TableConfig::is_upsert) {
-            checks.push(verify::winners(&winners(run, &planned).await.map_err(Unread::from)));
+        let is_equal = run.intent.data == CopyData::Whole
+            && !run.intent.range().is_limited()
+            && run.intent.start_offsets.is_empty();
+        if let Some(config) = planned.realtime().filter(|config| is_equal && config.is_keyed()) {
+            checks.push(verify::winners(&winners(run, &planned).await.map_err(Unread::from), config.is_upsert()));
+        }
+    }
+    if run.intent.keep_schedules {
+        checks.push(task_watermarks(run).await?);
+        if checks.iter().all(|check| matches!(check.outcome, Outcome::Passed | Outcome::Skipped)) {
+            planned = run.final_definition().await?;
+            for config in planned.configs.values() {
+                run.target.replace_config(run.name(), config).await?;
+            }
+            run.job.event("Restored the minion tasks' schedules").await?;
         }
     }
     checks.push(definition(run, &planned).await);
     run.job.file_receipt(checks).await
 }
 
-async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
+async fn task_watermarks(run: &CopyRun<'_>) -> Result<Check> {
+    let pinned = run.manifest().await?.tasks;
+    let found = async {
+        let mut found = Vec::new();
+        for own in &pinned {
+            found.push(run.target.task_watermark(&own.kind.suffixed(run.name()), &own.task).await?);
+        }
+        Ok(found)
+    };
+    Ok(verify::task_watermarks(&pinned, &found.await))
+}
+
+pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
     let placements = run.await_replicas(kind).await.map_err(Unread::from);
     let found = run.target.segments(run.name(), kind).await.map(|half| half.segments).map_err(Unread::from);
     let (manifest, anchors) = (&run.manifest().await?, &run.anchors().await?);
@@ -45,7 +70,11 @@ async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Resul
         checks.push(rows(run, &half, config.is_upsert()).await);
     }
     if kind == TableType::Realtime {
-        checks.extend([half.offsets(), verify::commits(anchors, &found, config.row_filter().is_some())]);
+        let commits = match config.refuses_forced_commits() {
+            true => verify::commits_unproved(),
+            false => verify::commits(anchors, &found, config.discards_rows()),
+        };
+        checks.extend([half.offsets(), commits]);
     }
     checks.push(verify::replicas(kind, &placements));
     Ok(checks)
@@ -86,7 +115,7 @@ async fn winners(run: &CopyRun<'_>, planned: &Definition) -> Result<Option<(Winn
     for _ in 0..LOOKS {
         let (before, totals, after) = (both(&[], true).await?, both(&columns, false).await?, both(&[], true).await?);
         if before.0 == before.1 && before == after {
-            if verify::winners(&Ok(Some(totals.clone()))).outcome == Outcome::Passed {
+            if verify::winners(&Ok(Some(totals.clone())), true).outcome == Outcome::Passed {
                 return Ok(Some(totals));
             }
             differing.push((before, totals));

@@ -122,7 +122,7 @@ impl Mover<'_> {
     /// Pinot can be stopped only between steps, so a window needs small ones.
     fn options(&self) -> Options {
         let options = &self.work.options;
-        if self.job.has_window() && options.number(BATCH) < 0 {
+        if self.job.window().is_some() && options.number(BATCH) < 0 {
             options.with(BATCH, BATCH_IN_A_WINDOW)
         } else {
             options.clone()

@@ -15,7 +15,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use super::Meter;
-use crate::{Engine, Error, Job, Plan, Result, Topic, job::Report, now, schedule::Schedule};
+use crate::{
+    Engine, Error, Job, Plan, Result, Topic,
+    job::Report,
+    now,
+    schedule::{Schedule, Window},
+};
 
 /// Waiting this long for the same thing makes a job stalled.
 pub(super) const STALL_AFTER: Duration = Duration::from_secs(60);
@@ -120,8 +125,8 @@ impl JobContext {
         self.action.write().await
     }
 
-    pub fn has_window(&self) -> bool {
-        matches!(self.schedule, Some(Schedule::Window(_)))
+    pub fn window(&self) -> Option<&Window> {
+        if let Some(Schedule::Window(window)) = &self.schedule { Some(window) } else { None }
     }
 
     pub fn is_out_of_hours(&self) -> bool {
@@ -176,6 +181,14 @@ impl Waiting<'_> {
             Activity { message: Some(self.reason.clone()), stalled: waited >= self.stall_after, asks: false };
         tokio::time::sleep((waited / 4).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
         Ok(())
+    }
+
+    /// As `because`, for a wait whose cause is known. The job is stalled until it reports otherwise.
+    pub async fn blame(&mut self, obstacle: Finding) -> Result<()> {
+        let reason = format!("{}.", obstacle.title);
+        self.job.report(None, vec![obstacle], &()).await?;
+        self.stall_after = Duration::ZERO;
+        self.because(reason).await
     }
 
     /// True at first and then once in each period. Pinot loses some requests, which must be sent again.

@@ -97,6 +97,23 @@ impl Engine {
 
     /// Continues a paused, failed or unverified job at the step where it stopped.
     pub async fn resume(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
+        let job = self.resume_one(caller, id).await?;
+        for child in self.children(&job).await?.iter().filter(|child| child.state == JobState::Paused) {
+            self.resume_one(caller, &child.id).await?;
+        }
+        Ok(job)
+    }
+
+    async fn children(&self, job: &Job) -> Result<Vec<Job>> {
+        // A start that is waiting for this lock comes first.
+        let (_settled, mut children) = (self.running.lock().await, Vec::new());
+        for plan in self.operation(&job.operation)?.child_plans(job) {
+            children.extend(self.job_of_plan(&plan).await?);
+        }
+        Ok(children)
+    }
+
+    async fn resume_one(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
         let (engine, id, event) = (self.clone(), id.to_owned(), format!("Resumed {}", caller.origin()));
         to_completion(async move {
             let mut running = engine.running.lock().await;
@@ -145,6 +162,24 @@ impl Engine {
     }
 
     async fn stop(self: &Arc<Self>, id: &str, state: JobState, event: String) -> Result<Job> {
+        let (engine, id) = (self.clone(), id.to_owned());
+        to_completion(async move {
+            let job = engine.stop_one(&id, state, event.clone()).await?;
+            for child in
+                engine.children(&job).await?.iter().filter(|child| child.state.is_open() && child.state != state)
+            {
+                match engine.stop_one(&child.id, state, format!("{event}, with job {}", job.id)).await {
+                    // It has just ended by itself.
+                    Ok(_) | Err(Error::Blocked(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(job)
+        })
+        .await
+    }
+
+    async fn stop_one(self: &Arc<Self>, id: &str, state: JobState, event: String) -> Result<Job> {
         let (engine, id) = (self.clone(), self.job(id).await?.id);
         to_completion(async move {
             let mut running = engine.running.lock().await;

@@ -23,6 +23,12 @@ impl Store {
         Ok(())
     }
 
+    /// The job takes this step again when it is resumed.
+    pub async fn forget_step(&self, job_id: &str, key: &str) -> Result<()> {
+        query("DELETE FROM steps WHERE job_id = ? AND key = ?").bind(job_id).bind(key).execute(&self.pool).await?;
+        Ok(())
+    }
+
     pub async fn write_note(&self, job_id: &str, key: &str, json: String) -> Result<()> {
         let statement = query("INSERT OR REPLACE INTO notes (job_id, key, value) VALUES (?, ?, ?)");
         statement.bind(job_id).bind(key).bind(json).execute(&self.pool).await?;

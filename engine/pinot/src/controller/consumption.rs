@@ -13,7 +13,6 @@ use serde_json::Value;
 use crate::{
     Pinot, Result,
     http::{Request, parse},
-    kafka,
 };
 
 /// The controller would wait 30 s for a frozen server.
@@ -86,9 +85,11 @@ impl Pinot {
         endless.sort_unstable();
         endless.dedup();
         if !endless.is_empty()
-            && let Some(latest) = kafka::latest_offsets(config, &endless).await
+            && let Ok(retained) = self.retained(config, &endless).await
         {
-            positions.iter_mut().for_each(|one| one.latest = one.latest.or(latest.get(&one.partition).copied()));
+            positions
+                .iter_mut()
+                .for_each(|one| one.latest = one.latest.or(retained.get(&one.partition).map(|own| own.latest)));
         }
         Ok(positions)
     }

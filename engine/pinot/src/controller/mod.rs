@@ -9,9 +9,10 @@ mod replace;
 mod segments;
 mod tables;
 mod tiers;
+mod znodes;
 
 pub use consumption::Consumption;
 pub use rebalance::Launch;
 pub use records::SegmentNotes;
 pub use refresh::Reload;
-pub use segments::Archive;
+pub use segments::{Archive, Upload};

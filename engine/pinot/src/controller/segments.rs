@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, HashSet},
     io,
     path::Path,
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,7 +15,7 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::{
-    Method, Response,
+    Method, RequestBuilder, Response,
     multipart::{Form, Part},
 };
 use serde_json::Value;
@@ -22,7 +23,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use crate::{
-    Pinot, PinotError, Result,
+    Pinot, PinotError, Result, Throttle,
     error::optional,
     http::{BULK_TIMEOUT, Request, accept},
 };
@@ -38,7 +39,36 @@ pub struct Archive {
     pub(crate) chunks: BoxStream<'static, io::Result<Bytes>>,
 }
 
+/// Where a segment goes. Its name is the one inside its archive.
+#[derive(Clone, Copy)]
+pub struct Upload<'a> {
+    pub table: &'a str,
+    pub kind: TableType,
+    pub custom_map: Option<&'a str>,
+    /// Otherwise a segment of that name stays as it is, which is no error. So compare checksums afterwards.
+    pub replace: bool,
+}
+
+impl Upload<'_> {
+    fn request(&self, path: &[&str]) -> Request {
+        Request::post(path)
+            .query("tableName", self.table)
+            .query("tableType", self.kind)
+            .query("allowRefresh", self.replace)
+            .timeout(ARCHIVE_TIMEOUT)
+    }
+
+    fn headers(&self) -> Vec<(&'static str, String)> {
+        Vec::from_iter(
+            self.custom_map.and_then(|map| custom_map_header("UPDATE", map)).map(|value| (CUSTOM_MAP, value)),
+        )
+    }
+}
+
 impl Archive {
+    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self { length: Some(bytes.len() as u64), chunks: futures::stream::iter([Ok(bytes.into())]).boxed() }
+    }
     pub(crate) fn from_response(response: Response) -> Self {
         let length = response.content_length();
         Self { length, chunks: response.bytes_stream().map_err(|error| io::Error::other(error.without_url())).boxed() }
@@ -53,6 +83,17 @@ impl Archive {
     /// Reports the size of each chunk as it passes.
     pub fn metered(self, passed: impl Fn(u64) + Send + 'static) -> Self {
         Self { chunks: self.chunks.inspect_ok(move |chunk| passed(chunk.len() as u64)).boxed(), ..self }
+    }
+
+    pub fn throttled(self, throttle: Arc<Throttle>) -> Self {
+        let pace = move |chunk: Bytes| {
+            let throttle = throttle.clone();
+            async move {
+                throttle.pass(chunk.len()).await;
+                Ok(chunk)
+            }
+        };
+        Self { chunks: self.chunks.and_then(pace).boxed(), ..self }
     }
 
     pub async fn save(mut self, path: &Path) -> io::Result<()> {
@@ -116,14 +157,34 @@ impl Pinot {
         outcome
     }
 
-    /// Adds a segment, and never replaces one. The name is the one inside the archive.
-    /// A segment of that name being there already is no error, so compare checksums afterwards.
-    pub async fn upload(&self, table: &str, kind: TableType, archive: Archive, custom_map: Option<&str>) -> Result<()> {
-        let headers = custom_map.and_then(|map| custom_map_header("UPDATE", map)).map(|value| (CUSTOM_MAP, value));
-        match self.push(table, kind, archive, false, Vec::from_iter(headers)).await {
-            Err(PinotError::Status { status: 409, .. }) => Ok(()),
-            other => other,
+    /// The address of each segment's file, where another cluster could fetch it from. They may hold secrets.
+    pub async fn download_urls(&self, table: &str, kind: TableType) -> Result<BTreeMap<String, String>> {
+        #[derive(serde::Deserialize)]
+        struct Record {
+            #[serde(rename = "segment.download.url")]
+            url: Option<String>,
+            #[serde(rename = "segment.offline.download.url", alias = "segment.realtime.download.url")]
+            old_url: Option<String>,
         }
+        let records: BTreeMap<String, Record> =
+            self.fetch_large(Request::get(&["segments", table, "zkmetadata"]).query("type", kind).about(table)).await?;
+        let urls = records.into_iter().filter_map(|(name, record)| Some((name, record.url.or(record.old_url)?)));
+        Ok(urls.filter(|(_, url)| url.contains("://") && !url.starts_with("file:")).collect())
+    }
+
+    pub async fn upload(&self, upload: Upload<'_>, archive: Archive) -> Result<()> {
+        there_already_is_fine(self.push(upload, archive, upload.headers()).await)
+    }
+
+    /// The controller fetches the archive itself. It then stores it, or if `shallow` only its address.
+    pub async fn upload_from(&self, upload: Upload<'_>, url: &str, shallow: bool) -> Result<()> {
+        let request = upload.request(if shallow { &["segments"] } else { &["v2", "segments"] });
+        let mut headers = upload.headers();
+        headers.extend(
+            [("UPLOAD_TYPE", "URI"), ("DOWNLOAD_URI", url), ("Content-Type", "application/json")]
+                .map(|(name, value)| (name, value.to_owned())),
+        );
+        there_already_is_fine(self.send_once(&request, headers, |builder| builder.body("{}")).await)
     }
 
     /// Puts an older archive in place of `current`, unless that has changed, and has it count as never rebuilt.
@@ -134,39 +195,43 @@ impl Pinot {
         let mut headers = vec![("REFRESH_ONLY", "true".to_owned())];
         headers.extend(current.crc.map(|crc| ("If-Match", crc.to_string())));
         headers.extend(custom_map_header("REPLACE", &Value::from(map).to_string()).map(|value| (CUSTOM_MAP, value)));
-        self.push(table, kind, archive, true, headers).await
+        self.push(Upload { table, kind, custom_map: None, replace: true }, archive, headers).await
     }
 
-    async fn push(
-        &self,
-        table: &str,
-        kind: TableType,
-        archive: Archive,
-        replace: bool,
-        headers: Vec<(&str, String)>,
-    ) -> Result<()> {
-        let request = Request::post(&["v2", "segments"])
-            .query("tableName", table)
-            .query("tableType", kind)
-            .query("allowRefresh", replace)
-            .timeout(ARCHIVE_TIMEOUT);
+    async fn push(&self, upload: Upload<'_>, archive: Archive, headers: Vec<(&str, String)>) -> Result<()> {
         let body = reqwest::Body::wrap_stream(archive.chunks);
         let part = match archive.length {
             Some(length) => Part::stream_with_length(body, length),
             None => Part::stream(body),
         };
-        let controller = self.controller();
         let form = Form::new().part("segment", part.file_name("segment.tar.gz"));
-        let builder = self.prepare(controller, &request)?.multipart(form);
-        let builder = headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
-        accept(controller, &request, builder.send().await).await.map(drop)
+        self.send_once(&upload.request(&["v2", "segments"]), headers, |builder| builder.multipart(form)).await
     }
 
-    /// Deletes one segment and its file at once. A segment that is gone already is no error.
-    pub async fn delete_segment(&self, table: &str, kind: TableType, segment: &str) -> Result<()> {
-        let request =
-            Request::new(Method::DELETE, &["segments", &kind.suffixed(table), segment]).query("retention", "0d");
+    async fn send_once(
+        &self,
+        request: &Request,
+        headers: Vec<(&str, String)>,
+        with_body: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<()> {
+        let controller = self.controller();
+        let builder = with_body(self.prepare(controller, request)?);
+        let builder = headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
+        accept(controller, request, builder.send().await).await.map(drop)
+    }
+
+    /// With `keep_file`, Pinot keeps it among the deleted segments for its usual time. A segment that is gone already is no error.
+    pub async fn delete_segment(&self, table: &str, kind: TableType, segment: &str, keep_file: bool) -> Result<()> {
+        let request = Request::new(Method::DELETE, &["segments", &kind.suffixed(table), segment]);
+        let request = if keep_file { request } else { request.query("retention", "0d") };
         optional(self.perform(request.about(table).repeatable()).await).map(drop)
+    }
+}
+
+fn there_already_is_fine(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(PinotError::Status { status: 409, .. }) => Ok(()),
+        other => other,
     }
 }
 

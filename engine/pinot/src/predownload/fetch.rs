@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use decant_plan::model::split_table_name;
 use futures::TryStreamExt;
-use tokio::time::Instant;
+
 use url::Url;
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
     unpack::{Incoming, unpack},
 };
 use crate::{
-    Archive, Depot, PinotError, Result,
+    Archive, Depot, PinotError, Result, Throttle,
     error::optional,
     http::{Request, accept},
 };
@@ -28,25 +28,6 @@ const IDLE_LIMIT: Duration = Duration::from_secs(60);
 /// A server packs a whole segment before it answers.
 const ANSWER_LIMIT: Duration = Duration::from_secs(600);
 const RETRY_DELAYS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(9)];
-
-/// Spaces chunks out, across all downloads.
-struct Throttle {
-    bytes_per_second: u64,
-    free_at: Mutex<Instant>,
-}
-
-impl Throttle {
-    async fn pass(&self, bytes: usize) {
-        let until = {
-            let mut free_at = self.free_at.lock().unwrap_or_else(PoisonError::into_inner);
-            // A little credit makes up for the timer's coarseness.
-            *free_at = (*free_at).max(Instant::now() - Duration::from_millis(50))
-                + Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
-            *free_at
-        };
-        tokio::time::sleep_until(until).await;
-    }
-}
 
 enum Source<'a> {
     Url(Url),
@@ -65,9 +46,7 @@ pub(super) struct Fetcher<'a> {
 
 impl<'a> Fetcher<'a> {
     pub fn new(cluster: &'a Cluster, settings: &'a Settings, tally: &'a Tally) -> Self {
-        let throttle = settings
-            .bytes_per_second
-            .map(|bytes_per_second| Throttle { bytes_per_second, free_at: Mutex::new(Instant::now()) });
+        let throttle = settings.bytes_per_second.map(Throttle::new);
         Self { cluster, settings, tally, throttle, depots: Mutex::default() }
     }
 
@@ -188,23 +167,5 @@ impl<'a> Fetcher<'a> {
         drop(sender);
         let unpacked = unpacked.await?;
         received.and(unpacked)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn downloads_share_the_bandwidth() {
-        let (throttle, began) =
-            (Throttle { bytes_per_second: 1000, free_at: Mutex::new(Instant::now()) }, Instant::now());
-        let download = async || {
-            for _ in 0..10 {
-                throttle.pass(500).await;
-            }
-        };
-        tokio::join!(download(), download());
-        assert_eq!(began.elapsed().as_secs(), 10);
     }
 }

@@ -3,11 +3,14 @@
 //! The table is created *parked*, discarding every row, and paused, which commits an empty *placeholder* segment
 //! in each partition. Each placeholder is replaced by an *anchor*: an empty segment that ends at the watermark.
 //! On resuming, Pinot continues from the anchor's end.
+//!
+//! To pin again, everything that the target holds from its anchors on takes the part of the placeholders.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Manifest, manifest::by_partition};
+use super::{Manifest, manifest::by_partition, stream_checks::lost};
 use crate::{
+    Time,
     model::{LlcName, Segment, TableConfig},
     words,
 };
@@ -30,23 +33,22 @@ pub struct Anchor {
     pub name: String,
     pub sequence: u32,
     pub offset: u64,
-    /// The placeholder whose archive it is made from.
-    pub template: String,
+    /// The empty placeholder whose archive it is made from. A table that refuses to commit has none.
+    pub template: Option<String>,
 }
 
-/// One anchor for each partition, or the reason why the copy would not be exact.
-pub fn anchors(manifest: &Manifest, placeholders: &[Segment]) -> Result<Vec<Anchor>, String> {
-    let unfit = placeholders.iter().filter(|segment| !segment.status.is_complete() || segment.rows != Some(0));
-    let unfit: Vec<&str> = unfit.map(|segment| segment.name.as_str()).collect();
-    if !unfit.is_empty() {
-        return Err(format!(
-            "The parked table should hold no rows, but {} is not an empty, finished segment.",
-            words::list(unfit)
-        ));
-    }
+/// Whether a segment of the target is an anchor, or was consumed after one.
+pub fn follows(anchors: &[Anchor], segment: &Segment) -> bool {
+    segment
+        .llc()
+        .is_some_and(|name| anchors.iter().any(|own| own.partition == name.partition && name.sequence >= own.sequence))
+}
+
+/// One anchor for each partition of `table`, or the reason why the copy would not be exact.
+pub fn anchors(manifest: &Manifest, table: &str, placeholders: &[Segment], now: Time) -> Result<Vec<Anchor>, String> {
     let found = by_partition(placeholders);
     let pinned: Vec<u32> = manifest.partitions.iter().map(|partition| partition.id).collect();
-    if !found.keys().eq(&pinned) {
+    if !found.is_empty() && !found.keys().eq(&pinned) {
         return Err(format!(
             "The source consumes partitions {}, but the target sees partitions {}. They read different topics, \
              or the topic has grown and the source has not noticed yet.",
@@ -54,19 +56,20 @@ pub fn anchors(manifest: &Manifest, placeholders: &[Segment]) -> Result<Vec<Anch
             words::list(found.keys()),
         ));
     }
-    let anchors = manifest.partitions.iter().zip(found.values()).filter_map(|(partition, placeholders)| {
-        let template = placeholders.last()?.1;
-        let name = template.llc()?;
-        let sequence = partition.watermark.sequence.max(name.sequence + 1);
-        Some(Anchor {
+    let time = &now.format("%Y%m%dT%H%MZ").to_string();
+    let anchor = |partition: &super::Partition| {
+        let own = found.get(&partition.id).map_or(&[][..], Vec::as_slice);
+        let sequence = partition.watermark.sequence.max(own.last().map_or(0, |(sequence, _)| *sequence) + 1);
+        let template = own.iter().rfind(|(_, segment)| segment.status.is_complete() && segment.rows == Some(0));
+        Anchor {
             partition: partition.id,
-            name: LlcName { sequence, ..name }.to_string(),
+            name: LlcName { table, partition: partition.id, sequence, time }.to_string(),
             sequence,
-            offset: partition.watermark.offset,
-            template: template.name.clone(),
-        })
-    });
-    Ok(anchors.collect())
+            offset: partition.start,
+            template: template.map(|(_, segment)| segment.name.clone()),
+        }
+    };
+    Ok(manifest.partitions.iter().map(anchor).collect())
 }
 
 /// How consumption began after resuming.
@@ -87,13 +90,10 @@ pub fn judge_start(anchors: &[Anchor], on_target: &[Segment]) -> Start {
         let Some((_, next)) = segments.into_iter().find(|(sequence, _)| *sequence > anchor.sequence) else {
             return Start::Pending;
         };
-        if next.start_offset != Some(anchor.offset) {
-            let found = next.start_offset.map_or("an unknown offset".to_owned(), words::number);
-            moved.push(format!(
-                "partition {} started at {found} instead of {}",
-                anchor.partition,
-                words::number(anchor.offset)
-            ));
+        match next.start_offset {
+            Some(offset) if offset == anchor.offset => {}
+            Some(offset) => moved.push(lost(anchor.partition, anchor.offset, offset)),
+            None => moved.push(format!("partition {} started at an unknown offset", anchor.partition)),
         }
     }
     if moved.is_empty() { Start::Exact } else { Start::Moved(moved) }

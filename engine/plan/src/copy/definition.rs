@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::{CopyIntent, tags};
+use super::{CopyIntent, Transfer, tags};
 use crate::{
     diff::{DocumentDiff, differing_paths},
     finding::Finding,
@@ -49,7 +49,7 @@ pub fn derive(source: &Definition, intent: &CopyIntent) -> Result<Derived, BadEd
     json_patch::patch(&mut edited, &intent.edits).map_err(|_| BadEdit::Outdated)?;
     let configs = checked(&edited, &derived.definition)?;
     derived.change("Your edit", |kind, config| config.clone_from(&configs[&kind]));
-    derived.unschedule();
+    derived.unschedule(intent);
     Ok(derived)
 }
 
@@ -61,6 +61,14 @@ pub fn record_edits(source: &Definition, intent: &CopyIntent, edited: &Value) ->
     let filled = secrets::unmask(edited, &shown.configs_json());
     checked(&filled, &unedited)?;
     Ok(json_patch::diff(&unedited.configs_json(), &filled))
+}
+
+/// Returns the tasks that had one.
+pub fn remove_schedules(config: &mut TableConfig) -> Vec<String> {
+    let tasks = config.0.pointer_mut("/task/taskTypeConfigsMap").and_then(Value::as_object_mut).into_iter().flatten();
+    tasks
+        .filter_map(|(task, settings)| settings.as_object_mut()?.shift_remove("schedule").map(|_| task.clone()))
+        .collect()
 }
 
 fn checked(edited: &Value, unedited: &Definition) -> Result<BTreeMap<TableType, TableConfig>, BadEdit> {
@@ -111,21 +119,19 @@ impl Derived {
                 }
             });
         }
-        derived.unschedule();
+        let source = (intent.transfer == Transfer::Shallow).then(|| format!("{} on {}", intent.table, intent.from));
+        derived.change("Marks a shallow copy", |_, config| config.mark_shallow(source.clone()));
+        derived.unschedule(intent);
         derived
     }
 
     /// A task that starts without its watermark can process the copied data a second time.
-    fn unschedule(&mut self) {
+    fn unschedule(&mut self, intent: &CopyIntent) {
+        if intent.keep_schedules {
+            return;
+        }
         let mut removed = Vec::new();
-        self.change("Schedules stay off", |_, config| {
-            let tasks = config.0.pointer_mut("/task/taskTypeConfigsMap").and_then(Value::as_object_mut);
-            for (task, settings) in tasks.into_iter().flatten() {
-                if settings.as_object_mut().and_then(|settings| settings.shift_remove("schedule")).is_some() {
-                    removed.push(task.clone());
-                }
-            }
-        });
+        self.change("Schedules stay off", |_, config| removed.extend(remove_schedules(config)));
         self.unscheduled.extend(removed);
         self.unscheduled.sort();
         self.unscheduled.dedup();

@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CopyData, SourceHalf};
-use crate::model::{Amount, LlcName, Segment, SegmentStatus, TableType};
+use serde_json::Value;
+
+use super::{CopyData, CopyIntent, SourceHalf};
+use crate::model::{Amount, Definition, LlcName, Segment, SegmentStatus, TableType};
+
+/// These delete or merge consumed segments anywhere in a partition.
+const TASKS_THAT_LEAVE_HOLES: [&str; 3] = ["MergeRollupTask", "UpsertCompactionTask", "UpsertCompactMergeTask"];
 
 /// The first sequence number that is not copied as a file, and the offset at which it starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +27,18 @@ pub struct Partition {
     pub first_offset: u64,
     /// The finished segments below the watermark.
     pub history: Amount,
+    /// Where the target begins to consume: the watermark's offset, unless the user gave another.
+    pub start: u64,
+    /// Stretches of offsets that have no segment of their own, because a minion merged or compacted it away.
+    pub holes: Vec<(u64, u64)>,
+}
+
+/// What a minion task has noted in ZooKeeper about one half of a table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskWatermark {
+    pub kind: TableType,
+    pub task: String,
+    pub record: Value,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,21 +50,36 @@ pub struct Manifest {
     pub breaks: Vec<String>,
     /// Consumed segments whose offsets are missing or are not numbers.
     pub unreadable_offsets: Vec<String>,
+    /// Only if the target is to get them.
+    pub tasks: Vec<TaskWatermark>,
 }
 
 impl Manifest {
-    pub fn pin(halves: &BTreeMap<TableType, SourceHalf>, data: CopyData) -> Self {
-        let mut manifest = Self::default();
-        let consumed = halves.get(&TableType::Realtime).map(|half| by_partition(&half.segments)).unwrap_or_default();
-        for (id, segments) in consumed {
-            manifest.add_partition(id, &segments);
+    pub fn pin(halves: &BTreeMap<TableType, SourceHalf>, source: &Definition, intent: &CopyIntent) -> Self {
+        let (mut manifest, range) = (Self::default(), intent.range());
+        if let Some(half) = halves.get(&TableType::Realtime) {
+            let tidied =
+                source.realtime().is_some_and(|own| own.tasks().any(|task| TASKS_THAT_LEAVE_HOLES.contains(&task)));
+            let has_merged = half.segments.iter().any(|segment| segment.llc().is_none());
+            let replaced = by_partition(half.hidden.iter().filter(|_| has_merged));
+            for (id, segments) in by_partition(&half.segments) {
+                let replaced = replaced.get(&id).map_or(&[][..], Vec::as_slice);
+                manifest.add_partition(id, &segments, intent, |gap| tidied || covers(replaced, gap));
+            }
         }
-        if data != CopyData::Whole {
+        if intent.data != CopyData::Whole {
             return Self { breaks: Vec::new(), ..manifest };
         }
         for (kind, half) in halves {
             let wanted = |segment: &&Segment| {
-                segment.status.is_complete() && !(*kind == TableType::Realtime && manifest.is_streamed(segment))
+                let partition = segment
+                    .llc()
+                    .filter(|_| *kind == TableType::Realtime)
+                    .and_then(|name| manifest.partition(name.partition));
+                segment.status.is_complete()
+                    && partition.map_or(range.touches(segment), |partition| {
+                        !manifest.is_streamed(segment) && segment.start_offset >= Some(partition.first_offset)
+                    })
             };
             let mut segments: Vec<Segment> = half.segments.iter().filter(wanted).cloned().collect();
             // A hybrid table's time boundary follows its newest offline segment, so that one must come last.
@@ -57,7 +89,13 @@ impl Manifest {
         manifest
     }
 
-    fn add_partition(&mut self, id: u32, segments: &[(u32, &Segment)]) {
+    fn add_partition(
+        &mut self,
+        id: u32,
+        segments: &[(u32, &Segment)],
+        intent: &CopyIntent,
+        explains: impl Fn((u64, u64)) -> bool,
+    ) {
         let lacks_offsets = |segment: &&Segment| {
             segment.start_offset.is_none() || (segment.status.is_complete() && segment.end_offset.is_none())
         };
@@ -68,11 +106,23 @@ impl Manifest {
         let below = segments
             .iter()
             .filter(|(sequence, segment)| *sequence < watermark.sequence && segment.status.is_complete());
-        let history: Vec<&Segment> = below.map(|(_, segment)| *segment).collect();
+        // A time range cuts only the start off, so that what is left has no gap.
+        let range = intent.range();
+        let history: Vec<&Segment> =
+            below.map(|(_, segment)| *segment).skip_while(|segment| !range.touches(segment)).collect();
         let mut ranges: Vec<_> = history.iter().filter_map(|s| s.start_offset.zip(s.end_offset)).collect();
         ranges.push((watermark.offset, watermark.offset));
-        self.breaks.extend(breaks(id, &ranges));
-        self.partitions.push(Partition { id, watermark, first_offset: ranges[0].0, history: Amount::of(history) });
+        let holes: Vec<_> = seams(&ranges).filter(|&(end, next)| end < next && explains((end, next))).collect();
+        self.breaks.extend(breaks(id, &ranges, &holes));
+        let start = intent.start_offsets.get(&id).copied().unwrap_or(watermark.offset);
+        self.partitions.push(Partition {
+            id,
+            watermark,
+            first_offset: ranges[0].0,
+            history: Amount::of(history),
+            start,
+            holes,
+        });
     }
 
     pub fn partition(&self, id: u32) -> Option<&Partition> {
@@ -83,6 +133,11 @@ impl Manifest {
     pub fn is_streamed(&self, segment: &Segment) -> bool {
         let at_or_above = |name: LlcName| Some(name.sequence >= self.partition(name.partition)?.watermark.sequence);
         segment.llc().and_then(at_or_above).unwrap_or(false)
+    }
+
+    /// Each segment to transfer, with its half.
+    pub fn by_half(&self) -> impl Iterator<Item = (TableType, &Segment)> {
+        self.segments.iter().rev().flat_map(|(kind, segments)| segments.iter().map(move |segment| (*kind, segment)))
     }
 
     pub fn all_segments(&self) -> impl Iterator<Item = &Segment> {
@@ -114,14 +169,31 @@ fn watermark(segments: &[(u32, &Segment)]) -> Option<Watermark> {
     })
 }
 
-/// Describes each place where one range of offsets does not end where the next starts.
-pub(super) fn breaks(partition: u32, ranges: &[(u64, u64)]) -> Vec<String> {
-    let describe = |pair: &[(u64, u64)]| match (pair[0].1, pair[1].0) {
+/// Whether some of these segments, end to end, hold exactly the offsets of `gap`.
+fn covers(segments: &[(u32, &Segment)], gap: (u64, u64)) -> bool {
+    let ranges = segments.iter().filter_map(|(_, segment)| segment.start_offset.zip(segment.end_offset));
+    ranges.fold(gap.0, |reached, (start, end)| if start == reached && end <= gap.1 { end } else { reached }) == gap.1
+}
+
+/// The end of each range of offsets, with the start of the next.
+fn seams(ranges: &[(u64, u64)]) -> impl Iterator<Item = (u64, u64)> {
+    ranges.windows(2).map(|pair| (pair[0].1, pair[1].0))
+}
+
+/// Describes each seam at which the two offsets differ, unless it is excused.
+pub(super) fn breaks(partition: u32, ranges: &[(u64, u64)], excused: &[(u64, u64)]) -> Vec<String> {
+    let describe = |seam: (u64, u64)| match seam {
         (end, next) if end < next => Some(format!("partition {partition} lacks offsets {end} to {}", next - 1)),
         (end, next) if end > next => Some(format!("partition {partition} has offsets {next} to {} twice", end - 1)),
         _ => None,
     };
-    ranges.windows(2).filter_map(describe).collect()
+    seams(ranges).filter(|seam| !excused.contains(seam)).filter_map(describe).collect()
+}
+
+/// Whether an archive must be edited on its way. One that was rebuilt since it was consumed may have lost its offsets.
+pub fn needs_edit(kind: TableType, segment: &Segment, target_table: &str) -> bool {
+    let consumed = segment.llc().filter(|_| kind == TableType::Realtime);
+    consumed.is_some_and(|name| name.table != target_table || segment.status != SegmentStatus::Done)
 }
 
 /// A consumed segment must carry its table's name, or the target never commits the next one. Others keep theirs.

@@ -5,20 +5,30 @@
 
 pub mod anchor;
 mod definition;
+pub mod drift;
+pub mod follow_up;
 mod intent;
 mod manifest;
+pub mod migration;
+mod range;
 mod snapshot;
 mod source_checks;
 pub mod steps;
+mod stream_checks;
 pub mod tags;
 mod target_checks;
 pub mod verify;
 
-pub use definition::{BadEdit, Derived, derive, record_edits};
-pub use intent::{CopyData, CopyIntent, MAX_PARALLEL};
-pub use manifest::{Manifest, Partition, Watermark, name_on_target};
+use std::collections::HashSet;
+
+pub use definition::{BadEdit, Derived, derive, record_edits, remove_schedules};
+pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
+pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
+pub use range::TimeRange;
 use serde::{Deserialize, Serialize};
-pub use snapshot::{CopySnapshot, DeepStore, SourceHalf, SourceTable, TargetCluster, Validation};
+pub use snapshot::{CopySnapshot, DeepStore, Retained, SourceHalf, SourceTable, Stream, TargetCluster, Validation};
+pub use stream_checks::{expired, same_offsets, same_stream};
+pub use target_checks::UNUSED_MAPPING;
 
 use crate::{
     Time,
@@ -28,6 +38,9 @@ use crate::{
     review::{Assumption, Lock, Planned, Review},
 };
 
+pub const SHALLOW_RISK: &str = "If the source drops, purges or rebuilds a segment, or goes out of reach, the copy keeps \
+                                answering until a server must download that segment again, and then loses it.";
+
 /// What the review page shows about a copy. It holds no secret.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CopyDetail {
@@ -36,6 +49,9 @@ pub struct CopyDetail {
     pub table: String,
     pub target_table: String,
     pub data: CopyData,
+    pub transfer: Transfer,
+    /// It is meant to differ from the source, by a time range or by start positions.
+    pub limited: bool,
     pub commits_on_source: bool,
     /// The source as reviewed, masked. The job fills in its secrets from the cluster.
     pub source: Option<Definition>,
@@ -79,7 +95,7 @@ fn outline(intent: &CopyIntent) -> Planned<CopyDetail> {
     let renamed = if intent.renames() { format!(" as {}", intent.target_table()) } else { String::new() };
     let review = Review {
         title: format!("Copy {table} from {from} to {to}{renamed}"),
-        clusters: vec![from.clone(), to.clone()],
+        clusters: intent.clusters(),
         locks: vec![Lock::read_table(from, table), Lock::write_table(to, intent.target_table())],
         ..Review::default()
     };
@@ -89,6 +105,8 @@ fn outline(intent: &CopyIntent) -> Planned<CopyDetail> {
         table: table.clone(),
         target_table: intent.target_table().to_owned(),
         data: intent.data,
+        transfer: intent.transfer,
+        limited: intent.range().is_limited() || !intent.start_offsets.is_empty(),
         ..CopyDetail::default()
     };
     Planned { review, detail, assumptions: Vec::new() }
@@ -101,11 +119,15 @@ fn complete(
     intent: &CopyIntent,
     now: Time,
 ) {
-    let manifest = Manifest::pin(&source.halves, intent.data);
+    let manifest = Manifest::pin(&source.halves, &source.definition, intent);
     let checks: &mut Checks = &mut plan.review.checks;
     plan.assumptions = source_assumptions(&source.definition, intent);
     plan.detail.source = Some(source.definition.masked());
-    plan.detail.portions = portions(source, &manifest, intent.data);
+    if !intent.start_offsets.is_empty() {
+        let offsets = Vec::from_iter(manifest.partitions.iter().map(|partition| partition.watermark.offset));
+        plan.assumptions.push(Assumption::new(format!("A watermark of {}", intent.table), offsets));
+    }
+    plan.detail.portions = portions(source, &manifest, intent);
     plan.detail.transferred = Some(Amount::of(manifest.all_segments()));
     plan.detail.partitions = manifest.partitions.clone();
     let derived = match derive(&source.definition, intent) {
@@ -116,7 +138,10 @@ fn complete(
     if let Some(target) = target {
         target_checks::run(checks, source, target, &derived.definition, intent, now);
         plan.assumptions.extend(tags::assumptions(&derived.definition, &target.instances, &intent.to));
-        plan.assumptions.push(Assumption::new(format!("The schema on {}", intent.to), target.schema.clone()));
+        plan.assumptions.push(Assumption::new(
+            format!("The schema {} on {}", intent.target_table(), intent.to),
+            target.schema.clone(),
+        ));
     }
     plan.review.steps = steps::list(intent, &derived.definition, &manifest);
     plan.detail.commits_on_source = plan.review.steps.iter().any(|step| step.key == steps::COMMIT_SOURCE);
@@ -131,9 +156,9 @@ fn source_assumptions(source: &Definition, intent: &CopyIntent) -> Vec<Assumptio
     ]
 }
 
-fn portions(source: &SourceTable, manifest: &Manifest, data: CopyData) -> Vec<Portion> {
+fn portions(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Vec<Portion> {
     const LEFT_OUT: &str = "Left out, as you chose";
-    let mut portions = Vec::new();
+    let (mut portions, data) = (Vec::new(), intent.data);
     let mut add = |what: &str, arrives: bool, fate: &str, amount: Amount| {
         if amount.segments > 0 {
             portions.push(Portion { what: what.to_owned(), arrives, fate: fate.to_owned(), amount });
@@ -142,9 +167,17 @@ fn portions(source: &SourceTable, manifest: &Manifest, data: CopyData) -> Vec<Po
     for (kind, half) in &source.halves {
         let streamed = |segment: &&Segment| *kind == TableType::Realtime && manifest.is_streamed(segment);
         let finished = half.segments.iter().filter(|segment| segment.status.is_complete() && !streamed(segment));
-        let whole = data == CopyData::Whole;
-        let fate = if whole { "Transferred as files" } else { LEFT_OUT };
-        add(&format!("{} history", kind.label()), whole, fate, Amount::of(finished));
+        let pinned: HashSet<&String> =
+            manifest.segments.get(kind).into_iter().flatten().map(|segment| &segment.name).collect();
+        let (taken, left): (Vec<&Segment>, Vec<&Segment>) =
+            finished.partition(|segment| pinned.contains(&segment.name));
+        let fate = match intent.transfer {
+            Transfer::Through => "Transferred as files",
+            Transfer::Pull => "Fetched by the target",
+            Transfer::Shallow => "Served from the source's files",
+        };
+        add(&format!("{} history", kind.label()), true, fate, Amount::of(taken));
+        add(&format!("{} history", kind.label()), false, LEFT_OUT, Amount::of(left));
         let streams = data != CopyData::Definition;
         let fate = if streams { "Read from the stream" } else { LEFT_OUT };
         add("Still consuming", streams, fate, Amount::of(half.segments.iter().filter(streamed)));

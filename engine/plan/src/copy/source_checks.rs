@@ -1,10 +1,13 @@
 //! Whether the source's data can arrive whole.
 
-use super::{CopyData, CopyIntent, Derived, Manifest, SourceTable, verify::past_retention};
+use super::{
+    CopyData, CopyIntent, Derived, Manifest, SHALLOW_RISK, SourceTable, Transfer, needs_edit, stream_checks::Streams,
+    verify::past_retention,
+};
 use crate::{
     Time,
     finding::{Checks, Finding},
-    model::{Amount, Definition, TableConfig, TableType, flag},
+    model::{Amount, Definition, TableType},
     words::{self, count},
 };
 
@@ -18,9 +21,9 @@ pub(super) fn run(
 ) {
     let streams = source.definition.realtime().zip(derived.definition.realtime());
     if let Some((old, new)) = streams.filter(|_| intent.data != CopyData::Definition) {
-        checks.check("This kind of table can be copied exactly", unsupported(old).or_else(|| unsupported(new)));
-        checks.check("Both tables read the same topic", other_stream(old, new));
-        checks.check("Every partition has a watermark", no_watermarks(manifest));
+        let statuses = source.halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments);
+        Streams { old, new, kafka: &source.stream, manifest, intent }
+            .run(checks, statuses.map(|segment| segment.status));
     }
     if intent.data == CopyData::Whole {
         if streams.is_some() {
@@ -28,75 +31,74 @@ pub(super) fn run(
         }
         checks.check("Every segment has a file", missing_files(source, manifest));
         checks.check("The target's retention keeps every segment", purged(manifest, &derived.definition, now));
+        checks.add(time_range(source, manifest, intent));
+        checks.add(transfer(source, manifest, intent));
     }
     checks.add(left_out(&derived.definition, intent));
     checks.add(schedules(derived));
 }
 
-fn unsupported(config: &TableConfig) -> Option<Finding> {
-    let upsert = &config.0["upsertConfig"];
-    let kafka =
-        |stream: &serde_json::Value| stream["streamType"].as_str().is_some_and(|t| t.eq_ignore_ascii_case("kafka"));
-    let cause = if config.upsert_mode_is("PARTIAL") {
-        "It is a partial-upsert table, which Pinot refuses to pause."
-    } else if config.is_upsert()
-        && (flag(&upsert["dropOutOfOrderRecord"]) || upsert["outOfOrderRecordColumn"].is_string())
-    {
-        "It is an upsert table that drops or flags late rows, which Pinot refuses to pause."
-    } else if config.is_dedup() {
-        "It is a dedup table, and Decant cannot yet prove that both sides drop the same rows."
-    } else if config.is_pauseless() {
-        "It uses pauseless ingestion, which Decant cannot yet start at an exact offset."
-    } else if config.streams().len() != 1 {
-        "It does not read exactly one topic."
-    } else if !config.streams().iter().all(kafka) {
-        "It reads a stream other than Kafka."
-    } else {
-        return None;
+fn time_range(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Option<Finding> {
+    let (range, stream) = (Some(intent.range()).filter(|range| range.is_limited())?, source.definition.realtime());
+    let unfit = |cause: &str, remedy: &str| {
+        Finding::blocker("copy.range_unfit", "The time range does not fit this table").because(cause).remedy(remedy)
     };
-    let finding = Finding::blocker("copy.unsupported", "This table's data cannot be copied exactly");
-    Some(finding.because(cause).remedy("Copy the definition alone, and let the target ingest afresh."))
+    let all = || source.halves.values().flat_map(|half| &half.segments).filter(|segment| segment.status.is_complete());
+    Some(match () {
+        () if stream.is_some() && range.until.is_some() => {
+            unfit("The new table goes on consuming, so its range can have no end.", "Give only a start.")
+        }
+        () if all().next().is_some() && all().all(|segment| segment.end_millis.is_none()) => {
+            unfit("Its segments record no time.", "Copy it without a range.")
+        }
+        () if stream.is_none() && manifest.all_segments().next().is_none() => {
+            unfit("No segment lies in the range.", "Widen it.")
+        }
+        () => Finding::warning(
+            "copy.time_range",
+            format!(
+                "The copy leaves out {}",
+                count(all().count().saturating_sub(manifest.all_segments().count()), "segment")
+            ),
+        )
+        .because(match stream.is_some_and(|config| config.is_keyed()) {
+            true => "The target will not know their keys, so it can treat later rows differently from the source.",
+            false => "The others are copied whole, so some rows from outside the range can come along.",
+        })
+        .remedy("Copy without a range if the two tables should agree."),
+    })
 }
 
-fn other_stream(old: &TableConfig, new: &TableConfig) -> Option<Finding> {
-    let differs = |setting| old.stream_setting(setting) != new.stream_setting(setting);
-    let bootstrap = |config: &TableConfig| config.streams().first().map(|stream| stream["bootstrap.servers"].clone());
-    if differs("topic.name") {
-        let finding = Finding::blocker("copy.other_topic", "The target would read a different topic");
-        Some(
-            finding
-                .because("The source's offsets mean nothing there.")
-                .remedy("Keep the topic, or copy the definition alone."),
+fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Vec<Finding> {
+    let (from, to) = (&intent.from, &intent.to);
+    let own = match intent.transfer {
+        Transfer::Through => return Vec::new(),
+        Transfer::Pull => Finding::note("copy.pulled", format!("The controller of {to} fetches the files itself"))
+            .because(format!("It uses the addresses that the servers of {from} use, and its own credentials.")),
+        Transfer::Shallow => Finding::warning("copy.shallow", format!("The copy will depend on the files of {from}"))
+            .because(SHALLOW_RISK)
+            .remedy(
+                match source.definition.configs.iter().any(|(kind, config)| config.retention_millis(*kind).is_some()) {
+                    true => {
+                        "The source has a retention, so make the copy deep before that purges what the target keeps."
+                    }
+                    false => "Make the copy deep before you drop or change the source.",
+                },
+            ),
+    };
+    let passing = manifest
+        .by_half()
+        .filter(|(kind, segment)| segment.only_on_servers || needs_edit(*kind, segment, intent.target_table()));
+    let passing: Vec<&String> = passing.map(|(_, segment)| &segment.name).collect();
+    let passing = (!passing.is_empty()).then(|| {
+        Finding::warning(
+            "copy.passes_through",
+            format!("{} must pass through Decant all the same", count(passing.len(), "segment")),
         )
-    } else if differs("broker.list") || bootstrap(old) != bootstrap(new) {
-        let finding = Finding::warning("copy.other_brokers", "The target reaches Kafka at a different address");
-        Some(
-            finding
-                .because("A mirror of a topic has different offsets, so rows would be lost or doubled.")
-                .remedy("Go on only if both addresses lead to the same Kafka cluster."),
-        )
-    } else {
-        None
-    }
-}
-
-fn no_watermarks(manifest: &Manifest) -> Option<Finding> {
-    let finding = Finding::blocker("copy.no_watermark", "The source does not say where its stream continues");
-    if !manifest.unreadable_offsets.is_empty() {
-        let cause = format!(
-            "The offsets of {} are missing or are not numbers.",
-            count(manifest.unreadable_offsets.len(), "segment")
-        );
-        Some(finding.because(cause).remedy("Copy the definition alone.").about(&manifest.unreadable_offsets))
-    } else if manifest.partitions.is_empty() {
-        Some(
-            finding
-                .because("It has no consuming or committed segment.")
-                .remedy("Resume its consumption, or copy the definition alone."),
-        )
-    } else {
-        None
-    }
+        .because("Their archives need a new name or their offsets, or only servers hold them.")
+        .about(passing)
+    });
+    [own].into_iter().chain(passing).collect()
 }
 
 fn offset_breaks(manifest: &Manifest) -> Option<Finding> {
@@ -174,7 +176,12 @@ fn left_out(target: &Definition, intent: &CopyIntent) -> Option<Finding> {
             Finding::warning("copy.consumes_afresh", "The new table starts consuming at once")
                 .because(format!(
                     "Its config makes it start at \"{}\", which has nothing to do with where the source is.",
-                    config.stream_setting("consumer.prop.auto.offset.reset").unwrap_or("largest"),
+                    config
+                        .stream_settings("consumer.prop.auto.offset.reset")
+                        .into_iter()
+                        .flatten()
+                        .next()
+                        .unwrap_or("largest"),
                 ))
                 .remedy("Choose the whole table if its answers should agree with the source's."),
         ),
@@ -188,10 +195,10 @@ fn schedules(derived: &Derived) -> Option<Finding> {
             "copy.schedules_off",
             format!("The target will not schedule {}", words::list(&derived.unscheduled)),
         )
-        .because("Task watermarks are not copied, and a task that starts afresh can process the copied data again.")
+        .because("A task that starts without its watermark can process the copied data again.")
         .remedy(
-            "Restore each schedule once that is safe. A controller with controller.task.frequencyPeriod set runs \
-                 tasks even without one; in that case remove them from the target's config.",
+            "Choose to keep the schedules, which carries the watermarks over. A controller with \
+                 controller.task.frequencyPeriod set runs tasks even without a schedule.",
         )
         .about(&derived.unscheduled)
     })

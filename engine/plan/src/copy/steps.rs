@@ -1,6 +1,6 @@
 //! The steps of a copy, in the order in which the job takes them.
 
-use super::{CopyData, CopyIntent, Manifest};
+use super::{CopyData, CopyIntent, Manifest, Transfer};
 use crate::{
     model::{Definition, TableConfig},
     review::{Call, Step},
@@ -14,6 +14,7 @@ pub const PAUSE: &str = "pause";
 pub const ANCHOR: &str = "anchor";
 pub const RESUME: &str = "resume";
 pub const TRANSFER: &str = "transfer";
+pub const CARRY_TASKS: &str = "carry_tasks";
 pub const COMMIT_TARGET: &str = "commit_target";
 pub const VERIFY: &str = "verify";
 
@@ -24,9 +25,10 @@ pub fn follows_stream(intent: &CopyIntent, definition: &Definition) -> bool {
 
 pub(super) fn list(intent: &CopyIntent, definition: &Definition, manifest: &Manifest) -> Vec<Step> {
     let (streams, whole) = (follows_stream(intent, definition), intent.data == CopyData::Whole);
-    // An upsert table must know every old key before it sees a new row. Other tables start first, because the
-    // stream could drop the watermark during a long transfer.
-    let files_first = definition.realtime().is_none_or(TableConfig::is_upsert);
+    // An upsert or dedup table must know every old key before it sees a new row. Other tables start first, because
+    // the stream could drop the watermark during a long transfer.
+    let files_first = definition.realtime().is_none_or(TableConfig::is_keyed);
+    let commits = !definition.realtime().is_some_and(TableConfig::refuses_forced_commits);
     let order = [
         (COMMIT_SOURCE, streams && intent.commit_source),
         (PIN, streams || whole),
@@ -36,10 +38,34 @@ pub(super) fn list(intent: &CopyIntent, definition: &Definition, manifest: &Mani
         (TRANSFER, whole && files_first),
         (RESUME, streams),
         (TRANSFER, whole && !files_first),
-        (COMMIT_TARGET, streams),
+        (CARRY_TASKS, intent.keep_schedules),
+        (COMMIT_TARGET, streams && commits),
         (VERIFY, true),
     ];
-    order.into_iter().filter(|(_, needed)| *needed).map(|(key, _)| describe(key, intent, streams, manifest)).collect()
+    let needed = order.into_iter().filter(|(_, needed)| *needed);
+    let mut steps: Vec<Step> = needed.map(|(key, _)| describe(key, intent, streams, manifest)).collect();
+    for step in &mut steps {
+        if step.key == PAUSE && !commits {
+            step.calls.push(Call::write(&intent.to, "PUT /zk/put?path={its ideal state}"));
+        } else if step.key == VERIFY && intent.keep_schedules {
+            step.title += ", then restore the schedules";
+            step.calls.push(Call::write(&intent.to, format!("PUT /tables/{}", intent.target_table())));
+        }
+    }
+    steps
+}
+
+/// The calls with which one file reaches the target.
+pub(super) fn transfer_calls(intent: &CopyIntent) -> Vec<Call> {
+    let (from, to, old, new) = (&intent.from, &intent.to, &intent.table, intent.target_table());
+    match intent.transfer {
+        Transfer::Through => vec![
+            Call::read(from, format!("GET /segments/{old}/{{segment}}")),
+            Call::write(to, format!("POST /v2/segments?tableName={new}")),
+        ],
+        Transfer::Pull => vec![Call::write(to, format!("POST /v2/segments?tableName={new} with the file's address"))],
+        Transfer::Shallow => vec![Call::write(to, format!("POST /segments?tableName={new} with the file's address"))],
+    }
 }
 
 fn describe(key: &str, intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step {
@@ -79,11 +105,17 @@ fn describe(key: &str, intent: &CopyIntent, streams: bool, manifest: &Manifest) 
         ),
         TRANSFER => (
             format!(
-                "Transfer about {}, {} at a time",
+                "{} about {}, {} at a time{}",
+                if intent.transfer == Transfer::Shallow { "Refer to" } else { "Transfer" },
                 count(manifest.all_segments().count(), "segment"),
-                intent.parallel()
+                intent.parallel(),
+                intent.megabytes_per_second.map(|cap| format!(" and at most {cap} MB/s")).unwrap_or_default(),
             ),
-            vec![Call::read(from, format!("GET /segments/{old}/{{segment}}")), upload()],
+            transfer_calls(intent),
+        ),
+        CARRY_TASKS => (
+            "Carry the minion tasks' watermarks over".to_owned(),
+            vec![Call::write(to, format!("PUT /zk/put?path={{MINION_TASK_METADATA of {new}}}"))],
         ),
         COMMIT_TARGET => (
             "Prove that the new table can commit".to_owned(),

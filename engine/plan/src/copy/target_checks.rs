@@ -13,6 +13,7 @@ use crate::{
 
 /// Servers shut a dropped table down in the background, and nothing shows when they are done.
 const NAME_REST_SECONDS: i64 = 60;
+pub const UNUSED_MAPPING: &str = "copy.unused_mapping";
 
 pub(super) fn run(
     checks: &mut Checks,
@@ -135,7 +136,8 @@ fn validation(target: &TargetCluster, to: &str) -> Option<Finding> {
 /// Pinot stores and deletes by `<data dir>/<table>/<segment>`, so two tables there destroy each other's files.
 fn shared_files(source: &SourceTable, target: &TargetCluster, intent: &CopyIntent) -> Option<Finding> {
     const HARM: &str = "Tables of one name in one deep store overwrite and delete each other's files.";
-    if !source.neighbours.iter().any(|table| table == intent.target_table()) {
+    // Within one cluster, a name that is taken is a blocker already.
+    if intent.from == intent.to || !source.neighbours.iter().any(|table| table == intent.target_table()) {
         return None;
     }
     let unsure = |cause: String| {
@@ -172,7 +174,7 @@ fn unused_mappings(source: &Definition, intent: &CopyIntent) -> Option<Finding> 
     let known = tags::mappable(source);
     let unused: Vec<_> = intent.tags.keys().filter(|tag| !known.iter().any(|used| used.tag == **tag)).collect();
     (!unused.is_empty()).then(|| {
-        Finding::warning("copy.unused_mapping", "A tag mapping changes nothing")
+        Finding::warning(UNUSED_MAPPING, "A tag mapping changes nothing")
             .because(format!("The source's config does not mention {}.", words::list(&unused)))
             .remedy(format!(
                 "Check its spelling. Tags that can be mapped: {}.",

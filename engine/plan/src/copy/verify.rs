@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::Value;
+
 use super::{
-    Manifest, Partition,
-    anchor::{Anchor, PARKING_FILTER},
+    Manifest, Partition, TaskWatermark,
+    anchor::{Anchor, PARKING_FILTER, follows},
     manifest::{breaks, by_partition},
     name_on_target,
 };
@@ -77,19 +79,12 @@ impl Half<'_> {
                     Some(_) => {}
                 }
             }
-            let strangers = unclaimed.values().filter(|segment| !self.is_targets_own(segment));
+            let strangers =
+                unclaimed.values().filter(|segment| self.kind == TableType::Offline || !follows(self.anchors, segment));
             problems.extend(strangers.map(|segment| format!("{} is not from this copy", segment.name)));
             let purged =
                 if purged.is_empty() { String::new() } else { format!("; retention has purged {}", purged.len()) };
             verdict(problems, format!("{}, all CRCs equal{purged}", count(kept.len(), "segment")))
-        })
-    }
-
-    /// An anchor, or a segment that the target consumed after one.
-    fn is_targets_own(&self, segment: &Segment) -> bool {
-        let name = segment.llc().filter(|_| self.kind == TableType::Realtime);
-        name.is_some_and(|name| {
-            self.anchors.iter().any(|a| a.partition == name.partition && name.sequence >= a.sequence)
         })
     }
 
@@ -123,7 +118,12 @@ impl Half<'_> {
         let first = if self.pinned().is_empty() { partition.watermark.offset } else { partition.first_offset };
         let finished = older.iter().filter_map(|(_, segment)| segment.start_offset.zip(segment.end_offset));
         let consuming = newest.start_offset.map(|start| (start, start));
-        breaks(partition.id, &[(first, first)].into_iter().chain(finished).chain(consuming).collect::<Vec<_>>())
+        let excused = [&partition.holes[..], &[(partition.watermark.offset, partition.start)]].concat();
+        breaks(
+            partition.id,
+            &[(first, first)].into_iter().chain(finished).chain(consuming).collect::<Vec<_>>(),
+            &excused,
+        )
     }
 
     /// Counts by query over the copied segments. These are finished, so the counts hold while both sides ingest.
@@ -202,6 +202,26 @@ pub fn definition(planned: &Definition, found: &Seen<Option<Definition>>, ignore
     })
 }
 
+pub fn commits_unproved() -> Check {
+    Check::that("New commits", "A segment of the target's own in each partition")
+        .is(Outcome::Skipped, "Pinot refuses to force a commit on this kind of table")
+}
+
+/// `found` is each task's record on the target.
+pub fn task_watermarks(pinned: &[TaskWatermark], found: &Seen<Vec<Option<Value>>>) -> Check {
+    Check::that("Task watermarks", "The source's, as pinned").judge(found, |found| {
+        let same = |old: &Value, new: &Value| {
+            ["simpleFields", "mapFields", "listFields"].iter().all(|part| old[part] == new[part])
+        };
+        let wrong =
+            pinned.iter().zip(found).filter(|(old, new)| !new.as_ref().is_some_and(|new| same(&old.record, new)));
+        verdict(
+            wrong.map(|(old, _)| format!("that of {} differs", old.task)).collect(),
+            count(pinned.len(), "watermark"),
+        )
+    })
+}
+
 /// A table can consume and still be unable to commit, or discard what it reads. Its own segments show both.
 pub fn commits(anchors: &[Anchor], found: &Seen<Vec<Segment>>, filters_rows: bool) -> Check {
     // Transaction markers take up offsets without being rows.
@@ -230,14 +250,17 @@ pub fn commits(anchors: &[Anchor], found: &Seen<Vec<Segment>>, filters_rows: boo
     })
 }
 
-/// Totals over an upsert table's current rows: their count, then the sum of each metric.
+/// Totals over an upsert or dedup table's current rows: their count, then the sum of each metric.
 pub type Winners = Vec<f64>;
 
 /// `totals` is `None` when the two sides were never seen at the same offsets.
-pub fn winners(totals: &Seen<Option<(Winners, Winners)>>) -> Check {
+pub fn winners(totals: &Seen<Option<(Winners, Winners)>>, upsert: bool) -> Check {
     // Sums of floating-point columns depend on the order of adding.
     const TOLERANCE: f64 = 1e-9;
-    let check = Check::that("Upsert winners", "The same count and metric sums from both brokers");
+    let check = Check::that(
+        if upsert { "Upsert winners" } else { "Rows kept by dedup" },
+        "The same count and metric sums from both brokers",
+    );
     match totals {
         Ok(Some((old, new))) => {
             let close = |(a, b): (&f64, &f64)| (a - b).abs() <= TOLERANCE * a.abs().max(b.abs());

@@ -46,6 +46,7 @@ impl Definition {
             None => "Offline",
             Some(_) if self.configs.len() == 2 => "Hybrid",
             Some(config) if config.is_upsert() => "Upsert",
+            Some(config) if config.is_dedup() => "Dedup",
             Some(_) => "Realtime",
         }
     }
@@ -56,6 +57,7 @@ impl Definition {
 pub struct TableConfig(pub Value);
 
 const STREAMS: &str = "/ingestionConfig/streamIngestionConfig/streamConfigMaps";
+const SHALLOW_MARK: &str = "decant.shallowCopyOf";
 const OLD_STREAM: &str = "/tableIndexConfig/streamConfigs";
 
 impl TableConfig {
@@ -98,10 +100,55 @@ impl TableConfig {
         }
     }
 
-    /// A setting of the first stream, by its name after `stream.<type>.`.
-    pub fn stream_setting(&self, name: &str) -> Option<&str> {
-        let stream = self.streams().first()?;
-        stream[format!("stream.{}.{name}", stream["streamType"].as_str()?)].as_str()
+    /// A setting of each stream, by its name after `stream.<type>.`.
+    pub fn stream_settings(&self, name: &str) -> Vec<Option<&str>> {
+        let key = |stream: &Value| format!("stream.{}.{name}", stream["streamType"].as_str().unwrap_or_default());
+        self.streams().iter().map(|stream| stream[key(stream)].as_str()).collect()
+    }
+
+    /// The position of a Pinot partition's stream, and the partition's number there.
+    pub fn stream_partition(&self, partition: u32) -> (usize, u32) {
+        const PARTITIONS_A_STREAM: u32 = 10_000;
+        match self.streams().len() {
+            0 | 1 => (0, partition),
+            _ => ((partition / PARTITIONS_A_STREAM) as usize, partition % PARTITIONS_A_STREAM),
+        }
+    }
+
+    /// The minion tasks that it configures.
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        self.0["task"]["taskTypeConfigsMap"].as_object().into_iter().flatten().map(|(task, _)| task.as_str())
+    }
+
+    /// Whose files a shallow copy refers to.
+    pub fn shallow_source(&self) -> Option<&str> {
+        self.0["metadata"]["customConfigs"][SHALLOW_MARK].as_str()
+    }
+
+    /// The mark is in the config, so that it outlives Decant's history and shows in Pinot's own UI.
+    pub fn mark_shallow(&mut self, source: Option<String>) {
+        match (source, self.0.pointer_mut("/metadata/customConfigs").and_then(Value::as_object_mut)) {
+            (Some(source), _) => self.set(&["metadata", "customConfigs", SHALLOW_MARK], source),
+            (None, Some(custom)) => _ = custom.shift_remove(SHALLOW_MARK),
+            (None, None) => {}
+        }
+    }
+
+    /// What it keeps of a row depends on the rows before.
+    pub fn is_keyed(&self) -> bool {
+        self.is_upsert() || self.is_dedup()
+    }
+
+    /// Since 1.5, Pinot neither force-commits nor pauses such a table, because its replicas could diverge.
+    pub fn refuses_forced_commits(&self) -> bool {
+        let upsert = &self.0["upsertConfig"];
+        let minds_order = flag(&upsert["dropOutOfOrderRecord"]) || upsert["outOfOrderRecordColumn"].is_string();
+        self.is_upsert() && (self.upsert_mode_is("PARTIAL") || minds_order)
+    }
+
+    /// Whether it can read a message and rightly store no row.
+    pub fn discards_rows(&self) -> bool {
+        self.row_filter().is_some() || self.is_dedup() || flag(&self.0["upsertConfig"]["dropOutOfOrderRecord"])
     }
 
     pub fn is_upsert(&self) -> bool {

@@ -50,6 +50,7 @@ pub struct Segment {
     pub rows: Option<u64>,
     /// As Pinot recorded it, which for a consumed segment is not the size of its archive.
     pub bytes: Option<u64>,
+    pub start_millis: Option<i64>,
     pub end_millis: Option<i64>,
     /// Pinot recorded no deep-store copy, so only servers hold it.
     pub only_on_servers: bool,
@@ -71,6 +72,7 @@ impl Segment {
             crc: facts.crc.get(),
             rows: facts.rows.count(),
             bytes: facts.bytes.count(),
+            start_millis: facts.start_millis.get(),
             end_millis: facts.end_millis.get(),
             only_on_servers: facts.only_on_servers,
             encrypted: text("segment.crypter").is_some_and(|class| !class.is_empty()),

@@ -89,6 +89,6 @@ impl Board {
     }
 
     pub fn stalls(&self) -> Vec<Finding> {
-        super::checks::merged(self.tables.iter().flat_map(|table| table.stalls.clone()).collect())
+        crate::finding::merged(self.tables.iter().flat_map(|table| table.stalls.clone()).collect())
     }
 }

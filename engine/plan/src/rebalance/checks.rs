@@ -55,7 +55,7 @@ fn assess(
     };
     let (config, segments) = (table.config.as_ref().map_err(unknown)?, table.segments.as_ref().map_err(unknown)?);
     let preview = preview.as_ref().map_err(unknown)?;
-    let keyed = config.is_upsert() || config.is_dedup();
+    let keyed = config.is_keyed();
     if keyed && !options.flag(CONSUMING) {
         return Err(split(name)
             .because("Its consuming segments would stay behind.")
@@ -280,25 +280,4 @@ pub fn of_options(options: &Options) -> impl Iterator<Item = Finding> {
         }),
     ];
     findings.into_iter().flatten()
-}
-
-/// Drops repeats, and makes one finding of many with the same code.
-pub(super) fn merged(found: Vec<Finding>) -> Vec<Finding> {
-    const MOST_APART: usize = 3;
-    let mut kinds: Vec<Vec<Finding>> = Vec::new();
-    for finding in found {
-        match kinds.iter_mut().find(|kind| kind[0].code == finding.code) {
-            Some(kind) if kind.contains(&finding) => {}
-            Some(kind) => kind.push(finding),
-            None => kinds.push(vec![finding]),
-        }
-    }
-    let merge = |kind: Vec<Finding>| match kind.len() {
-        0..=MOST_APART => kind,
-        all => {
-            let title = format!("{}, and {} more like it", kind[0].title, all - 1);
-            vec![Finding { title, ..kind[0].clone() }.about(kind.iter().map(|finding| &finding.title))]
-        }
-    };
-    kinds.into_iter().flat_map(merge).collect()
 }

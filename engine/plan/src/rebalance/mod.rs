@@ -115,7 +115,7 @@ pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
     let passes = |(codes, _): &&(&[&str], &str)| all_ran && !found.iter().any(|one| codes.contains(&&*one.code));
     let passed = checks::CLAIMS.iter().filter(passes).map(|(_, claim)| (*claim).to_owned()).collect();
     let mut checks = Checks { findings: Vec::new(), passed };
-    checks.add(checks::merged(found));
+    checks.add(crate::finding::merged(found));
     checks
 }
 

@@ -111,10 +111,71 @@ fn data_that_cannot_arrive_whole_blocks() {
     finds(&[(Blocker, "copy.no_watermark")], |world| world.segments().clear());
     finds(&[(Blocker, "copy.no_file")], |world| world.source.without_file.push("lost".to_owned()));
     finds(&[(Blocker, "copy.encrypted")], |world| world.segments()[0].encrypted = true);
-    finds(&[(Blocker, "copy.unsupported")], |world| world.set(&["upsertConfig", "mode"], json!("PARTIAL")));
+    finds(&[(Blocker, "copy.unsupported")], |world| {
+        world
+            .source
+            .definition
+            .configs
+            .values_mut()
+            .for_each(|own| own.streams_mut()[0]["streamType"] = json!("kinesis"));
+    });
     finds(&[(Blocker, "copy.invalid")], |world| world.target.validation = Ok(Validation::Rejected("no".to_owned())));
     finds(&[(Blocker, "copy.other_topic")], |world| {
         world.edit(|config| config.streams_mut()[0]["stream.kafka.topic.name"] = json!("other")).unwrap();
+    });
+}
+
+#[test]
+fn an_expired_watermark_blocks_and_an_unknown_one_is_said() {
+    let expire =
+        |world: &mut World| world.source.stream.retained = Ok([(0, Retained { earliest: 251, latest: 900 })].into());
+    let findings = World::new().with(expire).plan().review.checks.findings;
+    assert_eq!(
+        (&*findings[0].code, &*findings[0].subjects[0]),
+        ("copy.watermark_expired", "partition 0 has lost offsets 250 to 250")
+    );
+    finds(&[], |world| {
+        expire(world);
+        world.intent.commit_source = true;
+    });
+    finds(&[(Blocker, "copy.watermark_expired")], |world| {
+        world.source.stream.retained = Ok([(0, Retained { earliest: 0, latest: 249 })].into())
+    });
+    finds(&[(Note, "copy.kafka_unreachable")], |world| world.source.stream.retained = Err(Unread::because("refused")));
+}
+
+#[test]
+fn another_kafka_needs_the_same_offsets_or_start_positions() {
+    let elsewhere = |same: Option<bool>, start: &'static str| {
+        move |world: &mut World| {
+            world.edit(|config| config.streams_mut()[0]["stream.kafka.broker.list"] = json!("mirror:9092")).unwrap();
+            (world.source.stream.same_offsets, world.intent.start_offsets) = (same, start_offsets(start).unwrap());
+        }
+    };
+    finds(&[], elsewhere(Some(true), ""));
+    finds(&[(Warning, "copy.other_brokers")], elsewhere(None, ""));
+    finds(&[(Blocker, "copy.other_kafka")], elsewhere(Some(false), ""));
+    finds(&[(Blocker, "copy.start_incomplete")], elsewhere(Some(false), "0=5"));
+    finds(&[(Warning, "copy.own_start")], elsewhere(Some(false), "0=5,1=6"));
+}
+
+#[test]
+fn a_partial_upsert_table_is_never_forced_to_commit() {
+    let partial = |world: &mut World| world.set(&["upsertConfig", "mode"], json!("PARTIAL"));
+    assert!(World::new().with(partial).plan().review.steps.iter().all(|step| step.key != steps::COMMIT_TARGET));
+    finds(&[(Blocker, "copy.cannot_commit_source"), (Note, "copy.pause_flag")], |world| {
+        partial(world);
+        world.intent.commit_source = true;
+    });
+}
+
+#[test]
+fn a_range_or_a_way_of_transfer_says_what_it_costs() {
+    finds(&[(Warning, "copy.time_range")], |world| world.intent.since = Some("1970-04-02".to_owned()));
+    finds(&[(Blocker, "copy.range_unfit")], |world| world.intent.until = Some("1970-04-02".to_owned()));
+    finds(&[(Warning, "copy.shallow")], |world| world.intent.transfer = Transfer::Shallow);
+    finds(&[(Warning, "copy.passes_through"), (Note, "copy.pulled")], |world| {
+        (world.intent.transfer, world.intent.name) = (Transfer::Pull, Some("renamed".to_owned()));
     });
 }
 

@@ -1,5 +1,6 @@
 //! Planner tests. Each starts from a healthy pair of clusters, and changes one thing.
 
+mod changes;
 mod findings;
 mod proof;
 mod target_config;
@@ -78,6 +79,10 @@ impl World {
             file_unknown: Vec::new(),
             deep_store: deep_store("s3://east", "east"),
             neighbours: vec!["orders".to_owned()],
+            stream: Stream {
+                retained: Ok([0, 1].map(|id| (id, Retained { earliest: 0, latest: 900 })).into()),
+                same_offsets: None,
+            },
         };
         let servers =
             ["Server_1", "Server_2"].map(|id| instance(id, &["shop_REALTIME", "shop_OFFLINE", "cold_OFFLINE"]));
@@ -127,6 +132,6 @@ impl World {
     }
 
     fn manifest(&self) -> Manifest {
-        Manifest::pin(&self.source.halves, self.intent.data)
+        Manifest::pin(&self.source.halves, &self.source.definition, &self.intent)
     }
 }

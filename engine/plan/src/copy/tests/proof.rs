@@ -13,7 +13,7 @@ fn exact() -> Vec<Segment> {
 
 fn judged(found: Seen<Vec<Segment>>, retention_days: Option<i64>, check: impl Fn(&Half) -> Check) -> Check {
     let manifest = &World::new().manifest();
-    let anchors = &anchor::anchors(manifest, &[done(0, 0, 900, 900), done(1, 0, 900, 900)]).unwrap();
+    let anchors = &anchor::anchors(manifest, "orders", &[done(0, 0, 900, 900), done(1, 0, 900, 900)], now()).unwrap();
     let retention_millis = retention_days.map(|days| days * DAY);
     check(&Half {
         kind: TableType::Realtime,
@@ -96,6 +96,7 @@ fn a_parking_filter_left_in_place_fails() {
 
 #[test]
 fn winners_are_compared_only_at_equal_offsets() {
+    let winners = |totals: &Seen<_>| winners(totals, true);
     assert_eq!(winners(&Ok(Some((vec![5.0, 0.3], vec![5.0, 0.1 + 0.2])))).outcome, Passed);
     assert_eq!(winners(&Ok(Some((vec![5.0, 30.0], vec![5.0, 31.0])))).outcome, Failed);
     assert_eq!(winners(&Ok(None)).outcome, Skipped);

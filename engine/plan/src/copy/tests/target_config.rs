@@ -88,6 +88,6 @@ fn edits_that_cannot_be_used_say_why() {
 fn a_stream_in_the_old_place_is_parked_too() {
     let config = TableConfig(json!({"tableIndexConfig": {"streamConfigs": {"streamType": "kafka"}}}));
     let parked = anchor::parked(&config);
-    assert_eq!(parked.stream_setting("consumer.prop.auto.offset.reset"), Some("largest"));
+    assert_eq!(parked.stream_settings("consumer.prop.auto.offset.reset"), [Some("largest")]);
     assert_eq!(parked.row_filter(), Some(anchor::PARKING_FILTER));
 }

@@ -43,23 +43,56 @@ fn gaps_and_overlaps_are_named() {
 
 #[test]
 fn anchors_sort_after_both_the_history_and_the_placeholders() {
-    let found = anchors(&World::new().manifest(), &[done(0, 0, 900, 900), done(1, 0, 900, 900)]).unwrap();
+    let found =
+        anchors(&World::new().manifest(), "orders", &[done(0, 0, 900, 900), consuming(1, 0, 900)], now()).unwrap();
+    assert_eq!([&found[0].template, &found[1].template], [&Some(done(0, 0, 0, 0).name), &None]);
     let summary: Vec<_> = found.iter().map(|anchor| (&*anchor.name, anchor.offset)).collect();
-    assert_eq!(summary, [("orders__0__2__20260101T0000Z", 250), ("orders__1__1__20260101T0000Z", 7)]);
+    assert_eq!(summary, [("orders__0__2__19700411T0000Z", 250), ("orders__1__1__19700411T0000Z", 7)]);
 
     assert_eq!(judge_start(&found, &[consuming(0, 3, 250)]), Start::Pending);
     assert_eq!(judge_start(&found, &[consuming(0, 3, 250), consuming(1, 2, 7)]), Start::Exact);
-    let moved = Start::Moved(vec!["partition 0 started at 400 instead of 250".to_owned()]);
+    let moved = Start::Moved(vec!["partition 0 has lost offsets 250 to 399".to_owned()]);
     assert_eq!(judge_start(&found, &[consuming(0, 3, 400), consuming(1, 2, 7)]), moved);
 }
 
 #[test]
-fn placeholders_with_rows_or_other_partitions_stop_the_copy() {
-    let manifest = World::new().manifest();
-    assert!(
-        anchors(&manifest, &[done(0, 0, 900, 901), done(1, 0, 900, 900)]).unwrap_err().contains("should hold no rows")
+fn a_target_with_other_partitions_stops_the_copy() {
+    let refusal = anchors(&World::new().manifest(), "orders", &[done(0, 0, 900, 900)], now()).unwrap_err();
+    assert!(refusal.contains("partitions 0 and 1"));
+}
+
+#[test]
+fn a_gap_is_a_hole_if_a_merged_segment_holds_its_rows() {
+    let breaks = |hidden: Segment, merged: bool| {
+        let mut world = World::new();
+        *world.segments() = vec![done(0, 0, 0, 10), done(0, 2, 20, 30), consuming(0, 3, 30)];
+        world.segments().extend(merged.then(|| Segment { name: "merged".into(), ..Segment::default() }));
+        world.source.halves.values_mut().for_each(|half| half.hidden = vec![hidden.clone()]);
+        world.manifest().breaks.len()
+    };
+    assert_eq!(
+        [breaks(done(0, 1, 10, 20), true), breaks(done(0, 1, 10, 19), true), breaks(done(0, 1, 10, 20), false)],
+        [0, 1, 1]
     );
-    assert!(anchors(&manifest, &[done(0, 0, 900, 900)]).unwrap_err().contains("partitions 0 and 1"));
+}
+
+#[test]
+fn a_time_range_cuts_only_the_start_of_a_partition() {
+    let late = Segment { end_millis: Some(DAY), ..done(0, 2, 20, 30) };
+    let mut world = World::new()
+        .with(|world| *world.segments() = vec![done(0, 0, 0, 10), done(0, 1, 10, 20), late, consuming(0, 3, 30)]);
+    world.intent.since = Some("1970-04-02".to_owned());
+    let manifest = world.manifest();
+    assert_eq!(
+        (manifest.partitions[0].first_offset, manifest.all_segments().count(), manifest.breaks.len()),
+        (10, 2, 0)
+    );
+}
+
+#[test]
+fn start_positions_are_read_as_people_write_them() {
+    assert_eq!(start_offsets(" 0 = 120,1=95;\r\n"), Ok([(0, 120), (1, 95)].into()));
+    assert!(["0", "0=-1", "0=1,0=2"].into_iter().all(|text| start_offsets(text).is_err()));
 }
 
 proptest! {

@@ -30,12 +30,13 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
     };
     let unreadable = picture.tables.iter().filter_map(|table| unreadable_records(table)).take(MOST_NAMED);
     let outdated = picture.tables.iter().filter_map(|table| outdated(table)).take(MOST_NAMED);
-    troubles().flat_map(of_kind).chain(unreadable).chain(outdated).collect()
+    let shallow = picture.tables.iter().filter_map(|table| shallow(table)).take(MOST_NAMED);
+    troubles().flat_map(of_kind).chain(unreadable).chain(outdated).chain(shallow).collect()
 }
 
 pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
     let own = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    own.chain(unreadable_records(table)).chain(outdated(table))
+    own.chain(unreadable_records(table)).chain(outdated(table)).chain(shallow(table))
 }
 
 fn many(tables: &[&Table], health: Health) -> Concern {
@@ -147,5 +148,16 @@ fn outdated(table: &Table) -> Option<Concern> {
         format!("{} of {name} {are} behind its config or schema", count(stale.stale_segments, "segment")),
         format!("{}.", words::list(stale.fixable().map(|group| group.reason.text()))),
         Lead::Refresh { table: name.clone() },
+    ))
+}
+
+fn shallow(table: &Table) -> Option<Concern> {
+    let source = table.config.as_ref().ok()?.shallow_source()?;
+    Some(Concern::new(
+        "table.shallow",
+        Severity::Warning,
+        format!("{} depends on the files of {source}", table.name),
+        format!("{} The page of the copy's job can make it deep.", crate::copy::SHALLOW_RISK),
+        Lead::Table { table: table.name.clone() },
     ))
 }

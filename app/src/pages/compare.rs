@@ -1,0 +1,144 @@
+//! Any two tables side by side. It asks the brokers only when the button is pressed.
+
+use decant_plan::{
+    compare::{Answers, Bucket, CompareRequest, Comparison, Difference, PartitionPair, SegmentTally, Verdict},
+    words::{self, capitalised, count, number},
+};
+use leptos::{prelude::*, server_fn::ServerFn};
+
+use super::copy::{cluster_pair, subnav};
+use crate::{
+    islands::{Reply, ServerForm},
+    ui::{Empty, Field, Header, Notice, Panel, Select, Table, Tag, Tone},
+    web::{Page, PageResult, Section, Visit, act, fragment, paths},
+};
+
+pub async fn show(visit: Visit) -> PageResult {
+    let Some((clusters, from, to)) = cluster_pair(&visit).await? else { return Ok(Page::redirect(paths::CONNECT)) };
+    let known = visit.engine.table_names(&from).await.unwrap_or_default();
+    Ok(Page::new(Section::Copy, "Compare two tables", move |visit| {
+        let [sources, targets] =
+            [(); 2].map(|()| Vec::from_iter(clusters.iter().map(|name| (name.clone(), name.clone()))));
+        let [table, name] = ["table", "name"].map(|key| visit.query(key).unwrap_or_default().to_owned());
+        let buckets = vec![("day".to_owned(), "By day".to_owned()), ("hour".to_owned(), "By hour".to_owned())];
+        let ways = subnav(paths::COMPARE, &from);
+        view! {
+            <Header title="Compare two tables" trail="A check before cut-over, which only reads".into_any() />
+            {ways}
+            <ServerForm action=Compare::PATH.to_owned()>
+                <section class="panel">
+                    <div class="fields pairs">
+                        <Field label="Cluster"><Select name="request[from]" options=sources selected=from /></Field>
+                        <Field label="Table"><input name="request[table]" value=table list="tables" required autocomplete="off" spellcheck="false" /></Field>
+                        <Field label="Other cluster"><Select name="request[to]" options=targets selected=to /></Field>
+                        <Field label="Other table"><input name="request[name]" value=name placeholder="The same name" autocomplete="off" spellcheck="false" /></Field>
+                        <Field label="Buckets of time"><Select name="request[by]" options=buckets selected="day" /></Field>
+                    </div>
+                    <datalist id="tables">{known.into_iter().map(|name| view! { <option value=name></option> }).collect_view()}</datalist>
+                    <footer class="actions">
+                        <span class="dim spacer">"It scans every column of both tables, so it loads their servers."</span>
+                        <button class="primary">"Compare"</button>
+                    </footer>
+                </section>
+            </ServerForm>
+        }
+    }))
+}
+
+fn result(found: Comparison) -> impl IntoView {
+    let (tone, lead) = match found.verdict {
+        Verdict::Same | Verdict::Arriving => (Tone::Good, "They agree."),
+        Verdict::Different => (Tone::Bad, "They differ."),
+        Verdict::Unknown => (Tone::Warn, "It is unknown whether they agree."),
+    };
+    let (summary, sides) = (found.summary.clone(), &found.sides);
+    view! {
+        <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div>
+        {found.answers.as_ref().map(|own| answers(own, sides))}
+        {drift(&found)}
+        {segments(&found.halves, sides)}
+        {(!found.partitions.is_empty() || found.offsets_problem.is_some()).then(|| offsets(&found))}
+    }
+}
+
+fn answers(answers: &Answers, [left, right]: &[String; 2]) -> impl IntoView + use<> {
+    let format = if answers.by == Some(Bucket::Hour) { "%F %R UTC" } else { "%F" };
+    let row = |own: &Difference| {
+        let bucket = own.bucket.map_or("All rows".to_owned(), |at| at.format(format).to_string());
+        let (tone, word) = if own.arriving { (Tone::Busy, "Rows arriving") } else { (Tone::Bad, "Differs") };
+        let rows = own.rows.map(|rows| view! { <td class="number">{number(rows)}</td> });
+        view! { <tr><td>{bucket}</td> <td><Tag tone=tone text=word /></td> {rows} <td class="wrap">{own.columns.join(", ")}</td></tr> }
+    };
+    let rows: Vec<_> = answers.differences.iter().map(row).collect();
+    let head = [
+        capitalised(answers.bucket_noun()),
+        "State".to_owned(),
+        format!("#Rows of {left}"),
+        format!("#Rows of {right}"),
+        "Columns that differ".to_owned(),
+    ];
+    let table = (!rows.is_empty()).then(|| view! { <div class="bounded"><Table head=head>{rows}</Table></div> });
+    let skipped = (!answers.skipped.is_empty())
+        .then(|| format!(" Not compared: {}.", words::list(&answers.skipped)))
+        .unwrap_or_default();
+    let note =
+        format!("Compared {} in {}.{skipped}", count(answers.columns, "column"), count(answers.buckets, "bucket"));
+    view! { <Panel title="Answers">{table} <p class="note">{note}</p></Panel> }
+}
+
+fn drift(found: &Comparison) -> impl IntoView + use<> {
+    let changes =
+        found.documents.iter().flat_map(|document| document.changes.iter().map(move |change| (&document.name, change)));
+    let value = |side: &Option<String>| view! { <td class="wrap"><code>{side.clone().unwrap_or("not set".to_owned())}</code></td> };
+    let rows: Vec<_> = changes
+        .map(|(name, change)| view! { <tr><td class="dim">{name.clone()}</td> <td class="wrap"><code>{change.path.clone()}</code></td> {value(&change.before)} {value(&change.after)}</tr> })
+        .collect();
+    let head = ["In".to_owned(), "Setting".to_owned(), found.sides[0].clone(), found.sides[1].clone()];
+    let body = match rows.is_empty() {
+        true => view! { <Empty title="Their schemas and configs are the same." /> }.into_any(),
+        false => view! { <Table head=head>{rows}</Table> }.into_any(),
+    };
+    view! { <Panel title="Config drift">{body}</Panel> }
+}
+
+fn segments(halves: &[SegmentTally], [left, right]: &[String; 2]) -> impl IntoView + use<> {
+    let row = |own: &SegmentTally| {
+        let unmatched = [0, 1]
+            .map(|at| view! { <td class="number" title=own.examples[at].join("\n")>{number(own.unmatched[at])}</td> });
+        view! { <tr><td>{own.kind.label()}</td> <td class="number">{number(own.same)}</td> {unmatched}</tr> }
+    };
+    let (rows, head) = (
+        halves.iter().map(row).collect_view(),
+        ["Half".to_owned(), "#On both".to_owned(), format!("#Only in {left}"), format!("#Only in {right}")],
+    );
+    view! {
+        <Panel title="Segments">
+            <Table head=head>{rows}</Table>
+            <p class="note">"A segment is on both if its checksum is the same. Two realtime tables cut the same rows into different segments."</p>
+        </Panel>
+    }
+}
+
+fn offsets(found: &Comparison) -> impl IntoView + use<> {
+    let row = |own: &PartitionPair| {
+        let figures = [own.offset[0], own.lag[0], own.offset[1], own.lag[1]];
+        let figures =
+            figures.map(|figure| view! { <td class="number">{figure.map_or("Unknown".to_owned(), number)}</td> });
+        view! { <tr><td>{own.partition}</td> {figures}</tr> }
+    };
+    let ([left, right], rows) = (&found.sides, found.partitions.iter().map(row).collect_view());
+    let head = [
+        "Partition".to_owned(),
+        format!("#Offset of {left}"),
+        "#Lag".to_owned(),
+        format!("#Offset of {right}"),
+        "#Lag".to_owned(),
+    ];
+    let problem = found.offsets_problem.clone().map(|why| view! { <p class="note">{why}</p> });
+    view! { <Panel title="Offsets"><div class="bounded"><Table head=head>{rows}</Table></div> {problem}</Panel> }
+}
+
+#[server(prefix = "/actions", endpoint = "compare")]
+async fn compare(request: CompareRequest) -> Result<Reply, ServerFnError> {
+    act(|engine, _| async move { engine.compare(&request).await.map(|found| fragment(|| result(found))) }).await
+}

@@ -1,0 +1,81 @@
+//! A top-up, or the deepening of a shallow copy, on the plan and job pages.
+
+use decant_jobs::{
+    Error,
+    copy::{DEEPEN, TOP_UP},
+};
+use decant_plan::{
+    copy::follow_up::{FollowUpDetail, FollowUpIntent},
+    words::number,
+};
+use leptos::{prelude::*, server_fn::ServerFn};
+
+use super::review::{figures, portions};
+use crate::{
+    islands::{Reply, ServerForm},
+    pages::operations::OperationView,
+    ui::{Fact, Hidden},
+    web::{Section, Visit, act, paths},
+};
+
+pub struct FollowUpView {
+    pub detail: FollowUpDetail,
+    pub deepens: bool,
+}
+
+impl OperationView for FollowUpView {
+    fn section(&self) -> Section {
+        Section::Copy
+    }
+
+    fn start_label(&self) -> &'static str {
+        if self.deepens { "Make it deep" } else { "Start top-up" }
+    }
+
+    fn facts(&self) -> AnyView {
+        let FollowUpDetail { transferred, removes, from, to, .. } = &self.detail;
+        let [_, size, segments] = figures(Some(*transferred));
+        view! {
+            <Fact label="To transfer" value=size note=segments />
+            <Fact label=format!("Segments removed from {to}") value=number(removes.len() as u64) note=if self.deepens { "the copy keeps answering" } else { "those that the source has lost" } />
+            <Fact label=format!("Written to {from}") value="Nothing" note="the source stays as it is" />
+        }
+        .into_any()
+    }
+
+    fn panels(&self, visit: &Visit) -> AnyView {
+        let copy = visit.link(paths::job(&self.detail.copy_job), format!("job {}", self.detail.copy_job));
+        view! { {portions(&self.detail.portions)} <p class="dim">"The table was created by " {copy} "."</p> }.into_any()
+    }
+
+    fn achievement(&self) -> String {
+        let FollowUpDetail { from, to, target_table, .. } = &self.detail;
+        match self.deepens {
+            true => format!("{target_table} on {to} has files of its own, and no longer depends on {from}."),
+            false => format!("The offline segments of {target_table} on {to} are those of {from} again."),
+        }
+    }
+}
+
+pub fn button(operation: &'static str, job: &str, label: &'static str) -> AnyView {
+    let job = job.to_owned();
+    view! {
+        <ServerForm action=PlanFollowUp::PATH.to_owned()>
+            <Hidden name="operation" value=operation /> <Hidden name="job" value=job /> <button>{label}</button>
+        </ServerForm>
+    }
+    .into_any()
+}
+
+#[server(prefix = "/actions", endpoint = "copy/follow-up")]
+async fn plan_follow_up(operation: String, job: String) -> Result<Reply, ServerFnError> {
+    act(|engine, caller| async move {
+        if ![TOP_UP, DEEPEN].contains(&operation.as_str()) {
+            return Err(Error::Invalid(format!("A copy has no follow-up {operation:?}.")));
+        }
+        Ok(Reply::Go(paths::plan(
+            &engine.make_plan(&caller, &operation, serde_json::to_value(FollowUpIntent { job })?).await?.id,
+        )))
+    })
+    .await
+}

@@ -1,0 +1,51 @@
+//! Reads two tables for a comparison. It only reads.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use decant_pinot::Pinot;
+use decant_plan::{
+    address::tidy,
+    compare::{self, CompareRequest, Comparison, Question, Side},
+    model::{TableType, find_name, split_table_name},
+    seen::Unread,
+};
+
+use crate::{Engine, Error, Result, now};
+
+impl Engine {
+    pub async fn compare(&self, request: &CompareRequest) -> Result<Comparison> {
+        let other = request.name.as_deref().filter(|name| !tidy(name).is_empty()).unwrap_or(&request.table);
+        let ((from, old, left), (to, new, right)) =
+            tokio::try_join!(self.side(&request.from, &request.table), self.side(&request.to, other))?;
+        let question = Question::of(&left.definition, &right.definition, request.by);
+        let answers = async {
+            let before = from.aggregates(&old, &question).await?;
+            let between = to.aggregates(&new, &question).await?;
+            Ok::<_, Unread>(question.weigh(&before, &between, &from.aggregates(&old, &question).await?))
+        };
+        Ok(compare::compare([left, right], answers.await, now()))
+    }
+
+    /// With the cluster's client, and the table's name as the cluster has it.
+    async fn side(&self, cluster: &str, typed: &str) -> Result<(Arc<Pinot>, String, Side)> {
+        let cluster = self.cluster(cluster).await?.name;
+        let (pinot, names) = (self.pinot(&cluster).await?, self.table_names(&cluster).await?);
+        let absent = || Error::NotFound(format!("{cluster} has no table {typed:?}."));
+        let table = find_name(split_table_name(tidy(typed)).0, names.iter().map(String::as_str)).ok_or_else(absent)?;
+        let (definition, mut segments) = (pinot.definition(table).await?.ok_or_else(absent)?, BTreeMap::new());
+        for kind in definition.configs.keys() {
+            segments.insert(*kind, pinot.segments(table, *kind).await?.segments);
+        }
+        let positions = async {
+            let Some(config) = definition.realtime() else { return Ok(Vec::new()) };
+            let (view, mut servers) =
+                tokio::try_join!(pinot.external_view(table, TableType::Realtime), pinot.instances())?;
+            servers.retain(|server| {
+                view.values().any(|replicas| replicas.get(&server.id).is_some_and(|state| state == "CONSUMING"))
+            });
+            pinot.positions(&TableType::Realtime.suffixed(table), config, servers).await
+        };
+        let (positions, label) = (positions.await.map_err(Unread::from), format!("{table} on {cluster}"));
+        Ok((pinot, table.to_owned(), Side { label, definition, segments, positions }))
+    }
+}

@@ -1,0 +1,125 @@
+//! Gives a shallow copy files of its own.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use decant_plan::{
+    copy::{
+        Transfer,
+        follow_up::{self, FollowUpDetail, FollowUpIntent},
+        name_on_target, steps,
+    },
+    model::{Segment, TableType},
+    receipt::{Check, Outcome},
+    review::Planned,
+    seen::Unread,
+    words::{self, count},
+};
+use serde_json::Value;
+
+use super::{DEEPEN, mover::Mover, observe, run::CopyRun, transfer::side_by_side};
+use crate::{
+    Engine, Job, Result,
+    operation::{Operation, erased, parse_intent},
+    runner::JobContext,
+};
+
+pub(crate) struct Deepen;
+
+#[async_trait]
+impl Operation for Deepen {
+    fn name(&self) -> &'static str {
+        DEEPEN
+    }
+
+    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
+        let earlier = observe::earlier(engine, &parse_intent::<FollowUpIntent>(intent)?.job, &TableType::BOTH).await?;
+        erased(&FollowUpIntent { job: earlier.job.clone() }, follow_up::deepen(&earlier))
+    }
+
+    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
+        let mut run = CopyRun::load(job, &job.plan.detail::<FollowUpDetail>()?.copy_job).await?;
+        run.intent.transfer = Transfer::Through;
+        run.require_own_table().await?;
+        if step == steps::TRANSFER { store_files(&run).await } else { verify(&run).await }
+    }
+
+    fn left_behind(&self, _job: &Job) -> String {
+        "The copy keeps answering, and stays marked as shallow.".to_owned()
+    }
+}
+
+/// The target's segments that came from the source.
+async fn copied(run: &CopyRun<'_>) -> Result<Vec<(TableType, Segment)>> {
+    let (brought, mut all) = (run.brought().await?, Vec::new());
+    for kind in run.reviewed.configs.keys() {
+        let held = run.target.segments(run.name(), *kind).await?.segments.into_iter();
+        all.extend(held.filter(|own| brought.contains(&(own.name.clone(), own.crc))).map(|own| (*kind, own)));
+    }
+    Ok(all)
+}
+
+async fn store_files(run: &CopyRun<'_>) -> Result<()> {
+    let mut originals = HashMap::new();
+    for kind in run.reviewed.configs.keys() {
+        // The source may be gone, which is when this matters most.
+        let offered = run.source.segments(&run.intent.table, *kind).await.unwrap_or_default().segments;
+        originals.extend(offered.into_iter().map(|own| ((name_on_target(*kind, &own.name, run.name()), own.crc), own)));
+    }
+    let (copied, originals) = (copied(run).await?, &originals);
+    let (from_source, from_servers) =
+        (&Mover::from_source(run), &TableType::BOTH.map(|kind| Mover::within_target(run, kind)));
+    let todo = Vec::from_iter(copied.iter().map(|(kind, segment)| (*kind, segment)));
+    side_by_side(run, todo.len() as u64, &todo, |kind, segment| {
+        Box::pin(async move {
+            let half = usize::from(kind == TableType::Realtime);
+            match originals.get(&(segment.name.clone(), segment.crc)) {
+                _ if run.target.stored_archive(run.name(), &segment.name).await?.is_some() => Ok(()),
+                Some(original) => from_source[half].send(original, true).await,
+                None => from_servers[half].send(segment, true).await,
+            }
+        })
+    })
+    .await
+}
+
+async fn verify(run: &CopyRun<'_>) -> Result<()> {
+    let look = async {
+        let (copied, mut lacking) = (copied(run).await?, Vec::new());
+        for (_, segment) in &copied {
+            if run.target.stored_archive(run.name(), &segment.name).await?.is_none() {
+                lacking.push(segment.name.clone());
+            }
+        }
+        Ok::<_, Unread>((copied.len(), lacking))
+    };
+    let files = Check::that("Files", format!("Every copied segment in the deep store of {}", run.intent.to)).judge(
+        &look.await,
+        |(all, lacking)| {
+            if lacking.is_empty() {
+                Ok(format!("All {}", count(*all, "segment")))
+            } else {
+                Err(format!("Not {}", words::list(lacking)))
+            }
+        },
+    );
+    if files.outcome == Outcome::Passed {
+        for mut config in
+            run.target.configs(run.name()).await?.into_values().filter(|own| own.shallow_source().is_some())
+        {
+            config.mark_shallow(None);
+            run.target.replace_config(run.name(), &config).await?;
+        }
+    }
+    let mark = Check::that("Config", "Not marked as shallow").judge(
+        &run.target.configs(run.name()).await.map_err(Unread::from),
+        |configs| {
+            if configs.values().all(|own| own.shallow_source().is_none()) {
+                Ok("It is not".to_owned())
+            } else {
+                Err("It still is".to_owned())
+            }
+        },
+    );
+    run.job.file_receipt(vec![files, mark]).await
+}

@@ -1,0 +1,43 @@
+//! The two things that a copy needs, and that Pinot has no call for. The controller writes them, so its access control applies.
+
+use decant_plan::model::TableType;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::{Pinot, PinotError, Result, http::Request};
+
+impl Pinot {
+    async fn put_znode(&self, path: &str, record: Value, version: i64) -> Result<()> {
+        let request = Request::new(Method::PUT, &["zk", "put"]).query("path", path).query("expectedVersion", version);
+        self.perform(request.json(record)).await
+    }
+
+    /// Keeps Pinot from starting new consuming segments, and leaves those that there are. It fails if the ideal state changes meanwhile.
+    pub async fn set_pause_flag(&self, table: &str) -> Result<()> {
+        let path = format!("/{}/IDEALSTATES/{}", self.helix_name().await?, TableType::Realtime.suffixed(table));
+        let stat: Value = self.fetch(Request::get(&["zk", "stat"]).query("path", &path)).await?;
+        let mut record: Value = self.fetch(Request::get(&["zk", "get"]).query("path", &path)).await?;
+        let (Some(version), Some(fields)) =
+            (stat["version"].as_i64(), record.get_mut("simpleFields").and_then(Value::as_object_mut))
+        else {
+            return Err(PinotError::Unusable(format!("The ideal state of {table} cannot be read.")));
+        };
+        // The newer field would overrule the flag.
+        fields.shift_remove("pauseState");
+        fields.insert("isTablePaused".to_owned(), "true".into());
+        self.put_znode(&path, record, version).await
+    }
+
+    /// `table` has its type. Absent if the task has noted nothing.
+    pub async fn task_watermark(&self, table: &str, task: &str) -> Result<Option<Value>> {
+        let record: Value = self.fetch(Request::get(&["tasks", task, table, "metadata"]).about(table)).await?;
+        Ok(record["id"].is_string().then_some(record))
+    }
+
+    pub async fn set_task_watermark(&self, table: &str, task: &str, record: &Value) -> Result<()> {
+        let path = format!("/{}/PROPERTYSTORE/MINION_TASK_METADATA/{table}/{task}", self.helix_name().await?);
+        let mut record = record.clone();
+        record["id"] = table.into();
+        self.put_znode(&path, record, -1).await
+    }
+}

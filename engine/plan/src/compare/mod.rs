@@ -1,0 +1,176 @@
+//! Compares any two tables: their configs, their segments, their place in the stream, and their answers.
+
+mod answers;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use answers::{Answers, Bucket, Buckets, Difference, MAX_BUCKETS, Measure, Question};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Time,
+    diff::DocumentDiff,
+    model::{Definition, Segment, TableType},
+    picture::Position,
+    seen::Seen,
+    words::{self, count},
+};
+
+const MOST_NAMED: usize = 20;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CompareRequest {
+    pub table: String,
+    pub from: String,
+    pub to: String,
+    /// The table on `to`, if its name is another.
+    pub name: Option<String>,
+    pub by: Bucket,
+}
+
+pub struct Side {
+    /// Such as `orders on east`.
+    pub label: String,
+    pub definition: Definition,
+    pub segments: BTreeMap<TableType, Vec<Segment>>,
+    /// Empty for a table that reads no stream.
+    pub positions: Seen<Vec<Position>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Same,
+    /// The same wherever no rows were arriving.
+    Arriving,
+    Different,
+    Unknown,
+}
+
+/// Of each pair, the first is about `from` and the second about `to`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub sides: [String; 2],
+    pub as_of: Time,
+    /// By the answers alone, since equal rows can lie in different segments.
+    pub verdict: Verdict,
+    pub summary: String,
+    pub documents: Vec<DocumentDiff>,
+    pub halves: Vec<SegmentTally>,
+    pub partitions: Vec<PartitionPair>,
+    /// Why offsets are unknown.
+    pub offsets_problem: Option<String>,
+    pub answers: Option<Answers>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentTally {
+    pub kind: TableType,
+    pub same: u64,
+    /// Finished segments that the other side lacks, or has with another CRC.
+    pub unmatched: [u64; 2],
+    pub examples: [Vec<String>; 2],
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionPair {
+    pub partition: u32,
+    /// Of the slowest replica.
+    pub offset: [Option<u64>; 2],
+    pub lag: [Option<u64>; 2],
+}
+
+pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Comparison {
+    let [left, right] = &sides;
+    let kinds: BTreeSet<TableType> = sides.iter().flat_map(|side| side.definition.configs.keys().copied()).collect();
+    let config = |side: &Side, kind: &TableType| {
+        side.definition.configs.get(kind).map_or(serde_json::json!({}), |own| own.0.clone())
+    };
+    let configs = kinds.iter().map(|kind| {
+        DocumentDiff::new(&format!("{} config", kind.label()), &config(left, kind), &config(right, kind), |_| {
+            String::new()
+        })
+    });
+    let schema = DocumentDiff::new("Schema", &left.definition.schema, &right.definition.schema, |_| String::new());
+    let (verdict, summary) = match &answers {
+        Ok(answers) => judge(answers),
+        Err(unread) => (Verdict::Unknown, format!("Their answers could not be compared. {unread}")),
+    };
+    Comparison {
+        as_of,
+        verdict,
+        summary,
+        documents: configs.chain([schema]).collect(),
+        halves: kinds.iter().map(|kind| tally(*kind, &sides)).collect(),
+        partitions: partitions(&sides),
+        offsets_problem: sides
+            .iter()
+            .find_map(|side| side.positions.as_ref().err())
+            .map(|unread| unread.reason.clone()),
+        answers: answers.ok(),
+        sides: sides.map(|side| side.label),
+    }
+}
+
+fn judge(answers: &Answers) -> (Verdict, String) {
+    let Answers { buckets, differing, arriving, .. } = *answers;
+    let (noun, rows) = (answers.bucket_noun(), count(answers.rows[0], "row"));
+    match (differing, arriving) {
+        (0, 0) => (Verdict::Same, format!("Both give the same answers over {rows}.")),
+        (0, _) if arriving == buckets => {
+            (Verdict::Unknown, "Rows are arriving throughout, so nothing held still to be compared.".to_owned())
+        }
+        (0, _) => (
+            Verdict::Arriving,
+            format!("Both give the same answers, except in {} where rows are arriving.", count(arriving, noun)),
+        ),
+        _ if answers.by.is_none() => (Verdict::Different, "Their answers differ.".to_owned()),
+        _ => (
+            Verdict::Different,
+            format!("Their answers differ in {} of {}.", words::number(differing), count(buckets, noun)),
+        ),
+    }
+}
+
+fn tally(kind: TableType, sides: &[Side; 2]) -> SegmentTally {
+    // A consumed segment is known by its offsets, since each table names its own.
+    let identity = |segment: &Segment| match segment.llc().filter(|_| kind == TableType::Realtime) {
+        Some(name) => (format!("{} {:?} {:?}", name.partition, segment.start_offset, segment.end_offset), segment.crc),
+        None => (segment.name.clone(), segment.crc),
+    };
+    let held = sides.each_ref().map(|side| {
+        let finished = side
+            .segments
+            .get(&kind)
+            .into_iter()
+            .flatten()
+            .filter(|own| own.status.is_complete() && own.rows != Some(0));
+        BTreeMap::from_iter(finished.map(|segment| (identity(segment), &segment.name)))
+    });
+    let unmatched = [0, 1].map(|at| {
+        Vec::from_iter(held[at].iter().filter(|(key, _)| !held[1 - at].contains_key(*key)).map(|(_, name)| *name))
+    });
+    SegmentTally {
+        kind,
+        same: (held[0].len() - unmatched[0].len()) as u64,
+        unmatched: unmatched.each_ref().map(|names| names.len() as u64),
+        examples: unmatched.map(|names| names.into_iter().take(MOST_NAMED).cloned().collect()),
+    }
+}
+
+fn partitions(sides: &[Side; 2]) -> Vec<PartitionPair> {
+    let ids: BTreeSet<u32> =
+        sides.iter().flat_map(|side| side.positions.iter().flatten()).map(|own| own.partition).collect();
+    let pair = |partition: u32| {
+        let slowest = sides.each_ref().map(|side| {
+            side.positions.iter().flatten().filter(|own| own.partition == partition).min_by_key(|own| own.offset)
+        });
+        PartitionPair {
+            partition,
+            offset: slowest.map(|own| own?.offset),
+            lag: slowest.map(|own| Some(own?.latest?.saturating_sub(own?.offset?))),
+        }
+    };
+    ids.into_iter().map(pair).collect()
+}

@@ -1,0 +1,182 @@
+//! Plans the copies of many tables as one job, from the plan of each.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CopyDetail, CopyIntent, Transfer, UNUSED_MAPPING};
+use crate::{
+    address::tidy,
+    diff::Change,
+    finding::{Finding, merged},
+    model::{Amount, find_name, split_table_name},
+    picture::Picture,
+    review::{Planned, Review, Step},
+    words::{self, count},
+};
+
+pub const COPY: &str = "copy";
+pub const VERIFY: &str = "verify";
+/// Each is planned when the migration is, when it starts, and when its own turn comes.
+pub const MAX_TABLES: usize = 200;
+pub const MAX_AT_ONCE: u32 = 8;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MigrationIntent {
+    pub from: String,
+    pub to: String,
+    pub tables: Vec<String>,
+    /// Adds every table of this server tenant of the source.
+    pub tenant: Option<String>,
+    pub except: Vec<String>,
+    pub broker_tenant: Option<String>,
+    pub server_tenant: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub transfer: Transfer,
+    /// For all tables together.
+    pub megabytes_per_second: Option<f64>,
+    pub keep_schedules: bool,
+    /// Tables that are copied at once.
+    pub parallel: Option<u32>,
+}
+
+/// Each table of a cluster without its type, and the server tenants of its halves.
+pub fn tenants_by_table(picture: &Picture) -> BTreeMap<&str, Vec<&str>> {
+    let mut tables: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for table in &picture.tables {
+        tables.entry(table.raw_name()).or_default().extend(table.config.iter().map(|config| config.tenant("server")));
+    }
+    tables
+}
+
+impl MigrationIntent {
+    pub fn parallel(&self) -> u32 {
+        self.parallel.unwrap_or(2)
+    }
+
+    /// The same migration as a list of tables, under the names that the source has for them.
+    pub fn resolved(self, source: &Picture) -> Result<Self, String> {
+        let known = tenants_by_table(source);
+        let proper = |typed: &String| {
+            let name = find_name(split_table_name(tidy(typed)).0, known.keys().copied());
+            name.ok_or_else(|| format!("{} has no table {typed:?}.", self.from))
+        };
+        let mut tables = self.tables.iter().map(proper).collect::<Result<Vec<_>, _>>()?;
+        if let Some(typed) = self.tenant.as_deref().map(tidy).filter(|tenant| !tenant.is_empty()) {
+            if let Some((table, _)) = known.iter().find(|(_, tenants)| tenants.is_empty()) {
+                return Err(format!(
+                    "The config of {table} cannot be read, so it may belong to {typed}. Name the tables instead."
+                ));
+            }
+            let own =
+                known.iter().filter(|(_, tenants)| tenants.iter().any(|tenant| tenant.eq_ignore_ascii_case(typed)));
+            let own: Vec<&str> = own.map(|(table, _)| *table).collect();
+            if own.is_empty() {
+                return Err(format!("No table of {} has the server tenant {typed:?}.", self.from));
+            }
+            tables.extend(own);
+        }
+        let except = self.except.iter().map(proper).collect::<Result<Vec<_>, _>>()?;
+        tables.retain(|table| !except.contains(table));
+        tables.sort_unstable();
+        tables.dedup();
+        if !(1..=MAX_TABLES).contains(&tables.len()) {
+            return Err(format!("A migration takes from 1 to {MAX_TABLES} tables, and that is {}.", tables.len()));
+        }
+        if !(1..=MAX_AT_ONCE).contains(&self.parallel()) {
+            return Err(format!("Copy from 1 to {MAX_AT_ONCE} tables at a time."));
+        }
+        let resolved =
+            Self { tables: tables.into_iter().map(str::to_owned).collect(), tenant: None, except: Vec::new(), ..self };
+        resolved.of_table(&resolved.tables[0]).validate().map(|()| resolved)
+    }
+
+    pub fn of_table(&self, table: &str) -> CopyIntent {
+        let at_once = self.tables.len().min(self.parallel() as usize);
+        let intent = CopyIntent {
+            table: table.to_owned(),
+            from: self.from.clone(),
+            to: self.to.clone(),
+            broker_tenant: self.broker_tenant.clone(),
+            server_tenant: self.server_tenant.clone(),
+            tags: self.tags.clone(),
+            transfer: self.transfer,
+            megabytes_per_second: self.megabytes_per_second.map(|cap| cap / at_once as f64),
+            keep_schedules: self.keep_schedules,
+            ..CopyIntent::default()
+        };
+        intent.tidied()
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct MigrationDetail {
+    pub intent: MigrationIntent,
+    pub tables: Vec<TablePlan>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TablePlan {
+    pub table: String,
+    pub kind: String,
+    pub transferred: Option<Amount>,
+    pub changes: Vec<Change>,
+    pub findings: Vec<Finding>,
+}
+
+impl MigrationDetail {
+    /// Absent if a table could not be read.
+    pub fn transferred(&self) -> Option<Amount> {
+        self.tables.iter().map(|table| table.transferred).sum()
+    }
+}
+
+pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Planned<MigrationDetail> {
+    let MigrationIntent { from, to, .. } = intent;
+    let title = format!("Migrate {} from {from} to {to}", count(copies.len(), "table"));
+    let mut review = Review { title, clusters: intent.of_table("").clusters(), ..Review::default() };
+    let (mut tables, mut assumptions) = (Vec::new(), Vec::new());
+    let is_unused = |tag: &String| {
+        let mentions = |copy: &Planned<CopyDetail>| {
+            copy.detail
+                .source
+                .as_ref()
+                .is_none_or(|source| super::tags::mappable(source).iter().any(|used| used.tag == *tag))
+        };
+        !copies.iter().any(mentions)
+    };
+    let unused: Vec<&String> = intent.tags.keys().filter(|tag| is_unused(tag)).collect();
+    review.checks.add((!unused.is_empty()).then(|| {
+        Finding::warning(UNUSED_MAPPING, "A tag mapping changes nothing")
+            .because(format!("No table's config mentions {}.", words::list(unused)))
+            .remedy("Check its spelling.")
+    }));
+    let holds_for_all = |claim: &&String| copies.iter().all(|copy| copy.review.checks.passed.contains(claim));
+    review.checks.passed =
+        copies.iter().take(1).flat_map(|copy| &copy.review.checks.passed).filter(holds_for_all).cloned().collect();
+
+    for Planned { review, detail, assumptions: own } in copies {
+        assumptions.extend(own);
+        tables.push(TablePlan {
+            kind: detail.source.as_ref().map_or("Unknown", |source| source.kind_label()).to_owned(),
+            table: detail.table,
+            transferred: detail.transferred,
+            changes: detail.documents.into_iter().flat_map(|document| document.changes).collect(),
+            findings: review.checks.findings.into_iter().filter(|finding| finding.code != UNUSED_MAPPING).collect(),
+        });
+    }
+    assumptions.sort_by(|a, b| a.subject.cmp(&b.subject));
+    assumptions.dedup();
+    let named = |own: &TablePlan, finding: &Finding| match tables.iter().all(|other| other.findings.contains(finding)) {
+        true => finding.clone(),
+        false => Finding { title: format!("{}: {}", own.table, finding.title), ..finding.clone() },
+    };
+    let found = tables.iter().flat_map(|own| own.findings.iter().map(|finding| named(own, finding)));
+    review.checks.add(merged(found.collect()));
+    review.steps = vec![
+        Step::new(COPY, format!("Copy each table as a job of its own, {} at a time", intent.parallel()), []),
+        Step::new(VERIFY, "Verify that every copy has a clean receipt, and is still there", []),
+    ];
+    Planned { review, detail: MigrationDetail { intent: intent.clone(), tables }, assumptions }
+}

@@ -1,0 +1,168 @@
+//! Whether the target can take up the stream exactly where the source's files end.
+
+use std::collections::BTreeMap;
+
+use super::{CopyIntent, Manifest, Partition, Retained, Stream};
+use crate::{
+    finding::{Checks, Finding},
+    model::{SegmentStatus, TableConfig},
+    words::{self, count, number},
+};
+
+pub(super) struct Streams<'a> {
+    pub old: &'a TableConfig,
+    pub new: &'a TableConfig,
+    pub kafka: &'a Stream,
+    pub manifest: &'a Manifest,
+    pub intent: &'a CopyIntent,
+}
+
+/// Whether two configs name the same topics, and the same addresses for them.
+pub fn same_stream(old: &TableConfig, new: &TableConfig) -> (bool, bool) {
+    let same = |setting| old.stream_settings(setting) == new.stream_settings(setting);
+    let bootstrap = |config: &TableConfig| {
+        Vec::from_iter(config.streams().iter().map(|stream| stream["bootstrap.servers"].clone()))
+    };
+    (same("topic.name"), same("broker.list") && bootstrap(old) == bootstrap(new))
+}
+
+/// Whether a look through one address lies between two looks through another, as it must for one log.
+pub fn same_offsets(looks: [&BTreeMap<u32, Retained>; 3]) -> bool {
+    let [before, other, after] = looks;
+    other.iter().all(|(id, seen)| {
+        before.get(id).zip(after.get(id)).is_some_and(|(before, after)| {
+            (before.earliest..=after.earliest).contains(&seen.earliest)
+                && (before.latest..=after.latest).contains(&seen.latest)
+        })
+    })
+}
+
+/// Names the offsets between where a partition should start and where it can.
+pub(super) fn lost(partition: u32, wanted: u64, possible: u64) -> String {
+    match possible > wanted {
+        true => format!("partition {partition} has lost offsets {} to {}", number(wanted), number(possible - 1)),
+        false => format!("partition {partition} ends at {}, before {}", number(possible), number(wanted)),
+    }
+}
+
+/// The partitions whose start Kafka does not hold.
+pub fn expired(partitions: &[Partition], retained: &BTreeMap<u32, Retained>) -> Vec<String> {
+    let check = |partition: &Partition| {
+        let Retained { earliest, latest } = *retained.get(&partition.id)?;
+        let possible = partition.start.min(latest).max(earliest);
+        (possible != partition.start).then(|| lost(partition.id, partition.start, possible))
+    };
+    partitions.iter().filter_map(check).collect()
+}
+
+impl Streams<'_> {
+    pub fn run(&self, checks: &mut Checks, statuses: impl Iterator<Item = SegmentStatus>) {
+        let unsupported = [self.old, self.new].into_iter().find_map(unsupported);
+        let is_kafka = unsupported.is_none();
+        checks.check("This kind of table can be copied exactly", unsupported.or_else(|| self.uncommittable()));
+        checks.check("Both tables read the same stream", self.own_start().or_else(|| self.other_stream()));
+        checks.check("Every partition has a watermark", self.no_watermarks());
+        match &self.kafka.retained {
+            _ if !is_kafka || self.manifest.partitions.is_empty() || self.intent.commit_source => {}
+            Ok(retained) => checks.check("Kafka still holds every watermark", self.expired(retained)),
+            Err(unread) => checks.add([Finding::note(
+                "copy.kafka_unreachable",
+                "Kafka cannot be asked whether it holds the watermarks",
+            )
+            .because(&unread.reason)
+            .remedy("The job reads the target's first segments back instead, and stops if rows are missing.")]),
+        }
+        checks.add(self.new.refuses_forced_commits().then(|| {
+            Finding::note("copy.pause_flag", "Pinot 1.5 refuses to pause this kind of table")
+                .because("Decant then sets the new table's pause flag in ZooKeeper, through the controller.")
+                .remedy(format!("Its account on {} needs the right to do that.", self.intent.to))
+        }));
+        let mut statuses = statuses;
+        checks.add((!self.manifest.partitions.is_empty() && statuses.all(SegmentStatus::is_complete)).then(|| {
+            Finding::note("copy.source_paused", "The source is not consuming")
+                .because("The copy will, so it gets ahead of the source if rows have arrived since.")
+        }));
+    }
+
+    fn uncommittable(&self) -> Option<Finding> {
+        (self.intent.commit_source && self.old.refuses_forced_commits()).then(|| {
+            Finding::blocker("copy.cannot_commit_source", "The source cannot be made to commit")
+                .because(
+                    "A forced commit can make the replicas differ when a row depends on the order of those before.",
+                )
+                .remedy("Copy without a commit on the source.")
+        })
+    }
+
+    fn own_start(&self) -> Option<Finding> {
+        let (given, pinned) =
+            (&self.intent.start_offsets, self.manifest.partitions.iter().map(|partition| &partition.id));
+        given.first_key_value()?;
+        Some(match given.keys().eq(pinned.clone()) {
+            true => Finding::warning("copy.own_start", "The target starts at the positions that you gave")
+                .because("No row is lost or doubled only if each is the first message after its watermark, which Decant cannot check.")
+                .remedy("Pause the source, so that the watermarks stay. The job stops if they move."),
+            false => Finding::blocker("copy.start_incomplete", "The start positions do not match the partitions")
+                .because(format!("The source has partitions {}, and you gave {}.", words::list(pinned), words::list(given.keys())))
+                .remedy("Give one for each. The target's topic needs the same partitions."),
+        })
+    }
+
+    fn other_stream(&self) -> Option<Finding> {
+        const REMEDY: &str = "Keep the source's stream, or give a start position for each partition.";
+        Some(match (same_stream(self.old, self.new), self.kafka.same_offsets) {
+            ((true, true), _) | ((true, false), Some(true)) => return None,
+            ((false, _), _) => Finding::blocker("copy.other_topic", "The target would read a different topic")
+                .because("The source's offsets mean nothing there.")
+                .remedy(REMEDY),
+            (_, Some(false)) => Finding::blocker("copy.other_kafka", "The target would read a different Kafka cluster")
+                .because("The topic has other offsets at that address, so rows would be lost or doubled.")
+                .remedy(REMEDY),
+            (_, None) => Finding::warning("copy.other_brokers", "The target reaches Kafka at a different address")
+                .because("Decant cannot compare the two. A mirror of a topic has different offsets, so rows would be lost or doubled.")
+                .remedy("Go on only if both addresses lead to the same Kafka cluster."),
+        })
+    }
+
+    fn no_watermarks(&self) -> Option<Finding> {
+        let finding = Finding::blocker("copy.no_watermark", "The source does not say where its stream continues");
+        let unreadable = &self.manifest.unreadable_offsets;
+        if !unreadable.is_empty() {
+            let cause =
+                format!("The offsets of {} are missing or are not numbers.", count(unreadable.len(), "segment"));
+            return Some(finding.because(cause).remedy("Copy the definition alone.").about(unreadable));
+        }
+        self.manifest.partitions.is_empty().then(|| {
+            finding
+                .because("It has no consuming or committed segment.")
+                .remedy("Resume its consumption, or copy the definition alone.")
+        })
+    }
+
+    fn expired(&self, retained: &BTreeMap<u32, Retained>) -> Option<Finding> {
+        let is_other = !same_stream(self.old, self.new).0 || self.kafka.same_offsets == Some(false);
+        let expired = expired(&self.manifest.partitions, retained);
+        let remedy = match self.intent.start_offsets.is_empty() {
+            true if is_other => return None,
+            true if self.old.refuses_forced_commits() => "Plan again when the source has committed those partitions.",
+            true => "Commit on the source first, which turns those rows into files.",
+            false => "Correct the start positions.",
+        };
+        (!expired.is_empty()).then(|| {
+            Finding::blocker("copy.watermark_expired", "Kafka does not hold the rows that the target would start with")
+                .because(format!("{}.", words::capitalised(&words::list(&expired))))
+                .remedy(remedy)
+                .about(&expired)
+        })
+    }
+}
+
+fn unsupported(config: &TableConfig) -> Option<Finding> {
+    let is_kafka =
+        |stream: &serde_json::Value| stream["streamType"].as_str().is_some_and(|t| t.eq_ignore_ascii_case("kafka"));
+    (config.streams().is_empty() || !config.streams().iter().all(is_kafka)).then(|| {
+        Finding::blocker("copy.unsupported", "This table's data cannot be copied exactly")
+            .because("It reads a stream other than Kafka, whose positions Decant can neither order nor check.")
+            .remedy("Copy the definition alone, and let the target ingest afresh.")
+    })
+}

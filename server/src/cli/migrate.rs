@@ -1,0 +1,77 @@
+//! `decant migrate`.
+
+use decant_plan::{
+    copy::{
+        CopyIntent,
+        migration::{MigrationDetail, MigrationIntent},
+    },
+    words::count,
+};
+
+use super::{
+    Client, Exit, Failure,
+    copy::Route,
+    operation::{Apply, Request},
+    output::section,
+};
+
+#[derive(clap::Args)]
+pub struct Migrate {
+    #[arg(value_name = "TABLE", required_unless_present = "tenant")]
+    tables: Vec<String>,
+    /// Every table of this server tenant of the source
+    #[arg(long, value_name = "NAME")]
+    tenant: Option<String>,
+    /// Leave this table out. Can be repeated
+    #[arg(long, value_name = "TABLE")]
+    except: Vec<String>,
+    #[command(flatten)]
+    route: Route,
+    /// Tables that are copied at once [default: 2]
+    #[arg(long, value_name = "N")]
+    parallel: Option<u32>,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl Migrate {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let Self { tables, tenant, except, route, parallel, apply } = self;
+        let CopyIntent {
+            from,
+            to,
+            broker_tenant,
+            server_tenant,
+            tags,
+            transfer,
+            megabytes_per_second,
+            keep_schedules,
+            ..
+        } = CopyIntent::from(route).tidied();
+        let intent = MigrationIntent {
+            from,
+            to,
+            tables,
+            tenant,
+            except,
+            broker_tenant,
+            server_tenant,
+            tags,
+            transfer,
+            megabytes_per_second,
+            keep_schedules,
+            parallel,
+        };
+        apply.run(client, Request { operation: decant_jobs::copy::MIGRATE, intent, confirmation: None, describe }).await
+    }
+}
+
+fn describe(detail: &MigrationDetail) -> String {
+    let rows = detail.tables.iter().map(|own| {
+        let size = own.transferred.map(|amount| {
+            format!("{}, {} rows, {}", count(amount.segments, "segment"), amount.rows_text(), amount.bytes_text())
+        });
+        [own.table.clone(), own.kind.clone(), size.unwrap_or("Unknown".to_owned())]
+    });
+    section("Tables", rows)
+}

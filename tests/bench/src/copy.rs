@@ -1,0 +1,96 @@
+//! Copying 2 GB of archives: by Decant, against uploading them from local disk, and against a plain loop.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use crate::{
+    archives::{Archives, CURL, flush, shell, upload_command},
+    cluster::Cluster,
+    console::Console,
+    report::{Report, get, http, middle},
+};
+
+const LARGEST_BYTES: u64 = 500_000_000;
+/// Decant's default.
+const PARALLEL: usize = 4;
+const RUNS: usize = 3;
+
+/// Checks that `table` has every segment, and drops it with its files.
+async fn check_and_drop(controller: &str, table: &str, archives: &Archives) -> Result<()> {
+    let listed: Value = serde_json::from_slice(&get(&format!("{controller}/segments/{table}")).await?)?;
+    ensure!(listed[0]["OFFLINE"].as_array().map(Vec::len) == Some(archives.names.len()), "{table} lacks segments.");
+    http().delete(format!("{controller}/tables/{table}?retention=0d")).send().await?.error_for_status()?;
+    flush().await
+}
+
+/// The seconds of the job's transfer step. The made-up servers load nothing, so the job is cancelled after it.
+async fn by_decant(console: &Console, name: &str) -> Result<f64> {
+    let intent = json!({"table": "seed", "from": "bench", "to": "bench", "name": name});
+    let plan = console.post("/plans", json!({"operation": "copy", "intent": intent})).await?;
+    let job = console.post(&format!("/plans/{}/start", plan["id"].as_str().context("no plan")?), json!({})).await?;
+    let path = format!("/jobs/{}", job["id"].as_str().context("no job")?);
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let job: Value = serde_json::from_slice(&get(&format!("{}/api/v1{path}", console.url)).await?)?;
+        ensure!(job["finished_at"].is_null(), "The copy stopped: {}", job["message"]);
+        let step = job["steps"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|step| step["key"] == "transfer")
+            .context("no transfer")?;
+        let time = |key: &str| step[key].as_str()?.parse::<DateTime<Utc>>().ok();
+        if let Some((began, ended)) = time("started_at").zip(time("finished_at")) {
+            console.post(&format!("{path}/cancel"), json!({})).await?;
+            return Ok((ended - began).as_seconds_f64());
+        }
+    }
+}
+
+pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
+    let (controller, archives) = (&cluster.controller, Archives::build(LARGEST_BYTES).await?);
+    cluster.add_servers(0..1).await?;
+    archives.create_table(controller, "seed").await?;
+    archives.upload(controller, "seed", PARALLEL).await?;
+    let console = Console::on(controller, Some(&cluster.zookeeper)).await?;
+    let timed = async |table: &str, script: String| {
+        archives.create_table(controller, table).await?;
+        flush().await?;
+        let began = Instant::now();
+        shell(&script, archives.folder.path()).await?;
+        let seconds = began.elapsed().as_secs_f64();
+        check_and_drop(controller, table, &archives).await.map(|()| seconds)
+    };
+    let (mut local, mut ours) = (Vec::new(), Vec::new());
+    for round in 1..=RUNS {
+        eprintln!("Measuring, round {round} of {RUNS}");
+        let (uploaded, copied) = (format!("local{round}"), format!("copy{round}"));
+        local.push(timed(&uploaded, archives.for_each(PARALLEL, &upload_command(controller, &uploaded, "{}"))).await?);
+        ours.push(by_decant(&console, &copied).await?);
+        check_and_drop(controller, &copied, &archives).await?;
+    }
+    let each = format!(
+        "{CURL} -o fetched {controller}/segments/seed/{{}} && {}",
+        upload_command(controller, "serial", "fetched")
+    );
+    let serial = timed("serial", archives.for_each(1, &each)).await?;
+
+    let ([local, ours], peak) = ([local, ours].map(middle), console.peak_megabytes()?);
+    let speed = |seconds: f64| format!("{seconds:.1} s, {:.0} MB/s", archives.packed as f64 / 1e6 / seconds);
+    let largest = archives.folder.path().join(&archives.names[0]).metadata()?.len();
+    println!("\n{}. The largest archive has {} MB.", archives.describe(), largest / 1_000_000);
+    report.note("Parallel upload from local disk", speed(local));
+    report.note("Serial download and upload", speed(serial));
+    let share = local / ours;
+    report.check(
+        "Decant's transfer",
+        format!("{}, {:.0}% of the local upload's", speed(ours), 100.0 * share),
+        "at least 90%",
+        share >= 0.9,
+    );
+    report.check("Peak memory", format!("{peak:.0} MB"), "under 150 MB", peak < 150.0);
+    Ok(())
+}

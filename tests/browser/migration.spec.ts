@@ -1,0 +1,61 @@
+import { expect } from "@playwright/test";
+import { arrive, follow, inspect, press, test } from "./fixtures.ts";
+import { dropEverywhere, lab, sample, totals } from "./lab.ts";
+
+test("two tables are migrated shallowly, then one is compared, made deep and topped up", async ({ page, decant }) => {
+  const tables = [sample("offline", "--days", "3"), sample("offline", "--days", "2")] as const;
+  const [table] = tables;
+  decant.registerLab();
+  await page.goto("/copy");
+  await follow(page, "Many tables");
+  await arrive(page, "Migrate tables");
+  await press(page, "Make the plan");
+  await expect(page.getByRole("alert")).toContainText("from 1 to 200 tables");
+  for (const name of tables) {
+    await page.getByRole("checkbox", { name }).check();
+  }
+  await page.getByLabel("Broker tenant").selectOption("shop");
+  await page.getByLabel("Server tenant").selectOption("shop");
+  await page.getByLabel("Tag for hdd_OFFLINE").selectOption("cold_OFFLINE");
+  await page.getByLabel("How files travel").selectOption("shallow");
+  await inspect(page);
+  await press(page, "Make the plan");
+
+  await arrive(page, "Migrate 2 tables from east to west");
+  await expect(page.getByRole("row", { name: "tenants.server retail shop All" })).toBeVisible();
+  await inspect(page);
+  await page.getByLabel("I have read the warning").check();
+  await press(page, "Start migration");
+  await expect(page.getByText("2 tables are on west")).toBeVisible({ timeout: 120_000 });
+  await inspect(page);
+
+  await follow(page, table);
+  await arrive(page, `Copy ${table} from east to west`);
+  const copy = page.url();
+  await inspect(page);
+  await press(page, "Make it deep");
+  await arrive(page, `Give ${table} on west files of its own`);
+  await press(page, "Make it deep");
+  await expect(page.getByText("no longer depends on east")).toBeVisible({ timeout: 60_000 });
+
+  lab("push", table, "--days", "1", "--prefix", "late");
+  await expect.poll(async () => (await totals("east", table))?.[0]).toBe(8000);
+  await page.goto(copy);
+  await follow(page, "Compare");
+  await arrive(page, "Compare two tables");
+  await press(page, "Compare");
+  await expect(page.getByText("Their answers differ in 1 of 3 days.")).toBeVisible();
+  await expect(page.getByRole("row", { name: /Differs 4,000 2,000/ })).toBeVisible();
+  await inspect(page);
+
+  await page.goto(copy);
+  await arrive(page, `Copy ${table} from east to west`);
+  await press(page, "Plan a top-up");
+  await arrive(page, `Top up ${table} on west from east`);
+  await expect(page.getByRole("row", { name: /New on the source 1 2,000/ })).toBeVisible();
+  await inspect(page);
+  await press(page, "Start top-up");
+  await expect(page.getByText("are those of east again")).toBeVisible({ timeout: 60_000 });
+  expect(await totals("west", table)).toEqual(await totals("east", table));
+  await Promise.all(tables.map(dropEverywhere));
+});
