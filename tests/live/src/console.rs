@@ -1,6 +1,6 @@
 //! `decant serve` as a real process, driven through the command line and the API.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, process::Stdio};
+use std::{collections::BTreeMap, fs, io::Seek, path::PathBuf, process::Stdio};
 
 use serde_json::{Value, json};
 use tokio::{
@@ -29,12 +29,13 @@ pub struct Run {
 impl Run {
     /// Runs a command with `--json`.
     pub async fn of(command: &mut Command) -> Self {
-        let output = tokio::time::timeout(2 * crate::PATIENCE, command.arg("--json").output())
-            .await
-            .expect("the command ends")
-            .unwrap();
+        let mut said = tempfile::tempfile().unwrap();
+        let child = command.arg("--json").stdout(Stdio::piped()).stderr(said.try_clone().unwrap()).spawn().unwrap();
+        let output = tokio::time::timeout(crate::PATIENCE * 3 / 2, child.wait_with_output()).await;
+        let stderr = said.rewind().and_then(|()| std::io::read_to_string(said)).unwrap();
+        let output = output.unwrap_or_else(|_| panic!("the command does not end: {stderr}")).unwrap();
         let json = serde_json::from_slice(&output.stdout).unwrap_or(Value::Null);
-        Self { code: output.status.code().unwrap(), json, stderr: String::from_utf8(output.stderr).unwrap() }
+        Self { code: output.status.code().unwrap(), json, stderr }
     }
     pub fn finding_codes(&self) -> Vec<&str> {
         self.json["findings"].as_array().into_iter().flatten().filter_map(|finding| finding["code"].as_str()).collect()
@@ -117,8 +118,12 @@ impl Console {
 
     /// Sends SIGKILL, and starts a new process on the same data.
     pub async fn kill_and_restart(&mut self, meanwhile: impl FnOnce()) {
+        self.restart_after(async { meanwhile() }).await;
+    }
+
+    pub async fn restart_after(&mut self, meanwhile: impl Future<Output = ()>) {
         self.process.kill().await.unwrap();
-        meanwhile();
+        meanwhile.await;
         (self.process, self.url) = serve(self.folder.path(), &self.variables).await;
     }
 

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 fn timeless(mut answer: Value) -> Value {
     match &mut answer {
         Value::Object(fields) => {
-            fields.retain(|key, _| !["cluster", "freshness", "records_as_of", "lag_as_of"].contains(&key.as_str()));
+            // Servers are asked for `stale` now and then, whichever way the picture is read.
+            fields.retain(|key, _| {
+                !["cluster", "freshness", "records_as_of", "lag_as_of", "stale"].contains(&key.as_str())
+            });
             fields.values_mut().for_each(|field| *field = timeless(field.take()));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| *item = timeless(item.take())),

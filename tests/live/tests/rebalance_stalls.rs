@@ -81,17 +81,38 @@ async fn a_disabled_server_is_named_and_can_be_enabled() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_server_that_is_down_is_emptied_only_in_downtime_mode() {
+async fn a_dead_server_is_emptied_only_in_downtime_mode() {
     let lab = Lab::alone().await;
     let (table, console) = (lab.sample_on("1 4", "offline", 0, "--days 3").await, Console::watching(&lab).await);
     lab.retag(&table, "1 2").await;
-    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    lab.run("kill east-server4").await;
+    lab.zookeeper().await.delete("/east/LIVEINSTANCES/Server_east_4", None).await.unwrap();
     let (blocked, emptied) =
         (console.rebalance(&table.name).await, console.rebalance(&format!("{table} --downtime --apply")).await);
-    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=enable", None).await;
+    lab.run("start east-server4").await;
     assert_eq!(blocked.json["findings"][0]["code"], "rebalance.donor_down", "{:#}", blocked.json);
     emptied.verified();
     assert_eq!(lab.east.settled_replicas(&table.name, "OFFLINE").await["2"], 3);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_job_whose_end_pinot_never_recorded_is_closed_and_verified() {
+    let mut run = Underway::start().await;
+    let zookeeper = run.lab.zookeeper().await;
+    let jobs = "/east/PROPERTYSTORE/CONTROLLER_JOBS/TABLE_REBALANCE";
+    let in_progress = zookeeper.get_data(jobs).await.unwrap().0;
+    let id = run.console.job(&run.job).await["detail"]["tables"][0]["attempts"][0]["id"].as_str().unwrap().to_owned();
+    let status = async || {
+        run.lab.east.get(&format!("/rebalanceStatus/{id}")).await["tableRebalanceProgressStats"]["status"].take()
+    };
+    let lose_the_end = async {
+        eventually("Pinot is done", async || Some(status().await).filter(|own| own == "DONE").ok_or(())).await;
+        zookeeper.set_data(jobs, &in_progress, None).await.unwrap();
+    };
+    run.console.restart_after(lose_the_end).await;
+    run.finish("").await;
+    assert_eq!(status().await, "CANCELLED");
 }
 
 #[tokio::test]

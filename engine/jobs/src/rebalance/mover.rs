@@ -240,14 +240,17 @@ impl Mover<'_> {
                 (Asked::Running { .. }, Some((job, record))) if job.is_running() => {
                     let heartbeat = Options::recorded(&record.config).number(HEARTBEAT);
                     let silent_since = diagnosis.heartbeat(job, seen_at);
-                    stalls.extend(stall::lost_controller(
-                        self.name(),
-                        heartbeat,
-                        segments.len(),
-                        silent_since,
-                        seen_at,
-                    ));
-                    true
+                    let lost = stall::lost_controller(self.name(), heartbeat, segments.len(), silent_since, seen_at);
+                    // Pinot keeps all jobs in one record, and drops a job's last word if another writes at that moment.
+                    let is_over = lost.is_some()
+                        && standing.lagging.is_empty()
+                        && !moves.segments.is_empty()
+                        && moves.unmet(segments.layout()).next().is_none();
+                    if is_over {
+                        self.close_leftover().await?;
+                    }
+                    stalls.extend(lost);
+                    !is_over
                 }
                 (Asked::Running { .. }, Some((_, record))) if !matches!(record.status.as_str(), "DONE" | "NO_OP") => {
                     // The user may just have chosen to run it again.
@@ -273,6 +276,16 @@ impl Mover<'_> {
             hopeless.map_or(Ok(()), Err)?;
             tokio::time::sleep(LOOK_EVERY).await;
         }
+    }
+
+    /// A job that Pinot has left in progress would block the next for an hour.
+    async fn close_leftover(&self) -> Result<()> {
+        if self.job.plan.created_by.door != Door::Pinot {
+            withdraw(&self.job.engine, &self.job.engine.job(&self.job.id).await?, self.name()).await?;
+        }
+        self.job
+            .event(format!("{} is at its target, although Pinot never recorded the end of its job", self.name()))
+            .await
     }
 
     /// Puts the progress and Pinot's attempts on the board, and returns the latest of those that Pinot still has.

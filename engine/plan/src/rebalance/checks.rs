@@ -120,9 +120,17 @@ fn donors(name: &str, moves: &Moves, outlook: &TableOutlook, options: &Options) 
     down.filter(|one| !options.flag(DOWNTIME) && !options.flag(BEST_EFFORTS) && one.adds.replicas == 0)
         .map(|one| {
             let (server, state) = (&one.server, one.state.label().to_lowercase());
-            Finding::blocker("rebalance.donor_down", format!("{server} holds moving segments of {name}, but is {state}"))
-                .because("Pinot would wait for those replicas to serve before it moves anything.")
-                .remedy("Bring it back, or turn on downtime, which waits for nothing. The plan then says whether queries suffer.")
+            Finding::blocker(
+                "rebalance.donor_down",
+                format!("{server} holds moving segments of {name}, but is {state}"),
+            )
+            .because("Pinot would wait for those replicas to serve before it moves anything.")
+            .remedy(match one.state {
+                InstanceState::Disabled => "Enable it.",
+                _ => {
+                    "Start it, or turn on downtime, which waits for nothing. The plan then says whether queries suffer."
+                }
+            })
         })
         .collect()
 }

@@ -77,7 +77,7 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, 
             .remedy(restart),
         (InstanceState::Disabled, ..) => stall("stall.disabled", "is disabled")
             .because("Helix sends it no work.")
-            .remedy("Enable it, or cancel and drain it in downtime mode.")
+            .remedy("Enable it. It neither loads nor drops a replica until then.")
             .offering(format!("{ENABLE}:{server}"), "Enable it"),
         (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => stall("stall.unresponsive", "ignores its work")
             .because("It has not read Helix's messages, so it is frozen or was just killed.")
