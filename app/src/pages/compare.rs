@@ -78,9 +78,10 @@ fn answers(answers: &Answers, [left, right]: &[String; 2]) -> impl IntoView + us
         "Columns that differ".to_owned(),
     ];
     let table = (!rows.is_empty()).then(|| view! { <div class="bounded"><Table head=head>{rows}</Table></div> });
-    let skipped = (!answers.skipped.is_empty())
-        .then(|| format!(" Not compared: {}.", words::list(&answers.skipped)))
-        .unwrap_or_default();
+    let skipped = match &answers.skipped[..] {
+        [] => String::new(),
+        columns => format!(" Not compared: {}.", words::list(columns)),
+    };
     let note =
         format!("Compared {} in {}.{skipped}", count(answers.columns, "column"), count(answers.buckets, "bucket"));
     view! { <Panel title="Answers">{table} <p class="note">{note}</p></Panel> }

@@ -6,7 +6,7 @@ use decant_pinot::Pinot;
 use decant_plan::{
     address::tidy,
     compare::{self, CompareRequest, Comparison, Question, Side},
-    model::{TableType, find_name, split_table_name},
+    model::{find_name, split_table_name},
     seen::Unread,
 };
 
@@ -36,16 +36,11 @@ impl Engine {
         for kind in definition.configs.keys() {
             segments.insert(*kind, pinot.segments(table, *kind).await?.segments);
         }
-        let positions = async {
-            let Some(config) = definition.realtime() else { return Ok(Vec::new()) };
-            let (view, mut servers) =
-                tokio::try_join!(pinot.external_view(table, TableType::Realtime), pinot.instances())?;
-            servers.retain(|server| {
-                view.values().any(|replicas| replicas.get(&server.id).is_some_and(|state| state == "CONSUMING"))
-            });
-            pinot.positions(&TableType::Realtime.suffixed(table), config, servers).await
+        let positions = match definition.realtime() {
+            Some(config) => pinot.positions_of(table, config).await.map_err(Unread::from),
+            None => Ok(Vec::new()),
         };
-        let (positions, label) = (positions.await.map_err(Unread::from), format!("{table} on {cluster}"));
+        let label = format!("{table} on {cluster}");
         Ok((pinot, table.to_owned(), Side { label, definition, segments, positions }))
     }
 }

@@ -29,6 +29,11 @@ pub(crate) trait Operation: Send + Sync {
         Ok(())
     }
 
+    /// Makes safe what a failed step has left. Returns what the operator must still do.
+    async fn after_failure(&self, _engine: &Engine, _job: &Job) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Carries out an action that one of the job's obstacles offers. A failed job is then resumed.
     async fn remedy(&self, _engine: &Engine, _job: &Job, key: &str) -> Result<()> {
         Err(Error::Invalid(format!("This job does not know the action {key}.")))

@@ -4,10 +4,11 @@ use async_trait::async_trait;
 use decant_plan::{
     copy::{CopyDetail, follow_up::Brought},
     diff::differing_paths,
+    model::TableType,
     receipt::Check,
     review::Planned,
     seen::Unread,
-    undo::{self, CopyRecord, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
+    undo::{self, CopyRecord, Creations, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
 };
 use serde_json::Value;
 
@@ -59,7 +60,14 @@ async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
     let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
     let brought: Brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
     let segments = brought.into_iter().map(|(name, _)| name).collect();
-    let created = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
+    let mut created: Creations = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
+    // The job may have ended between its request for a table and the note of the result.
+    let requested = engine.store.note::<Option<TableType>>(&job.id, notes::CREATING).await?.flatten();
+    if let Some(kind) = requested.filter(|kind| !created.tables.contains_key(kind)) {
+        let at = engine.pinot(&to).await?.creation_times(&target_table).await?.remove(&kind);
+        let lifetime = (job.started_at, job.finished_at.unwrap_or(job.started_at));
+        created.tables.extend(at.filter(|at| undo::was_created_during(at, lifetime)).map(|at| (kind, at)));
+    }
     Ok(CopyRecord { job: job.id, from, table, to, target_table, created, segments })
 }
 

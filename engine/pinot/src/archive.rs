@@ -70,11 +70,12 @@ pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
     Ok(true)
 }
 
-/// A segment with no rows and no columns. Pinot wants it to have a time, which is `now_millis`.
+/// A segment with no rows and no columns. Pinot wants it to have a time, which is `now_millis`, and a time column's name.
 pub fn empty(table: &str, identity: &Identity, now_millis: i64) -> io::Result<crate::Archive> {
     let rest = format!(
         "segment.table.name = {table}\nsegment.total.docs = 0\nsegment.padding.character = \\\\u0000\n\
-         segment.start.time = {now_millis}\nsegment.end.time = {now_millis}\nsegment.time.unit = MILLISECONDS\n"
+         segment.start.time = {now_millis}\nsegment.end.time = {now_millis}\nsegment.time.unit = MILLISECONDS\n\
+         segment.time.column.name = \n"
     );
     let metadata = identity.applied_to(rest.as_bytes()).unwrap_or_default();
     let crc_and_time = [0, now_millis].map(i64::to_be_bytes).concat();

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Time,
     finding::{Checks, Finding},
     model::{Amount, Segment, TableType},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -28,6 +29,13 @@ pub struct Creations {
     pub schema: bool,
     /// Each half with Pinot's record of when it was created, which tells it from a later table of that name.
     pub tables: BTreeMap<TableType, String>,
+}
+
+/// Whether Pinot's record of a table's creation falls into a job's lifetime, give or take what clocks differ by.
+pub fn was_created_during(record: &str, (began, ended): (Time, Time)) -> bool {
+    const SKEW: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
+    chrono::NaiveDateTime::parse_from_str(record, "%Y%m%dT%H%M%SZ")
+        .is_ok_and(|at| (began - SKEW..=ended + SKEW).contains(&at.and_utc()))
 }
 
 #[derive(Debug, Clone)]

@@ -253,8 +253,13 @@ impl Cluster {
     }
 
     pub async fn drop_table(&self, name: &str) {
-        for kind in ["tables", "schemas"] {
-            http().delete(format!("{}/{kind}/{name}?retention=0d", self.controller)).send().await.unwrap();
+        // Dropping a half that does not exist makes Pinot fail a table that another test is creating.
+        let configs = self.get(&format!("/tables/{name}")).await;
+        let halves = ["OFFLINE", "REALTIME"].into_iter().filter(|half| configs[half].is_object());
+        for path in
+            halves.map(|half| format!("tables/{name}?retention=0d&type={half}")).chain([format!("schemas/{name}")])
+        {
+            http().delete(format!("{}/{path}", self.controller)).send().await.unwrap();
         }
     }
 

@@ -67,7 +67,7 @@ async fn a_realtime_copy_follows_retention() {
         }
     };
     copy_during(&lab, &table, "", change).await.1.verified();
-    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [4500.0, 4500.0]);
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [6000.0, 6000.0]);
 }
 
 #[tokio::test]

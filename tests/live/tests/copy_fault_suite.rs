@@ -24,8 +24,8 @@ const FAULTS: [Fault; 9] = [
     Fault::BreakOff,
     Fault::Truncate,
 ];
-/// The hybrid table is renamed, so that its archives pass through the disk.
-const KINDS: [&str; 2] = ["hybrid", "upsert"];
+/// The hybrid table is renamed, so that its archives pass through the disk. The other is paused in ZooKeeper.
+const KINDS: [&str; 2] = ["hybrid", "partial"];
 const SAMPLE: usize = 3;
 const AT_ONCE: usize = 3;
 const PATIENCE: Duration = Duration::from_secs(600);

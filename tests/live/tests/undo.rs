@@ -1,6 +1,6 @@
 //! Undo removes what the copy made, and nothing else.
 
-use decant_live::{Console, Lab};
+use decant_live::{Console, Fault, Lab, Proxy};
 use reqwest::Method;
 
 const COPY: &str = "--tag hdd_OFFLINE=cold_OFFLINE --apply";
@@ -42,4 +42,17 @@ async fn undo_refuses_once_the_source_is_gone() {
     let consent = serde_json::json!({"confirmation": table.name});
     assert_eq!(console.post(&format!("/plans/{}/start", planned_earlier.id()), consent).await.0, 409);
     assert_eq!(lab.west.totals(&table.name).await.unwrap()[0], 4000.0);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn undo_drops_a_table_whose_creation_was_never_confirmed() {
+    let lab = Lab::shared().await;
+    let (table, west) = (lab.sample("offline", 0, "--days 1").await, Proxy::before(&lab.west.controller).await);
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    west.disturb(|call| if call == "POST /tables" { Fault::FailReply } else { Fault::None });
+    let copy = console.copy(&table.name, COPY).await;
+    assert!(copy.json["state"] == "failed" && lab.west.has_table(&table.name).await, "{copy:#?}");
+    console.run(&format!("undo {} --apply --confirm {table}", copy.id())).await.verified();
+    assert!(!lab.west.has_table(&table.name).await);
 }

@@ -115,15 +115,13 @@ pub(super) async fn halt(pinot: &Pinot, table: &str, job: &str) -> bool {
 }
 
 /// A parked table would go on reading its topic only to discard every row.
-pub(super) async fn halt_if_parked(pinot: &Pinot, table: &str, job: &str) {
+pub(super) async fn halt_if_parked(pinot: &Pinot, table: &str, job: &str) -> bool {
     let attempt = || async {
         let configs = pinot.configs(table).await?;
         let is_parked = configs.get(&Realtime).and_then(TableConfig::row_filter) == Some(PARKING_FILTER);
         Ok(!is_parked || has_halted(pinot, table, job).await?)
     };
-    if !persist(attempt).await {
-        tracing::warn!(job, "{table} could not be paused, and goes on discarding rows.");
-    }
+    persist(attempt).await
 }
 
 async fn has_halted(pinot: &Pinot, table: &str, job: &str) -> Result<bool> {

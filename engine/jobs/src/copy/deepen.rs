@@ -1,6 +1,6 @@
 //! Gives a shallow copy files of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
 use decant_plan::{
@@ -59,6 +59,23 @@ async fn copied(run: &CopyRun<'_>) -> Result<Vec<(TableType, Segment)>> {
     Ok(all)
 }
 
+/// The copied segments that the target has no file for, or whose record still has the source's address.
+async fn shallow(run: &CopyRun<'_>, copied: Vec<(TableType, Segment)>) -> Result<Vec<(TableType, Segment)>> {
+    let (mut borrowed, mut shallow) = (HashSet::new(), Vec::new());
+    for kind in run.reviewed.configs.keys() {
+        let offered = run.source.download_urls(&run.intent.table, *kind).await.unwrap_or_default();
+        let offered: HashSet<String> = offered.into_values().collect();
+        let own = run.target.download_urls(run.name(), *kind).await?;
+        borrowed.extend(own.into_iter().filter(|(_, url)| offered.contains(url)).map(|(name, _)| name));
+    }
+    for (kind, segment) in copied {
+        if borrowed.contains(&segment.name) || run.target.stored_archive(run.name(), &segment.name).await?.is_none() {
+            shallow.push((kind, segment));
+        }
+    }
+    Ok(shallow)
+}
+
 async fn store_files(run: &CopyRun<'_>) -> Result<()> {
     let mut originals = HashMap::new();
     for kind in run.reviewed.configs.keys() {
@@ -67,14 +84,14 @@ async fn store_files(run: &CopyRun<'_>) -> Result<()> {
         originals.extend(offered.into_iter().map(|own| ((name_on_target(*kind, &own.name, run.name()), own.crc), own)));
     }
     let (copied, originals) = (copied(run).await?, &originals);
+    let (total, shallow) = (copied.len() as u64, shallow(run, copied).await?);
     let (from_source, from_servers) =
         (&Mover::from_source(run), &TableType::BOTH.map(|kind| Mover::within_target(run, kind)));
-    let todo = Vec::from_iter(copied.iter().map(|(kind, segment)| (*kind, segment)));
-    side_by_side(run, todo.len() as u64, &todo, |kind, segment| {
+    let todo = Vec::from_iter(shallow.iter().map(|(kind, segment)| (*kind, segment)));
+    side_by_side(run, total, &todo, |kind, segment| {
         Box::pin(async move {
             let half = usize::from(kind == TableType::Realtime);
             match originals.get(&(segment.name.clone(), segment.crc)) {
-                _ if run.target.stored_archive(run.name(), &segment.name).await?.is_some() => Ok(()),
                 Some(original) => from_source[half].send(original, true).await,
                 None => from_servers[half].send(segment, true).await,
             }
@@ -85,13 +102,8 @@ async fn store_files(run: &CopyRun<'_>) -> Result<()> {
 
 async fn verify(run: &CopyRun<'_>) -> Result<()> {
     let look = async {
-        let (copied, mut lacking) = (copied(run).await?, Vec::new());
-        for (_, segment) in &copied {
-            if run.target.stored_archive(run.name(), &segment.name).await?.is_none() {
-                lacking.push(segment.name.clone());
-            }
-        }
-        Ok::<_, Unread>((copied.len(), lacking))
+        let copied = copied(run).await?;
+        Ok::<_, Unread>((copied.len(), shallow(run, copied).await?))
     };
     let files = Check::that("Files", format!("Every copied segment in the deep store of {}", run.intent.to)).judge(
         &look.await,
@@ -99,7 +111,7 @@ async fn verify(run: &CopyRun<'_>) -> Result<()> {
             if lacking.is_empty() {
                 Ok(format!("All {}", count(*all, "segment")))
             } else {
-                Err(format!("Not {}", words::list(lacking)))
+                Err(format!("Not {}", words::list(lacking.iter().map(|(_, segment)| &segment.name))))
             }
         },
     );

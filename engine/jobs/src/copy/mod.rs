@@ -9,6 +9,7 @@ mod migration;
 mod mover;
 mod observe;
 mod pin;
+mod replaced;
 mod resume;
 mod run;
 mod top_up;
@@ -76,23 +77,30 @@ impl Operation for CopyTable {
     }
 
     async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let run = CopyRun::load(job, &job.id).await?;
-        let outcome = take(&run, step).await;
-        if [steps::CREATE, steps::PAUSE].contains(&step) && outcome.as_ref().is_err_and(|error| !error.is_transient()) {
-            consumption::halt_if_parked(&run.target, run.name(), &job.id).await;
-        }
-        outcome
+        take(&CopyRun::load(job, &job.id).await?, step).await
     }
 
     async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        if job.has_begun(steps::CREATE)
-            && job.steps.iter().any(|step| step.key == steps::ANCHOR)
-            && !job.has_done(steps::ANCHOR)
-        {
-            let intent: CopyIntent = engine.intent(&job.plan_id).await?;
-            consumption::halt_if_parked(&*engine.pinot(&intent.to).await?, intent.target_table(), &job.id).await;
+        // An error would keep a job from being cancelled while its target is down.
+        match self.after_failure(engine, job).await? {
+            Some(left) => engine.store.add_event(&job.id, &left).await,
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    async fn after_failure(&self, engine: &Engine, job: &Job) -> Result<Option<String>> {
+        let parks = job.steps.iter().any(|step| step.key == steps::ANCHOR);
+        if !parks || !job.has_begun(steps::CREATE) || job.has_done(steps::ANCHOR) {
+            return Ok(None);
+        }
+        let intent: CopyIntent = engine.intent(&job.plan_id).await?;
+        let (target, table) = (engine.pinot(&intent.to).await?, intent.target_table());
+        Ok((!consumption::halt_if_parked(&target, table, &job.id).await).then(|| {
+            format!(
+                "{table} could not be paused on {}, and may be discarding the rows that it reads. Pause it in Pinot.",
+                intent.to
+            )
+        }))
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {

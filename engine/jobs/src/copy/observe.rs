@@ -9,7 +9,7 @@ use decant_plan::{
         follow_up::{Earlier, Held},
         same_offsets, same_stream,
     },
-    model::{Definition, Placement, Segment, TableType, find_name},
+    model::{Definition, Placement, Segment, TableConfig, TableType, find_name},
     seen::Unread,
     undo::Creations,
 };
@@ -62,6 +62,9 @@ async fn kafka(
             derive(source, intent).ok().and_then(|mut derived| derived.definition.configs.remove(&TableType::Realtime));
         let streams = source.realtime().zip(new).filter(|_| intent.data != CopyData::Definition);
         let (old, new) = streams.ok_or_else(|| Unread::because("There is no stream to follow."))?;
+        if !same_stream(old, &new).1 && shares_login(old, &new) {
+            return Err(Unread::because("Planning does not send the source's login to another address."));
+        }
         let consumed =
             halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments).filter_map(Segment::llc);
         let ids = Vec::from_iter(std::collections::BTreeSet::from_iter(consumed.map(|name| name.partition)));
@@ -73,6 +76,14 @@ async fn kafka(
         Ok(Stream { retained: Ok(retained), same_offsets })
     };
     look.await.unwrap_or_else(|unread| Stream { retained: Err(unread), same_offsets: None })
+}
+
+/// Whether Decant would sign in for `new` with a secret that the user has only seen masked.
+fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
+    new.streams().iter().any(|stream| {
+        let signs_in = stream["security.protocol"].as_str().is_some_and(|own| own.to_uppercase().contains("SASL"));
+        signs_in && old.streams().iter().any(|source| source["sasl.jaas.config"] == stream["sasl.jaas.config"])
+    })
 }
 
 /// An earlier copy, and what the table that it created holds in these halves.

@@ -2,6 +2,7 @@
 
 use decant_plan::{
     copy::{
+        Partition,
         anchor::{Start, judge_start},
         expired,
     },
@@ -22,6 +23,7 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
     let (anchors, partitions) = (run.anchors().await?, run.manifest().await?.partitions);
     let config = run.target_definition().await?.configs.remove(&Realtime).unwrap_or(run.live_stream().await?);
     let (ids, mut waiting) = (Vec::from_iter(partitions.iter().map(|partition| partition.id)), run.job.waiting());
+    let mut reason = "Waiting for every partition to start consuming.".to_owned();
     loop {
         let present = run.target.segments(run.name(), Realtime).await?.segments;
         match judge_start(&anchors, &present) {
@@ -30,8 +32,19 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
             }
             Start::Moved(lost) => return Err(give_up(run, &config, lost, true).await?),
             Start::Pending if waiting.time_to_ask(ASK_AGAIN_AFTER) => {
-                match run.target.retained(&config, &ids).await.map(|retained| expired(&partitions, &retained)) {
+                let retained = run.target.retained(&config, &ids).await;
+                // Kafka hides the end of a partition for as long as a transaction is open there.
+                let is_beyond = |own: &Partition| {
+                    retained.iter().any(|all| all.get(&own.id).is_some_and(|log| own.start > log.latest))
+                };
+                let (ends_early, lost) =
+                    (partitions.iter().any(is_beyond), retained.map(|all| expired(&partitions, &all)));
+                match lost {
                     Ok(lost) if lost.is_empty() => {}
+                    Ok(lost) if ends_early => {
+                        reason = format!("Waiting for Kafka to show the watermarks: {}.", words::list(lost));
+                        continue;
+                    }
                     Ok(lost) => {
                         let has_consumed = !run.target.consumption(run.name()).await?.paused;
                         return Err(give_up(run, &config, lost, has_consumed).await?);
@@ -46,7 +59,7 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
             }
             Start::Pending => {}
         }
-        waiting.because("Waiting for every partition to start consuming.".to_owned()).await?;
+        waiting.because(reason.clone()).await?;
     }
 }
 

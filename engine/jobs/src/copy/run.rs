@@ -35,6 +35,8 @@ pub(crate) mod notes {
     /// The anchors from before the job was told to pin again.
     pub const OLD_ANCHORS: &str = "old_anchors";
     pub const COMMIT_BEFORE_PIN: &str = "commit_before_pin";
+    /// The segments that were sent in place of one of the same name.
+    pub const REPLACED: &str = "replaced";
     /// A `Brought`, to which top-ups add.
     pub const BROUGHT: &str = "brought";
 }
@@ -145,7 +147,7 @@ impl<'a> CopyRun<'a> {
     /// Waits until the target's present segments are served or one is in error, and returns both placements.
     pub async fn await_replicas(&self, kind: TableType) -> Result<(Placement, Placement)> {
         let mut ideal = self.target.ideal_state(self.name(), kind).await?;
-        let (mut waiting, mut reset_at) = (self.job.waiting(), None::<Instant>);
+        let (mut waiting, mut reset_at, mut woken_at) = (self.job.waiting(), None::<Instant>, Instant::now());
         loop {
             let view = self.target.external_view(self.name(), kind).await?;
             let lagging = lagging_replicas(&ideal, &view);
@@ -157,6 +159,12 @@ impl<'a> CopyRun<'a> {
                 self.target.reset_errors(&kind.suffixed(self.name())).await?;
                 self.job.event("Reset the replicas that had failed to load").await?;
                 reset_at = Some(Instant::now());
+            }
+            let idle = view.values().flatten().find(|(_, state)| *state == "OFFLINE");
+            if let Some((server, _)) = idle.filter(|_| reset_at.is_some() && woken_at.elapsed() >= RESET_PATIENCE) {
+                // The copy's account may lack the right, and any other change in the cluster does as well.
+                _ = self.target.wake_helix(server).await;
+                woken_at = Instant::now();
             }
             let stays_in_error = any_is(&view, "ERROR") && reset_at.is_some_and(|at| at.elapsed() >= RESET_PATIENCE);
             if lagging.is_empty() || stays_in_error || any_is(&ideal, "OFFLINE") {

@@ -8,12 +8,12 @@ use decant_plan::{
         drift::{self, Drift},
         name_on_target,
     },
-    model::{Amount, Segment, TableType},
+    model::{Amount, Segment, TableConfig, TableType},
     words::{self, count},
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{mover::Mover, pin, run::CopyRun};
+use super::{mover::Mover, pin, replaced, run::CopyRun};
 use crate::{Error, Result};
 
 /// How often the source may change under one attempt.
@@ -66,7 +66,9 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
             sent => sent,
         };
         let held = Held::read(run, &manifest).await?;
-        match drift::follow(&manifest, &pin::look(run).await?, |kind, segment| held.has(kind, segment)) {
+        let builds_on_history = run.reviewed.realtime().is_some_and(TableConfig::builds_on_history);
+        let has_arrived = |kind, segment: &Segment| held.has(kind, segment);
+        match drift::follow(&manifest, &pin::look(run).await?, builds_on_history, has_arrived) {
             Drift::None => {
                 sent.and_then(|()| require_all(&held, &manifest))?;
                 return finish(run, &manifest, &held).await;
@@ -90,6 +92,8 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
 async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest) -> Result<()> {
     let (held, movers) = (&Held::read(run, manifest).await?, &Mover::from_source(run));
     let todo = held.lacks(manifest);
+    let known = todo.iter().filter(|(kind, segment)| held.has_name(*kind, segment));
+    replaced::note(run, known.map(|(kind, segment)| held.key(*kind, segment)).collect()).await?;
     let total = manifest.all_segments().count() as u64;
     side_by_side(run, total, &todo, |kind, segment| {
         Box::pin(movers[usize::from(kind == TableType::Realtime)].send(segment, held.has_name(kind, segment)))

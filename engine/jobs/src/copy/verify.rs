@@ -1,18 +1,23 @@
 //! Looks at both clusters afresh, and files the copy's receipt.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use decant_pinot::Pinot;
 
 use decant_plan::{
     copy::{
         CopyData, Validation,
         verify::{self, Half, RowCounts, Winners},
     },
-    model::{Definition, TableConfig, TableType},
+    model::{Definition, Segment, SegmentStatus, TableConfig, TableType},
     receipt::{Check, Outcome},
     seen::Unread,
 };
 
-use super::run::CopyRun;
+use super::{replaced, run::CopyRun};
 use crate::{Result, now};
 
 /// Brokers learn of a segment a moment after it is online, so a count that is off gets a few more looks.
@@ -30,7 +35,8 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<()> {
             && !run.intent.range().is_limited()
             && run.intent.start_offsets.is_empty();
         if let Some(config) = planned.realtime().filter(|config| is_equal && config.is_keyed()) {
-            checks.push(verify::winners(&winners(run, &planned).await.map_err(Unread::from), config.is_upsert()));
+            checks
+                .push(verify::winners(&winners(run, &planned, config).await.map_err(Unread::from), config.is_upsert()));
         }
     }
     if run.intent.keep_schedules {
@@ -60,9 +66,10 @@ async fn task_watermarks(run: &CopyRun<'_>) -> Result<Check> {
 }
 
 pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
+    replaced::await_loaded(run, kind).await?;
     let placements = run.await_replicas(kind).await.map_err(Unread::from);
-    let found = run.target.segments(run.name(), kind).await.map(|half| half.segments).map_err(Unread::from);
     let (manifest, anchors) = (&run.manifest().await?, &run.anchors().await?);
+    let found = segments_between_commits(run, kind).await.map_err(Unread::from);
     let retention_millis = config.retention_millis(kind);
     let half = Half { kind, target_table: run.name(), manifest, anchors, retention_millis, found: &found, now: now() };
     let mut checks = vec![half.segments()];
@@ -78,6 +85,20 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
     }
     checks.push(verify::replicas(kind, &placements));
     Ok(checks)
+}
+
+/// During a commit, a partition seems for a moment to have no consuming segment.
+async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType) -> Result<Vec<Segment>> {
+    let (partitions, mut look) = (run.anchors().await?.len(), 1);
+    loop {
+        let found = run.target.segments(run.name(), kind).await?.segments;
+        let consuming = found.iter().filter(|segment| segment.status == SegmentStatus::InProgress).count();
+        if kind == TableType::Offline || consuming >= partitions || look == LOOKS {
+            return Ok(found);
+        }
+        look += 1;
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
 }
 
 async fn rows(run: &CopyRun<'_>, half: &Half<'_>, upsert: bool) -> Check {
@@ -99,8 +120,18 @@ async fn rows(run: &CopyRun<'_>, half: &Half<'_>, upsert: bool) -> Check {
     }
 }
 
-/// The totals of both sides, from a moment when they stored the same number of rows and neither was gaining any.
-async fn winners(run: &CopyRun<'_>, planned: &Definition) -> Result<Option<(Winners, Winners)>> {
+/// Whether every replica on both sides has read each partition equally far.
+async fn at_same_offsets(run: &CopyRun<'_>, config: &TableConfig) -> bool {
+    let offsets = async |pinot: &Pinot, table: &str| {
+        let positions = pinot.positions_of(table, config).await.ok().filter(|all| !all.is_empty())?;
+        positions.into_iter().map(|own| Some((own.partition, own.offset?))).collect::<Option<BTreeSet<_>>>()
+    };
+    let (old, new) = tokio::join!(offsets(&run.source, &run.intent.table), offsets(&run.target, run.name()));
+    old.zip(new).is_some_and(|(old, new)| old == new && old.len() == BTreeMap::from_iter(new).len())
+}
+
+/// The totals of both sides, from a moment when they had read equally far and neither was gaining rows.
+async fn winners(run: &CopyRun<'_>, planned: &Definition, config: &TableConfig) -> Result<Option<(Winners, Winners)>> {
     let metrics = planned.schema["metricFieldSpecs"].as_array().into_iter().flatten();
     let numeric =
         metrics.filter(|metric| matches!(metric["dataType"].as_str(), Some("INT" | "LONG" | "FLOAT" | "DOUBLE")));
@@ -113,8 +144,10 @@ async fn winners(run: &CopyRun<'_>, planned: &Definition) -> Result<Option<(Winn
     };
     let mut differing = Vec::new();
     for _ in 0..LOOKS {
-        let (before, totals, after) = (both(&[], true).await?, both(&columns, false).await?, both(&[], true).await?);
-        if before.0 == before.1 && before == after {
+        let before = both(&[], true).await?;
+        let level = before.0 == before.1 || at_same_offsets(run, config).await;
+        let (totals, after) = (both(&columns, false).await?, both(&[], true).await?);
+        if level && before == after {
             if verify::winners(&Ok(Some(totals.clone())), true).outcome == Outcome::Passed {
                 return Ok(Some(totals));
             }

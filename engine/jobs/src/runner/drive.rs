@@ -26,7 +26,10 @@ pub(super) async fn to_its_end(job: Arc<JobContext>) {
         outcome.unwrap_or_else(|_| Err(Error::Failed("Decant hit a bug. Its log has the details.".to_owned())))
     };
     let (outcome, ()) = tokio::join!(steps, Reporter::new(&job).run_until(&finished));
-    let (state, message) = outcome.unwrap_or_else(|error| (JobState::Failed, Some(error.to_string())));
+    let (state, message) = match outcome {
+        Ok(end) => end,
+        Err(error) => (JobState::Failed, Some(after_failure(&job, error).await)),
+    };
     let event = match (state, &message) {
         (JobState::Failed, Some(why)) => format!("Failed: {why}"),
         (_, Some(why)) => why.clone(),
@@ -42,6 +45,17 @@ pub(super) async fn to_its_end(job: Arc<JobContext>) {
     };
     if let Err(error) = recorded.await {
         tracing::error!(job = job.id, "The job's end could not be recorded, so it resumes at the next start. {error}");
+    }
+}
+
+/// Returns the job's last message.
+async fn after_failure(job: &JobContext, error: Error) -> String {
+    let engine = &job.engine;
+    let left =
+        async { engine.operation(&job.plan.operation)?.after_failure(engine, &engine.job(&job.id).await?).await };
+    match left.await.unwrap_or_else(|second| Some(second.to_string())) {
+        Some(left) => format!("{error} {left}"),
+        None => error.to_string(),
     }
 }
 

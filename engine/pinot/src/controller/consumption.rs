@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
-    model::{Instance, LlcName, TableConfig, integer},
+    model::{Instance, LlcName, TableConfig, TableType, integer},
     picture::Position,
 };
 use futures::{StreamExt, stream};
@@ -92,6 +92,15 @@ impl Pinot {
                 .for_each(|one| one.latest = one.latest.or(retained.get(&one.partition).map(|own| own.latest)));
         }
         Ok(positions)
+    }
+
+    /// As `positions`, for a caller that has only the table's plain name.
+    pub async fn positions_of(&self, table: &str, config: &TableConfig) -> Result<Vec<Position>> {
+        let (view, mut servers) = tokio::try_join!(self.external_view(table, TableType::Realtime), self.instances())?;
+        servers.retain(|server| {
+            view.values().any(|replicas| replicas.get(&server.id).is_some_and(|state| state == "CONSUMING"))
+        });
+        self.positions(&TableType::Realtime.suffixed(table), config, servers).await
     }
 
     async fn positions_on(&self, server: Instance, request: Request) -> Option<Vec<Position>> {

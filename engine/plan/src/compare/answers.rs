@@ -10,6 +10,9 @@ use crate::{Time, model::Definition};
 pub const MAX_BUCKETS: usize = 20_000;
 const MAX_COLUMNS: usize = 200;
 const MOST_LISTED: usize = 100;
+/// Two healthy consumers are a moment apart: by some rows, or by some times those that came during the comparison.
+const LAG_ROWS: u64 = 100;
+const LAG_FACTOR: u64 = 10;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,7 +48,7 @@ pub struct Difference {
     pub rows: [u64; 2],
     /// The columns whose aggregates differ.
     pub columns: Vec<String>,
-    /// Rows arrived in it during the comparison, so this says nothing.
+    /// Rows arrived in it during the comparison, and enough of them to explain the difference.
     pub arriving: bool,
 }
 
@@ -118,11 +121,12 @@ impl Question {
         let difference = |start: &i64| {
             let [before, right, after] = [before, right, after].map(|buckets| buckets.get(start));
             parted(before, right)?;
+            let explained = LAG_ROWS + LAG_FACTOR * rows(after).abs_diff(rows(before));
             Some(Difference {
                 bucket: self.time.as_ref().and_then(|_| Time::from_timestamp_millis(*start)),
                 rows: [rows(after), rows(right)],
                 columns: parted(after, right)?,
-                arriving: parted(before, after).is_some(),
+                arriving: parted(before, after).is_some() && rows(after).abs_diff(rows(right)) <= explained,
             })
         };
         let mut differences: Vec<Difference> = starts.iter().filter_map(difference).collect();
@@ -189,6 +193,11 @@ mod tests {
         assert_eq!((same.differing, same.arriving, same.rows), (0, 1, [8, 7]));
         let other = question.weigh(&buckets(1e12, 0.3, 1.0), &buckets(1e12 + 1.0, 0.3, 1.0), &buckets(1e12, 0.3, 1.0));
         assert_eq!((other.differing, &other.differences[0].columns[..]), (1, &["count".to_owned()][..]));
+        for copied in [0.0, 2e6] {
+            let far =
+                question.weigh(&buckets(1.0, 1.0, 1e6), &buckets(1.0, 1.0, copied), &buckets(1.0, 1.0, 1e6 + 50.0));
+            assert_eq!((far.differing, far.arriving), (1, 0));
+        }
         let lacking = question.weigh(&buckets(1.0, 1.0, 1.0), &Buckets::new(), &buckets(1.0, 1.0, 1.0));
         assert_eq!((lacking.differing, lacking.differences[0].rows), (2, [5, 0]));
     }

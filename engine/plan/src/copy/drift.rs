@@ -19,15 +19,29 @@ pub enum Drift {
 }
 
 /// `now` is a pin of the source as it is. The watermarks stay, since the target may be consuming from them.
-pub fn follow(pinned: &Manifest, now: &Manifest, has_arrived: impl Fn(TableType, &Segment) -> bool) -> Drift {
+pub fn follow(
+    pinned: &Manifest,
+    now: &Manifest,
+    builds_on_history: bool,
+    has_arrived: impl Fn(TableType, &Segment) -> bool,
+) -> Drift {
     let current: HashMap<_, _> = now.by_half().map(|(kind, segment)| ((kind, &*segment.name), segment)).collect();
     let counterpart =
         |kind: TableType, segment: &Segment| current.get(&(kind, segment.name.as_str())).map(|new| (*new).clone());
     let gone: Vec<_> = pinned.by_half().filter(|(kind, old)| counterpart(*kind, old).is_none()).collect();
-    let rebuilt =
-        pinned.by_half().filter(|(kind, old)| counterpart(*kind, old).is_some_and(|new| new.crc != old.crc)).count();
-    if rebuilt == 0 && gone.iter().all(|(kind, segment)| has_arrived(*kind, segment)) {
+    let rebuilt: Vec<_> =
+        pinned.by_half().filter(|(kind, old)| counterpart(*kind, old).is_some_and(|new| new.crc != old.crc)).collect();
+    let missed = gone.iter().chain(&rebuilt).filter(|(kind, segment)| !has_arrived(*kind, segment));
+    let missed: Vec<&String> = missed.map(|(_, segment)| &segment.name).collect();
+    if missed.is_empty() && (rebuilt.is_empty() || builds_on_history) {
         return Drift::None;
+    }
+    // A compaction drops the rows that later messages were merged into, and the target has yet to read those messages.
+    if builds_on_history {
+        return Drift::Lost(format!(
+            "The source has purged or rebuilt {}, on whose rows the stream's later messages build.",
+            words::list(missed)
+        ));
     }
 
     let known: HashSet<&str> = pinned.all_segments().map(|segment| &*segment.name).collect();
@@ -55,7 +69,8 @@ pub fn follow(pinned: &Manifest, now: &Manifest, has_arrived: impl Fn(TableType,
         followed.partitions.iter_mut().for_each(|partition| shrink(partition, &kept, now));
         followed.segments.insert(TableType::Realtime, kept);
     }
-    let happened = [(gone.len(), "purged or merged"), (rebuilt, "rebuilt")].into_iter().filter(|(some, _)| *some > 0);
+    let happened =
+        [(gone.len(), "purged or merged"), (rebuilt.len(), "rebuilt")].into_iter().filter(|(some, _)| *some > 0);
     let happened =
         happened.map(|(some, how)| format!("{} {} {how}", count(some, "pinned segment"), agree(some, "was", "were")));
     Drift::Followed(Box::new(followed), format!("On the source, {}", words::list(happened)))

@@ -110,7 +110,13 @@ impl Streams<'_> {
 
     fn other_stream(&self) -> Option<Finding> {
         const REMEDY: &str = "Keep the source's stream, or give a start position for each partition.";
+        let settings = [self.new.stream_settings("topic.name"), self.new.stream_settings("broker.list")].concat();
+        let has_variable =
+            self.intent.from != self.intent.to && settings.iter().flatten().any(|own| own.contains("${"));
         Some(match (same_stream(self.old, self.new), self.kafka.same_offsets) {
+            ((true, true), _) if has_variable => Finding::warning("copy.other_brokers", "The target may read another Kafka or topic")
+                .because("Each cluster fills the variable in the stream's settings in by itself. A mirror of a topic has different offsets, so rows would be lost or doubled.")
+                .remedy("Go on only if the variable has the same value on both."),
             ((true, true), _) | ((true, false), Some(true)) => return None,
             ((false, _), _) => Finding::blocker("copy.other_topic", "The target would read a different topic")
                 .because("The source's offsets mean nothing there.")

@@ -275,6 +275,6 @@ pub fn winners(totals: &Seen<Option<(Winners, Winners)>>, upsert: bool) -> Check
             }
         }
         Ok(None) => check.is(Outcome::Skipped, "Rows kept arriving, so the two sides were never at the same offsets"),
-        Err(unread) => check.is(Outcome::Skipped, &unread.reason),
+        Err(unread) => check.is(Outcome::Unknown, &unread.reason),
     }
 }

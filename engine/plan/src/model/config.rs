@@ -139,6 +139,11 @@ impl TableConfig {
         self.is_upsert() || self.is_dedup()
     }
 
+    /// The same messages give other rows once it lacks some of its old ones.
+    pub fn builds_on_history(&self) -> bool {
+        self.is_dedup() || (self.is_upsert() && self.upsert_mode_is("PARTIAL"))
+    }
+
     /// Since 1.5, Pinot neither force-commits nor pauses such a table, because its replicas could diverge.
     pub fn refuses_forced_commits(&self) -> bool {
         let upsert = &self.0["upsertConfig"];

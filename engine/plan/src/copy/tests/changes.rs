@@ -11,7 +11,17 @@ fn pushed(name: &str, crc: i64) -> Segment {
 }
 
 fn drift(arrived: bool, change: impl FnOnce(&mut Vec<Segment>)) -> Drift {
-    follow(&World::new().manifest(), &World::new().with(|world| change(world.segments())).manifest(), |_, _| arrived)
+    follow(&World::new().manifest(), &World::new().with(|world| change(world.segments())).manifest(), false, |_, _| {
+        arrived
+    })
+}
+
+#[test]
+fn a_table_that_builds_on_its_history_keeps_the_pinned_segments_or_stops() {
+    let (pinned, compacted) = (World::new().manifest(), World::new().with(|world| world.segments()[1].crc = Some(-5)));
+    let drift = |arrived: bool| follow(&pinned, &compacted.manifest(), true, |_, _| arrived);
+    assert_eq!(drift(true), Drift::None);
+    assert!(matches!(drift(false), Drift::Lost(why) if why.contains("rebuilt orders__0__1__")));
 }
 
 #[test]

@@ -157,6 +157,10 @@ fn another_kafka_needs_the_same_offsets_or_start_positions() {
     finds(&[(Blocker, "copy.other_kafka")], elsewhere(Some(false), ""));
     finds(&[(Blocker, "copy.start_incomplete")], elsewhere(Some(false), "0=5"));
     finds(&[(Warning, "copy.own_start")], elsewhere(Some(false), "0=5,1=6"));
+    finds(&[(Warning, "copy.other_brokers")], |world| {
+        let mut configs = world.source.definition.configs.values_mut();
+        configs.next().unwrap().streams_mut()[0]["stream.kafka.broker.list"] = json!("${KAFKA}");
+    });
 }
 
 #[test]

@@ -99,5 +99,5 @@ fn winners_are_compared_only_at_equal_offsets() {
     let winners = |totals: &Seen<_>| winners(totals, true);
     assert_eq!(winners(&Ok(Some((vec![5.0, 0.3], vec![5.0, 0.1 + 0.2])))).outcome, Passed);
     assert_eq!(winners(&Ok(Some((vec![5.0, 30.0], vec![5.0, 31.0])))).outcome, Failed);
-    assert_eq!(winners(&Ok(None)).outcome, Skipped);
+    assert_eq!([Ok(None), Err(Unread::because("down"))].map(|totals| winners(&totals).outcome), [Skipped, Unknown]);
 }
