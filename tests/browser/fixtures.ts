@@ -49,15 +49,25 @@ export async function saved(page: Page, action: () => Promise<unknown>): Promise
   await Promise.all([page.waitForResponse(/\/actions\//), action()]);
 }
 
+/** Keeps a picture of the whole page, if DECANT_SHOTS names a folder. */
+async function keepPicture(page: Page, look: string): Promise<void> {
+  if (process.env.DECANT_SHOTS) {
+    const name = `${Date.now()} ${await page.title()} ${look}`.replace(/\W+/g, "-");
+    await page.screenshot({ path: `${process.env.DECANT_SHOTS}/${name}.png`, fullPage: true });
+  }
+}
+
 /** Fails on serious accessibility faults in either theme, and on a page wider than a phone. */
 export async function inspect(page: Page): Promise<void> {
   for (const colorScheme of ["dark", "light"] as const) {
     await page.emulateMedia({ colorScheme });
+    await keepPicture(page, colorScheme);
     const { violations } = await new AxeBuilder({ page }).analyze();
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     expect(serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`)).toEqual([]);
   }
   await page.setViewportSize({ width: 375, height: 800 });
+  await keepPicture(page, "narrow");
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
   await page.setViewportSize({ width: 1440, height: 900 });
 }

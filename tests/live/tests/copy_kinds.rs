@@ -65,8 +65,7 @@ async fn an_upsert_table_has_the_same_winners() {
     let table = lab.sample("upsert", 6000, "").await;
     assert!(checks(&copy_under_load(&lab, &table, "").await).contains(&"Stored rows"));
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [500.0, 500.0]);
-    let winners = format!("SELECT customer, id, amount FROM {table} ORDER BY customer LIMIT 1000");
-    assert_eq!(lab.west.query(&winners).await.unwrap(), lab.east.query(&winners).await.unwrap());
+    same_rows(&lab, &table).await;
 }
 
 #[tokio::test]
@@ -100,7 +99,12 @@ async fn a_hybrid_table_arrives_with_both_halves() {
 async fn same_rows(lab: &Lab, table: &Sample) {
     lab.agreed_totals(&table.name, &table.name).await;
     let rows = format!("SELECT customer, id, amount FROM {table} ORDER BY id LIMIT 100000");
-    assert_eq!(lab.west.query(&rows).await.unwrap(), lab.east.query(&rows).await.unwrap());
+    // The last rows can still be on their way to both.
+    eventually("the rows are the same", async || match tokio::join!(lab.east.query(&rows), lab.west.query(&rows)) {
+        (Ok(east), Ok(west)) if east == west => Ok(()),
+        (east, west) => Err([east.err(), west.err()]),
+    })
+    .await;
 }
 
 #[tokio::test]

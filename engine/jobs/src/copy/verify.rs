@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use decant_pinot::Pinot;
+use decant_pinot::{Pinot, PinotError};
 
 use decant_plan::{
     copy::{
@@ -135,23 +135,29 @@ async fn winners(run: &CopyRun<'_>, planned: &Definition, config: &TableConfig) 
     let metrics = planned.schema["metricFieldSpecs"].as_array().into_iter().flatten();
     let numeric =
         metrics.filter(|metric| matches!(metric["dataType"].as_str(), Some("INT" | "LONG" | "FLOAT" | "DOUBLE")));
-    let columns: Vec<&str> = numeric.filter_map(|metric| metric["name"].as_str()).collect();
+    let columns = &Vec::from_iter(numeric.filter_map(|metric| metric["name"].as_str()))[..];
     let both = |columns, stored| async move {
         tokio::try_join!(
             run.source.totals(&run.intent.table, columns, stored),
             run.target.totals(run.name(), columns, stored)
         )
     };
-    let mut differing = Vec::new();
-    for _ in 0..LOOKS {
+    let look = || async move {
         let before = both(&[], true).await?;
         let level = before.0 == before.1 || at_same_offsets(run, config).await;
-        let (totals, after) = (both(&columns, false).await?, both(&[], true).await?);
-        if level && before == after {
-            if verify::winners(&Ok(Some(totals.clone())), true).outcome == Outcome::Passed {
+        let (totals, after) = (both(columns, false).await?, both(&[], true).await?);
+        Ok::<_, PinotError>((level && before == after).then_some((before, totals)))
+    };
+    let (mut differing, mut failures) = (Vec::new(), 0);
+    for _ in 0..LOOKS {
+        match look().await {
+            Ok(Some((_, totals))) if verify::winners(&Ok(Some(totals.clone())), true).outcome == Outcome::Passed => {
                 return Ok(Some(totals));
             }
-            differing.push((before, totals));
+            Ok(seen) => differing.extend(seen),
+            // During a commit, a broker can lack a whole replica group for a moment.
+            Err(_) if failures < LOOKS / 2 => failures += 1,
+            Err(error) => return Err(error.into()),
         }
         tokio::time::sleep(BETWEEN_LOOKS).await;
     }
