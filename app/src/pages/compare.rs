@@ -9,7 +9,7 @@ use leptos::{prelude::*, server_fn::ServerFn};
 use super::copy::{cluster_pair, subnav};
 use crate::{
     islands::{Reply, ServerForm},
-    ui::{Empty, Field, Header, Notice, Panel, Select, Table, Tag, Tone},
+    ui::{Empty, Field, Header, Notice, Panel, Select, Table, Tag, Tone, path_cell},
     web::{Page, PageResult, Section, Visit, act, fragment, paths},
 };
 
@@ -48,7 +48,7 @@ pub async fn show(visit: Visit) -> PageResult {
 fn result(found: Comparison) -> impl IntoView {
     let (tone, lead) = match found.verdict {
         Verdict::Same | Verdict::Arriving => (Tone::Good, "They agree."),
-        Verdict::Different => (Tone::Bad, "They differ."),
+        Verdict::Different => (Tone::Bad, "They do not agree."),
         Verdict::Unknown => (Tone::Warn, "It is unknown whether they agree."),
     };
     let (summary, sides) = (found.summary.clone(), &found.sides);
@@ -92,7 +92,7 @@ fn drift(found: &Comparison) -> impl IntoView + use<> {
         found.documents.iter().flat_map(|document| document.changes.iter().map(move |change| (&document.name, change)));
     let value = |side: &Option<String>| view! { <td class="wrap"><code>{side.clone().unwrap_or("not set".to_owned())}</code></td> };
     let rows: Vec<_> = changes
-        .map(|(name, change)| view! { <tr><td class="dim">{name.clone()}</td> <td class="wrap"><code>{change.path.clone()}</code></td> {value(&change.before)} {value(&change.after)}</tr> })
+        .map(|(name, change)| view! { <tr><td class="dim">{name.clone()}</td> {path_cell(&change.path)} {value(&change.before)} {value(&change.after)}</tr> })
         .collect();
     let head = ["In".to_owned(), "Setting".to_owned(), found.sides[0].clone(), found.sides[1].clone()];
     let body = match rows.is_empty() {

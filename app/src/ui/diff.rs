@@ -97,7 +97,7 @@ fn heading(name: &str, columns: u32) -> AnyView {
 }
 
 /// Every stream setting has this long start, which tells the reader nothing.
-fn path_cell(path: &str) -> impl IntoView + use<> {
+pub fn path_cell(path: &str) -> impl IntoView + use<> {
     let short = path.strip_prefix("ingestionConfig.streamIngestionConfig.streamConfigMaps[0].").unwrap_or(path);
     let parts = short.split_inclusive('.').map(|part| view! { {part.to_owned()} <wbr /> }).collect_view();
     view! { <td><code title=path.to_owned()>{parts}</code></td> }

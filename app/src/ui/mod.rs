@@ -10,7 +10,7 @@ mod status;
 
 pub use chart::{Point, TimeChart, round_up};
 pub use controls::{Choice, Confirm, Field, Hidden, Search, Select, Tabs, TextArea};
-pub use diff::Changes;
+pub use diff::{Changes, path_cell};
 pub use layout::{Empty, Fact, Header, Panel, Stepper, Table};
 pub use list::{List, options};
 pub use shell::Shell;

@@ -111,7 +111,7 @@ pub(super) fn way(transfer: Transfer, cap: Option<f64>) -> impl IntoView {
     let (ways, chosen) =
         (ways.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec(), decant_plan::words::key(transfer));
     view! {
-        <Field label="How files travel" hint="For the last two, the target must be able to reach the source's files.">
+        <Field label="How files travel" hint="Unless they pass through Decant, the target must reach them.">
             <Select name="form[transfer]" options=ways selected=chosen />
         </Field>
         <Field label="Bandwidth (MB/s)" hint="Leave it empty for no limit.">

@@ -11,7 +11,7 @@ use leptos::prelude::*;
 
 use crate::{
     pages::operations::OperationView,
-    ui::{Fact, JobTag, Panel, Table, Tag, Tone},
+    ui::{Fact, JobTag, Panel, Table, Tag, Tone, path_cell},
     web::{Section, Visit, paths},
 };
 
@@ -50,7 +50,7 @@ impl MigrationView {
             let value =
                 |side: &Option<String>| view! { <td><code>{side.clone().unwrap_or("not set".to_owned())}</code></td> };
             let tables = if tables.len() == self.0.tables.len() { "All".to_owned() } else { words::list(tables) };
-            view! { <tr><td class="wrap"><code>{change.path.clone()}</code></td> {value(&change.before)} {value(&change.after)} <td class="dim">{tables}</td></tr> }
+            view! { <tr>{path_cell(&change.path)} {value(&change.before)} {value(&change.after)} <td class="dim">{tables}</td></tr> }
         };
         let rows: Vec<_> = distinct.into_iter().map(row).collect();
         let head = ["Setting".to_owned(), self.0.intent.from.clone(), self.0.intent.to.clone(), "Tables".to_owned()];
@@ -77,7 +77,7 @@ impl OperationView for MigrationView {
         let (tables, at_once) = (number(self.0.tables.len() as u64), format!("{} at a time", self.0.intent.parallel()));
         view! {
             <Fact label="Tables" value=tables note=at_once />
-            <Fact label="Rows that will arrive" value=rows note="and what the streams deliver" />
+            <Fact label="Rows that will arrive" value=rows note="in finished segments" />
             <Fact label="To transfer" value=size note=segments />
         }
         .into_any()

@@ -168,7 +168,10 @@ pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>) -> Planned<Foll
         Step::new(steps::PIN, "Pin the segment list", [Call::read(from, format!("GET /segments/{table}/zkmetadata"))]),
         Step::new(
             steps::TRANSFER,
-            format!("Transfer {}, and remove {}", count(differing.len(), "segment"), removed.len()),
+            match removed.len() {
+                0 => format!("Transfer {}", count(differing.len(), "segment")),
+                some => format!("Transfer {}, and remove {some}", count(differing.len(), "segment")),
+            },
             calls,
         ),
         Step::new(

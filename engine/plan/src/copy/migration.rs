@@ -82,7 +82,7 @@ impl MigrationIntent {
         tables.sort_unstable();
         tables.dedup();
         if !(1..=MAX_TABLES).contains(&tables.len()) {
-            return Err(format!("A migration takes from 1 to {MAX_TABLES} tables, and that is {}.", tables.len()));
+            return Err(format!("Choose from 1 to {MAX_TABLES} tables. You chose {}.", tables.len()));
         }
         if !(1..=MAX_AT_ONCE).contains(&self.parallel()) {
             return Err(format!("Copy from 1 to {MAX_AT_ONCE} tables at a time."));
