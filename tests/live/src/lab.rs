@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     process::Stdio,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use reqwest::Method;
@@ -78,7 +78,7 @@ impl Lab {
     /// For a test that stops processes, or needs the clusters to be still.
     pub async fn alone() -> Self {
         // Queueing behind the others keeps it from holding them up while it waits for the lab to empty.
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        tokio::time::sleep(Duration::from_secs(2)).await;
         Self::open(AT_ONCE).await
     }
 
@@ -143,6 +143,7 @@ impl Lab {
         run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
         let sample = Sample { name, controllers: [&self.east, &self.west].map(|cluster| cluster.controller.clone()) };
         let half = if ["offline", "dimension"].contains(&kind) { "OFFLINE" } else { "REALTIME" };
+        let mut nudged = Instant::now();
         eventually("the sample is loaded", async || {
             let (ideal, view) = (
                 self.east.get(&format!("/tables/{sample}/idealstate")).await,
@@ -152,6 +153,11 @@ impl Lab {
                 self.east.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
             // A dedup table drops about one row in seven.
             let is_full = stored[0][0] == rows || (kind == "dedup" && stored[0][0].as_u64() > Some(rows * 4 / 5));
+            // An old server that begins a partition's segments out of order holds the earlier one until the next commit.
+            if ideal != view && half == "REALTIME" && nudged.elapsed() > Duration::from_secs(45) {
+                _ = http().post(format!("{}/tables/{sample}/forceCommit", self.east.controller)).send().await;
+                nudged = Instant::now();
+            }
             if ideal == view && (half == "OFFLINE" || is_full) { Ok(()) } else { Err(stored) }
         })
         .await;
@@ -288,7 +294,7 @@ impl Cluster {
             loop {
                 assert_eq!(self.totals(table).await, Ok(expected));
                 answers += 1;
-                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
         let result = tokio::select! { result = work => result, () = ask => unreachable!() };

@@ -27,7 +27,7 @@ const FAULTS: [Fault; 9] = [
 /// The hybrid table is renamed, so that its archives pass through the disk. The other is paused in ZooKeeper.
 const KINDS: [&str; 2] = ["hybrid", "partial"];
 const SAMPLE: usize = 3;
-const AT_ONCE: usize = 3;
+const AT_ONCE: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(600);
 const CAUSES: [&str; 4] = ["answered 500", "not what Pinot sends", "cannot be edited", "does not answer"];
 

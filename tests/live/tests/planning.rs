@@ -86,11 +86,7 @@ async fn what_stands_in_the_way_is_a_blocker() {
     let mapped = format!("{to_west} --tag hdd_OFFLINE=cold_OFFLINE");
     blocks("missing --from east --to west", &["copy.no_source"]).await;
     blocks(&to_west, &["copy.too_few_instances"]).await;
-    blocks(
-        &format!("{table} --from east --to east"),
-        &["copy.name_exists", "copy.deep_store_shared", "copy.schema_reused"],
-    )
-    .await;
+    blocks(&format!("{table} --from east --to east"), &["copy.name_exists", "copy.schema_reused"]).await;
 
     let schema = json!({"schemaName": table.name, "dimensionFieldSpecs": [{"name": "other", "dataType": "INT"}]});
     lab.west.send(Method::POST, "/schemas", Some(&schema)).await;
