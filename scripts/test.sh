@@ -55,7 +55,7 @@ run_tests() {
   need_rust
   case ${1:-all} in
     all) for part in lint unit live browser; do "test_$part"; done ;;
-    faults) DECANT_FAULTS=all test_live fault_suite ;;
+    faults) DECANT_FAULTS=${2:-all} test_live --nocapture fault_suite ;;
     lint | unit | live | browser) "test_$1" "${@:2}" ;;
     *) die "There is no part '$1'. Choose lint, unit, live, browser or faults." ;;
   esac

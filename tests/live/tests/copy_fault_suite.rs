@@ -108,14 +108,18 @@ async fn survive(lab: &Lab, kind: &str, fault: Fault) {
     let struck = striker.lock().unwrap().struck.len();
     assert!(rows == ids && rows >= 500.0 && struck >= 40, "{case}: {rows} rows, {ids} ids, {struck} faults");
     assert!(!lab.west.consumes_while_parked(&name).await, "{case}");
-    println!("{case}: exact after {struck} faults, of which {stops} stopped the job");
+    println!("{case}: exact after {struck} faults, of which {stops} stopped the job, in {:.0?}", began.elapsed());
 }
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn every_fault_ends_in_an_exact_copy_or_a_stop_that_can_be_resumed() {
     let mut cases = Vec::from_iter(KINDS.into_iter().flat_map(|kind| FAULTS.map(|fault| (kind, fault))));
-    if std::env::var("DECANT_FAULTS").as_deref() != Ok("all") {
+    if let Ok(wanted) = std::env::var("DECANT_FAULTS") {
+        let names = |(kind, fault): &(&str, Fault)| ["all".to_owned(), (*kind).to_owned(), format!("{fault:?}")];
+        cases.retain(|case| wanted.split(',').any(|word| names(case).iter().any(|name| name == word)));
+        assert!(!cases.is_empty(), "DECANT_FAULTS takes all, or some of {KINDS:?} and {FAULTS:?}");
+    } else {
         let seed = std::env::var("DECANT_SEED").unwrap_or_default();
         cases.sort_by_key(|(kind, fault)| {
             let mut hasher = DefaultHasher::new();
@@ -123,6 +127,7 @@ async fn every_fault_ends_in_an_exact_copy_or_a_stop_that_can_be_resumed() {
             hasher.finish()
         });
         cases.truncate(SAMPLE);
+        println!("The sample is {cases:?}");
     }
     let lab = Lab::shared().await;
     stream::iter(cases).for_each_concurrent(AT_ONCE, |(kind, fault)| survive(&lab, kind, fault)).await;

@@ -16,7 +16,9 @@ use crate::{Error, Result};
 pub(super) const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 /// A large segment takes minutes to build, so the job says what it suspects long before it gives up.
 const COMMIT_SUSPECT_AFTER: Duration = Duration::from_secs(30);
-const HALT_PATIENCE: Duration = Duration::from_secs(20);
+const HALT_PATIENCE: Duration = Duration::from_secs(30);
+/// Short, because a halt takes a dozen calls in a row to a controller that has just failed one.
+const BETWEEN_HALTS: Duration = Duration::from_millis(200);
 
 pub(super) async fn commit_source(run: &CopyRun<'_>) -> Result<()> {
     commit(run, &run.source, &run.intent.table, &run.intent.from).await
@@ -140,7 +142,7 @@ async fn has_halted(pinot: &Pinot, table: &str, job: &str) -> Result<bool> {
 async fn persist<F: Future<Output = Result<bool>>>(attempt: impl Fn() -> F) -> bool {
     let until_done = async {
         while !attempt().await.unwrap_or(false) {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(BETWEEN_HALTS).await;
         }
     };
     tokio::time::timeout(HALT_PATIENCE, until_done).await.is_ok()

@@ -54,7 +54,7 @@ async fn after_failure(job: &JobContext, error: Error) -> String {
     let left =
         async { engine.operation(&job.plan.operation)?.after_failure(engine, &engine.job(&job.id).await?).await };
     match left.await.unwrap_or_else(|second| Some(second.to_string())) {
-        Some(left) => format!("{error} {left}"),
+        Some(left) => format!("{}. {left}", error.to_string().trim_end_matches('.')),
         None => error.to_string(),
     }
 }
