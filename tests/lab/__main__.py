@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import classpath, lifecycle, processes, roles, s3, samples
-from .layout import CLUSTERS, GUARDED, LabError
+from .layout import CLUSTERS, GUARDED, WEST, LabError
 
 
 def _sample(args: argparse.Namespace) -> None:
@@ -31,6 +31,11 @@ def _trickle(args: argparse.Namespace) -> None:
 
 def _expire(args: argparse.Namespace) -> None:
     subprocess.run(samples.feed_command("expire", args.topic, args.partition, args.offset), check=True)
+
+
+def _bare_west(_: argparse.Namespace) -> None:
+    processes.await_ready([roles.controller(WEST, idle=True)])
+    print(WEST.controller)
 
 
 def _guarded(_: argparse.Namespace) -> None:
@@ -71,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     command("install", "download and compile what the lab runs on", lambda _: classpath.install())
     command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
+    command("bare-west", "add a second idle controller to that, and print its address", _bare_west)
     command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())

@@ -112,8 +112,12 @@ impl Table {
 
 impl Cluster {
     pub async fn open(zookeeper: &str, controller: &str) -> Result<Self> {
+        Self::called("east", zookeeper, controller).await
+    }
+
+    pub async fn called(name: &str, zookeeper: &str, controller: &str) -> Result<Self> {
         let connector = Client::connector().with_session_timeout(std::time::Duration::from_secs(60));
-        let client = connector.connect(&format!("{zookeeper}/east")).await?;
+        let client = connector.connect(&format!("{zookeeper}/{name}")).await?;
         // Otherwise Helix would correct the made-up views, and send the made-up servers a message for each replica.
         client.create("/CONTROLLER/PAUSE", &record("pause", json!({}), json!({}), json!({})), &PERSISTENT).await?;
         for folder in ["CONFIGS/TABLE", "SCHEMAS", "SEGMENTS"] {

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use crate::{
-    archives::{Archives, CURL, flush, shell, upload_command},
+    archives::{Archives, CURL, flush, lab, shell, upload_command},
     cluster::Cluster,
     console::Console,
     report::{Report, get, http, middle},
@@ -28,7 +28,7 @@ async fn check_and_drop(controller: &str, table: &str, archives: &Archives) -> R
 
 /// The seconds of the job's transfer step. The made-up servers load nothing, so the job is cancelled after it.
 async fn by_decant(console: &Console, name: &str) -> Result<f64> {
-    let intent = json!({"table": "seed", "from": "bench", "to": "bench", "name": name});
+    let intent = json!({"table": "seed", "from": "bench", "to": "target", "name": name});
     let plan = console.post("/plans", json!({"operation": "copy", "intent": intent})).await?;
     let job = console.post(&format!("/plans/{}/start", plan["id"].as_str().context("no plan")?), json!({})).await?;
     let path = format!("/jobs/{}", job["id"].as_str().context("no job")?);
@@ -51,11 +51,16 @@ async fn by_decant(console: &Console, name: &str) -> Result<f64> {
 }
 
 pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
-    let (controller, archives) = (&cluster.controller, Archives::build(LARGEST_BYTES).await?);
-    cluster.add_servers(0..1).await?;
-    archives.create_table(controller, "seed").await?;
-    archives.upload(controller, "seed", PARALLEL).await?;
-    let console = Console::on(controller, Some(&cluster.zookeeper)).await?;
+    let address = String::from_utf8(lab(&["bare-west"]).await?)?;
+    let target = Cluster::called("west", &cluster.zookeeper, address.trim()).await?;
+    let (source, controller, archives) =
+        (&cluster.controller, &target.controller, Archives::build(LARGEST_BYTES).await?);
+    tokio::try_join!(cluster.add_servers(0..1), target.add_servers(0..1))?;
+    archives.create_table(source, "seed").await?;
+    archives.upload(source, "seed", PARALLEL).await?;
+    let console = Console::on(source, Some(&cluster.zookeeper)).await?;
+    let connection = json!({"name": "target", "controllers": [controller], "zookeeper": cluster.zookeeper});
+    console.post("/clusters", connection).await?;
     let timed = async |table: &str, script: String| {
         archives.create_table(controller, table).await?;
         flush().await?;
@@ -72,10 +77,8 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         ours.push(by_decant(&console, &copied).await?);
         check_and_drop(controller, &copied, &archives).await?;
     }
-    let each = format!(
-        "{CURL} -o fetched {controller}/segments/seed/{{}} && {}",
-        upload_command(controller, "serial", "fetched")
-    );
+    let each =
+        format!("{CURL} -o fetched {source}/segments/seed/{{}} && {}", upload_command(controller, "serial", "fetched"));
     let serial = timed("serial", archives.for_each(1, &each)).await?;
 
     let ([local, ours], peak) = ([local, ours].map(middle), console.peak_megabytes()?);

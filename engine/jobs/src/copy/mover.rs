@@ -24,6 +24,8 @@ pub(super) struct Mover<'a> {
     kind: TableType,
     transfer: Transfer,
     throttle: Option<Arc<Throttle>>,
+    /// Downloads that wait for their uploads could then hold every thread of the one controller.
+    within_cluster: bool,
     /// Read only if some archive is not in the deep store.
     view: OnceCell<Placement>,
     urls: OnceCell<BTreeMap<String, String>>,
@@ -38,6 +40,7 @@ impl<'a> Mover<'a> {
             table: &run.intent.table,
             transfer: run.intent.transfer,
             throttle: throttle.clone(),
+            within_cluster: run.intent.from == run.intent.to,
             ..Self::within_target(run, kind)
         })
     }
@@ -51,6 +54,7 @@ impl<'a> Mover<'a> {
             kind,
             transfer: Transfer::Through,
             throttle: None,
+            within_cluster: true,
             view,
             urls,
         }
@@ -93,7 +97,7 @@ impl<'a> Mover<'a> {
                 outcome => return outcome,
             }
         }
-        self.send_edited(&segment.name, &identity, upload).await
+        self.send_through_disk(&segment.name, Some(&identity), upload).await
     }
 
     async fn send_as_it_is(&self, segment: &Segment, upload: Upload<'_>) -> Result<()> {
@@ -109,6 +113,9 @@ impl<'a> Mover<'a> {
             }
             return Ok(());
         }
+        if self.within_cluster {
+            return self.send_through_disk(&segment.name, None, upload).await;
+        }
         let (pulse, name) = (Pulse::default(), &segment.name);
         pulse.watch(name, async { self.push(upload, pulse.on(self.open(name).await?)).await }).await
     }
@@ -116,13 +123,13 @@ impl<'a> Mover<'a> {
     pub async fn send_anchor(&self, template: Option<&str>, identity: &Identity) -> Result<()> {
         let upload = self.upload(None, false);
         match template {
-            Some(template) => self.send_edited(template, identity, upload).await,
+            Some(template) => self.send_through_disk(template, Some(identity), upload).await,
             None => self.push(upload, archive::empty(self.run.name(), identity, now().timestamp_millis())?).await,
         }
     }
 
-    /// Passes the archive through a file, since the part to edit can be anywhere in it.
-    async fn send_edited(&self, segment: &str, identity: &Identity, upload: Upload<'_>) -> Result<()> {
+    /// With `identity`, it edits the archive, in which the part to edit can be anywhere.
+    async fn send_through_disk(&self, segment: &str, identity: Option<&Identity>, upload: Upload<'_>) -> Result<()> {
         let spool = &self.run.job.engine.spool;
         let trouble = |error: io::Error, otherwise: fn(String) -> Error| match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::Failed(format!(
@@ -143,9 +150,10 @@ impl<'a> Mover<'a> {
         };
         pulse.watch(segment, save).await?;
 
-        let identity = identity.clone();
+        let identity = identity.cloned();
         let repacked = tokio::task::spawn_blocking(move || {
-            Ok(if repack(&original, &edited, &identity)? { edited } else { original })
+            let is_edited = identity.map_or(Ok(false), |identity| repack(&original, &edited, &identity));
+            is_edited.map(|is_edited| if is_edited { edited } else { original })
         });
         let file = repacked.await.map_err(io::Error::other).flatten().map_err(|error| trouble(error, Error::Failed))?;
         pulse.watch(segment, async { self.push(upload, pulse.on(Archive::from_file(&file).await?)).await }).await
