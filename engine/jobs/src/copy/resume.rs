@@ -2,7 +2,6 @@
 
 use decant_plan::{
     copy::{
-        Partition,
         anchor::{Start, judge_start},
         expired,
     },
@@ -34,12 +33,10 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
             Start::Pending if waiting.time_to_ask(ASK_AGAIN_AFTER) => {
                 let retained = run.target.retained(&config, &ids).await;
                 // Kafka hides the end of a partition for as long as a transaction is open there.
-                let is_beyond = |own: &Partition| {
-                    retained.iter().any(|all| all.get(&own.id).is_some_and(|log| own.start > log.latest))
-                };
-                let (ends_early, lost) =
-                    (partitions.iter().any(is_beyond), retained.map(|all| expired(&partitions, &all)));
-                match lost {
+                let ends_early = retained.as_ref().is_ok_and(|all| {
+                    partitions.iter().any(|own| all.get(&own.id).is_some_and(|log| own.start > log.latest))
+                });
+                match retained.map(|all| expired(&partitions, &all)) {
                     Ok(lost) if lost.is_empty() => {}
                     Ok(lost) if ends_early => {
                         reason = format!("Waiting for Kafka to show the watermarks: {}.", words::list(lost));

@@ -69,7 +69,7 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
     replaced::await_loaded(run, kind).await?;
     let placements = run.await_replicas(kind).await.map_err(Unread::from);
     let (manifest, anchors) = (&run.manifest().await?, &run.anchors().await?);
-    let found = segments_between_commits(run, kind).await.map_err(Unread::from);
+    let found = segments_between_commits(run, kind, anchors.len()).await.map_err(Unread::from);
     let retention_millis = config.retention_millis(kind);
     let half = Half { kind, target_table: run.name(), manifest, anchors, retention_millis, found: &found, now: now() };
     let mut checks = vec![half.segments()];
@@ -88,8 +88,8 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
 }
 
 /// During a commit, a partition seems for a moment to have no consuming segment.
-async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType) -> Result<Vec<Segment>> {
-    let (partitions, mut look) = (run.anchors().await?.len(), 1);
+async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType, partitions: usize) -> Result<Vec<Segment>> {
+    let mut look = 1;
     loop {
         let found = run.target.segments(run.name(), kind).await?.segments;
         let consuming = found.iter().filter(|segment| segment.status == SegmentStatus::InProgress).count();
