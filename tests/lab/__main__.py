@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
     command("bare-west", "add a second idle controller to that, and print its address", _bare_west)
+    command("mend", "thaw, restart and enable whatever was stopped", lambda _: lifecycle.mend())
     command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())

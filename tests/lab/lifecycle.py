@@ -2,8 +2,10 @@
 
 import fcntl
 import shutil
+import signal
 import socket
 import time
+from contextlib import suppress
 
 from . import classpath, processes, rest, roles
 from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, SECURE_KAFKA, WEST, ZOOKEEPER, Cluster, LabError
@@ -95,6 +97,20 @@ def set_tenant(cluster: Cluster, tenant: str, servers: list[int]) -> None:
                 if new != old:
                     tags = ",".join(sorted(new)) or UNTAGGED
                     rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={tags}")
+
+
+def mend() -> None:
+    # Everything else needs ZooKeeper to start.
+    for name in sorted(processes.names(), key=lambda name: name != "zookeeper"):
+        processes.send(name, signal.SIGCONT)
+        if not processes.pid(name):
+            processes.relaunch(name)
+    for cluster in SERVERS:
+        for instance in rest.call(cluster, "GET", "/instances")["instances"]:
+            if not rest.call(cluster, "GET", f"/instances/{instance}")["enabled"]:
+                # Pinot enables it at once, but answers 500 if its replicas take 10 s to load.
+                with suppress(LabError):
+                    rest.call(cluster, "PUT", f"/instances/{instance}/state?state=enable")
 
 
 def _kill_everything() -> None:

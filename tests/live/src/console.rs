@@ -205,6 +205,13 @@ impl Console {
         self.get(&format!("/jobs/{id}")).await
     }
 
+    /// The ids in `decant jobs`, without the rebalances of other tests, which every console picks up.
+    pub async fn own_jobs(&self) -> Vec<String> {
+        let jobs = self.run("jobs").await.json;
+        let own = jobs.as_array().unwrap().iter().filter(|job| job["started_by"]["door"] != "pinot");
+        own.map(|job| job["id"].as_str().unwrap().to_owned()).collect()
+    }
+
     pub async fn await_state(&self, id: &str, state: &str) -> Value {
         self.await_value(&format!("/jobs/{id}"), "/state", state.into()).await
     }

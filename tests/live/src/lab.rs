@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     process::Stdio,
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
@@ -19,6 +20,8 @@ use crate::{eventually, http, project};
 /// All tests start at once, and wait here. They mostly wait for Pinot, so more can run than there are cores.
 static TURNS: Semaphore = Semaphore::const_new(AT_ONCE as usize);
 const AT_ONCE: u32 = 5;
+/// A test that fails can leave a server stopped, which would fail every test after it.
+static NEEDS_MENDING: AtomicBool = AtomicBool::new(false);
 
 pub struct Lab {
     pub east: Cluster,
@@ -30,6 +33,12 @@ pub struct Lab {
     pub secure_kafka: String,
     pub home: PathBuf,
     _turn: SemaphorePermit<'static>,
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        NEEDS_MENDING.fetch_or(std::thread::panicking(), Ordering::Relaxed);
+    }
 }
 
 fn command(arguments: &str) -> Command {
@@ -84,6 +93,9 @@ impl Lab {
 
     async fn open(turns: u32) -> Self {
         let (turn, status) = (TURNS.acquire_many(turns).await.unwrap(), status().await);
+        if NEEDS_MENDING.swap(false, Ordering::Relaxed) {
+            run("mend").await;
+        }
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let cluster = |name: &str| {
             let addresses = &status["clusters"][name];
@@ -256,6 +268,13 @@ impl Cluster {
         let request = http().request(method, format!("{}{path}", self.controller));
         let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.unwrap();
         assert!(reply.status().is_success(), "{path}: {}", reply.text().await.unwrap());
+    }
+
+    /// `state` is `enable` or `disable`. Pinot saves it at once, but answers 500 if replicas take 10 s to follow.
+    pub async fn set_state(&self, server: &str, state: &str) {
+        let reply = http().put(format!("{}/instances/{server}/state?state={state}", self.controller)).send().await;
+        let (said, now) = (reply.unwrap().text().await.unwrap(), self.get(&format!("/instances/{server}")).await);
+        assert_eq!(now["enabled"], state == "enable", "{said}");
     }
 
     pub async fn drop_table(&self, name: &str) {

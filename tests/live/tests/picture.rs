@@ -66,12 +66,17 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
     assert!(name.starts_with("é+50%#&=") && page.contains("segment.download.url"), "{page}");
 
     lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption?comment=Why"), None).await;
-    lab.east.send(Method::PUT, "/instances/Server_east_1/state?state=disable", None).await;
+    eventually("the consumers have committed", async || {
+        let view = lab.east.get(&format!("/tables/{table}/externalview")).await.to_string();
+        if view.contains("CONSUMING") { Err(view) } else { Ok(()) }
+    })
+    .await;
+    lab.east.set_state("Server_east_1", "disable").await;
     lab.east.drop_table(&in_database).await;
     console.await_value("/clusters/east/servers/east_1/tables", "/rows/0/load/serving", json!(0)).await;
     await_same(&console, &paths[..8]).await;
     let attention = console.run("status --cluster east").await.json["attention"].to_string();
-    lab.east.send(Method::PUT, "/instances/Server_east_1/state?state=enable", None).await;
+    lab.east.set_state("Server_east_1", "enable").await;
     for words in ["Server_east_1 is disabled", "short of replicas", "_REALTIME is paused", "The comment says: Why"] {
         assert!(attention.contains(words), "{words} in {attention}");
     }

@@ -49,7 +49,7 @@ async fn a_stale_plan_is_refused_with_the_setting_that_changed() {
         "{refusal}"
     );
     assert!(!lab.west.has_table(&table.name).await);
-    assert_eq!(console.run("jobs").await.json, json!([]));
+    assert_eq!(console.own_jobs().await, [""; 0]);
 }
 
 #[tokio::test]

@@ -1,7 +1,6 @@
 //! Rebalancing a table or a tenant, draining a server, and stopping halfway.
 
 use decant_live::{Console, Fault, Lab, Proxy, eventually};
-use reqwest::Method;
 use serde_json::json;
 
 #[tokio::test]
@@ -99,8 +98,8 @@ async fn a_preview_writes_nothing_even_when_tiers_are_to_be_updated() {
         !lab.east.get(&format!("/segments/{table}/zkmetadata?type=OFFLINE")).await.to_string().contains("segment.tier")
     );
 
-    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    lab.east.set_state("Server_east_4", "disable").await;
     let blocked = console.rebalance(&format!("{table} --apply")).await;
-    lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=enable", None).await;
+    lab.east.set_state("Server_east_4", "enable").await;
     assert_eq!((blocked.code, blocked.finding_codes()[0]), (3, "rebalance.receiver_down"));
 }

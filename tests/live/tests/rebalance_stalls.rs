@@ -72,7 +72,7 @@ async fn a_killed_server_is_named_before_zookeeper_notices() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_disabled_server_is_named_and_can_be_enabled() {
     let run = Underway::start().await;
-    run.lab.east.send(Method::PUT, "/instances/Server_east_4/state?state=disable", None).await;
+    run.lab.east.set_state("Server_east_4", "disable").await;
     let stall = run.stall().await;
     assert_eq!(run.console.run(&format!("jobs {} --remedy enable:Server_east_1", run.job)).await.code, 3);
     run.finish("--remedy enable:Server_east_4").await;

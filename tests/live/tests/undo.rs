@@ -24,8 +24,7 @@ async fn undo_needs_the_name_keeps_an_older_schema_and_lets_the_name_rest() {
     assert_eq!(lab.east.totals(&table.name).await.unwrap()[0], 6000.0);
 
     assert_eq!(console.copy(&table.name, COPY).await.finding_codes()[0], "copy.name_just_dropped");
-    let history = console.run("jobs").await.json;
-    assert_eq!([&history[0]["id"], &history[1]["id"]], [undo.id(), copy.id()]);
+    assert_eq!(console.own_jobs().await, [undo.id(), copy.id()]);
 }
 
 #[tokio::test]

@@ -110,8 +110,12 @@ impl Pinot {
     }
 
     pub async fn enable(&self, instance: &str) -> Result<()> {
-        self.perform(Request::new(Method::PUT, &["instances", instance, "state"]).query("state", "enable").repeatable())
-            .await
+        let request = Request::new(Method::PUT, &["instances", instance, "state"]).query("state", "enable");
+        match self.perform(request.repeatable()).await {
+            // The server is enabled, and its replicas have taken more than 10 s to load.
+            Err(crate::PinotError::Status { status: 500, message, .. }) if message.ends_with("failed, timeout") => Ok(()),
+            other => other,
+        }
     }
 
     /// Replaces all of an instance's tags, and moves no segment.
