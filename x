@@ -15,12 +15,14 @@ source scripts/setup.sh
 source scripts/demo.sh
 source scripts/test.sh
 source scripts/bench.sh
+source scripts/package.sh
 
 usage() {
   cat <<'TEXT'
 ./x demo          start two real Pinot clusters with sample tables, and the console
 ./x test [PART]   run every check, or one part: lint, unit, live or browser; or every case of the faults
 ./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide, predownload or copy
+./x package       build an archive with the binary, its licence, a systemd unit and example settings
 ./x lab COMMAND   drive the test lab by hand; see ./x lab --help
 ./x screenshots   remake the pictures in docs/
 ./x setup         only install what the commands above need
@@ -34,6 +36,7 @@ case $command in
   test) run_tests "$@" ;;
   lab) need_lab_tools && lab "$@" ;;
   bench) bench "$@" ;;
+  package) package ;;
   screenshots) screenshots ;;
   setup) need_everything ;;
   help | -h | --help) usage ;;

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In cascade order.
 const STYLES: &[&str] =
-    &["base", "shell", "controls", "content", "lists", "charts", "jump", "tiers", "refresh", "replace"];
+    &["base", "shell", "controls", "content", "lists", "charts", "jump", "tiers", "refresh", "replace", "team"];
 const START: &str = "import * as islands from './console.js';\n__wbg_init().then(() => islands.start(islands));\n";
 
 fn main() -> Result<()> {

@@ -14,4 +14,4 @@ mod ui;
 mod web;
 
 #[cfg(feature = "ssr")]
-pub use web::{Console, http_status, paths, router};
+pub use web::{Console, Pattern, Peer, Routes, Rule, cookies, paths, refusal, routes, server_functions};

@@ -1,8 +1,11 @@
 //! The `decant` binary: the console, and the commands that talk to it.
 
 mod cli;
+mod outbound;
 mod serve;
+mod settings;
 mod web;
+mod webhooks;
 
 #[tokio::main]
 async fn main() -> std::process::ExitCode {

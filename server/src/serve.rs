@@ -1,137 +1,124 @@
-//! `decant serve`: its settings, and its start and end.
+//! `decant serve`, from its start to its end.
 
 use std::{
-    io::IsTerminal,
-    net::{SocketAddr, ToSocketAddrs},
-    path::{Path, PathBuf},
+    io::{self, IsTerminal},
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
 };
 
-use decant_jobs::{Engine, EngineSettings, KEY_VARIABLE};
-use serde::Deserialize;
-use tokio::signal::unix::{SignalKind, signal};
+use axum_server::{Handle, tls_rustls::RustlsConfig};
+use decant_app::{Console, paths};
+use decant_jobs::Engine;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::cli::Failure;
+use crate::{
+    cli::{Failure, output},
+    settings::{Flags, PublicUrl, Tls},
+    web::{self, Metrics, Policy},
+};
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:7878";
-const DEFAULT_DATA: &str = "decant-data";
+const REQUESTS_GRACE: Duration = Duration::from_secs(10);
+const JOBS_GRACE: Duration = Duration::from_secs(20);
 
-#[derive(Debug, Default, clap::Args, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    /// A loopback address and port [default: 127.0.0.1:7878]
-    #[arg(long, value_name = "ADDRESS")]
-    listen: Option<String>,
-    /// Where history and credentials are kept [default: ./decant-data]
-    #[arg(long, value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// Where a proxy makes share links reachable, such as https://decant.example.com
-    #[arg(long, value_name = "URL")]
-    public_url: Option<String>,
-    /// A TOML file with `listen`, `data` and `public_url`. Flags win over it
-    #[arg(long, value_name = "FILE")]
-    #[serde(skip)]
-    config: Option<PathBuf>,
-}
+pub async fn run(flags: Flags) -> Result<(), Failure> {
+    let settings = flags.resolve().map_err(Failure::usage)?;
+    start_log(settings.json_logs);
+    let needs_sign_in = settings.needs_sign_in();
+    let certificate = match settings.tls {
+        Some(files) => Some((load_certificate(&files).await?, files)),
+        None => None,
+    };
+    // The port comes before the engine, so that no job resumes in a process that is about to give up.
+    let (listener, address) = bind(settings.listen)?;
+    let own = PublicUrl::of(address, certificate.is_some());
+    let public = settings.public_url.unwrap_or_else(|| own.clone());
+    paths::set_prefix(&public.prefix);
+    let listen_for = |kind| signal(kind).map_err(Failure::failed);
+    let ends = [listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?];
 
-impl Settings {
-    fn resolve(self) -> Result<(SocketAddr, PathBuf, Option<String>), String> {
-        let file = self.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
-        let listen = loopback(self.listen.or(file.listen).as_deref().unwrap_or(DEFAULT_LISTEN))?;
-        let public_url = self.public_url.or(file.public_url).as_deref().map(origin).transpose()?;
-        Ok((listen, self.data.or(file.data).unwrap_or_else(|| DEFAULT_DATA.into()), public_url))
+    let engine = Engine::open(settings.engine).await.map_err(Failure::failed)?;
+    let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref());
+    output::text(&format!("Decant is at {}{}", own.origin, public.prefix));
+    if needs_sign_in {
+        prepare_sign_in(&console).await?;
+    }
+    let metrics = Arc::new(Metrics::default());
+    for webhook in settings.webhooks {
+        tokio::spawn(webhook.run(console.clone(), metrics.clone()));
     }
 
-    fn read(path: &Path) -> Result<Self, String> {
-        let text = crate::cli::read_text(path)?;
-        let mut file: Self = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            format!("{}, line {line}: {}.", path.display(), error.message())
-        })?;
-        file.data = file.data.map(|data| path.parent().unwrap_or(Path::new("")).join(data));
-        Ok(file)
+    let policy = Policy { needs_sign_in, trusted_proxies: settings.trusted_proxies };
+    let service =
+        web::router(console, policy, settings.provider, metrics).into_make_service_with_connect_info::<SocketAddr>();
+    let handle = Handle::new();
+    tokio::spawn(stop_on_signal(ends, engine.clone(), handle.clone()));
+    tokio::spawn(renew_on_signal(listen_for(SignalKind::hangup())?, certificate.clone()));
+    let server = axum_server::from_tcp(listener).map_err(Failure::failed)?.handle(handle);
+    let served = match certificate {
+        Some((config, _)) => server.acceptor(axum_server::tls_rustls::RustlsAcceptor::new(config)).serve(service).await,
+        None => server.serve(service).await,
+    };
+    if tokio::time::timeout(JOBS_GRACE, engine.close()).await.is_err() {
+        tracing::warn!("A job did not stop in time. It goes on from its journal at the next start.");
     }
+    served.map_err(Failure::failed)
 }
 
-fn origin(text: &str) -> Result<String, String> {
-    let url = decant_plan::address::http_address(text).map_err(|error| format!("The public URL: {error}"))?.url;
-    match url.matches('/').count() {
-        2 => Ok(url),
-        _ => Err("The public URL cannot have a path. Give Decant a host name of its own.".to_owned()),
-    }
-}
-
-/// There is no sign-in, so whoever can connect can act.
-fn loopback(text: &str) -> Result<SocketAddr, String> {
-    let text = text.trim().trim_start_matches("http://").trim_end_matches('/');
-    let address =
-        match (text.trim_start_matches(':').parse::<u16>(), text.to_ascii_lowercase().starts_with("localhost:")) {
-            (Ok(port), _) => Some(SocketAddr::from(([127, 0, 0, 1], port))),
-            (_, true) => text.to_socket_addrs().ok().and_then(|found| found.min()),
-            _ => text.parse().ok(),
-        };
-    match address {
-        Some(address) if address.ip().is_loopback() => Ok(address),
-        Some(_) => Err(format!(
-            "Decant has no sign-in, so it listens only on loopback, not on {text}. Use {DEFAULT_LISTEN} and an SSH tunnel."
-        )),
-        None => Err(format!("{text:?} is not a loopback address with a port. Write it like {DEFAULT_LISTEN}.")),
-    }
-}
-
-pub async fn run(settings: Settings) -> Result<(), Failure> {
-    let (address, data, public_url) = settings.resolve().map_err(Failure::usage)?;
+fn start_log(json: bool) {
     let filter = EnvFilter::try_from_env("DECANT_LOG")
         .unwrap_or_else(|_| EnvFilter::new("warn,decant=info,zookeeper_client=off"));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
-
-    // The port comes first, so that no job resumes in a process that is about to give up.
-    let listener = tokio::net::TcpListener::bind(address).await;
-    let listener = listener.map_err(|error| {
-        Failure::failed(format!("Cannot listen on {address}: {error}. Choose another port with --listen."))
-    })?;
-    let engine = Engine::open(EngineSettings { data, secret_key: std::env::var(KEY_VARIABLE).ok() })
-        .await
-        .map_err(Failure::failed)?;
-    let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
-    let own_url = format!("http://{}", listener.local_addr().map_err(Failure::failed)?);
-    println!("Decant is at {own_url}");
-    // Jobs need no orderly end: their journal is on disk, and they resume at the next start.
-    tokio::select! {
-        served = axum::serve(listener, crate::web::router(engine, &own_url, public_url.as_deref())) => served.map_err(Failure::failed),
-        _ = tokio::signal::ctrl_c() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    if json { log.json().flatten_event(true).init() } else { log.with_ansi(io::stderr().is_terminal()).init() }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
+    let bound = TcpListener::bind(address).and_then(|listener| {
+        listener.set_nonblocking(true)?;
+        listener.local_addr().map(|address| (listener, address))
+    });
+    bound.map_err(|error| {
+        Failure::failed(format!("Cannot listen on {address}: {error}. Choose another port with --listen."))
+    })
+}
 
-    #[test]
-    fn only_loopback_is_accepted() {
-        for text in ["127.0.0.1:80", " 80 ", ":80", "http://127.0.0.1:80/", "LOCALHOST:80"] {
-            assert_eq!(loopback(text), Ok(([127, 0, 0, 1], 80).into()), "{text}");
-        }
-        assert!(loopback("[::1]:80").is_ok());
-        assert!(["0.0.0.0:80", "[::]:80"].iter().all(|text| loopback(text).unwrap_err().contains("no sign-in")));
-        assert!(loopback("127.0.0.1").unwrap_err().contains("with a port"));
+async fn load_certificate(files: &Tls) -> Result<RustlsConfig, Failure> {
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    RustlsConfig::from_pem_file(&files.certificate, &files.key).await.map_err(|error| {
+        let (certificate, key) = (files.certificate.display(), files.key.display());
+        Failure::usage(format!("tls: {certificate} and {key} must be PEM files of a certificate and its key: {error}."))
+    })
+}
+
+async fn prepare_sign_in(console: &Console) -> Result<(), Failure> {
+    if !console.is_secure() && !crate::outbound::leads_to_loopback(&console.origin) {
+        tracing::warn!("Passwords cross the network in the clear. Set tls, or an https public_url behind a proxy.");
     }
+    // With a provider, the first admin is whoever is in an admin's group.
+    if console.provider.is_none()
+        && let Some(token) = console.engine.accounts.invite_first_admin().await.map_err(Failure::failed)?
+    {
+        output::text(&format!("Make the first admin within an hour at {}", console.url(&paths::welcome(&token))));
+    }
+    Ok(())
+}
 
-    #[test]
-    fn flags_win_over_a_file_whose_paths_are_relative_to_it() {
-        let folder = tempfile::tempdir().unwrap();
-        let config = folder.path().join("decant.toml");
-        let resolve = |text: &str| {
-            std::fs::write(&config, text).unwrap();
-            Settings { listen: Some("81".into()), config: Some(config.clone()), ..Settings::default() }.resolve()
-        };
-        let resolved = resolve("\u{feff}listen = \"80\"\r\ndata = \"state\"\r\n").unwrap();
-        assert_eq!((resolved.0.port(), resolved.1), (81, folder.path().join("state")));
-        assert!(resolve("\nlisen = \"80\"").unwrap_err().contains("line 2: unknown field `lisen`"));
+async fn stop_on_signal([mut terminate, mut interrupt]: [Signal; 2], engine: Arc<Engine>, server: Handle<SocketAddr>) {
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("Stopping. Running jobs go on at the next start.");
+    engine.begin_to_close();
+    server.graceful_shutdown(Some(REQUESTS_GRACE));
+}
+
+async fn renew_on_signal(mut hangup: Signal, certificate: Option<(RustlsConfig, Tls)>) {
+    while let (Some(()), Some((config, files))) = (hangup.recv().await, &certificate) {
+        match config.reload_from_pem_file(&files.certificate, &files.key).await {
+            Ok(()) => tracing::info!("Read the TLS certificate again."),
+            Err(error) => tracing::warn!("The old TLS certificate stays, as the new one cannot be used: {error}"),
+        }
     }
 }

@@ -37,12 +37,7 @@ pub enum Reply {
 /// The pressed button's value is sent as `button`. With `autosave`, every change is sent too, with `button=save`;
 /// a field marked `data-redraws` then refreshes the page.
 #[island]
-pub fn ServerForm(
-    action: String,
-    #[prop(optional, into)] id: Option<String>,
-    #[prop(optional)] autosave: Option<bool>,
-    children: Children,
-) -> impl IntoView {
+pub fn LiveForm(action: String, id: Option<String>, autosave: bool, children: Children) -> impl IntoView {
     let form = NodeRef::<Form>::new();
     let (busy, answer) = (RwSignal::new(false), RwSignal::new(None::<Reply>));
     let pending_save = StoredValue::new(None::<TimeoutHandle>);
@@ -77,7 +72,7 @@ pub fn ServerForm(
         if let Ok(area) = event_target::<Element>(&change).dyn_into::<HtmlTextAreaElement>() {
             area.set_custom_validity("");
         }
-        let Some(form) = form.get_untracked().filter(|_| autosave == Some(true)) else { return };
+        let Some(form) = form.get_untracked().filter(|_| autosave) else { return };
         let redraws = event_target::<Element>(&change).has_attribute("data-redraws");
         let save_now = move || {
             spawn_local(async move {

@@ -11,17 +11,18 @@ use web_sys::{Element, HtmlElement, KeyboardEvent, RequestInit};
 
 use super::dom::{fetch, select_all};
 
-/// Until it wakes, it is a link to a page that does the same.
+/// Until it wakes, it is a link to `page`, which does the same.
 #[island]
-pub fn JumpBox() -> impl IntoView {
+pub fn JumpBox(page: String) -> impl IntoView {
+    let page = StoredValue::new(page);
     let (dialog, input) = (NodeRef::<Dialog>::new(), NodeRef::<Input>::new());
     let results = RwSignal::new(String::new());
     let typed = move || input.get_untracked().map(|input| input.value()).unwrap_or_default();
     // Tells whether the results are still those of what is typed.
     let search = move || async move {
         let text = typed();
-        let reply =
-            fetch(&format!("/jump/results?q={}", js_sys::encode_uri_component(&text)), &RequestInit::new()).await;
+        let url = format!("{}/results?q={}", page.get_value(), js_sys::encode_uri_component(&text));
+        let reply = fetch(&url, &RequestInit::new()).await;
         let current = typed() == text;
         if current {
             results.set(reply.map_or("<p class=\"note\">Decant is not answering.</p>".to_owned(), |(_, html)| html));
@@ -74,7 +75,7 @@ pub fn JumpBox() -> impl IntoView {
             .for_each(|dialog| dialog.close());
     };
     view! {
-        <a class="jump" href="/jump" on:click=move |click| { click.prevent_default(); open(); }>"Jump to…" <kbd aria-hidden="true">"/"</kbd></a>
+        <a class="jump" href=page.get_value() on:click=move |click| { click.prevent_default(); open(); }>"Jump to…" <kbd aria-hidden="true">"/"</kbd></a>
         <dialog class="jump-box" node_ref=dialog aria-label="Jump to" on:keydown=steer on:click=close_from_backdrop>
             <form on:submit=go>
                 <input node_ref=input aria-label="Table, server or job" placeholder="Table, server or job" autocomplete="off"

@@ -47,6 +47,8 @@ fn connect(lost: RwSignal<bool>) {
         let retry = move || {
             failed.close();
             lost.set(true);
+            // If the session has ended, this leads to the sign-in page.
+            refresh();
             set_timeout(move || connect(lost), RECONNECT_AFTER);
         };
         stream.set_onerror(Some(handler(Box::new(retry)).unchecked_ref()));

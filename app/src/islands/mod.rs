@@ -12,7 +12,7 @@ mod tiers;
 #[cfg(feature = "ssr")]
 pub use self::{
     filter::FilterForm,
-    form::{Reply, ServerForm},
+    form::{LiveForm, Reply},
     jump::JumpBox,
     live::LiveUpdates,
     theme::ThemeSwitch,

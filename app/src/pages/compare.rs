@@ -8,13 +8,15 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::copy::{cluster_pair, subnav};
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Empty, Field, Header, Notice, Panel, Select, Table, Tag, Tone, path_cell},
+    islands::Reply,
+    ui::{Empty, Field, Header, Notice, Panel, Select, ServerForm, Table, Tag, Tone, path_cell},
     web::{Page, PageResult, Section, Visit, act, fragment, paths},
 };
 
 pub async fn show(visit: Visit) -> PageResult {
-    let Some((clusters, from, to)) = cluster_pair(&visit).await? else { return Ok(Page::redirect(paths::CONNECT)) };
+    let Some((clusters, from, to)) = cluster_pair(&visit).await? else {
+        return Ok(Page::redirect(paths::at(paths::CONNECT)));
+    };
     let known = visit.engine.table_names(&from).await.unwrap_or_default();
     Ok(Page::new(Section::Copy, "Compare two tables", move |visit| {
         let [sources, targets] =
@@ -141,5 +143,6 @@ fn offsets(found: &Comparison) -> impl IntoView + use<> {
 
 #[server(prefix = "/actions", endpoint = "compare")]
 async fn compare(request: CompareRequest) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move { engine.compare(&request).await.map(|found| fragment(|| result(found))) }).await
+    act(|engine, caller| async move { engine.compare(&caller, &request).await.map(|found| fragment(|| result(found))) })
+        .await
 }

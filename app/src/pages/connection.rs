@@ -5,8 +5,8 @@ use leptos::{prelude::*, server_fn::ServerFn};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Confirm, Field, Header, Hidden, Notice, OutcomeTag, Panel, Table, TextArea, Tone},
+    islands::Reply,
+    ui::{Confirm, Field, Header, Hidden, ModeTag, Notice, OutcomeTag, Panel, ServerForm, Table, TextArea, Tone},
     web::{Page, PageResult, Section, Visit, act, fragment, paths},
 };
 
@@ -27,7 +27,7 @@ pub async fn new(visit: Visit) -> PageResult {
 pub async fn edit(visit: Visit) -> PageResult {
     let cluster = match visit.engine.cluster(visit.param("cluster")).await {
         // This page is open when its cluster is removed.
-        Err(decant_jobs::Error::NotFound(_)) => return Ok(Page::redirect(paths::CLUSTERS)),
+        Err(decant_jobs::Error::NotFound(_)) => return Ok(Page::redirect(paths::at(paths::CLUSTERS))),
         other => other?,
     };
     let report = visit.engine.probe_cluster(&cluster.name).await;
@@ -40,16 +40,26 @@ pub async fn edit(visit: Visit) -> PageResult {
                 view! { <Notice tone=Tone::Bad lead="Decant cannot connect.">{error.to_string()}</Notice> }.into_any()
             }
         };
-        view! {
-            <Header title=title trail=view! { <a href=paths::CLUSTERS>"Clusters"</a> }.into_any()>
+        let removal = (!cluster.declared).then(|| {
+            view! {
                 <Confirm id="remove" label="Remove" question=format!("Remove {name} from Decant?") yes="Remove the cluster" action=RemoveCluster::PATH>
                     <p>"Decant forgets its addresses and credentials. The cluster itself and the history of its jobs stay as they are."</p>
                     <Hidden name="name" value=name />
                 </Confirm>
-                <a class="button" href=paths::CONNECT>"Connect another"</a>
+            }
+        });
+        let badge = view! { <ModeTag mode=cluster.mode /> }.into_any();
+        let forms = match cluster.declared {
+            true => view! { <Notice tone=Tone::Plain lead="It is declared in the settings.">"Change it there, and restart Decant."</Notice> }.into_any(),
+            false => view! { {form(Some(cluster.clone()))} {super::mode::form(&cluster)} }.into_any(),
+        };
+        view! {
+            <Header title=title trail=view! { <a href=paths::at(paths::CLUSTERS)>"Clusters"</a> }.into_any() badge=badge>
+                {removal}
+                <a class="button" href=paths::at(paths::CONNECT)>"Connect another"</a>
                 <a class="button primary" href=overview>"See the cluster"</a>
             </Header>
-            <div class="narrow">{state} {form(Some(cluster))}</div>
+            <div class="narrow">{state} {forms}</div>
         }
     }))
 }
@@ -199,25 +209,28 @@ impl From<ConnectionForm> for ClusterInput {
                 only_if(form.keep_identity, form.identity_variable),
                 form.keep_identity,
             ),
+            mode: None,
         }
     }
 }
 
 #[server(prefix = "/actions", endpoint = "clusters/save")]
 async fn save_cluster(form: ConnectionForm, #[server(default)] button: String) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move {
+    act(|engine, caller| async move {
         let (editing, input) = (form.editing, ClusterInput::from(form));
         if button == "test" {
-            let report = engine.test_cluster(&input).await?;
+            let report = engine.test_cluster(&caller, &input).await?;
             return Ok(fragment(|| report_panel(report)));
         }
-        Ok(Reply::Go(paths::connection(&engine.save_cluster(&input, editing).await?.0.name)))
+        Ok(Reply::Go(paths::connection(&engine.save_cluster(&caller, &input, editing).await?.0.name)))
     })
     .await
 }
 
 #[server(prefix = "/actions", endpoint = "clusters/remove")]
 async fn remove_cluster(name: String) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move { engine.remove_cluster(&name).await.map(|()| Reply::Go(paths::CLUSTERS.to_owned())) })
-        .await
+    act(|engine, caller| async move {
+        engine.remove_cluster(&caller, &name).await.map(|()| Reply::Go(paths::at(paths::CLUSTERS)))
+    })
+    .await
 }

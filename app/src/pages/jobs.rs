@@ -27,14 +27,17 @@ pub async fn list(visit: Visit) -> PageResult {
     let clusters = visit.engine.clusters().await?.into_iter().map(|cluster| cluster.name).collect();
     let older = (jobs.len() > PAGE_SIZE).then(|| visit.with(&[("before", &jobs[PAGE_SIZE - 1].id)]));
     jobs.truncate(PAGE_SIZE);
+    let asked = visit.engine.plans_awaiting_approval().await?;
     Ok(Page::new(Section::Jobs, "Jobs", move |visit| {
-        let body = match (jobs.is_empty(), visit.with(&[]) == paths::JOBS) {
+        let may_copy = visit.operates(&[]);
+        let body = match (jobs.is_empty(), visit.with(&[]) == paths::at(paths::JOBS)) {
             (false, _) => table(jobs).into_any(),
-            (true, true) => view! { <Empty title="No job has run yet."><a class="button primary" href=paths::COPY>"Copy a table"</a></Empty> }.into_any(),
-            (true, false) => view! { <Empty title="No job matches these filters."><a class="button" href=paths::JOBS>"Show all jobs"</a></Empty> }.into_any(),
+            (true, true) => view! { <Empty title="No job has run yet.">{may_copy.then(|| view! { <a class="button primary" href=paths::at(paths::COPY)>"Copy a table"</a> })}</Empty> }.into_any(),
+            (true, false) => view! { <Empty title="No job matches these filters."><a class="button" href=paths::at(paths::JOBS)>"Show all jobs"</a></Empty> }.into_any(),
         };
         view! {
             <Header title="Jobs" />
+            <div id="asked" class="notices">{asked.into_iter().map(super::plan::approval::waiting).collect_view()}</div>
             {filters(filter, clusters)}
             <section class="panel">{body} {older.map(|href| view! { <footer class="actions"><a class="button" href=href>"Older jobs"</a></footer> })}</section>
         }

@@ -8,6 +8,7 @@ mod copy;
 mod job;
 mod jobs;
 mod jump;
+mod mode;
 mod operations;
 mod plan;
 mod rebalance;
@@ -15,66 +16,66 @@ mod refresh;
 mod replace;
 mod routine;
 mod share;
+mod team;
 mod tiers;
 mod undo;
 
-use axum::{Router, routing::get};
-use decant_jobs::Error;
+use axum::{http::Method, routing::get};
 
-use crate::web::{CLUSTER_COOKIE, Page, PageResult, Visit, page, paths};
+use crate::web::{
+    Page, PageResult, Routes,
+    Rule::{Admin, Anybody, Operator, Viewer},
+    Visit, cookies, paths,
+};
 
-pub fn routes() -> Router {
-    Router::new()
-        .route("/", page(home))
-        .route(paths::CONNECT, page(connection::new))
-        .route(paths::CLUSTERS, page(clusters::list))
-        .route("/clusters/{cluster}", page(cluster::overview::show))
-        .route("/clusters/{cluster}/connection", page(connection::edit))
-        .route("/clusters/{cluster}/tables", page(cluster::tables::list))
-        .route("/clusters/{cluster}/tables/{table}", page(cluster::table::summary::show))
-        .route("/clusters/{cluster}/tables/{table}/segments", page(cluster::table::segments::list))
-        .route("/clusters/{cluster}/tables/{table}/segment", page(cluster::table::segment::show))
-        .route("/clusters/{cluster}/tables/{table}/config", page(cluster::table::config::show))
-        .route("/clusters/{cluster}/servers", page(cluster::servers::list))
-        .route("/clusters/{cluster}/servers/{server}", page(cluster::server::show))
-        .route("/clusters/{cluster}/rebalance", page(rebalance::form::show))
-        .route("/clusters/{cluster}/tiers", page(tiers::cluster::show))
-        .route("/clusters/{cluster}/tables/{table}/tiers", page(tiers::standing::show))
-        .route("/clusters/{cluster}/tables/{table}/tiers/edit", page(tiers::editor::show))
-        .route("/clusters/{cluster}/refresh", page(refresh::cluster::show))
-        .route("/clusters/{cluster}/tables/{table}/refresh", page(refresh::staleness::show))
-        .route("/clusters/{cluster}/tables/{table}/config/edit", page(refresh::editor::show))
-        .route("/clusters/{cluster}/tables/{table}/versions", page(refresh::versions::show))
-        .route("/clusters/{cluster}/safe-to-stop", page(replace::stop::show))
-        .route("/s/{token}", page(share::show))
-        .route(paths::JUMP, page(jump::show))
-        .route("/jump/results", get(jump::results))
-        .route(paths::COPY, page(copy::begin))
-        .route("/copy/{draft}/table", page(copy::table::show))
-        .route("/copy/{draft}/destination", page(copy::destination::show))
-        .route("/copy/{draft}/config", page(copy::config::show))
-        .route("/copy/{draft}/data", page(copy::data::show))
-        .route(paths::MIGRATE, page(copy::migration::show))
-        .route(paths::COMPARE, page(compare::show))
-        .route("/plans/{id}", page(plan::show))
-        .route(paths::JOBS, page(jobs::list))
-        .route("/jobs/{id}", page(job::show))
-        .fallback(page(unknown))
+pub fn routes() -> Routes {
+    Routes::default()
+        .page("/", Viewer, home)
+        .page(paths::SIGN_IN, Anybody, team::sign_in::show)
+        .page("/welcome/{token}", Anybody, team::sign_in::welcome)
+        .page(paths::ACCOUNT, Viewer, team::account::show)
+        .page(paths::PEOPLE, Admin, team::people::show)
+        .page(paths::AUDIT, Admin, team::audit::show)
+        .page(paths::CONNECT, Admin, connection::new)
+        .page(paths::CLUSTERS, Viewer, clusters::list)
+        .page("/clusters/{cluster}", Viewer, cluster::overview::show)
+        .page("/clusters/{cluster}/connection", Admin, connection::edit)
+        .page("/clusters/{cluster}/tables", Viewer, cluster::tables::list)
+        .page("/clusters/{cluster}/tables/{table}", Viewer, cluster::table::summary::show)
+        .page("/clusters/{cluster}/tables/{table}/segments", Viewer, cluster::table::segments::list)
+        .page("/clusters/{cluster}/tables/{table}/segment", Viewer, cluster::table::segment::show)
+        .page("/clusters/{cluster}/tables/{table}/config", Viewer, cluster::table::config::show)
+        .page("/clusters/{cluster}/servers", Viewer, cluster::servers::list)
+        .page("/clusters/{cluster}/servers/{server}", Viewer, cluster::server::show)
+        .page("/clusters/{cluster}/rebalance", Viewer, rebalance::form::show)
+        .page("/clusters/{cluster}/tiers", Viewer, tiers::cluster::show)
+        .page("/clusters/{cluster}/tables/{table}/tiers", Viewer, tiers::standing::show)
+        .page("/clusters/{cluster}/tables/{table}/tiers/edit", Viewer, tiers::editor::show)
+        .page("/clusters/{cluster}/refresh", Viewer, refresh::cluster::show)
+        .page("/clusters/{cluster}/tables/{table}/refresh", Viewer, refresh::staleness::show)
+        .page("/clusters/{cluster}/tables/{table}/config/edit", Viewer, refresh::editor::show)
+        .page("/clusters/{cluster}/tables/{table}/versions", Viewer, refresh::versions::show)
+        .page("/clusters/{cluster}/safe-to-stop", Viewer, replace::stop::show)
+        .page("/s/{token}", Anybody, share::show)
+        .page(paths::JUMP, Viewer, jump::show)
+        .add(Method::GET, "/jump/results", Viewer, get(jump::results))
+        .page(paths::COPY, Operator, copy::begin)
+        .page("/copy/{draft}/table", Operator, copy::table::show)
+        .page("/copy/{draft}/destination", Operator, copy::destination::show)
+        .page("/copy/{draft}/config", Operator, copy::config::show)
+        .page("/copy/{draft}/data", Operator, copy::data::show)
+        .page(paths::MIGRATE, Operator, copy::migration::show)
+        .page(paths::COMPARE, Operator, compare::show)
+        .page("/plans/{id}", Viewer, plan::show)
+        .page(paths::JOBS, Viewer, jobs::list)
+        .page("/jobs/{id}", Viewer, job::show)
 }
 
 async fn home(visit: Visit) -> PageResult {
     let clusters = visit.engine.clusters().await?;
-    match clusters.iter().find(|cluster| visit.cookie(CLUSTER_COOKIE) == Some(&cluster.name)).or(clusters.first()) {
+    match clusters.iter().find(|cluster| visit.cookie(cookies::CLUSTER) == Some(&cluster.name)).or(clusters.first()) {
         Some(cluster) => Ok(Page::redirect(paths::overview(&cluster.name))),
-        None => connection::new(visit).await,
-    }
-}
-
-async fn unknown(visit: Visit) -> PageResult {
-    match visit.path.trim_matches('/') {
-        tidy if visit.path.ends_with('/') && !tidy.contains('\\') => {
-            Ok(Page::redirect(visit.moved_to(&format!("/{tidy}"), &[])))
-        }
-        _ => Err(Error::NotFound("Decant has no page at this address.".to_owned())),
+        None if visit.is_admin() => connection::new(visit).await,
+        None => clusters::list(visit).await,
     }
 }

@@ -4,8 +4,8 @@ use decant_jobs::{Routine, now, schedule::WINDOW_EXAMPLE};
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Choice, Field, Hidden, Moment, Panel},
+    islands::Reply,
+    ui::{Choice, Field, Hidden, Moment, Panel, ServerForm},
     web::{act, paths},
 };
 
@@ -49,8 +49,11 @@ async fn set_routine(
     #[server(default)] window: String,
     #[server(default)] automatic: bool,
 ) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move {
-        engine.set_routine(&cluster, &table, Some(&window), &operation, automatic).await.map(|_| Reply::Refresh)
+    act(|engine, caller| async move {
+        engine
+            .set_routine(&caller, &cluster, &table, Some(&window), &operation, automatic)
+            .await
+            .map(|_| Reply::Refresh)
     })
     .await
 }

@@ -1,13 +1,13 @@
 //! Giving out and revoking read-only links, and the page behind one.
 
-use decant_jobs::{Error, Share};
+use decant_jobs::Share;
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{job, plan};
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Hidden, Moment, Notice, Select, Tone},
-    web::{PageResult, Visit, act, console, fragment},
+    islands::Reply,
+    ui::{Hidden, Issued, Moment, Select, ServerForm},
+    web::{PageResult, Visit, act, answer, fragment, paths},
 };
 
 const LIVES: [(&str, &str); 5] = [
@@ -54,16 +54,14 @@ pub fn button(id: &str, noun: &'static str, shares: Vec<Share>) -> impl IntoView
 
 #[server(prefix = "/actions", endpoint = "shares/make")]
 async fn make_link(id: String, expires: String) -> Result<Reply, ServerFnError> {
-    let console = console();
-    act(|engine, caller| async move {
-        let console = console.ok_or_else(|| Error::Failed("The console's address is unknown.".to_owned()))?;
-        let url = console.share_url(&engine.share(&caller, &id, Some(&expires)).await?.1);
-        Ok(fragment(|| view! { <Notice tone=Tone::Good lead="Copy it now.">"It is not shown again." <code class="issued">{url}</code></Notice> }))
+    answer(|exchange| async move {
+        let (_, token) = exchange.console.engine.share(exchange.caller()?, &id, Some(&expires)).await?;
+        Ok(fragment(|| view! { <Issued value=exchange.console.url(&paths::shared(&token)) /> }))
     })
     .await
 }
 
 #[server(prefix = "/actions", endpoint = "shares/revoke")]
 async fn revoke_link(link: String) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move { engine.revoke_share(&link).await.map(|()| Reply::Refresh) }).await
+    act(|engine, caller| async move { engine.revoke_share(&caller, &link).await.map(|()| Reply::Refresh) }).await
 }

@@ -2,7 +2,8 @@
 
 use leptos::prelude::*;
 
-use crate::{islands::ServerForm, web::Visit};
+use super::{LOCKED, ServerForm, is_locked};
+use crate::web::Visit;
 
 /// A label and a hint around one control.
 #[component]
@@ -68,10 +69,13 @@ pub fn Choice(
     #[prop(into)] label: String,
     checked: bool,
     #[prop(optional)] disabled: bool,
+    /// For a form that a page has several of, as ids must differ.
+    #[prop(optional)]
+    anonymous: bool,
     #[prop(optional, into)] hint: Option<String>,
 ) -> impl IntoView {
     view! {
-        <label class="choice" id=format!("{name}-{}", crate::web::paths::part(&value))>
+        <label class="choice" id=(!anonymous).then(|| format!("{name}-{}", crate::web::paths::part(&value)))>
             <input type=kind name=name.clone() value=value.clone() checked=checked disabled=disabled />
             <span><b>{label}</b> {hint.map(|hint| view! { <small>{hint}</small> })}</span>
         </label>
@@ -101,16 +105,17 @@ impl Tabs {
 /// A button that asks before it calls a server function. Its children explain, and hold the hidden fields.
 #[component]
 pub fn Confirm(
-    id: &'static str,
+    #[prop(into)] id: String,
     label: &'static str,
     #[prop(into)] question: String,
     yes: &'static str,
     action: &'static str,
     children: Children,
 ) -> impl IntoView {
+    let (locked, opened, named) = (is_locked(action), id.clone(), id.clone());
     view! {
-        <button type="button" popovertarget=id>{label}</button>
-        <dialog id=id popover="auto" aria-label=question.clone()>
+        <button type="button" popovertarget=opened disabled=locked title=locked.then_some(LOCKED)>{label}</button>
+        <dialog id=named popover="auto" aria-label=question.clone()>
             <h2>{question.clone()}</h2>
             <ServerForm action=action.to_owned()>
                 {children()}

@@ -126,6 +126,19 @@ pub fn OutcomeTag(outcome: Outcome) -> impl IntoView {
     view! { <Tag tone=tone text=outcome.label() /> }
 }
 
+/// A link or a token, of which only a digest is kept.
+#[component]
+pub fn Issued(value: String, #[prop(optional, into)] note: String) -> impl IntoView {
+    view! { <Notice tone=Tone::Good lead="Copy it now.">"It is not shown again. " {note} <code class="issued">{value}</code></Notice> }
+}
+
+/// Nothing for a normal cluster.
+#[component]
+pub fn ModeTag(mode: decant_jobs::Mode) -> impl IntoView {
+    (mode != decant_jobs::Mode::Normal)
+        .then(|| view! { <Tag tone=Tone::Plain text=words::capitalised(mode.label()) /> })
+}
+
 /// The answer first, in bold, and then the explanation.
 #[component]
 pub fn Notice(

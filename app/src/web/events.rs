@@ -21,14 +21,14 @@ const MAX_TOPICS: usize = 16;
 pub async fn stream(visit: Visit) -> impl IntoResponse {
     let topics: Vec<String> =
         visit.query("topics").unwrap_or_default().split(',').take(MAX_TOPICS).map(str::to_owned).collect();
-    respond(changes(&visit, topics))
+    respond(&visit, changes(&visit, topics))
 }
 
 /// It follows only what the link shows, and falls silent once the link has stopped working.
 pub async fn of_share(visit: Visit) -> impl IntoResponse {
     let (engine, token) = (visit.engine.clone(), visit.param("token").to_owned());
     let last = stream::iter([Event::default().data("ended")]).chain(stream::pending());
-    let Ok(share) = engine.open_share(&token).await else { return respond(last.boxed()) };
+    let Ok(share) = engine.open_share(&token).await else { return respond(&visit, last.boxed()) };
     let topics =
         share.job_id.iter().map(|id| Topic::Job(id).key()).chain([Topic::Shares(share.subject()).key()]).collect();
     let life = share.expires_at.map_or(Duration::MAX, |at| (at - decant_jobs::now()).to_std().unwrap_or_default());
@@ -37,7 +37,7 @@ pub async fn of_share(visit: Visit) -> impl IntoResponse {
         async move { engine.open_share(&token).await.is_ok() }
     };
     let expiry = tokio::time::sleep(life.saturating_add(SHORTEST_GAP));
-    respond(changes(&visit, topics).take_while(works).take_until(expiry).chain(last).boxed())
+    respond(&visit, changes(&visit, topics).take_while(works).take_until(expiry).chain(last).boxed())
 }
 
 fn changes(visit: &Visit, topics: Vec<String>) -> BoxStream<'static, Event> {
@@ -50,8 +50,11 @@ fn changes(visit: &Visit, topics: Vec<String>) -> BoxStream<'static, Event> {
     stream::unfold((visit.engine.clone(), topics, since, Duration::ZERO), next).boxed()
 }
 
-fn respond(events: BoxStream<'static, Event>) -> Response {
+fn respond(visit: &Visit, events: BoxStream<'static, Event>) -> Response {
     // Some proxies and browsers hold a response back until its first byte.
-    let events = stream::iter([Event::default().comment("open")]).chain(events).map(Ok::<_, Infallible>);
+    let events = stream::iter([Event::default().comment("open")])
+        .chain(events)
+        .take_until(visit.engine.closing())
+        .map(Ok::<_, Infallible>);
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
 }

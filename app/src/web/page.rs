@@ -11,18 +11,19 @@ use decant_jobs::{Error, Topic};
 use hydration_context::SsrSharedContext;
 use leptos::prelude::*;
 
-use super::{Visit, action::PROBLEM_COOKIE, http_status};
+use super::{Rights, Visit, cookies, http_status, paths};
 use crate::ui::{Empty, Header, Shell};
 
 pub type PageResult = Result<Page, Error>;
 
-/// Remembers the cluster in view for pages that have none of their own.
-pub const CLUSTER_COOKIE: &str = "decant_cluster";
+const YEAR_SECONDS: i64 = 365 * 86_400;
 
 /// The entry in the navigation that a page belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     None,
+    /// It has no navigation, as it comes before sign-in.
+    Outside,
     Overview,
     Tables,
     Servers,
@@ -33,10 +34,15 @@ pub enum Section {
     Replace,
     Jobs,
     Clusters,
+    People,
+    Audit,
+    Account,
 }
 
 pub struct Page {
     head: Head,
+    /// Its forms are for the operators of these.
+    clusters: Vec<String>,
     content: Content,
 }
 
@@ -63,8 +69,12 @@ impl Page {
         draw: impl FnOnce(&Visit) -> V + Send + 'static,
     ) -> Self {
         let content = Content::View(Box::new(|visit| draw(visit).into_any()));
-        let topics = vec![Topic::Jobs.key(), Topic::Reach.key()];
-        Self { head: Head { title: title.into(), section, cluster: None, summary: None, topics }, content }
+        let topics = vec![Topic::Jobs.key(), Topic::Reach.key(), Topic::Approvals.key()];
+        Self {
+            head: Head { title: title.into(), section, cluster: None, summary: None, topics },
+            clusters: Vec::new(),
+            content,
+        }
     }
 
     pub fn redirect(to: impl Into<String>) -> Self {
@@ -81,16 +91,25 @@ impl Page {
         self
     }
 
-    pub fn on_cluster(mut self, cluster: &str) -> Self {
-        self.head.cluster = Some(cluster.to_owned());
+    pub fn on_cluster(self, cluster: &str) -> Self {
+        self.on_clusters(vec![cluster.to_owned()])
+    }
+
+    /// The first comes into view.
+    pub fn on_clusters(mut self, clusters: Vec<String>) -> Self {
+        (self.head.cluster, self.clusters) = (clusters.first().cloned(), clusters);
         self
     }
 
     fn failure(error: &Error) -> Self {
-        let title = if matches!(error, Error::NotFound(_)) { "Not found" } else { "This page cannot be shown" };
+        let title = match error {
+            Error::NotFound(_) => "Not found",
+            Error::Forbidden(_) => "Not for your role",
+            _ => "This page cannot be shown",
+        };
         let message = error.to_string();
         Self::new(Section::None, title, move |visit| {
-            let ways = view! { <a class="button" href=visit.with(&[])>"Try again"</a> <a class="button" href="/">"Go to the start"</a> };
+            let ways = view! { <a class="button" href=visit.with(&[])>"Try again"</a> <a class="button" href=paths::at("/")>"Go to the start"</a> };
             let ways = (!visit.is_shared()).then_some(ways);
             view! {
                 <Header title=title />
@@ -104,14 +123,14 @@ impl Page {
     }
 }
 
-pub fn page<F: Future<Output = PageResult> + Send + 'static>(load: fn(Visit) -> F) -> MethodRouter {
+pub(super) fn page<F: Future<Output = PageResult> + Send + 'static>(load: fn(Visit) -> F) -> MethodRouter {
     get(move |visit: Visit| async move {
         let loaded = load(visit.clone()).await;
         respond(loaded, visit).await
     })
 }
 
-async fn respond(loaded: PageResult, visit: Visit) -> Response {
+pub(super) async fn respond(loaded: PageResult, visit: Visit) -> Response {
     let (status, page) = match loaded {
         Ok(page) => (StatusCode::OK, page),
         // What is missing from a cluster now may be there in a moment.
@@ -122,13 +141,16 @@ async fn respond(loaded: PageResult, visit: Visit) -> Response {
         Content::View(draw) => draw,
     };
     let newly_in_view =
-        page.head.cluster.as_deref().filter(|name| visit.cookie(CLUSTER_COOKIE) != Some(name) && !visit.is_shared());
-    let remember = newly_in_view.map(|name| format!("{CLUSTER_COOKIE}={name}; Path=/; Max-Age=31536000; SameSite=Lax"));
+        page.head.cluster.as_deref().filter(|name| visit.cookie(cookies::CLUSTER) != Some(name) && !visit.is_shared());
+    let remember = newly_in_view.map(|name| visit.console.cookie(cookies::CLUSTER, name, YEAR_SECONDS));
     let shell = Shell::load(&visit, page.head).await;
-    let html = format!("<!doctype html>{}", render(|| shell.around(&visit, draw(&visit))));
-    let forget = visit.cookie(PROBLEM_COOKIE).map(|_| format!("{PROBLEM_COOKIE}=; Path=/; Max-Age=0"));
+    let html = render(|| {
+        provide_context(Rights { caller: visit.caller().ok().cloned(), clusters: page.clusters });
+        shell.around(&visit, draw(&visit))
+    });
+    let forget = visit.cookie(cookies::PROBLEM).map(|_| visit.console.cookie(cookies::PROBLEM, "", 0));
     let cookies = AppendHeaders(remember.into_iter().chain(forget).map(|cookie| (header::SET_COOKIE, cookie)));
-    (status, [(header::CACHE_CONTROL, "no-store")], cookies, Html(html)).into_response()
+    (status, cookies, Html(format!("<!doctype html>{html}"))).into_response()
 }
 
 pub fn render<V: IntoView>(draw: impl FnOnce() -> V) -> String {

@@ -1,4 +1,6 @@
-//! The address of every page, built in one place.
+//! The address of every page, built in one place. A constant is a route, which `at` makes an address.
+
+use std::sync::OnceLock;
 
 use decant_plan::picture::Lead;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -10,11 +12,54 @@ pub const MIGRATE: &str = "/migrate";
 pub const COMPARE: &str = "/compare";
 pub const JOBS: &str = "/jobs";
 pub const JUMP: &str = "/jump";
+pub const PEOPLE: &str = "/people";
+pub const AUDIT: &str = "/audit";
+pub const ACCOUNT: &str = "/account";
+pub const SIGN_IN: &str = "/sign-in";
+/// Leads to the identity provider.
+pub const PROVIDER: &str = "/sign-in/provider";
+pub const EVENTS: &str = "/events";
+pub const ACTIONS: &str = "/actions/";
+pub const API: &str = "/api/v1";
 /// A token follows. These are the only pages for people without access to the console.
-pub const SHARED: &str = "/s/";
+const SHARED: &str = "/s/";
 
 /// Where a predownload reports, with its job's token as its only credential.
 pub const REPORT: &str = "/report";
+
+static PREFIX: OnceLock<String> = OnceLock::new();
+
+/// Puts every address of this process under a path such as `/decant`.
+pub fn set_prefix(prefix: &str) {
+    PREFIX.get_or_init(|| prefix.to_owned());
+}
+
+pub fn at(route: &str) -> String {
+    format!("{}{route}", PREFIX.get().map_or("", String::as_str))
+}
+
+/// The path that all others are under.
+pub fn root() -> &'static str {
+    PREFIX.get().filter(|prefix| !prefix.is_empty()).map_or("/", String::as_str)
+}
+
+/// `wanted` if that is one of the console's own addresses, so that no link can lead from a sign-in to another site.
+pub fn own_or_start(wanted: &str) -> String {
+    let plain = wanted.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\') && !wanted.starts_with("//");
+    if plain && wanted.starts_with(&at("/")) { wanted.to_owned() } else { at("/") }
+}
+
+pub fn sign_in(next: &str) -> String {
+    if next == at("/") { at(SIGN_IN) } else { filtered(at(SIGN_IN), "next", next) }
+}
+
+pub fn welcome(token: &str) -> String {
+    at(&format!("/welcome/{}", part(token)))
+}
+
+pub fn shared(token: &str) -> String {
+    at(&format!("{SHARED}{}", part(token)))
+}
 
 /// Makes any name one part of a path, or one value of a query.
 pub fn part(name: &str) -> String {
@@ -23,7 +68,7 @@ pub fn part(name: &str) -> String {
 }
 
 pub fn overview(cluster: &str) -> String {
-    format!("{CLUSTERS}/{}", part(cluster))
+    at(&format!("{CLUSTERS}/{}", part(cluster)))
 }
 
 pub fn connection(cluster: &str) -> String {
@@ -115,28 +160,28 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
 }
 
 pub fn copy_from(cluster: &str, table: &str) -> String {
-    filtered(filtered(COPY.to_owned(), "from", cluster), "table", table)
+    filtered(filtered(at(COPY), "from", cluster), "table", table)
 }
 
 /// `sides` are a cluster and a table each.
 pub fn compare(sides: [(&str, &str); 2]) -> String {
     let [(from, table), (to, name)] = sides;
     let pairs = [("from", from), ("table", table), ("to", to), ("name", name)];
-    pairs.into_iter().fold(COMPARE.to_owned(), |path, (key, value)| filtered(path, key, value))
+    pairs.into_iter().fold(at(COMPARE), |path, (key, value)| filtered(path, key, value))
 }
 
 pub fn wizard(draft: &str, step: &str) -> String {
-    format!("{COPY}/{}/{step}", part(draft))
+    at(&format!("{COPY}/{}/{step}", part(draft)))
 }
 
 pub fn plan(id: &str) -> String {
-    format!("/plans/{}", part(id))
+    at(&format!("/plans/{}", part(id)))
 }
 
 pub fn job(id: &str) -> String {
-    format!("{JOBS}/{}", part(id))
+    at(&format!("{JOBS}/{}", part(id)))
 }
 
 pub fn receipt(job_id: &str) -> String {
-    format!("/api/v1{}/receipt", job(job_id))
+    at(&format!("{API}{JOBS}/{}/receipt", part(job_id)))
 }

@@ -5,33 +5,46 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     Extension,
     extract::{FromRequestParts, Path},
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, request::Parts},
 };
-use decant_jobs::Engine;
+use decant_jobs::{Caller, Engine, Error, Role};
 use decant_plan::picture::Query;
 use leptos::prelude::{AnyView, ElementChild, IntoAny, view};
 use url::form_urlencoded;
 
-use super::Console;
+use super::{Console, cookies, paths};
 
 #[derive(Clone)]
 pub struct Visit {
     pub engine: Arc<Engine>,
-    pub assets: &'static str,
-    /// Where other machines reach the console.
-    pub base_url: Arc<str>,
+    pub console: Console,
+    caller: Option<Caller>,
     /// Taken before the page reads anything.
     pub revision: u64,
+    /// With the console's prefix.
     pub path: String,
     params: HashMap<String, String>,
     pub filters: Query,
-    cookies: String,
+    headers: HeaderMap,
 }
 
 impl Visit {
     /// The page is seen through a share link, so it offers no action and leads nowhere.
     pub fn is_shared(&self) -> bool {
-        self.path.starts_with(super::paths::SHARED)
+        self.path.starts_with(&paths::shared(""))
+    }
+
+    pub fn caller(&self) -> Result<&Caller, Error> {
+        self.caller.as_ref().ok_or_else(|| Error::Unidentified("You are not signed in.".to_owned()))
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| caller.role == Role::Admin)
+    }
+
+    /// Never on a shared page, whoever looks.
+    pub fn operates(&self, clusters: &[String]) -> bool {
+        !self.is_shared() && self.caller.as_ref().is_some_and(|caller| caller.operates(clusters))
     }
 
     /// A link, or only its text on a shared page.
@@ -51,7 +64,7 @@ impl Visit {
     }
 
     pub fn cookie(&self, name: &str) -> Option<&str> {
-        self.cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
+        cookies::read(&self.headers, name)
     }
 
     /// This page's address with some of its query changed. An empty value removes its key.
@@ -73,23 +86,18 @@ impl FromRequestParts<()> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self, StatusCode> {
         let console = Extension::<Console>::from_request_parts(parts, &()).await;
-        let Console { engine, assets, base_url } = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
+        let console = console.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?.0;
         Ok(Self {
-            revision: engine.changes.revision(),
-            engine,
-            assets,
-            base_url,
-            path: parts.uri.path().to_owned(),
+            revision: console.engine.changes.revision(),
+            engine: console.engine.clone(),
+            console,
+            caller: parts.extensions.get().cloned(),
+            path: paths::at(parts.uri.path()),
             params: Path::from_request_parts(parts, &()).await.map(|Path(params)| params).unwrap_or_default(),
             filters: Query(
                 form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
             ),
-            cookies: parts
-                .headers
-                .get(header::COOKIE)
-                .and_then(|value| value.to_str().ok())
-                .unwrap_or_default()
-                .to_owned(),
+            headers: parts.headers.clone(),
         })
     }
 }

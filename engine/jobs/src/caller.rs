@@ -1,15 +1,24 @@
-//! Who is asking.
+//! Who is asking, and whether they may.
 
+use decant_plan::words;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Made only by the server's guard. Plans and jobs record it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+use crate::{Error, Result, Role};
+
+const LOCAL: &str = "local";
+
+/// Who did something, and by which way.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Caller {
     pub name: String,
     pub door: Door,
+    /// It is not recorded, so a caller that is read back has no rights.
+    #[serde(skip)]
+    pub role: Role,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Door {
     Browser,
@@ -19,22 +28,59 @@ pub enum Door {
     Pinot,
     /// A table's routine started it.
     Routine,
+    /// The settings that Decant was started with.
+    Settings,
 }
 
 impl Caller {
-    /// Whoever can reach the console on loopback.
+    /// Whoever can reach a console that needs no sign-in, or can write to its data.
     pub fn local(door: Door) -> Self {
-        Self { name: "local".to_owned(), door }
+        Self::system(LOCAL, door)
+    }
+
+    pub(crate) fn system(name: &str, door: Door) -> Self {
+        Self { name: name.to_owned(), door, role: Role::Admin }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.name == LOCAL
     }
 
     /// Completes "started …".
-    pub fn origin(&self) -> &'static str {
-        match self.door {
+    pub fn origin(&self) -> String {
+        let way = match self.door {
             Door::Browser => "in the console",
             Door::CommandLine => "from the command line",
             Door::Api => "through the API",
-            Door::Routine => "by the table's routine",
-            Door::Pinot => "outside Decant",
+            Door::Routine => return "by the table's routine".to_owned(),
+            Door::Pinot => return "outside Decant".to_owned(),
+            Door::Settings => return "by the settings".to_owned(),
+        };
+        if self.is_local() { way.to_owned() } else { format!("by {} {way}", self.name) }
+    }
+
+    pub fn operates(&self, clusters: &[impl AsRef<str>]) -> bool {
+        self.require_operator(clusters).is_ok()
+    }
+
+    /// With no clusters, any operator will do.
+    pub fn require_operator(&self, clusters: &[impl AsRef<str>]) -> Result<()> {
+        let lacking = Vec::from_iter(clusters.iter().map(AsRef::as_ref).filter(|name| !self.role.operates(name)));
+        match (lacking.is_empty(), &self.role) {
+            (true, Role::Viewer) => Err(self.refusal("an operator")),
+            (true, _) => Ok(()),
+            (false, _) => Err(self.refusal(&format!("an operator of {}", words::list(lacking)))),
         }
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        if self.role == Role::Admin { Ok(()) } else { Err(self.refusal("an admin")) }
+    }
+
+    fn refusal(&self, needed: &str) -> Error {
+        Error::Forbidden(format!(
+            "This needs {needed}, and your role is {}. An admin can change that.",
+            self.role.label()
+        ))
     }
 }

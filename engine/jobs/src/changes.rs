@@ -13,6 +13,12 @@ pub enum Topic<'a> {
     Job(&'a str),
     /// The links to this job or plan.
     Shares(&'a str),
+    /// An approval has been asked for, given or declined.
+    Approvals,
+    /// An account or a token has changed.
+    Accounts,
+    /// There is a new alert.
+    Alerts,
     /// A cluster has been added or removed, or has become reachable or not.
     Reach,
     /// A round of polling this cluster has ended, whatever it found.
@@ -29,6 +35,9 @@ impl Topic<'_> {
             Self::Jobs => "jobs".to_owned(),
             Self::Job(id) => format!("job:{id}"),
             Self::Shares(id) => format!("shares:{id}"),
+            Self::Approvals => "approvals".to_owned(),
+            Self::Accounts => "accounts".to_owned(),
+            Self::Alerts => "alerts".to_owned(),
             Self::Reach => "reach".to_owned(),
             Self::Polled(cluster) => format!("polled:{cluster}"),
             Self::Cluster(cluster) => format!("cluster:{cluster}"),

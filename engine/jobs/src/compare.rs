@@ -10,10 +10,12 @@ use decant_plan::{
     seen::Unread,
 };
 
-use crate::{Engine, Error, Result, now};
+use crate::{Caller, Engine, Error, Result, now};
 
 impl Engine {
-    pub async fn compare(&self, request: &CompareRequest) -> Result<Comparison> {
+    /// It runs queries, and shows values of the tables, so it is for operators.
+    pub async fn compare(&self, caller: &Caller, request: &CompareRequest) -> Result<Comparison> {
+        caller.require_operator(&[&request.from, &request.to])?;
         let other = request.name.as_deref().filter(|name| !tidy(name).is_empty()).unwrap_or(&request.table);
         let ((from, old, left), (to, new, right)) =
             tokio::try_join!(self.side(&request.from, &request.table), self.side(&request.to, other))?;

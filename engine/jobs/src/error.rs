@@ -12,6 +12,14 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
+    /// Nobody is signed in, or the proof of who is asking is wrong.
+    #[error("{0}")]
+    Unidentified(String),
+    /// The caller's role does not allow it.
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    TooOften(String),
     /// The request is sound, but it is not safe or possible now.
     #[error("{0}")]
     Blocked(String),

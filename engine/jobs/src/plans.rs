@@ -7,13 +7,14 @@ use decant_plan::{
     review::{Planned, Review, staleness},
     words,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Caller, Engine, Error, Result, now, schedule::Schedule, vault::random};
+use crate::{Action, Caller, Engine, Error, Result, now, schedule::Schedule, vault::random};
 
 /// A stored dry run. It holds no secret, and never changes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub id: String,
     pub operation: String,
@@ -30,13 +31,17 @@ impl Plan {
         Ok(D::deserialize(&self.detail)?)
     }
 
+    pub fn touches(&self, cluster: &str) -> bool {
+        self.review.clusters.iter().any(|own| own.eq_ignore_ascii_case(cluster))
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.review.checks.any(Level::Blocker)
     }
 }
 
 /// What the user agrees to in starting a plan.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Consent {
     pub accept_warnings: bool,
@@ -72,9 +77,14 @@ pub(crate) fn typed_id(id: &str) -> String {
 
 impl Engine {
     pub async fn make_plan(&self, caller: &Caller, operation: &str, intent: Value) -> Result<Plan> {
+        caller.require_operator(crate::audit::NO_CLUSTER)?;
         let created_at = now();
         let (intent, planned) = self.observe_and_plan(operation, intent).await?;
-        self.store_plan(caller, operation, &intent, planned, created_at).await
+        // Only the operation knows which clusters its intent means.
+        caller.require_operator(&planned.review.clusters)?;
+        let plan = self.store_plan(caller, operation, &intent, planned, created_at).await?;
+        self.store.audit(caller, Action::Planned, &plan.review.clusters, &plan.id, &plan.review.title).await?;
+        Ok(plan)
     }
 
     pub(crate) async fn store_plan(
@@ -101,6 +111,7 @@ impl Engine {
     /// Makes a new plan with the same intent, from the clusters as they are now.
     pub async fn plan_again(&self, caller: &Caller, plan_id: &str) -> Result<Plan> {
         let plan = self.plan(plan_id).await?;
+        caller.require_operator(&plan.review.clusters)?;
         self.make_plan(caller, &plan.operation, self.intent(&plan.id).await?).await
     }
 
@@ -114,6 +125,7 @@ impl Engine {
 
     async fn observe_and_plan(&self, operation: &str, intent: Value) -> Result<(Value, Planned<Value>)> {
         let (intent, mut planned) = self.operation(operation)?.plan(self, intent).await?;
+        self.respect_modes(&mut planned.review).await?;
         for assumption in &mut planned.assumptions {
             assumption.secrets = self.vault.digest(&assumption.secrets);
         }

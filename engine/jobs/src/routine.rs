@@ -7,6 +7,7 @@ use std::{
 };
 
 use decant_plan::{Time, finding::Level, model::split_table_name, review::Lock};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Caller, Consent, Door, Engine, Error, JobState, Result, Topic, now, schedule::Window};
@@ -15,7 +16,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Within a window, a table is asked this often whether anything has become due.
 const ASK_EVERY_SECONDS: i64 = 600;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Routine {
     pub cluster: String,
     /// With its type.
@@ -40,12 +41,14 @@ impl Engine {
     /// Sets the window, unless that is `None`, and whether `operation` starts by itself. A blank window is none.
     pub async fn set_routine(
         &self,
+        caller: &Caller,
         cluster: &str,
         table: &str,
         window: Option<&str>,
         operation: &str,
         automatic: bool,
     ) -> Result<Routine> {
+        caller.require_operator(&[cluster])?;
         let sight = self.sight(cluster, None).await?.known()?;
         let mut routine =
             self.routine(&sight.cluster, &sight.picture.one_table(table).map_err(Error::NotFound)?.name).await?;
@@ -62,6 +65,10 @@ impl Engine {
         }
         self.store.save_routine(&routine).await?;
         self.changes.announce(Topic::Table(&routine.cluster, &routine.table));
+        let window = routine.window.as_ref().map_or("none".to_owned(), Window::to_string);
+        let text =
+            format!("{}: window {window}; automatic {}", routine.table, decant_plan::words::list(&routine.automatic));
+        self.record_setting(caller, &routine.cluster, &text).await?;
         Ok(routine)
     }
 
@@ -116,7 +123,7 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
         return Ok(false);
     }
     let intent = engine.operation(operation)?.due(engine, cluster, table).await?;
-    let caller = Caller { name: "routine".to_owned(), door: Door::Routine };
+    let caller = Caller::system("routine", Door::Routine);
     if let Some(id) = routine.plans.get(operation).filter(|_| intent.is_some()) {
         // What needed a person earlier in this window, or was stopped by one, is not tried again before the next.
         let held_up_at = match engine.job_of_plan(id).await? {
@@ -139,8 +146,11 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
     });
     let window = routine.window.clone().map(String::from);
     let started = match clean {
-        Some(plan) => engine.start(&caller, &plan.id, &Consent { window, ..Consent::default() }).await.map(drop),
-        None => Ok(()),
+        // On a protected cluster it waits for two people.
+        Some(plan) if engine.approval(&plan).await?.is_none() => {
+            engine.start(&caller, &plan.id, &Consent { window, ..Consent::default() }).await.map(drop)
+        }
+        _ => Ok(()),
     };
     engine.store.save_routine(&routine).await?;
     engine.changes.announce_all([Topic::Table(cluster, table), Topic::Cluster(cluster)]);

@@ -5,11 +5,12 @@ use std::{fmt, str::FromStr};
 use chrono::{Datelike, Days, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Weekday};
 use chrono_tz::Tz;
 use decant_plan::{Time, address::tidy};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const WINDOW_EXAMPLE: &str = "Sat,Sun 01:00-05:00 Europe/Berlin";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Schedule {
     At(Time),
@@ -17,7 +18,7 @@ pub enum Schedule {
 }
 
 /// Its times are those on the clocks of its zone. An end at or before its start is on the next day.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Window {
     /// On which it opens.

@@ -4,12 +4,14 @@ use decant_plan::{
     picture::{ClusterStatus, Concern, Freshness, Lead, Severity},
     words::capitalised,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, JobFilter, JobState, Result, Sight};
 
 /// Something read from a cluster's picture, with how far it can be trusted.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Sighted{T}")]
 pub struct Sighted<T> {
     pub cluster: String,
     pub freshness: Freshness,
@@ -46,7 +48,20 @@ impl Engine {
                 status.attention.push(Concern::new(&code, severity, title, detail, Lead::Job { job: job.id }));
             }
         }
-        for plan in self.plans_awaiting_review(&sight.cluster).await? {
+        let asked = self.plans_awaiting_approval().await?;
+        for (plan, asked) in asked.iter().filter(|(plan, _)| plan.touches(&sight.cluster)) {
+            let (title, why) =
+                (format!("Waiting for approval: {}", plan.review.title), format!("{} has asked.", asked.by));
+            status.attention.push(Concern::new(
+                "plan.asked",
+                Severity::Warning,
+                title,
+                why,
+                Lead::Plan { plan: plan.id.clone() },
+            ));
+        }
+        let unstarted = self.plans_awaiting_review(&sight.cluster).await?.into_iter();
+        for plan in unstarted.filter(|plan| asked.iter().all(|(other, _)| other.id != plan.id)) {
             let why =
                 plan.review.checks.findings.first().map(|finding| format!("{}.", finding.title)).unwrap_or_default();
             let title = format!("Waiting for review: {}", plan.review.title);

@@ -4,6 +4,7 @@ use std::{fs, io::Write, path::Path};
 
 use aws_lc_rs::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
+    digest::{SHA256, digest},
     hmac,
     rand::{SecureRandom, SystemRandom},
 };
@@ -12,7 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{Error, Result};
 
 pub const KEY_VARIABLE: &str = "DECANT_SECRET_KEY";
-const KEY_FILE: &str = "secret.key";
+pub(crate) const KEY_FILE: &str = "secret.key";
 
 pub(crate) struct Vault {
     cipher: LessSafeKey,
@@ -23,6 +24,26 @@ pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     SystemRandom::new().fill(&mut bytes).expect("the operating system supplies random numbers");
     bytes
+}
+
+pub(crate) fn new_token() -> String {
+    hex::encode(random::<20>())
+}
+
+/// A token is random and long, so a plain digest of it cannot be guessed back.
+pub(crate) fn digest_of(token: &str) -> String {
+    hex::encode(digest(&SHA256, token.to_ascii_lowercase().as_bytes()))
+}
+
+impl crate::Engine {
+    /// For a value that a browser carries for the console, and can neither read nor forge.
+    pub fn seal(&self, value: &impl Serialize) -> Result<String> {
+        self.vault.seal(value).map(hex::encode)
+    }
+
+    pub fn unseal<T: DeserializeOwned>(&self, text: &str) -> Option<T> {
+        self.vault.unseal(hex::decode(text).ok()?).ok()
+    }
 }
 
 impl Vault {

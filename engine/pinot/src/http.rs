@@ -1,17 +1,23 @@
 //! The HTTP transport: credentials, failover between controllers, retries and limits.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
-use decant_plan::{secrets::mask_reply, words};
+use decant_plan::{
+    secrets::{mask_reply, mask_text},
+    words,
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{PinotError, Result, ZooKeeperAccess};
+use crate::{Overseer, PinotError, Result, ZooKeeperAccess};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Calls that fan out to servers wait 30 s for them.
@@ -52,6 +58,7 @@ pub struct Pinot {
     pub(crate) client: reqwest::Client,
     /// The controller that answered last.
     preferred: AtomicUsize,
+    overseer: Option<Arc<dyn Overseer>>,
 }
 
 pub(crate) struct Request {
@@ -61,6 +68,7 @@ pub(crate) struct Request {
     body: Value,
     database: Option<String>,
     repeatable: bool,
+    writes: bool,
     timeout: Duration,
 }
 
@@ -68,6 +76,7 @@ impl Request {
     pub fn new(method: Method, path: &[&str]) -> Self {
         Self {
             repeatable: method == Method::GET,
+            writes: method != Method::GET,
             method,
             path: path.iter().map(|part| (*part).to_owned()).collect(),
             query: Vec::new(),
@@ -119,6 +128,17 @@ impl Request {
         Self { repeatable: true, ..self }
     }
 
+    /// Marks a call other than GET as one that changes nothing.
+    pub fn only_reads(self) -> Self {
+        Self { writes: false, ..self }
+    }
+
+    /// With its query, but never its body or headers.
+    fn described(&self) -> String {
+        let pairs = Vec::from_iter(self.query.iter().map(|(key, value)| format!("{key}={value}")));
+        shortened(&mask_text(format!("{}?{}", self.label(), pairs.join("&")).trim_end_matches('?')))
+    }
+
     pub fn label(&self) -> String {
         format!("{} /{}", self.method, self.path.join("/"))
     }
@@ -158,7 +178,26 @@ impl Pinot {
                 PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
             }
         })?;
-        Ok(Self { connection, client, preferred: AtomicUsize::new(0) })
+        Ok(Self { connection, client, preferred: AtomicUsize::new(0), overseer: None })
+    }
+
+    pub fn overseen_by(self, overseer: Arc<dyn Overseer>) -> Self {
+        Self { overseer: Some(overseer), ..self }
+    }
+
+    /// The one way out for a write. The outer error means that nothing was sent.
+    pub(crate) async fn exchange(
+        &self,
+        request: &Request,
+        prepared: RequestBuilder,
+    ) -> Result<reqwest::Result<Response>> {
+        let Some(overseer) = self.overseer.as_ref().filter(|_| request.writes) else {
+            return Ok(prepared.send().await);
+        };
+        let ticket = overseer.permit(&request.described()).await?;
+        let outcome = prepared.send().await;
+        overseer.conclude(ticket, outcome.as_ref().ok().map(|reply| reply.status().as_u16())).await;
+        Ok(outcome)
     }
 
     pub(crate) fn controller(&self) -> &str {
@@ -172,7 +211,7 @@ impl Pinot {
         let mut attempt = 0;
         loop {
             let index = (first + attempt) % controllers.len();
-            let outcome = self.prepare(&controllers[index], request)?.send().await;
+            let outcome = self.exchange(request, self.prepare(&controllers[index], request)?).await?;
             // A request that never connected was not carried out, so even a write can go elsewhere.
             let never_arrived = outcome.as_ref().is_err_and(reqwest::Error::is_connect);
             let timed_out = outcome.as_ref().is_err_and(reqwest::Error::is_timeout);
@@ -199,7 +238,7 @@ impl Pinot {
 
     /// Sends once, to one of the cluster's own addresses.
     pub(crate) async fn send_to(&self, base: &str, request: &Request) -> Result<Response> {
-        accept(base, request, self.prepare(base, request)?.send().await).await
+        accept(base, request, self.exchange(request, self.prepare(base, request)?).await?).await
     }
 
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T> {

@@ -9,6 +9,7 @@ mod error;
 pub mod feed;
 mod http;
 mod kafka;
+mod overseer;
 pub mod predownload;
 pub mod probe;
 mod properties;
@@ -16,12 +17,12 @@ mod query;
 mod servers;
 mod shape;
 mod throttle;
-
 mod zookeeper;
 
 pub use controller::{Archive, Consumption, Launch, Reload, SegmentNotes, Upload};
 pub use depot::{Depot, free_space};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
+pub use overseer::Overseer;
 pub use throttle::Throttle;
 pub use zookeeper::ZooKeeperAccess;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{receipt::Outcome, words::count};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Pinot, PinotError, Result, http::Request};
@@ -10,14 +11,14 @@ use crate::{Pinot, PinotError, Result, http::Request};
 const OLDEST_SUPPORTED: [u32; 2] = [1, 3];
 const TIMEOUT: Duration = Duration::from_secs(8);
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// A controller answers and lets us read tables. Everything else is optional.
     pub usable: bool,
     pub lines: Vec<Line>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Line {
     pub subject: String,
     pub outcome: Outcome,

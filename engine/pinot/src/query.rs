@@ -114,7 +114,8 @@ impl Pinot {
     /// Tries the configured broker, then those that serve the table, then the controller's own forwarding.
     async fn query(&self, table: &str, sql: &str, skip_upsert: bool) -> Result<Vec<Value>> {
         let options = format!("skipUpsert={skip_upsert};timeoutMs={QUERY_TIMEOUT_MILLIS}");
-        let request = |path| Request::post(path).about(table).json(json!({"sql": sql, "queryOptions": options}));
+        let request =
+            |path| Request::post(path).only_reads().about(table).json(json!({"sql": sql, "queryOptions": options}));
         let direct = request(&["query", "sql"]);
         let mut first_failure = None;
         if let Some(broker) = &self.connection.broker {

@@ -1,5 +1,6 @@
 //! What a planner wants the reviewer to know.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Time, seen::Unread};
@@ -7,7 +8,7 @@ use crate::{Time, seen::Unread};
 /// A stored finding names at most this many things, and counts the rest.
 const MAX_SUBJECTS: usize = 50;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     /// The plan cannot run.
@@ -27,7 +28,7 @@ impl Level {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// Stable, for scripts and the manual.
     pub code: String,
@@ -46,7 +47,7 @@ pub struct Finding {
     pub action: Option<Action>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
     pub key: String,
     pub label: String,
@@ -113,7 +114,7 @@ impl Finding {
 }
 
 /// The checks of one plan: what they found, most serious first, and which found nothing.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Checks {
     pub findings: Vec<Finding>,
     pub passed: Vec<String>,

@@ -1,5 +1,6 @@
 //! The part of a plan that every operation shares, and that the job runner acts on.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ pub struct Planned<D> {
     pub assumptions: Vec<Assumption>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub title: String,
     /// Every cluster that the job reads or writes.
@@ -29,7 +30,15 @@ pub struct Review {
     pub confirmation: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+impl Review {
+    pub fn writes_to(&self, cluster: &str) -> bool {
+        let calls = self.steps.iter().flat_map(|step| &step.calls).filter(|call| call.writes).map(|call| &call.cluster);
+        let locks = self.locks.iter().filter(|lock| lock.exclusive).map(|lock| &lock.cluster);
+        calls.chain(locks).any(|name| name.eq_ignore_ascii_case(cluster))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     /// Names the step in the journal.
     pub key: String,
@@ -43,7 +52,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub cluster: String,
     /// Such as `POST /tables`.
@@ -62,7 +71,7 @@ impl Call {
 }
 
 /// A table that no other job may change meanwhile. Jobs that only read a table can share it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Lock {
     pub cluster: String,
     pub resource: String,

@@ -8,10 +8,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Exit, Failure, output};
-use crate::web::guard::{COMMAND_LINE_AGENT, is_loopback};
+use crate::{outbound, web::COMMAND_LINE_AGENT};
 
 /// Planning reads every segment's record, which takes a large table's controller minutes.
 const TIMEOUT: Duration = Duration::from_secs(900);
+
+const NO_TOKEN: &str =
+    "This console needs sign-in. Put a token that has not expired in DECANT_TOKEN. Make one under Account.";
 
 pub struct Client {
     /// The console's address, to which a page's path can be added.
@@ -23,14 +26,8 @@ pub struct Client {
 impl Client {
     pub fn new(url: &str, json: bool) -> Result<Self, Failure> {
         let url = http_address(url).map_err(|error| Failure::usage(format!("--url: {error}")))?.url;
-        let mut http = reqwest::Client::builder()
-            .user_agent(COMMAND_LINE_AGENT)
-            .connect_timeout(Duration::from_secs(5))
-            .timeout(TIMEOUT);
-        if url.split('/').nth(2).is_some_and(is_loopback) {
-            http = http.no_proxy();
-        }
-        Ok(Self { url, json, http: http.build().map_err(Failure::failed)? })
+        let http = outbound::client(&url, COMMAND_LINE_AGENT, TIMEOUT).map_err(Failure::failed)?;
+        Ok(Self { url, json, http })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -49,6 +46,17 @@ impl Client {
         self.send(self.request(Method::POST, path).json(body)).await
     }
 
+    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Failure> {
+        self.send(self.request(Method::PUT, path).json(body)).await
+    }
+
+    /// Removes what has this name in a collection, and says so.
+    pub async fn delete(&self, collection: &str, name: &str, done: &str) -> Result<(), Failure> {
+        let path = format!("{collection}/{}", decant_app::paths::part(name));
+        self.print(&self.send::<Value>(self.request(Method::DELETE, &path)).await?, |_| format!("{done} {name}"));
+        Ok(())
+    }
+
     /// Tells a job how its predownload stands.
     pub async fn report(&self, token: &str, report: &impl Serialize) -> Result<Value, Failure> {
         let request = self.http.post(format!("{}{}", self.url, decant_app::paths::REPORT));
@@ -56,30 +64,41 @@ impl Client {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
-        let absent = |_| {
+        serde_json::from_slice(&self.fetch(request).await?).map_err(|_| Failure::failed(self.stranger()))
+    }
+
+    fn stranger(&self) -> String {
+        format!("{} does not answer as this version of Decant does. Check --url.", self.url)
+    }
+
+    pub async fn fetch(&self, request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+        let absent = |error: reqwest::Error| {
             Failure::failed(format!(
-                "No console answers at {}. Start one with `decant serve`, or name it with --url.",
-                self.url
+                "No console answers at {}: {}. Start one with `decant serve`, or name it with --url.",
+                self.url,
+                outbound::cause(&error)
             ))
         };
-        let stranger = || format!("{} does not answer as this version of Decant does. Check --url.", self.url);
         let response = request.send().await.map_err(absent)?;
         let (status, body) = (response.status(), response.bytes().await.map_err(absent)?);
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(|_| Failure::failed(stranger()));
+            return Ok(body.into());
         }
-        let message =
-            serde_json::from_slice::<Value>(&body).ok().and_then(|reply| reply["error"].as_str().map(str::to_owned));
+        let reply = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+        let Some(message) = reply["error"].as_str() else {
+            return Err(Failure::failed(format!("{} It said {status}.", self.stranger())));
+        };
         let exit = match status {
-            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND if message.is_some() => Exit::Usage,
-            StatusCode::CONFLICT => Exit::Blocked,
+            StatusCode::UNAUTHORIZED => return Err(Failure::usage(NO_TOKEN)),
+            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::PAYLOAD_TOO_LARGE => Exit::Usage,
+            StatusCode::CONFLICT | StatusCode::FORBIDDEN => Exit::Blocked,
             _ => Exit::Failed,
         };
-        Err(Failure { exit, message: message.unwrap_or_else(|| format!("{} It said {status}.", stranger())) })
+        Err(Failure { exit, message: message.to_owned() })
     }
 
     /// Prints the command's result, as JSON or as the text that `describe` gives.
     pub fn print<T: Serialize>(&self, result: &T, describe: impl FnOnce(&T) -> String) {
-        if self.json { output::json(result) } else { output::text(&describe(result)) }
+        output::result(self.json, result, describe);
     }
 }

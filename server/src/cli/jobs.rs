@@ -13,7 +13,7 @@ use super::{
     Client, Exit, Failure,
     output::{self, columns},
 };
-use crate::web::api::{JobQuery, Remedy};
+use crate::web::api::jobs::{JobQuery, Remedy};
 
 const POLL_EVERY: Duration = Duration::from_millis(400);
 /// A console that restarts resumes its jobs, so following waits this long for it.
@@ -131,14 +131,8 @@ fn draw(bar: &ProgressBar, headline: &str, progress: Option<&Progress>) {
 }
 
 fn list(jobs: &[Job]) -> String {
-    let row = |job: &Job| {
-        [
-            job.id.clone(),
-            job.state.as_str().to_owned(),
-            job.started_at.format("%F %R UTC").to_string(),
-            job.title.clone(),
-        ]
-    };
+    let row =
+        |job: &Job| [job.id.clone(), job.state.as_str().to_owned(), output::time(job.started_at), job.title.clone()];
     if jobs.is_empty() { "No jobs.".to_owned() } else { columns("", jobs.iter().map(row)) }
 }
 
@@ -155,7 +149,7 @@ fn describe(job: &Job) -> String {
         "{}\nJob {}, started {}\n\n{}\n{}",
         job.title,
         job.id,
-        job.started_at.format("%F %R UTC"),
+        output::time(job.started_at),
         columns("  ", steps),
         outcome(job)
     )

@@ -1,31 +1,38 @@
-//! The command line. Every command but `serve` and `predownload` is a client of a running console.
+//! The command line. Every command but `serve`, `data`, `completions` and `predownload` is a client of a running console.
 
+mod audit;
 mod client;
 mod cluster;
 mod compare;
 mod copy;
+mod data;
 mod jobs;
 mod migrate;
 mod operation;
-mod output;
+pub mod output;
+mod plan;
 mod predownload;
 mod rebalance;
 mod refresh;
 mod replace;
 mod share;
 mod status;
+mod team;
 mod tiers;
 
 use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::client::Client;
-use crate::serve;
+use crate::{serve, settings};
+
+const AFTER_HELP: &str = "A console with sign-in needs an API token in DECANT_TOKEN.\n\
+                          Exit codes: 0 fine or verified, 1 failed, 2 wrong usage, 3 blocked.";
 
 /// Safe operations for Apache Pinot clusters.
 #[derive(Parser)]
-#[command(name = "decant", version, after_help = "Exit codes: 0 fine or verified, 1 failed, 2 wrong usage, 3 blocked.")]
+#[command(name = "decant", version, after_help = AFTER_HELP)]
 struct Arguments {
     /// The console to talk to
     #[arg(long, global = true, env = "DECANT_URL", hide_env_values = true, default_value = "http://127.0.0.1:7878")]
@@ -40,7 +47,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the console
-    Serve(serve::Settings),
+    Serve(settings::Flags),
     /// Register, list and remove clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -76,6 +83,23 @@ enum Command {
     Share(share::Share),
     /// List jobs, or show, follow or control one
     Jobs(jobs::Jobs),
+    /// List the plans that wait for approval, or show, approve or start one
+    Plan(plan::Command),
+    /// Manage local accounts
+    #[command(subcommand)]
+    User(team::User),
+    /// Manage API tokens
+    #[command(subcommand)]
+    Token(team::Token),
+    /// Read or export the audit log
+    Audit(audit::Audit),
+    /// On the console's host: back up, restore, or get in without a password
+    Data(data::Data),
+    /// Print completions for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,6 +123,18 @@ impl Failure {
 
     pub fn failed(message: impl Display) -> Self {
         Self { exit: Exit::Failed, message: message.to_string() }
+    }
+}
+
+impl From<decant_jobs::Error> for Failure {
+    fn from(error: decant_jobs::Error) -> Self {
+        use decant_jobs::Error::{Blocked, Forbidden, Invalid, NotFound};
+        let exit = match error {
+            Invalid(_) | NotFound(_) => Exit::Usage,
+            Blocked(_) | Forbidden(_) => Exit::Blocked,
+            _ => Exit::Failed,
+        };
+        Self { exit, message: error.to_string() }
     }
 }
 
@@ -135,6 +171,17 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Predownload(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,
+        Command::Plan(command) => command.run(&client()?).await,
+        Command::User(command) => command.run(&client()?).await,
+        Command::Token(command) => command.run(&client()?).await,
+        Command::Audit(command) => command.run(&client()?).await,
+        Command::Data(command) => command.run(json).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "decant", &mut script);
+            output::raw(&script);
+            Ok(Exit::Fine)
+        }
     }
 }
 
@@ -166,6 +213,11 @@ pub fn read_text(path: &Path) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_commands_are_consistent() {
+        Arguments::command().debug_assert();
+    }
 
     #[test]
     fn text_files_read_alike_however_they_were_saved() {

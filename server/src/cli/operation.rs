@@ -1,12 +1,12 @@
 //! What all operations share on the command line: print the plan, and with `--apply` run it to its receipt.
 
 use decant_app::paths;
-use decant_jobs::{Consent, Job, Plan};
+use decant_jobs::{Approval, Consent, Job, Plan};
 use decant_plan::finding::Level;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Client, Exit, Failure, jobs, output};
-use crate::web::api::{PlanAnswer, PlanRequest};
+use crate::web::api::plans::{PlanAnswer, PlanRequest};
 
 #[derive(clap::Args)]
 pub struct Apply {
@@ -41,39 +41,69 @@ impl Apply {
         let intent = serde_json::to_value(request.intent).map_err(Failure::failed)?;
         let answer: PlanAnswer =
             client.post("/plans", &PlanRequest { operation: request.operation.to_owned(), intent }).await?;
+        let detail = (request.describe)(&answer.plan.detail().map_err(Failure::failed)?);
+        self.finish(client, answer, &detail, request.confirmation).await
+    }
+
+    /// Prints a plan, and starts it if that is wanted and allowed.
+    pub async fn finish(
+        self,
+        client: &Client,
+        answer: PlanAnswer,
+        detail: &str,
+        confirmation: Option<String>,
+    ) -> Result<Exit, Failure> {
         let plan = &answer.plan;
-        let text = describe(client, plan, &(request.describe)(&plan.detail().map_err(Failure::failed)?));
+        let text = describe(client, plan, detail);
         let refusal = if plan.is_blocked() {
             Some("The plan is blocked.".to_owned())
         } else if self.apply && plan.review.checks.any(Level::Warning) && !self.accept_warnings {
             Some("Read the warnings, then add --accept-warnings.".to_owned())
         } else {
-            let unconfirmed =
-                plan.review.confirmation.as_ref().filter(|_| self.apply && request.confirmation.is_none());
+            let unconfirmed = plan.review.confirmation.as_ref().filter(|_| self.apply && confirmation.is_none());
             unconfirmed.map(|wanted| format!("This destroys data, so add --confirm {wanted}."))
         };
-        if refusal.is_some() || !self.apply {
+        let unapproved = answer.approval.as_ref().is_some_and(|approval| approval.approved.is_none());
+        if refusal.is_some() || !self.apply || unapproved {
+            let answer = match unapproved && self.apply && refusal.is_none() {
+                true => client.post(&format!("{}/ask", paths::plan(&plan.id)), &()).await?,
+                false => answer,
+            };
+            let exit = if refusal.is_some() || self.apply { Exit::Blocked } else { Exit::Fine };
             client.print(&answer, |_| text);
             output::aside(&format!(
-                "\n{} Nothing was changed.",
-                refusal.as_deref().unwrap_or("Add --apply to run this.")
+                "\n{}",
+                refusal.map_or_else(|| next_step(&answer), |why| why + " Nothing was changed.")
             ));
-            return Ok(if refusal.is_some() { Exit::Blocked } else { Exit::Fine });
+            return Ok(exit);
         }
         if !client.json {
             output::text(&text);
         }
-        let consent = Consent {
-            accept_warnings: self.accept_warnings,
-            confirmation: request.confirmation,
-            at: self.at,
-            window: self.window,
-        };
+        let consent = Consent { accept_warnings: self.accept_warnings, confirmation, at: self.at, window: self.window };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
         if job.operation == decant_jobs::replace::OPERATION {
             super::replace::show_instructions(client, &job).await?;
         }
         jobs::follow(client, job).await
+    }
+}
+
+fn next_step(answer: &PlanAnswer) -> String {
+    let id = &answer.plan.id;
+    match (&answer.job, &answer.approval) {
+        (Some(job), _) => format!("It was started as job {job}."),
+        (_, None) => "Add --apply to run this. Nothing was changed.".to_owned(),
+        (_, Some(Approval { approved: Some(approved), .. })) => {
+            format!("{} has approved. Run it with: decant plan {id} --apply", approved.by)
+        }
+        (_, Some(Approval { asked: Some(asked), .. })) => format!(
+            "{} has asked for approval. Another operator gives it with: decant plan {id} --approve\nThen run it with: decant plan {id} --apply",
+            asked.by
+        ),
+        (_, Some(_)) => {
+            "A second person must approve this. Add --apply to ask for that. Nothing was changed.".to_owned()
+        }
     }
 }
 

@@ -19,6 +19,20 @@ pub fn json(document: &impl Serialize) {
     _ = writeln!(stdout(), "{}", serde_json::to_string_pretty(document).unwrap_or_default());
 }
 
+/// For the content of a file.
+pub fn raw(bytes: &[u8]) {
+    _ = stdout().write_all(bytes);
+}
+
+/// Prints a command's result, as JSON or as the text that `describe` gives.
+pub fn result<T: Serialize>(as_json: bool, result: &T, describe: impl FnOnce(&T) -> String) {
+    if as_json { json(result) } else { text(&describe(result)) }
+}
+
+pub fn time(at: decant_plan::Time) -> String {
+    at.format("%F %R UTC").to_string()
+}
+
 /// For progress and hints, which are not the command's result.
 pub fn aside(text: &str) {
     _ = writeln!(stderr(), "{}", printable(text));

@@ -1,11 +1,9 @@
 //! `decant share`.
 
-use decant_app::paths;
 use reqwest::Method;
-use serde_json::Value;
 
 use super::{Client, Exit, Failure, output};
-use crate::web::shares::{Link, ShareRequest};
+use crate::web::api::shares::{Link, ShareRequest};
 
 #[derive(clap::Args)]
 pub struct Share {
@@ -24,7 +22,7 @@ pub struct Share {
 }
 
 fn describe(share: &decant_jobs::Share) -> String {
-    let end = share.expires_at.map_or("never expires".to_owned(), |at| format!("expires {}", at.format("%F %R UTC")));
+    let end = share.expires_at.map_or("never expires".to_owned(), |at| format!("expires {}", output::time(at)));
     format!("Link {} {end}.", share.id)
 }
 
@@ -32,9 +30,7 @@ impl Share {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
         let request = ShareRequest { subject: self.id.unwrap_or_default(), expires: self.expires };
         if let Some(link) = self.revoke {
-            let revoked: Value =
-                client.send(client.request(Method::DELETE, &format!("/shares/{}", paths::part(&link)))).await?;
-            client.print(&revoked, |_| format!("Revoked {link}"));
+            client.delete("/shares", &link, "Revoked").await?;
         } else if self.list {
             let shares: Vec<decant_jobs::Share> =
                 client.send(client.request(Method::GET, "/shares").query(&request)).await?;

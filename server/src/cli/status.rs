@@ -8,7 +8,7 @@ use decant_plan::{
 };
 
 use super::{Client, Exit, Failure, output::section};
-use crate::web::picture::Halves;
+use crate::web::api::picture::Halves;
 
 #[derive(clap::Args)]
 pub struct Status {

@@ -1,12 +1,12 @@
 //! The files that the build script embedded. Their path holds a fingerprint, so browsers may keep them for ever.
 
 use axum::{
-    Router,
     extract::Path,
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, Method, StatusCode, header},
     response::{IntoResponse, Response},
     routing::get,
 };
+use decant_app::{Routes, Rule};
 
 struct Asset {
     name: &'static str,
@@ -18,12 +18,13 @@ struct Asset {
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
-pub fn routes() -> Router {
-    Router::new().route(&format!("{BASE}/{{name}}"), get(serve))
+pub fn routes(routes: Routes) -> Routes {
+    routes.add(Method::GET, "/assets/{build}/{name}", Rule::Anybody, get(serve))
 }
 
-async fn serve(Path(name): Path<String>, headers: HeaderMap) -> Response {
-    let Some(asset) = ASSETS.iter().find(|asset| asset.name == name) else {
+async fn serve(Path((build, name)): Path<(String, String)>, headers: HeaderMap) -> Response {
+    let Some(asset) = ASSETS.iter().find(|asset| asset.name == name && BASE.strip_prefix("/assets/") == Some(&build))
+    else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let accepted = headers.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();

@@ -1,128 +1,182 @@
-//! The one guard. Every request passes it, and leaves it with a `Caller`, as a share link, or not at all.
-//!
-//! Being on loopback is the only credential, so the danger is a web page that makes the operator's browser send
-//! requests here. Such a request carries that page's origin, or, after DNS rebinding, its host name.
+//! The one guard. Every request passes it, and leaves it with a `Caller`, as a stranger's, or not at all.
+//! What each of them may then do is the rule of the route.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{
+    net::{IpAddr, SocketAddr},
+    num::NonZeroU32,
+    sync::Arc,
+    time::Instant,
+};
 
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    extract::{ConnectInfo, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, Uri, header, request::Parts},
     middleware::Next,
-    response::{IntoResponse, Response},
+    response::Response,
 };
-use decant_jobs::{Caller, Door};
+use decant_app::{Console, Pattern, Peer, cookies, paths, refusal};
+use decant_jobs::{Caller, Door, Error};
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use ipnet::IpNet;
+
+use super::{
+    MAX_REQUEST_BYTES, Metrics,
+    origin::{self, text},
+};
+use crate::outbound::is_loopback;
 
 pub const COMMAND_LINE_AGENT: &str = concat!("decant-cli/", env!("CARGO_PKG_VERSION"));
 
-const SAFETY_HEADERS: [(&str, &str); 3] = [
+/// For each account, and for each address of strangers.
+const RATE: Quota = Quota::per_second(NonZeroU32::new(50).unwrap()).allow_burst(NonZeroU32::new(500).unwrap());
+const MOST_REMEMBERED: usize = 10_000;
+
+const SAFETY_HEADERS: [(&str, &str); 4] = [
     (
         "content-security-policy",
         "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; style-src-attr 'unsafe-inline'; \
-         base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+         object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     ),
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
+    ("cache-control", "no-store"),
 ];
 
-pub async fn admit(State(public_host): State<Option<Arc<str>>>, mut request: Request, next: Next) -> Response {
-    let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
-    let admitted = match public_host.is_some_and(|host| is_from_outside(headers, &host)) {
-        true if is_open_to_all(method, path) => Ok(None),
-        true => Err("Only share links can be opened at this address."),
-        false => identify(method, path, headers).map(Some),
-    };
+#[derive(Default)]
+pub struct Policy {
+    /// Even while there is no account.
+    pub needs_sign_in: bool,
+    pub trusted_proxies: Vec<IpNet>,
+}
+
+pub struct Guard {
+    console: Console,
+    policy: Policy,
+    metrics: Arc<Metrics>,
+    rate: DefaultKeyedRateLimiter<String>,
+}
+
+pub async fn admit(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(connected): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (began, (mut parts, body)) = (Instant::now(), request.into_parts());
+    let peer = origin::peer(connected.ip(), &parts.headers, &guard.policy.trusted_proxies);
+    let host =
+        text(&parts.headers, "host").or(parts.uri.authority().map(|host| host.as_str())).unwrap_or_default().to_owned();
+    parts.uri = without_prefix(&parts.uri).unwrap_or(parts.uri);
+    let (method, admitted) = (parts.method.clone(), guard.check(&parts, &host, peer).await);
+    let who = admitted.as_ref().ok().and_then(|caller| Some(caller.as_ref()?.name.clone()));
     let mut response = match admitted {
+        Ok(_) if is_too_large(&parts.headers) => too_large(parts.uri.path()),
         Ok(caller) => {
-            caller.into_iter().for_each(|caller| _ = request.extensions_mut().insert(caller));
-            next.run(request).await
+            parts.extensions.insert(Peer(peer));
+            caller.into_iter().for_each(|caller| _ = parts.extensions.insert(caller));
+            next.run(Request::from_parts(parts, body)).await
         }
-        Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
+        Err(error) => refusal(parts.uri.path(), &error),
     };
-    for (name, value) in SAFETY_HEADERS {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    guard.add_headers(&mut response);
+
+    let route = response.extensions().get::<Pattern>().map_or("none", |pattern| &pattern.0);
+    let (status, took) = (response.status().as_u16(), began.elapsed());
+    guard.metrics.count_request(route, status, took);
+    let milliseconds = took.as_millis() as u64;
+    if !method.is_safe() || [401, 403, 500].contains(&status) {
+        tracing::info!(%method, route, status, milliseconds, who, %peer, "Request");
+    } else {
+        tracing::debug!(%method, route, status, milliseconds, who, %peer, "Request");
     }
     response
 }
 
-/// A proxy may rewrite the host to loopback, but then it says that it forwards.
-fn is_from_outside(headers: &HeaderMap, public_host: &str) -> bool {
-    let forwarded = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"]
-        .iter()
-        .any(|name| headers.contains_key(*name));
-    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
-    forwarded || host.is_some_and(|host| host.eq_ignore_ascii_case(public_host) && !is_loopback(host))
-}
-
-/// These routes need no caller: the token of a share link or of a job is its own credential.
-fn is_open_to_all(method: &Method, path: &str) -> bool {
-    if path == decant_app::paths::REPORT {
-        return method == Method::POST;
+/// A proxy may have taken it off already.
+fn without_prefix(uri: &Uri) -> Option<Uri> {
+    match uri.path_and_query()?.as_str().strip_prefix(&paths::at(""))? {
+        rest if rest.starts_with('/') => rest.parse().ok(),
+        rest if rest.is_empty() || rest.starts_with('?') => format!("/{rest}").parse().ok(),
+        _ => None,
     }
-    matches!(*method, Method::GET | Method::HEAD)
-        && [decant_app::paths::SHARED, "/assets/"].iter().any(|start| path.starts_with(start))
 }
 
-fn identify(method: &Method, path: &str, headers: &HeaderMap) -> Result<Caller, &'static str> {
-    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let host = text(header::HOST.as_str()).filter(|host| is_loopback(host));
-    let host = host
-        .ok_or("Decant answers only to localhost and loopback addresses. Open it as http://localhost with its port.")?;
-    let foreign_origin =
-        text(header::ORIGIN.as_str()).is_some_and(|origin| !origin.eq_ignore_ascii_case(&format!("http://{host}")));
-    // A link from a chat or a ticket is fine. Anything else that another site makes the browser send is not.
-    let follows_link = method == Method::GET && text("sec-fetch-dest") == Some("document");
-    let foreign_site = matches!(text("sec-fetch-site"), Some("cross-site" | "same-site")) && !follows_link;
-    if foreign_origin || foreign_site {
-        return Err("Decant does not accept requests from other sites.");
-    }
-    Ok(Caller::local(match text(header::USER_AGENT.as_str()) {
-        _ if !path.starts_with("/api/") => Door::Browser,
-        Some(agent) if agent.starts_with("decant-cli/") => Door::CommandLine,
-        _ => Door::Api,
-    }))
+fn is_too_large(headers: &HeaderMap) -> bool {
+    text(headers, "content-length")
+        .and_then(|length| length.parse::<usize>().ok())
+        .is_some_and(|length| length > MAX_REQUEST_BYTES)
 }
 
-pub fn is_loopback(host: &str) -> bool {
-    let Some(authority) = host.parse::<Authority>().ok().filter(|_| !host.contains('@')) else { return false };
-    let name = authority.host();
-    name.eq_ignore_ascii_case("localhost")
-        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+fn too_large(path: &str) -> Response {
+    let limit = decant_plan::words::bytes(MAX_REQUEST_BYTES as u64);
+    let mut response = refusal(path, &Error::Invalid(format!("The request is larger than the limit of {limit}.")));
+    *response.status_mut() = StatusCode::PAYLOAD_TOO_LARGE;
+    response
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
 
-    fn admits(method: Method, headers: &[(&'static str, &'static str)]) -> bool {
-        let headers =
-            headers.iter().map(|(name, value)| (name.parse().unwrap(), HeaderValue::from_static(value))).collect();
-        identify(&method, "/", &headers).is_ok()
+impl Guard {
+    pub fn new(console: Console, policy: Policy, metrics: Arc<Metrics>) -> Self {
+        Self { console, policy, metrics, rate: RateLimiter::keyed(RATE) }
     }
 
-    #[test]
-    fn the_host_must_be_loopback() {
-        for host in ["localhost:7878", "LocalHost", "127.0.0.1:1", "[::1]:7878"] {
-            assert!(admits(Method::GET, &[("host", host)]), "{host}");
+    async fn check(&self, request: &Parts, host: &str, peer: IpAddr) -> Result<Option<Caller>, Error> {
+        let (headers, accounts) = (&request.headers, &self.console.engine.accounts);
+        if origin::is_from_another_site(&request.method, headers, host, &self.console.origin) {
+            return Err(Error::Forbidden("Decant does not accept requests from other sites.".to_owned()));
         }
-        for host in
-            ["other.example", "localhost.other.example", "127.0.0.1.other.example", "a@localhost", "0.0.0.0", ""]
-        {
-            assert!(!admits(Method::GET, &[("host", host)]), "{host}");
+        let program = match text(headers, "user-agent") {
+            Some(agent) if agent.starts_with("decant-cli/") => Door::CommandLine,
+            _ => Door::Api,
+        };
+        if !self.policy.needs_sign_in && !accounts.any().await? {
+            let door = if request.uri.path().starts_with(paths::API) { program } else { Door::Browser };
+            return require_local(headers, host).map(|()| Some(Caller::local(door)));
         }
-        assert!(!admits(Method::GET, &[]));
+        let by_token = match bearer(headers) {
+            Some(token) => accounts.of_api_token(token, program).await?,
+            None => None,
+        };
+        // A proxy in front may add a token of its own, so one that is unknown does not hide the session.
+        let caller = match (by_token, cookies::read(headers, cookies::SESSION)) {
+            (None, Some(session)) => accounts.of_session(session, Door::Browser).await?,
+            (caller, _) => caller,
+        };
+        // A stranger behind the same proxy must not make the console look dead.
+        if !super::health::PROBES.contains(&request.uri.path()) {
+            self.count(caller.as_ref().map_or_else(|| format!("[{peer}]"), |caller| caller.name.clone()))?;
+        }
+        Ok(caller)
     }
 
-    #[test]
-    fn another_site_can_only_link_here() {
-        let host = ("host", "localhost:7878");
-        assert!(admits(Method::POST, &[host, ("origin", "http://localhost:7878"), ("sec-fetch-site", "same-origin")]));
-        for origin in ["http://other.example", "http://localhost:3000", "null"] {
-            assert!(!admits(Method::POST, &[host, ("origin", origin)]), "{origin}");
+    fn count(&self, key: String) -> Result<(), Error> {
+        if self.rate.len() > MOST_REMEMBERED {
+            self.rate.retain_recent();
         }
-        let from_afar = ("sec-fetch-site", "cross-site");
-        assert!(admits(Method::GET, &[host, from_afar, ("sec-fetch-dest", "document")]));
-        assert!(!admits(Method::GET, &[host, from_afar, ("sec-fetch-dest", "image")]));
-        assert!(!admits(Method::POST, &[host, from_afar, ("sec-fetch-dest", "document")]));
+        self.rate
+            .check_key(&key)
+            .map_err(|_| Error::TooOften("There are too many requests. Try again in a second.".to_owned()))
     }
+
+    fn add_headers(&self, response: &mut Response) {
+        let only_tls = self.console.is_secure().then_some(("strict-transport-security", "max-age=15552000"));
+        let retry = (response.status() == StatusCode::TOO_MANY_REQUESTS).then_some((header::RETRY_AFTER.as_str(), "1"));
+        for (name, value) in SAFETY_HEADERS.into_iter().chain(only_tls).chain(retry) {
+            response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        }
+    }
+}
+
+/// Without sign-in, being on this machine is the only credential. After DNS rebinding, a request has another host.
+fn require_local(headers: &HeaderMap, host: &str) -> Result<(), Error> {
+    if is_loopback(host) && !origin::is_forwarded(headers) {
+        return Ok(());
+    }
+    Err(Error::Forbidden(
+        "Without sign-in, Decant answers only at localhost. To serve others, set its public URL.".to_owned(),
+    ))
 }

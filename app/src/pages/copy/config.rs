@@ -5,8 +5,8 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{Stage, Wizard, saved_or};
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Hidden, Panel, TextArea},
+    islands::Reply,
+    ui::{Hidden, Panel, ServerForm, TextArea},
     web::{PageResult, Visit, act},
 };
 
@@ -40,8 +40,8 @@ async fn edit_config(
     #[server(default)] config: String,
     #[server(default)] button: String,
 ) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move {
-        let mut saved = engine.copy_draft(&draft).await?;
+    act(|engine, caller| async move {
+        let mut saved = engine.copy_draft(&caller, &draft).await?;
         let mut outcome = Ok(());
         match button.as_str() {
             "discard" => saved.discard_edits(),

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Stage, Wizard};
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Choice, Field, Hidden, Select},
+    islands::Reply,
+    ui::{Choice, Field, Hidden, Select, ServerForm},
     web::{PageResult, Visit, act, paths},
 };
 
@@ -177,7 +177,7 @@ pub struct DataForm {
 #[server(prefix = "/actions", endpoint = "copy/data")]
 async fn choose_data(draft: String, form: DataForm, #[server(default)] button: String) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        let mut saved = engine.copy_draft(&draft).await?;
+        let mut saved = engine.copy_draft(&caller, &draft).await?;
         let (cap, offsets) =
             (bandwidth(&form.megabytes_per_second), start_offsets(&form.start_offsets).map_err(Error::Invalid));
         let DataForm { data, commit_source, keep_schedules, transfer, since, until, .. } = form;

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Stage, Wizard, saved_or};
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Empty, Field, Hidden, Panel, Select},
+    islands::Reply,
+    ui::{Empty, Field, Hidden, Panel, Select, ServerForm},
     web::{PageResult, Visit, act, paths},
 };
 
@@ -182,8 +182,8 @@ async fn choose_destination(
     form: DestinationForm,
     #[server(default)] button: String,
 ) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move {
-        let mut saved = engine.copy_draft(&draft).await?;
+    act(|engine, caller| async move {
+        let mut saved = engine.copy_draft(&caller, &draft).await?;
         let DestinationForm { to, name, mut broker_tenant, mut server_tenant, mut tags } = form;
         if button == "save" && !saved.intent.to.is_empty() && saved.intent.to != to {
             // They were chosen from what the previous target has.

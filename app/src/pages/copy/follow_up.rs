@@ -12,9 +12,9 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::review::{figures, portions};
 use crate::{
-    islands::{Reply, ServerForm},
+    islands::Reply,
     pages::operations::OperationView,
-    ui::{Fact, Hidden},
+    ui::{Fact, Hidden, ServerForm},
     web::{Section, Visit, act, paths},
 };
 

@@ -21,13 +21,15 @@ use super::{
     subnav,
 };
 use crate::{
-    islands::{FilterForm, Reply, ServerForm},
-    ui::{Choice, Empty, Field, Header, Hidden, Search, Select},
+    islands::{FilterForm, Reply},
+    ui::{Choice, Empty, Field, Header, Hidden, Search, Select, ServerForm},
     web::{Page, PageResult, Section, Visit, act, paths},
 };
 
 pub async fn show(visit: Visit) -> PageResult {
-    let Some((clusters, from, to)) = cluster_pair(&visit).await? else { return Ok(Page::redirect(paths::CONNECT)) };
+    let Some((clusters, from, to)) = cluster_pair(&visit).await? else {
+        return Ok(Page::redirect(paths::at(paths::CONNECT)));
+    };
     let earlier = match visit.query("plan") {
         Some(id) => Some(visit.engine.plan(id).await?).filter(|plan| plan.operation == MIGRATE),
         None => None,

@@ -69,7 +69,7 @@ impl OperationView for MigrationView {
 
     fn form(&self, plan: &Plan) -> Option<String> {
         let pairs = [("from", &self.0.intent.from), ("to", &self.0.intent.to), ("plan", &plan.id)];
-        Some(pairs.into_iter().fold(paths::MIGRATE.to_owned(), |path, (key, value)| paths::filtered(path, key, value)))
+        Some(pairs.into_iter().fold(paths::at(paths::MIGRATE), |path, (key, value)| paths::filtered(path, key, value)))
     }
 
     fn facts(&self) -> AnyView {

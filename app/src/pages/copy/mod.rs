@@ -60,7 +60,7 @@ fn stepper(draft: &str, current: Stage, open: Option<Stage>) -> impl IntoView + 
 pub fn subnav(current: &str, from: &str) -> impl IntoView + use<> {
     let tabs = [(paths::COPY, "One table"), (paths::MIGRATE, "Many tables"), (paths::COMPARE, "Compare two tables")];
     let tab = |(path, label): (&str, &'static str)| {
-        view! { <a href=paths::filtered(path.to_owned(), "from", from) aria-current=(path == current).then_some("page")>{label}</a> }
+        view! { <a href=paths::filtered(paths::at(path), "from", from) aria-current=(path == current).then_some("page")>{label}</a> }
     };
     view! { <nav class="subnav" aria-label="Ways to copy">{tabs.map(tab).collect_view()}</nav> }
 }
@@ -90,7 +90,7 @@ struct Wizard {
 impl Wizard {
     async fn open(visit: &Visit, stage: Stage) -> Result<Self, Error> {
         let id = visit.param("draft").to_owned();
-        Ok(Self { draft: visit.engine.copy_draft(&id).await?, id, stage })
+        Ok(Self { draft: visit.engine.copy_draft(visit.caller()?, &id).await?, id, stage })
     }
 
     /// The way back to an earlier stage that has not been filled in.

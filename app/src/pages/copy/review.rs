@@ -13,9 +13,8 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{Stage, follow_up, stepper};
 use crate::{
-    islands::ServerForm,
     pages::{operations::OperationView, undo::PlanUndo},
-    ui::{Bar, Changes, Fact, Hidden, Notice, Panel, Table, Tag, Tone},
+    ui::{Bar, Changes, Fact, Hidden, Notice, Panel, ServerForm, Table, Tag, Tone},
     web::{Section, Visit, paths},
 };
 

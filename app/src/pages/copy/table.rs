@@ -6,8 +6,8 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{Stage, Wizard, saved_or};
 use crate::{
-    islands::{FilterForm, Reply, ServerForm},
-    ui::{Choice, Empty, Hidden, Search, Select},
+    islands::{FilterForm, Reply},
+    ui::{Choice, Empty, Hidden, Search, Select, ServerForm},
     web::{Page, PageResult, Visit, act, paths},
 };
 
@@ -19,7 +19,7 @@ pub async fn show(visit: Visit) -> PageResult {
     let wanted = visit.query("from").unwrap_or(&wizard.draft.intent.from);
     let Some(from) = clusters.iter().find(|name| name.eq_ignore_ascii_case(wanted)).or(clusters.first()).cloned()
     else {
-        return Ok(Page::redirect(paths::CONNECT));
+        return Ok(Page::redirect(paths::at(paths::CONNECT)));
     };
     let saved = Some(wizard.draft.intent.table.as_str()).filter(|_| wizard.draft.intent.from == from);
     let chosen = saved.or(visit.query("table")).unwrap_or_default().to_owned();
@@ -78,9 +78,9 @@ async fn choose_table(
     table: Option<String>,
     #[server(default)] button: String,
 ) -> Result<Reply, ServerFnError> {
-    act(|engine, _| async move {
+    act(|engine, caller| async move {
         let table = table.ok_or_else(|| Error::Invalid("Pick the table to copy.".to_owned()))?;
-        let mut saved = engine.copy_draft(&draft).await?;
+        let mut saved = engine.copy_draft(&caller, &draft).await?;
         saved.choose_table(&from, &table);
         engine.save_copy_draft(&draft, &saved).await?;
         Ok(saved_or(&button, Stage::Destination.path(&draft)))

@@ -5,8 +5,8 @@ use decant_plan::finding::Action;
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Confirm, Hidden},
+    islands::Reply,
+    ui::{Confirm, Hidden, ServerForm},
     web::{act, paths},
 };
 

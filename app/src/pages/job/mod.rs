@@ -25,7 +25,7 @@ pub async fn show(visit: Visit) -> PageResult {
 pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let engine = &visit.engine;
     let job = engine.job(id).await?;
-    let (shares, cluster) = (engine.shares(&job.id).await?, job.clusters[0].clone());
+    let (shares, clusters) = (engine.shares(&job.id).await?, job.clusters.clone());
     let (plan, events, samples) =
         (engine.plan(&job.plan_id).await?, engine.events(&job.id).await?, engine.samples(&job.id).await?);
     let (operation, left_behind, id) = (operations::view_of(&plan)?, engine.left_behind(&job)?, job.id.clone());
@@ -45,10 +45,12 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
         let to_plan = (own && job.started_by.door != Door::Pinot)
             .then(|| view! { " · " <a href=paths::plan(&job.plan_id)>"see the plan"</a> });
         let trail = view! {
-            {visit.link(paths::JOBS.to_owned(), "Jobs")} {format!(" / {} · started ", job.id)} <Moment at=job.started_at />
+            {visit.link(paths::at(paths::JOBS), "Jobs")} {format!(" / {} · started ", job.id)} <Moment at=job.started_at />
             {format!(" {}", job.started_by.origin())} {to_plan}
         };
-        let actions = own.then(|| view! { {share::button(&job.id, "job", shares)} {operation.job_actions(&job)} {controls::buttons(&job, left_behind.clone())} });
+        let sharing = visit.operates(&job.clusters).then(|| share::button(&job.id, "job", shares));
+        let actions = own
+            .then(|| view! { {sharing} {operation.job_actions(&job)} {controls::buttons(&job, left_behind.clone())} });
         let general = || (progress::facts(&job).into_any(), progress::chart(visit, &samples).into_any());
         let (facts, charts) = operation.progress(visit, &job, &samples).unwrap_or_else(general);
         let obstacle = |finding: &Finding| {
@@ -70,7 +72,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             <div class="columns even">{record::steps(&job)} {record::events(events)}</div>
         }
     });
-    Ok(page.summarised(summary).on_cluster(&cluster).following(Topic::Job(&id)).following(Topic::Shares(&id)))
+    Ok(page.summarised(summary).on_clusters(clusters).following(Topic::Job(&id)).following(Topic::Shares(&id)))
 }
 
 /// The one sentence that matters, unless the job is simply running.

@@ -13,9 +13,9 @@ use decant_plan::{
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm},
+    islands::Reply,
     pages::cluster,
-    ui::{Choice, Field, Header, Hidden, Select},
+    ui::{Choice, Field, Header, Hidden, Select, ServerForm},
     web::{PageResult, Section, Visit, act, paths},
 };
 

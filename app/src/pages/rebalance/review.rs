@@ -9,9 +9,9 @@ use decant_plan::{
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm},
+    islands::Reply,
     pages::cluster::or_dash,
-    ui::{Bar, Fact, Hidden, Panel, StateTag, Table, Tag, Tone},
+    ui::{Bar, Fact, Hidden, Panel, ServerForm, StateTag, Table, Tag, Tone},
     web::{Visit, act, paths},
 };
 

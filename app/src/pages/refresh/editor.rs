@@ -12,9 +12,9 @@ use serde_json::Value;
 
 use super::columns::{self, Fields};
 use crate::{
-    islands::{Reply, ServerForm},
+    islands::Reply,
     pages::cluster::{self, table},
-    ui::{Choice, Field, Header, Hidden, Panel, TextArea},
+    ui::{Choice, Field, Header, Hidden, Panel, ServerForm, TextArea},
     web::{Page, PageResult, Section, Visit, act, paths},
 };
 

@@ -17,8 +17,7 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::operations::OperationView;
 use crate::{
-    islands::ServerForm,
-    ui::{Changes, Fact, Hidden, Panel, Table, Tag, Tone},
+    ui::{Changes, Fact, Hidden, Panel, ServerForm, Table, Tag, Tone},
     web::{Section, Visit, paths},
 };
 

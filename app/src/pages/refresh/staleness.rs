@@ -9,12 +9,11 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{amount_cells, editor::PlanRefresh, remedy_tag};
 use crate::{
-    islands::ServerForm,
     pages::{
         cluster::{or_dash, table},
         routine,
     },
-    ui::{Empty, Fact, Hidden, Moment, Notice, Panel, Show, Table, Tone},
+    ui::{Empty, Fact, Hidden, Moment, Notice, Panel, ServerForm, Show, Table, Tone},
     web::{PageResult, Visit, paths},
 };
 

@@ -8,9 +8,9 @@ use decant_plan::{
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm},
+    islands::Reply,
     pages::cluster::table,
-    ui::{Changes, Empty, Hidden, Moment, Panel, Table, Tag, Tone},
+    ui::{Changes, Empty, Hidden, Moment, Panel, ServerForm, Table, Tag, Tone},
     web::{PageResult, Visit, act, paths},
 };
 

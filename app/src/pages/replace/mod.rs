@@ -12,8 +12,8 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::operations::OperationView;
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Fact, Field, Hidden, Panel, Table, Tabs, Tag, Tone},
+    islands::Reply,
+    ui::{Fact, Field, Hidden, Panel, ServerForm, Table, Tabs, Tag, Tone},
     web::{Section, Visit, act, paths},
 };
 
@@ -30,7 +30,7 @@ pub fn plan_button(cluster: &str, server: &str, label: &'static str, class: &'st
 
 impl ReplaceView {
     fn instructions(&self, visit: &Visit, job: &Job) -> AnyView {
-        let Instructions { command, kubernetes } = visit.engine.instructions(job, &self.0, &visit.base_url);
+        let Instructions { command, kubernetes } = visit.engine.instructions(job, &self.0, &visit.console.base_url());
         let tabs = Tabs::new(visit, "run", &[("command", "Command"), ("kubernetes", "Kubernetes")]);
         let text = if tabs.current == "command" { command } else { kubernetes };
         let paths = match self.0.directories.data {
@@ -108,7 +108,7 @@ impl OperationView for ReplaceView {
         }
         match job.has_done(replace::PREDOWNLOAD) {
             // The command holds the token.
-            false => (!visit.is_shared()).then(|| self.instructions(visit, job)),
+            false => visit.operates(&job.clusters).then(|| self.instructions(visit, job)),
             true => job.detail::<Standing>().map(|own| own.signs).filter(|own| !own.is_empty()).map(signs),
         }
     }

@@ -14,9 +14,9 @@ use decant_plan::{
 use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
-    islands::{Reply, ServerForm, TierEditor},
+    islands::{Reply, TierEditor},
     pages::cluster::{self, table},
-    ui::{Field, Header, Hidden},
+    ui::{Field, Header, Hidden, ServerForm},
     web::{PageResult, Section, Visit, act, paths},
 };
 

@@ -9,12 +9,11 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::editor::PlanTiers;
 use crate::{
-    islands::ServerForm,
     pages::{
         cluster::{or_dash, table},
         routine,
     },
-    ui::{Bar, Hidden, Moment, Notice, Panel, Show, Table, Tag, Tone},
+    ui::{Bar, Hidden, Moment, Notice, Panel, ServerForm, Show, Table, Tag, Tone},
     web::{PageResult, Visit, paths},
 };
 

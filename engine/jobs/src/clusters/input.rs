@@ -1,14 +1,15 @@
 //! A cluster as somebody typed it, and its proper form.
 
 use decant_plan::address::{http_address, tidy, zookeeper_address};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Credentials};
+use super::{Cluster, Credentials, Mode};
 
 const MAX_NAME_LENGTH: usize = 40;
 const MAX_CONTROLLERS: usize = 16;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterInput {
     pub name: String,
@@ -24,6 +25,7 @@ pub struct ClusterInput {
     pub zookeeper_secret: Option<Secret>,
     /// A client certificate with its private key, as PEM, for ZooKeeper over TLS.
     pub zookeeper_identity: Option<Secret>,
+    pub mode: Option<Mode>,
 }
 
 /// A cluster's secrets: where each comes from, or their values.
@@ -34,7 +36,7 @@ pub(super) struct Secrets<T = String> {
     pub identity: Option<T>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Secret {
     Value(String),
@@ -42,6 +44,10 @@ pub enum Secret {
     Variable(String),
     /// The one that is stored for this cluster already.
     Stored,
+}
+
+pub(crate) fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 fn given(text: &Option<String>) -> Option<&str> {
@@ -61,8 +67,7 @@ impl ClusterInput {
     /// The cluster in its proper form, and where its secrets come from.
     pub(super) fn resolve(&self) -> Result<(Cluster, Secrets<Secret>), String> {
         let name = tidy(&self.name);
-        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if name.is_empty() || name.len() > MAX_NAME_LENGTH || !plain {
+        if !is_name(name) {
             return Err(format!(
                 "Name the cluster with 1 to {MAX_NAME_LENGTH} letters, digits, - or _, such as prod-east."
             ));
@@ -98,6 +103,8 @@ impl ClusterInput {
             zookeeper_login: credentials(zookeeper_user, &self.zookeeper_secret)?,
             zookeeper_identity: credentials(None, &self.zookeeper_identity)?,
             helix_name: None,
+            mode: self.mode.unwrap_or_default(),
+            declared: false,
             ca_pem: given(&self.ca_pem).map(|pem| format!("{}\n", pem.replace('\r', ""))),
         };
         if cluster.ca_pem.as_ref().is_some_and(|pem| pem.contains("PRIVATE KEY")) {

@@ -1,20 +1,26 @@
 //! The registry of clusters and their credentials.
 
 mod client;
+mod declared;
 mod input;
+mod mode;
 
 use std::sync::Arc;
 
 use decant_pinot::{Pinot, probe::Report};
 use decant_plan::{address::tidy, receipt::Outcome, words};
+pub(crate) use input::is_name;
 pub use input::{ClusterInput, Secret};
+pub use mode::Mode;
+pub(crate) use mode::acting_for;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::input::Secrets;
-use crate::{Engine, Error, JobFilter, Result, Topic, watcher::Watcher};
+use crate::{Caller, Engine, Error, JobFilter, Result, Topic, watcher::Watcher};
 
 /// A registered cluster. It holds no secret.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cluster {
     pub name: String,
     pub controllers: Vec<String>,
@@ -27,9 +33,20 @@ pub struct Cluster {
     pub zookeeper_identity: Option<Credentials>,
     /// Its name in ZooKeeper. Keeping it lets the picture load while no controller answers.
     pub helix_name: Option<String>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// It comes from the settings, and can be changed only there.
+    #[serde(default)]
+    pub declared: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+impl Cluster {
+    fn described(&self) -> String {
+        format!("{} at {}, {}", self.name, self.controllers.join(", "), self.mode.label())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Credentials {
     /// With a user, the secret is a password for basic authentication. Without, it is a bearer token.
     pub user: Option<String>,
@@ -61,8 +78,13 @@ impl Engine {
         }
         let cluster = self.cluster(name).await?;
         let client = cluster.client(self.stored_secrets(&cluster.name).await?)?;
-        let start = || Arc::new(Watcher::start(self, &cluster, client));
-        Ok(self.watchers().entry(cluster.name.clone()).or_insert_with(start).clone())
+        Ok(self.watchers().entry(cluster.name.clone()).or_insert_with(|| self.watch(&cluster, client)).clone())
+    }
+
+    /// Jobs get their clients only from watchers, so all their writes pass the gate.
+    fn watch(&self, cluster: &Cluster, client: Pinot) -> Arc<Watcher> {
+        let gate = mode::Gate { store: self.store.clone(), cluster: cluster.name.clone() };
+        Arc::new(Watcher::start(self, cluster, client.overseen_by(Arc::new(gate))))
     }
 
     async fn stored_secrets(&self, name: &str) -> Result<Secrets> {
@@ -101,7 +123,8 @@ impl Engine {
         Ok((cluster, secrets))
     }
 
-    pub async fn test_cluster(&self, input: &ClusterInput) -> Result<Report> {
+    pub async fn test_cluster(&self, caller: &Caller, input: &ClusterInput) -> Result<Report> {
+        caller.require_admin()?;
         let (cluster, secret) = self.resolve(input).await?;
         Ok(cluster.client(secret)?.probe().await)
     }
@@ -111,10 +134,19 @@ impl Engine {
     }
 
     /// Tests the connection, and saves the cluster if it can be read. `replace` allows the name to exist.
-    pub async fn save_cluster(&self, input: &ClusterInput, replace: bool) -> Result<(Cluster, Report)> {
+    pub async fn save_cluster(
+        &self,
+        caller: &Caller,
+        input: &ClusterInput,
+        replace: bool,
+    ) -> Result<(Cluster, Report)> {
+        caller.require_admin()?;
         let (mut cluster, secret) = self.resolve(input).await?;
-        match self.cluster(&cluster.name).await {
-            Ok(old) if replace => cluster.name = old.name,
+        match self.editable_cluster(&cluster.name).await {
+            Ok(old) if replace && input.mode.is_some_and(|mode| mode != old.mode) => {
+                return Err(Error::Invalid("Change a cluster's mode apart from its connection.".to_owned()));
+            }
+            Ok(old) if replace => (cluster.name, cluster.mode) = (old.name, old.mode),
             Ok(old) => {
                 return Err(Error::Invalid(format!(
                     "A cluster is called {} already. Choose another name, or edit it.",
@@ -137,14 +169,16 @@ impl Engine {
         }
         cluster.helix_name = client.helix_name().await.ok();
         self.store.save_cluster(&cluster, Some(self.vault.seal(&secret)?)).await?;
-        self.watchers().insert(cluster.name.clone(), Arc::new(Watcher::start(self, &cluster, client)));
+        self.watchers().insert(cluster.name.clone(), self.watch(&cluster, client));
         self.changes.announce(Topic::Reach);
+        self.record_setting(caller, &cluster.name, &format!("Connected {}", cluster.described())).await?;
         Ok((cluster, report))
     }
 
     /// Forgets a cluster and its credentials. Its jobs stay in the history.
-    pub async fn remove_cluster(&self, name: &str) -> Result<()> {
-        let name = self.cluster(name).await?.name;
+    pub async fn remove_cluster(&self, caller: &Caller, name: &str) -> Result<()> {
+        caller.require_admin()?;
+        let name = self.editable_cluster(name).await?.name;
         let jobs = self.jobs(&JobFilter { cluster: Some(name.clone()), ..JobFilter::default() }).await?;
         if let Some(job) = jobs.iter().find(|job| job.state.is_open()) {
             return Err(Error::Blocked(format!("Job {} is using {name}. Let it finish, or cancel it.", job.id)));
@@ -152,7 +186,7 @@ impl Engine {
         self.store.remove_cluster(&name).await?;
         self.watchers().remove(&name);
         self.changes.announce(Topic::Reach);
-        Ok(())
+        self.record_setting(caller, &name, &format!("Removed {name}")).await
     }
 
     /// Lists a cluster's tables, and notes that they existed now.

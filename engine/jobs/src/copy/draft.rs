@@ -32,11 +32,14 @@ pub struct Choices {
 
 impl Engine {
     /// An unused id gives an empty draft, and a plan's id gives the choices behind that plan.
-    pub async fn copy_draft(&self, id: &str) -> Result<Draft> {
+    pub async fn copy_draft(&self, caller: &Caller, id: &str) -> Result<Draft> {
+        let plan = self.store.plan(id).await?.filter(|plan| plan.operation == OPERATION);
+        // Its intent can hold secrets that were typed for its clusters alone.
+        caller.require_operator(plan.as_ref().map_or(&[][..], |plan| &plan.review.clusters))?;
         if let Some(sealed) = self.store.draft(id).await? {
             return self.vault.unseal(sealed);
         }
-        match self.store.plan(id).await?.filter(|plan| plan.operation == OPERATION) {
+        match plan {
             Some(plan) => Ok(Draft { intent: self.intent(&plan.id).await?, unfinished_config: None }),
             None => Ok(Draft::default()),
         }

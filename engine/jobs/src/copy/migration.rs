@@ -91,7 +91,9 @@ impl Operation for Migrate {
         let (detail, own): (MigrationDetail, Job) = (job.plan.detail()?, job.engine.job(&job.id).await?);
         let blank = |own: &TablePlan| TableStatus { table: own.table.clone(), ..TableStatus::default() };
         let board = Mutex::new(own.detail().unwrap_or_else(|| detail.tables.iter().map(blank).collect()));
-        let run = MigrationRun { job, detail, caller: own.started_by, board };
+        // The rights were checked when the migration started, and hold for its tables.
+        let caller = Caller::system(&own.started_by.name, own.started_by.door);
+        let run = MigrationRun { job, detail, caller, board };
         if step == migration::COPY { run.copy_all().await } else { run.verify().await }
     }
 
@@ -207,7 +209,7 @@ impl MigrationRun<'_> {
         .await?;
         let consent =
             Consent { accept_warnings: true, window: job.window().cloned().map(String::from), ..Consent::default() };
-        let id = engine.start(&self.caller, &plan.id, &consent).await?.id;
+        let id = engine.start_child(&self.caller, plan, &consent).await?.id;
         job.event(format!("Began to copy {}, as job {id}", reviewed.table)).await.map(|()| id)
     }
 

@@ -17,12 +17,14 @@ use super::{
 };
 use crate::{Error, Result};
 
+const STARTING: &str = "Waiting for every partition to start consuming.";
+
 pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
     run.require_replicas().await?;
     let (anchors, partitions) = (run.anchors().await?, run.manifest().await?.partitions);
     let config = run.target_definition().await?.configs.remove(&Realtime).unwrap_or(run.live_stream().await?);
     let (ids, mut waiting) = (Vec::from_iter(partitions.iter().map(|partition| partition.id)), run.job.waiting());
-    let mut reason = "Waiting for every partition to start consuming.".to_owned();
+    let mut reason = STARTING.to_owned();
     loop {
         let present = run.target.segments(run.name(), Realtime).await?.segments;
         match judge_start(&anchors, &present) {
@@ -33,12 +35,12 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
             Start::Pending if waiting.time_to_ask(ASK_AGAIN_AFTER) => {
                 let retained = run.target.retained(&config, &ids).await;
                 // Kafka hides the end of a partition for as long as a transaction is open there.
-                let ends_early = retained.as_ref().is_ok_and(|all| {
-                    partitions.iter().any(|own| all.get(&own.id).is_some_and(|log| own.start > log.latest))
+                let only_hidden = retained.as_ref().is_ok_and(|all| {
+                    partitions.iter().all(|own| all.get(&own.id).is_some_and(|log| own.start >= log.earliest))
                 });
                 match retained.map(|all| expired(&partitions, &all)) {
-                    Ok(lost) if lost.is_empty() => {}
-                    Ok(lost) if ends_early => {
+                    Ok(lost) if lost.is_empty() => reason = STARTING.to_owned(),
+                    Ok(lost) if only_hidden => {
                         reason = format!("Waiting for Kafka to show the watermarks: {}.", words::list(lost));
                         continue;
                     }

@@ -61,7 +61,7 @@ async fn adopt(engine: &Arc<Engine>, cluster: &str, job: &PinotJob) -> Result<bo
     let (Some(table), Some(record)) = (&job.table, &job.rebalance) else { return Ok(true) };
     let (claim, asked) =
         (notes::claim(cluster, original_id(job)), json!(Asked::Running { id: original_id(job).to_owned() }));
-    let pinot = Caller { name: "Pinot".to_owned(), door: Door::Pinot };
+    let pinot = Caller::system("Pinot", Door::Pinot);
     // A job of Decant's holds this lock from before it asks Pinot until after it has claimed the answer.
     let locked = engine.store.is_locked(&Lock::write_table(cluster, split_table_name(table).0)).await?;
     if let Some(owner) = engine.store.job_with_note(&claim).await? {

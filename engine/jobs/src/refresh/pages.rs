@@ -5,6 +5,7 @@ use decant_plan::{
     model::{Definition, TableConfig},
     refresh::{RefreshDetail, RefreshIntent, Staleness},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{Caller, Engine, Error, Plan, Result};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Version {
     pub number: u32,
     pub seen_at: Time,
@@ -70,7 +71,9 @@ impl Engine {
         earlier: Option<&str>,
     ) -> Result<Plan> {
         if let Some(id) = earlier {
-            intent = intent.inheriting(&self.intent(&self.refresh_plan(id).await?.id).await?);
+            let plan = self.refresh_plan(id).await?;
+            caller.require_operator(&plan.review.clusters)?;
+            intent = intent.inheriting(&self.intent(&plan.id).await?);
         }
         self.make_plan(caller, OPERATION, serde_json::to_value(intent)?).await
     }

@@ -10,11 +10,13 @@ use super::{
     JobContext,
     context::{Activity, STALL_AFTER},
 };
-use crate::{Error, JobState, Progress, Result, StepState, Topic, operation::Operation};
+use crate::{AlertKind, Error, JobState, Progress, Result, StepState, Topic, operation::Operation};
 
 const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// A step that keeps being disturbed is stalled sooner than one that merely waits.
 const DISTURBED_STALL_AFTER: Duration = Duration::from_secs(5);
+/// A job that stalls again and again raises one alert in this time.
+const ALERT_EVERY: Duration = Duration::from_secs(15 * 60);
 /// Samples thin out as a job ages, so that one of days still has only some hundreds.
 const SAMPLES_PER_DOUBLING: u32 = 50;
 
@@ -36,7 +38,14 @@ pub(super) async fn to_its_end(job: Arc<JobContext>) {
         (_, None) => "Verified".to_owned(),
     };
     let engine = &job.engine;
+    let alert = match state {
+        JobState::Verified => AlertKind::Verified,
+        JobState::Unverified => AlertKind::Unverified,
+        _ => AlertKind::Failed,
+    };
     let recorded = async {
+        // First, so that a kill in between repeats the alert and does not lose it.
+        engine.raise(alert, &job.plan, Some(&job.id), message.clone()).await?;
         engine
             .store
             .set_state(&job.id, state, message.as_deref())
@@ -127,11 +136,12 @@ struct Reporter<'a> {
     activity: Option<Activity>,
     progress: Option<Progress>,
     sampled: Option<(Instant, Progress)>,
+    alerted: Option<Instant>,
 }
 
 impl<'a> Reporter<'a> {
     fn new(job: &'a JobContext) -> Self {
-        Self { job, state: JobState::Running, activity: None, progress: None, sampled: None }
+        Self { job, state: JobState::Running, activity: None, progress: None, sampled: None, alerted: None }
     }
 
     async fn run_until(mut self, finished: &tokio::sync::Notify) {
@@ -197,6 +207,13 @@ impl<'a> Reporter<'a> {
         };
         let message = activity.message.as_deref();
         engine.store.set_state(id, state, message).await?;
+        if state == JobState::Stalled
+            && self.state != state
+            && self.alerted.is_none_or(|at| at.elapsed() >= ALERT_EVERY)
+        {
+            engine.raise(AlertKind::Stalled, &self.job.plan, Some(id), activity.message.clone()).await?;
+            self.alerted = Some(Instant::now());
+        }
         match (std::mem::replace(&mut self.state, state), state) {
             (before, now) if before == now => engine.changes.announce(Topic::Job(id)),
             (_, JobState::Running) => engine.record_state_change(id, "Moving again").await?,

@@ -12,7 +12,8 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use crate::{
-    Caller, Consent, Engine, Error, Event, Job, JobFilter, JobState, Plan, Result, Sample, Topic,
+    Action, Caller, Consent, Engine, Error, Event, Job, JobFilter, JobState, Plan, Result, Sample, Topic,
+    clusters::acting_for,
     plans::{new_id, typed_id},
 };
 
@@ -22,7 +23,7 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    async fn stop(self) {
+    pub(crate) async fn stop(self) {
         let _between_actions = self.context.between_actions().await;
         self.task.abort();
         // Its only error would say that it was aborted.
@@ -63,11 +64,34 @@ impl Engine {
     /// A plan runs at most once, so starting it again returns its job.
     pub async fn start(self: &Arc<Self>, caller: &Caller, plan_id: &str, consent: &Consent) -> Result<Job> {
         let (plan, schedule) = (self.plan(plan_id).await?, consent.schedule()?);
-        let admitted = match self.job_of_plan(&plan.id).await? {
-            Some(job) => return Ok(job),
-            None => self.admit(&plan, consent).await,
+        caller.require_operator(&plan.review.clusters)?;
+        if let Some(job) = self.job_of_plan(&plan.id).await? {
+            return Ok(job);
+        }
+        let admitted = async {
+            self.require_approval(&plan).await?;
+            self.admit(&plan, consent).await?;
+            // Looking at the clusters can take minutes, in which the approval may be withdrawn.
+            self.require_approval(&plan).await.map(|()| schedule)
         };
-        self.begin(caller, plan, admitted.map(|()| schedule), Vec::new()).await
+        let admitted = admitted.await;
+        self.begin(caller, plan, admitted, Vec::new()).await
+    }
+
+    /// Starts a plan that is part of a job, whose own start has had any approval that is needed.
+    pub(crate) async fn start_child(self: &Arc<Self>, caller: &Caller, plan: Plan, consent: &Consent) -> Result<Job> {
+        let admitted = self.admit(&plan, consent).await.and_then(|()| consent.schedule());
+        self.begin(caller, plan, admitted, Vec::new()).await
+    }
+
+    /// A job on whose clusters the caller is an operator.
+    async fn job_for(&self, caller: &Caller, id: &str) -> Result<Job> {
+        let job = self.job(id).await?;
+        caller.require_operator(&job.clusters).map(|()| job)
+    }
+
+    async fn audit_job(&self, caller: &Caller, action: Action, job: &Job) -> Result<()> {
+        self.store.audit(caller, action, &job.clusters, &job.id, &job.title).await
     }
 
     /// `notes` are in the journal before the first step runs.
@@ -89,7 +113,10 @@ impl Engine {
             for (key, value) in notes {
                 engine.store.write_note(&id, &key, value.to_string()).await?;
             }
-            running.insert(id.clone(), engine.launch(&id, &format!("Started {}", caller.origin())).await?);
+            let text = format!("{}, as plan {}", plan.review.title, plan.id);
+            engine.store.audit(&caller, Action::Started, &plan.review.clusters, &id, &text).await?;
+            running
+                .insert(id.clone(), engine.launch(Some(&caller), &id, &format!("Started {}", caller.origin())).await?);
             engine.job(&id).await
         })
         .await
@@ -114,7 +141,7 @@ impl Engine {
     }
 
     async fn resume_one(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
-        let (engine, id, event) = (self.clone(), id.to_owned(), format!("Resumed {}", caller.origin()));
+        let (engine, id, caller) = (self.clone(), self.job_for(caller, id).await?.id, caller.clone());
         to_completion(async move {
             let mut running = engine.running.lock().await;
             let job = engine.job(&id).await?;
@@ -126,7 +153,9 @@ impl Engine {
                 )));
             }
             engine.store.reopen_job(&job.id, &engine.plan(&job.plan_id).await?.review.locks).await?;
-            running.insert(job.id.clone(), engine.launch(&job.id, &event).await?);
+            engine.audit_job(&caller, Action::Resumed, &job).await?;
+            let event = format!("Resumed {}", caller.origin());
+            running.insert(job.id.clone(), engine.launch(Some(&caller), &job.id, &event).await?);
             engine.job(&job.id).await
         })
         .await
@@ -134,14 +163,15 @@ impl Engine {
 
     /// Carries out an action that one of the job's obstacles offers.
     pub async fn remedy(self: &Arc<Self>, caller: &Caller, id: &str, key: &str) -> Result<Job> {
-        let job = self.job(id).await?;
+        let job = self.job_for(caller, id).await?;
         let offered = || job.obstacles().filter_map(|finding| finding.action.as_ref());
         let action = offered().find(|action| action.key.eq_ignore_ascii_case(key.trim())).ok_or_else(|| {
             let keys = decant_plan::words::list(offered().map(|action| &action.key));
             Error::Blocked(format!("Job {} does not offer {key:?} now. It offers {keys}.", job.id))
         })?;
         self.record_state_change(&job.id, &format!("“{}” was chosen {}", action.label, caller.origin())).await?;
-        self.operation(&job.operation)?.remedy(self, &job, &action.key).await?;
+        self.store.audit(caller, Action::Remedied, &job.clusters, &job.id, &action.label).await?;
+        acting_for(caller, &job.id, self.operation(&job.operation)?.remedy(self, &job, &action.key)).await?;
         match self.job(id).await? {
             job if job.state == JobState::Failed => self.resume(caller, id).await,
             job => Ok(job),
@@ -149,26 +179,26 @@ impl Engine {
     }
 
     pub async fn pause(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
-        if self.job(id).await?.started_by.door == crate::Door::Pinot {
+        if self.job_for(caller, id).await?.started_by.door == crate::Door::Pinot {
             return Err(Error::Blocked(
                 "Decant only follows this job, and Pinot cannot pause it. Cancel it instead.".to_owned(),
             ));
         }
-        self.stop(id, JobState::Paused, format!("Paused {}", caller.origin())).await
+        self.stop(caller, id, JobState::Paused, format!("Paused {}", caller.origin())).await
     }
 
     pub async fn cancel(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
-        self.stop(id, JobState::Cancelled, format!("Cancelled {}", caller.origin())).await
+        self.stop(caller, id, JobState::Cancelled, format!("Cancelled {}", caller.origin())).await
     }
 
-    async fn stop(self: &Arc<Self>, id: &str, state: JobState, event: String) -> Result<Job> {
-        let (engine, id) = (self.clone(), id.to_owned());
+    async fn stop(self: &Arc<Self>, caller: &Caller, id: &str, state: JobState, event: String) -> Result<Job> {
+        let (engine, id, caller) = (self.clone(), id.to_owned(), caller.clone());
         to_completion(async move {
-            let job = engine.stop_one(&id, state, event.clone()).await?;
+            let job = engine.stop_one(&caller, &id, state, event.clone()).await?;
             for child in
                 engine.children(&job).await?.iter().filter(|child| child.state.is_open() && child.state != state)
             {
-                match engine.stop_one(&child.id, state, format!("{event}, with job {}", job.id)).await {
+                match engine.stop_one(&caller, &child.id, state, format!("{event}, with job {}", job.id)).await {
                     // It has just ended by itself.
                     Ok(_) | Err(Error::Blocked(_)) => {}
                     Err(error) => return Err(error),
@@ -179,8 +209,8 @@ impl Engine {
         .await
     }
 
-    async fn stop_one(self: &Arc<Self>, id: &str, state: JobState, event: String) -> Result<Job> {
-        let (engine, id) = (self.clone(), self.job(id).await?.id);
+    async fn stop_one(self: &Arc<Self>, caller: &Caller, id: &str, state: JobState, event: String) -> Result<Job> {
+        let (engine, id, caller) = (self.clone(), self.job_for(caller, id).await?.id, caller.clone());
         to_completion(async move {
             let mut running = engine.running.lock().await;
             if let Some(job) = running.remove(&id) {
@@ -188,14 +218,18 @@ impl Engine {
             }
             let job = engine.job(&id).await?;
             if job.state.is_active()
-                && let Err(error) = engine.operation(&job.operation)?.stop(&engine, &job).await
+                && let Err(error) =
+                    acting_for(&caller, &id, engine.operation(&job.operation)?.stop(&engine, &job)).await
             {
-                running.insert(id.clone(), engine.launch(&id, &format!("It could not be stopped. {error}")).await?);
+                running
+                    .insert(id.clone(), engine.launch(None, &id, &format!("It could not be stopped. {error}")).await?);
                 return Err(Error::Failed(format!("Pinot could not be told to stop, so the job goes on. {error}")));
             }
             if !engine.store.set_state(&id, state, Some(&engine.left_behind(&job)?)).await? {
                 return Err(Error::Blocked(format!("Job {id} has ended already: it is {}.", job.state.as_str())));
             }
+            let action = if state == JobState::Paused { Action::Paused } else { Action::Cancelled };
+            engine.audit_job(&caller, action, &job).await?;
             engine.record_state_change(&id, &event).await?;
             engine.job(&id).await
         })
@@ -206,17 +240,19 @@ impl Engine {
         let mut running = self.running.lock().await;
         for state in JobState::ALL.into_iter().filter(|state| state.is_active()) {
             for job in self.jobs(&JobFilter { state: Some(state), ..JobFilter::default() }).await? {
-                running.insert(job.id.clone(), self.launch(&job.id, "Resumed after a restart of Decant").await?);
+                running.insert(job.id.clone(), self.launch(None, &job.id, "Resumed after a restart of Decant").await?);
             }
         }
         Ok(())
     }
 
-    async fn launch(self: &Arc<Self>, id: &str, event: &str) -> Result<Running> {
+    /// Its writes are put down to `caller`, or else to whoever started it.
+    async fn launch(self: &Arc<Self>, caller: Option<&Caller>, id: &str, event: &str) -> Result<Running> {
         let job = self.job(id).await?;
         let context = Arc::new(JobContext::new(self.clone(), &job, self.plan(&job.plan_id).await?));
         self.record_state_change(id, event).await?;
-        Ok(Running { task: tokio::spawn(drive::to_its_end(context.clone())), context })
+        let work = acting_for(caller.unwrap_or(&job.started_by), id, drive::to_its_end(context.clone()));
+        Ok(Running { task: tokio::spawn(work), context })
     }
 
     async fn record_state_change(&self, id: &str, event: &str) -> Result<()> {

@@ -92,7 +92,8 @@ fn caller() -> Caller {
 }
 
 async fn open(data: &Path, script: &Arc<Scripted>) -> Result<Arc<Engine>> {
-    Engine::with_operations(EngineSettings { data: data.to_owned(), secret_key: None }, vec![script.clone()]).await
+    Engine::with_operations(EngineSettings { data: data.to_owned(), ..EngineSettings::default() }, vec![script.clone()])
+        .await
 }
 
 async fn start(engine: &Arc<Engine>, intent: Value, consent: Consent) -> Result<Job> {

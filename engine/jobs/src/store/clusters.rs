@@ -28,6 +28,14 @@ impl Store {
         Ok(())
     }
 
+    /// Leaves its secrets as they are.
+    pub async fn update_cluster(&self, cluster: &Cluster) -> Result<()> {
+        self.execute(
+            query("UPDATE clusters SET settings = ? WHERE name = ?").bind(to_string(cluster)?).bind(&cluster.name),
+        )
+        .await
+    }
+
     pub async fn remove_cluster(&self, name: &str) -> Result<()> {
         query("DELETE FROM routines WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM clusters WHERE name = ?").bind(name).execute(&self.pool).await?;

@@ -73,10 +73,10 @@ impl Store {
 
     pub async fn set_progress(&self, job_id: &str, progress: &Progress, as_sample: bool) -> Result<()> {
         let json = to_string(progress)?;
-        query("UPDATE jobs SET progress = ? WHERE id = ?").bind(&json).bind(job_id).execute(&self.pool).await?;
+        query("UPDATE jobs SET progress = ? WHERE id = ?").bind(&json).bind(job_id).execute(&self.quick).await?;
         if as_sample {
             let statement = query("INSERT OR REPLACE INTO samples (job_id, at, progress) VALUES (?, ?, ?)");
-            statement.bind(job_id).bind(now_millis()).bind(json).execute(&self.pool).await?;
+            statement.bind(job_id).bind(now_millis()).bind(json).execute(&self.quick).await?;
         }
         Ok(())
     }

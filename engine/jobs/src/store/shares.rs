@@ -37,12 +37,16 @@ impl Store {
         statement.bind(plan_id).bind(job_id).bind(now_millis()).fetch_all(&self.pool).await?.iter().map(share).collect()
     }
 
-    /// Returns the id of what the link showed.
-    pub async fn revoke_share(&self, id: &str) -> Result<Option<String>> {
-        let statement = query_scalar(
-            "UPDATE shares SET revoked_at = coalesce(revoked_at, ?) WHERE id = ? RETURNING coalesce(job_id, plan_id)",
-        );
-        Ok(statement.bind(now_millis()).bind(id).fetch_optional(&self.pool).await?)
+    /// The id of the job or plan that a link shows.
+    pub async fn subject_of_share(&self, id: &str) -> Result<Option<String>> {
+        let statement = query_scalar("SELECT coalesce(job_id, plan_id) FROM shares WHERE id = ?");
+        Ok(statement.bind(id).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn revoke_share(&self, id: &str) -> Result<()> {
+        let statement = query("UPDATE shares SET revoked_at = coalesce(revoked_at, ?) WHERE id = ?");
+        statement.bind(now_millis()).bind(id).execute(&self.pool).await?;
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ use decant_plan::{
     seen::{Seen, Unread},
     tiers::{self, Audit, Auditor, Overrides, Policy, ServerFacts, Summary, TiersDetail, TiersIntent, TiersSnapshot},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -88,7 +89,7 @@ pub(super) async fn afresh(watcher: &Watcher, name: &str) -> Result<Look> {
 }
 
 /// Target against actual tier for one table.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
     #[serde(flatten)]
     pub audit: Audit,

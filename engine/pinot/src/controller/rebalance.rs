@@ -55,8 +55,9 @@ impl Pinot {
     /// Pinot's dry run. With `updateTargetTier` even that would write, so it is never sent here.
     pub async fn preview(&self, table: &str, options: &Options, prechecks: bool) -> Result<Preview> {
         let request = Self::rebalancing(table, &options.with(UPDATE_TIER, false));
-        let reply: Reply =
-            self.fetch_large(request.query("dryRun", true).query("preChecks", prechecks).repeatable()).await?;
+        let reply: Reply = self
+            .fetch_large(request.query("dryRun", true).query("preChecks", prechecks).only_reads().repeatable())
+            .await?;
         let precheck = |(name, result): (&String, &Value)| PreCheck {
             name: name.clone(),
             status: result["preCheckStatus"].as_str().unwrap_or("WARN").to_owned(),
@@ -113,7 +114,9 @@ impl Pinot {
         let request = Request::new(Method::PUT, &["instances", instance, "state"]).query("state", "enable");
         match self.perform(request.repeatable()).await {
             // The server is enabled, and its replicas have taken more than 10 s to load.
-            Err(crate::PinotError::Status { status: 500, message, .. }) if message.ends_with("failed, timeout") => Ok(()),
+            Err(crate::PinotError::Status { status: 500, message, .. }) if message.ends_with("failed, timeout") => {
+                Ok(())
+            }
             other => other,
         }
     }

@@ -217,7 +217,7 @@ impl Pinot {
         let controller = self.controller();
         let builder = with_body(self.prepare(controller, request)?);
         let builder = headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
-        accept(controller, request, builder.send().await).await.map(drop)
+        accept(controller, request, self.exchange(request, builder).await?).await.map(drop)
     }
 
     /// With `keep_file`, Pinot keeps it among the deleted segments for its usual time. A segment that is gone already is no error.

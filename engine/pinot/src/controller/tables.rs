@@ -74,7 +74,8 @@ impl Pinot {
 
     /// Pinot's validation, and the definition with Pinot's defaults and spelling if it is accepted.
     pub async fn as_stored(&self, table: &str, definition: &Definition) -> Result<(Validation, Definition)> {
-        let request = Request::post(&["tableConfigs", "validate"]).about(table).json(bundled(table, definition));
+        let request =
+            Request::post(&["tableConfigs", "validate"]).only_reads().about(table).json(bundled(table, definition));
         match self.fetch::<Value>(request.repeatable()).await {
             Ok(mut reply) => {
                 let unrecognised = reply["unrecognizedProperties"].as_object().into_iter().flatten();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ const MOST_LISTED: usize = 100;
 const LAG_ROWS: u64 = 100;
 const LAG_FACTOR: u64 = 10;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Bucket {
     Hour,
@@ -41,7 +42,7 @@ pub struct Question {
 /// By the start of each bucket in milliseconds: the count of rows, then each measure.
 pub type Buckets = BTreeMap<i64, Vec<f64>>;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     /// Absent for a table with no time column.
     pub bucket: Option<Time>,
@@ -52,7 +53,7 @@ pub struct Difference {
     pub arriving: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answers {
     pub by: Option<Bucket>,
     pub rows: [u64; 2],

@@ -5,6 +5,7 @@ mod answers;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::{Answers, Bucket, Buckets, Difference, MAX_BUCKETS, Measure, Question};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
 
 const MOST_NAMED: usize = 20;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CompareRequest {
     pub table: String,
@@ -38,7 +39,7 @@ pub struct Side {
     pub positions: Seen<Vec<Position>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Same,
@@ -49,7 +50,7 @@ pub enum Verdict {
 }
 
 /// Of each pair, the first is about `from` and the second about `to`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     pub sides: [String; 2],
     pub as_of: Time,
@@ -64,7 +65,7 @@ pub struct Comparison {
     pub answers: Option<Answers>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SegmentTally {
     pub kind: TableType,
     pub same: u64,
@@ -73,7 +74,7 @@ pub struct SegmentTally {
     pub examples: [Vec<String>; 2],
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionPair {
     pub partition: u32,
     /// Of the slowest replica.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CopyIntent, Portion, Transfer, steps};
@@ -16,7 +17,7 @@ use crate::{
 /// The target's name and the CRC of every segment that a copy or its top-ups have set out to transfer.
 pub type Brought = BTreeSet<(String, Option<i64>)>;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FollowUpIntent {
     /// The id of the copy job.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::TimeRange;
@@ -13,7 +14,7 @@ use crate::{
 pub const MAX_PARALLEL: u32 = 32;
 const DEFAULT_PARALLEL: u32 = 4;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CopyData {
     /// Every finished segment, then the stream from the watermarks.
@@ -26,7 +27,7 @@ pub enum CopyData {
 }
 
 /// How the segments' files reach the target.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Transfer {
     /// Decant reads each from the source, and sends it on.
@@ -52,7 +53,7 @@ pub fn start_offsets(text: &str) -> Result<BTreeMap<u32, u64>, String> {
     Ok(offsets)
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CopyIntent {
     pub table: String,
@@ -80,6 +81,7 @@ pub struct CopyIntent {
     /// Carry the minion tasks' watermarks over, and their schedules with them.
     pub keep_schedules: bool,
     /// Changes to the target's configs, applied after tenants and tags are mapped. May hold secrets.
+    #[schemars(with = "Vec<serde_json::Value>")]
     pub edits: json_patch::Patch,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CopyDetail, CopyIntent, Transfer, UNUSED_MAPPING};
@@ -21,7 +22,7 @@ pub const VERIFY: &str = "verify";
 pub const MAX_TABLES: usize = 200;
 pub const MAX_AT_ONCE: u32 = 8;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MigrationIntent {
     pub from: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use super::{TableType, flag, integer, millis};
 use crate::secrets;
 
 /// A table's schema and its one or two configs. Its configs hold secrets in the clear, until it is masked.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Definition {
     pub schema: Value,
     pub configs: BTreeMap<TableType, TableConfig>,
@@ -52,7 +53,7 @@ impl Definition {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct TableConfig(pub Value);
 

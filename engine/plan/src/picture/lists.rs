@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Health, Listing, Load, Picture, Query, Table};
 use crate::model::{Amount, Instance, InstanceState, TableType};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TableRow {
     pub name: String,
     #[serde(rename = "type")]
@@ -25,7 +26,7 @@ pub struct TableRow {
     pub stale: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ServerRow {
     pub id: String,
     pub state: InstanceState,
@@ -36,7 +37,7 @@ pub struct ServerRow {
 }
 
 /// What one server holds of one table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Holding {
     pub table: String,
     pub server: String,

@@ -1,5 +1,6 @@
 //! Filters, order and paging, read alike from a page's address and from the API's.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::words;
@@ -12,7 +13,8 @@ const MAX_LIMIT: usize = 200;
 pub struct Query(pub Vec<(String, String)>);
 
 /// One page of a list.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Listing")]
 pub struct Listing<T> {
     /// Before filtering.
     pub total: u64,

@@ -1,5 +1,6 @@
 //! A table's segments as rows, filtered and paged without touching more than numbers.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Health, Listing, Query, Segments};
@@ -8,7 +9,7 @@ use crate::{
     model::{Facts, Figure, ReplicaState, SegmentStatus},
 };
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SegmentRow {
     pub name: String,
     pub health: Health,
@@ -26,7 +27,7 @@ pub struct SegmentRow {
     pub tier: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplicaRow {
     pub server: String,
     /// Absent for a replica that is being dropped.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Health, Ideal, Records, Timeline};
@@ -61,7 +62,7 @@ pub(super) struct Partition {
 }
 
 /// The replicas that are assigned to a server.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     pub replicas: u64,
     pub serving: u64,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Concern, Health, Holding, Load, Pause, Picture, Segments, Table, TableRow, Timeline};
@@ -10,7 +11,7 @@ use crate::{
     model::{Amount, InstanceState, Role},
 };
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterStatus {
     pub attention: Vec<Concern>,
     pub tables: u64,
@@ -25,7 +26,7 @@ pub struct ClusterStatus {
     pub live_brokers: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TableStatus {
     #[serde(flatten)]
     pub table: TableRow,
@@ -45,7 +46,7 @@ pub struct TableStatus {
     pub lag_problem: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionRow {
     pub id: u32,
     pub health: Health,

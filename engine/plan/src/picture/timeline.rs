@@ -1,5 +1,6 @@
 //! A table's segments by the time of their newest row, which is what retention and tiers go by.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Health;
@@ -13,7 +14,7 @@ const WIDTHS: [i64; 11] =
 /// Pinot refuses data from outside the years 1971 to 2071, so any such time is a wrong unit.
 const PLAUSIBLE: std::ops::Range<i64> = 365 * DAY..102 * 365 * DAY;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Timeline {
     pub start_millis: i64,
     pub bucket_millis: i64,
@@ -22,7 +23,8 @@ pub struct Timeline {
     pub undated: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TimelineBucket")]
 pub struct Bucket {
     pub segments: u64,
     pub bytes: u64,

@@ -1,5 +1,6 @@
 //! What the user asked for.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
@@ -7,7 +8,7 @@ use super::Options;
 const MAX_PARALLEL: u32 = 16;
 
 /// Exactly one of `table`, `tenant` and `drain` is set.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RebalanceIntent {
     pub cluster: String,

@@ -1,5 +1,6 @@
 //! What the user asks of a refresh.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::{
 pub const MAX_WAVE: u32 = 50;
 pub const MAX_PARALLEL: u32 = 1000;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RefreshIntent {
     pub cluster: String,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Index, Remedy};
@@ -15,7 +16,7 @@ use crate::{
 
 const MOST_EXAMPLES: usize = 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub remedy: Remedy,
     pub what: String,
@@ -119,7 +120,7 @@ fn judge(report: &ServerReport, segment: &str, unnamed_work: bool) -> Currency {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StaleGroup {
     #[serde(flatten)]
     pub reason: Reason,
@@ -130,7 +131,7 @@ pub struct StaleGroup {
 }
 
 /// Finished segments, by what is known of their archive.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Archives {
     /// The last change of the config or the schema.
     pub changed_at: Time,
@@ -163,7 +164,7 @@ impl Archives {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Staleness {
     pub table: String,
     pub as_of: Time,

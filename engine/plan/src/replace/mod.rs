@@ -6,6 +6,7 @@ pub mod stop;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::{predownload::Predownload, stop::StopReport};
@@ -27,7 +28,7 @@ pub const VERIFY: &str = "verify";
 /// Stopping the old server, the 30 s until its session expires, and a start that has nothing to download.
 const SWAP_SECONDS: u64 = 60;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReplaceIntent {
     pub cluster: String,

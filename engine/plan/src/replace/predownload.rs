@@ -1,5 +1,6 @@
 //! How a predownload stands, and the command that starts one.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -8,7 +9,7 @@ use crate::words::{bytes, count, number};
 
 pub const TOKEN_VARIABLE: &str = "DECANT_JOB_TOKEN";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Complete,
@@ -39,7 +40,7 @@ impl Ending {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Predownload {
     pub instance: String,
@@ -79,7 +80,7 @@ impl Predownload {
 }
 
 /// What to run on the new host.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Instructions {
     pub command: String,
     pub kubernetes: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Policy, ServerFacts, Tier, summary::home_tag};
@@ -14,7 +15,7 @@ use crate::{
 const MOST_LISTED: usize = 100;
 
 /// Worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fit {
     /// Its record or its directory belongs to a tier that the policy no longer has. Pinot never corrects that.
@@ -40,7 +41,7 @@ impl Fit {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Misfit {
     pub segment: String,
     pub server: String,
@@ -51,7 +52,7 @@ pub struct Misfit {
     pub directory: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TierStanding {
     pub tier: String,
     pub segments: u64,
@@ -59,7 +60,7 @@ pub struct TierStanding {
     pub replicas: BTreeMap<Fit, u64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Audit {
     pub table: String,
     /// By the tier that each segment is due on. The default one is last.

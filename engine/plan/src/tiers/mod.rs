@@ -13,6 +13,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use audit::{Audit, Auditor, Fit, Misfit, TierStanding};
 pub use forecast::{MAX_DAYS, Portion, Volume};
 pub use policy::{Overrides, Policy, Selector, Tier};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 pub use summary::{Cohort, DAY, Directories, ServerFacts, ServerGroup, Summary};
@@ -39,7 +40,7 @@ pub const MAX_WAVE: u32 = 1000;
 /// Up to this many segments, a plan lists the tier of each.
 const MOST_LISTED: usize = 500;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TiersIntent {
     pub cluster: String,

@@ -3,6 +3,7 @@
 mod servers;
 mod tables;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Picture, Table};
@@ -11,7 +12,7 @@ use crate::model::{Instance, PinotJob};
 /// More of one kind than this become a single line.
 const MOST_NAMED: usize = 3;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Queries are, or may soon be, incomplete.
@@ -21,7 +22,7 @@ pub enum Severity {
     Activity,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Concern {
     /// Stable, for scripts and the manual.
     pub code: String,
@@ -32,7 +33,7 @@ pub struct Concern {
 }
 
 /// Where the cause or the fix is. A `filter` is a key and a value for that list.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "to", rename_all = "snake_case")]
 pub enum Lead {
     Table { table: String },

@@ -1,5 +1,7 @@
 //! The review of a plan: its dry run, its findings, and the button that starts it.
 
+pub mod approval;
+
 use decant_jobs::{
     Consent, Door, Job, Plan, Share, Topic,
     schedule::{WINDOW_EXAMPLE, Window},
@@ -16,8 +18,10 @@ use super::{
     share,
 };
 use crate::{
-    islands::{Reply, ServerForm},
-    ui::{Fact, Field, FindingNotice, Header, Hidden, JobTag, Moment, Notice, Panel, Tabs, Tag, Tone},
+    islands::Reply,
+    ui::{
+        Fact, Field, FindingNotice, Header, Hidden, JobTag, LOCKED, Moment, Notice, Panel, ServerForm, Tabs, Tag, Tone,
+    },
     web::{Page, PageResult, Visit, act, paths},
 };
 
@@ -31,22 +35,25 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     if let Some(job) = job.as_ref().filter(|job| job.started_by.door == Door::Pinot && !visit.is_shared()) {
         return Ok(Page::redirect(paths::job(&job.id)));
     }
-    let (shares, id, cluster) =
-        (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters[0].clone());
-    let window = visit.engine.routine(&cluster, operation.table().unwrap_or_default()).await?.window;
+    let (shares, id, clusters) = (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters.clone());
+    let approval = visit.engine.approval(&plan).await?.filter(|_| !plan.is_blocked());
+    let unapproved = approval.as_ref().is_some_and(|own| own.approved.is_none());
+    let window = visit.engine.routine(&clusters[0], operation.table().unwrap_or_default()).await?.window;
     let summary = format!("A dry run. {}.", tally(&plan.review.checks));
     let page = Page::new(operation.section(), plan.review.title.clone(), move |visit| {
         let findings =
             plan.review.checks.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> });
         let shared = visit.is_shared();
         view! {
-            {header(visit, &plan, job.as_ref(), operation.as_ref(), shares)}
+            {header(visit, &plan, job.as_ref(), operation.as_ref(), shares, unapproved)}
             {operation.stepper(&plan, false).filter(|_| !shared)}
             <dl class="facts">{operation.facts()} {checks_fact(&plan.review.checks)}</dl>
             <div id="findings" class="notices">{findings.collect_view()}</div>
+            <div id="approval">{approval.map(|own| approval::notice(visit, &plan, own, job.is_some()))}</div>
             {match &job {
                 _ if shared => ().into_any(),
                 Some(job) => already_run(job).into_any(),
+                None if unapproved || !visit.operates(&plan.review.clusters) => ().into_any(),
                 None => start_form(&plan, window).into_any(),
             }}
             {operation.wide_panels(visit, &plan)}
@@ -56,7 +63,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             </div>
         }
     });
-    Ok(page.summarised(summary).on_cluster(&cluster).following(Topic::Shares(&id)))
+    Ok(page.summarised(summary).on_clusters(clusters).following(Topic::Shares(&id)))
 }
 
 fn header(
@@ -65,19 +72,28 @@ fn header(
     job: Option<&Job>,
     operation: &dyn OperationView,
     shares: Vec<Share>,
+    unapproved: bool,
 ) -> impl IntoView + use<> {
     let trail = view! { {format!("{} / Plan {} · made ", operations::label(&plan.operation), plan.id)} <Moment at=plan.created_at /> };
     let (id, blocked, label) = (plan.id.clone(), plan.is_blocked(), operation.start_label());
     let badge = blocked.then(|| view! { <Tag tone=Tone::Bad text="Blocked" /> }).into_any();
     let class = if plan.review.confirmation.is_some() { "danger" } else { "primary" };
+    let operates = visit.operates(&plan.review.clusters);
+    let obstacles = [
+        (blocked, "Resolve the blockers, then plan again"),
+        (!operates, LOCKED),
+        (unapproved, "It needs approval first"),
+    ];
+    let obstacle = obstacles.into_iter().find_map(|(applies, why)| applies.then_some(why));
     let main_action = match job {
         Some(job) => view! { <a class="button primary" href=paths::job(&job.id)>"See the job"</a> }.into_any(),
-        None => view! { <button form="start" class=class disabled=blocked title=blocked.then_some("Resolve the blockers, then plan again")>{label}</button> }.into_any(),
+        None => view! { <button form="start" class=class disabled=obstacle.is_some() title=obstacle>{label}</button> }
+            .into_any(),
     };
     let actions = (!visit.is_shared()).then(|| {
         view! {
-            {share::button(&plan.id, "plan", shares)}
-            {operation.form(plan).map(|href| view! { <a class="button" href=href>"Change"</a> })}
+            {operates.then(|| share::button(&plan.id, "plan", shares))}
+            {operation.form(plan).filter(|_| operates).map(|href| view! { <a class="button" href=href>"Change"</a> })}
             <ServerForm action=PlanAgain::PATH.to_owned()><Hidden name="plan" value=id /> <button>"Plan again"</button></ServerForm>
             {main_action}
         }

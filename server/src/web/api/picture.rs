@@ -1,0 +1,175 @@
+//! A cluster's tables and servers. Lists take the same filters as the pages.
+
+use std::collections::BTreeMap;
+
+use decant_app::Rule::{Operator, Viewer};
+use decant_jobs::{Error, Routine, Sight, Sighted, refresh::Version, tiers::Standing};
+use decant_plan::{
+    compare::CompareRequest,
+    picture::{Query, SegmentRow, TableStatus},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Api, Body, Call, Filter, plans::PlanAnswer};
+
+pub(super) fn add(api: Api) -> Api {
+    api.add("GET /clusters/{cluster}/status", Viewer, "What needs attention", |call, ()| async move {
+        let sight = sight(&call).await?;
+        Ok(sight.of(call.engine.cluster_status(&sight).await?))
+    })
+    .add("GET /clusters/{cluster}/tables", Viewer, "List the tables", |call, filters: Query| async move {
+        let sight = sight(&call).await?;
+        Ok(sight.of(sight.picture.list_tables(&filters).map_err(Error::Invalid)?))
+    })
+    .filtered_by(&["type", "health"])
+    .add("GET /clusters/{cluster}/tables/{table}", Viewer, "How a table stands", table)
+    .add("GET /clusters/{cluster}/tables/{table}/segments", Viewer, "List a table's segments", |call, filters: Query| async move {
+        let (sight, segments, _) = segments(&call).await?;
+        Ok(sight.of(segments.list(&filters).map_err(Error::Invalid)?))
+    })
+    .filtered_by(&["health", "server", "partition", "tier", "record", "from", "to"])
+    .add("GET /clusters/{cluster}/tables/{table}/segment", Viewer, "One segment, with its record", segment)
+    .add("GET /clusters/{cluster}/tables/{table}/config", Viewer, "A table's configs and schema, masked", |call, ()| async move {
+        let sight = sight(&call).await?;
+        let halves = sight.picture.tables_called(call.param("table"));
+        let half = halves.first().ok_or_else(|| Error::NotFound(sight.picture.no_table(call.param("table"))))?;
+        call.engine.edit_definition(&sight.cluster, &half.name, None).await
+    })
+    .add("GET /clusters/{cluster}/tables/{table}/versions", Viewer, "A table's recorded definitions", versions)
+    .add("POST /clusters/{cluster}/tables/{table}/versions/{number}/plan", Operator, "Plan going back to a version", go_back)
+    .add("GET /clusters/{cluster}/tables/{table}/staleness", Viewer, "Which segments lag behind the config", |call, ()| async move {
+        call.engine.survey(call.param("cluster"), call.param("table")).await
+    })
+    .add("GET /clusters/{cluster}/tables/{table}/routine", Viewer, "A table's window and automatic jobs", |call, ()| async move {
+        let (cluster, table) = names(&call).await?;
+        call.engine.routine(&cluster, &table).await
+    })
+    .add("PUT /clusters/{cluster}/tables/{table}/routine", Operator, "Change a table's routine", set_routine)
+    .add("GET /clusters/{cluster}/tiers", Viewer, "How each tiered table stands", |call, ()| async move {
+        let sight = sight(&call).await?;
+        Ok(sight.of(Standings { tables: call.engine.tier_standings(&sight).await? }))
+    })
+    .add("GET /clusters/{cluster}/servers", Viewer, "List the servers", |call, filters: Query| async move {
+        let sight = sight(&call).await?;
+        Ok(sight.of(sight.picture.list_servers(&filters).map_err(Error::Invalid)?))
+    })
+    .filtered_by(&["state", "tag"])
+    .add("GET /clusters/{cluster}/servers/{server}/tables", Viewer, "What a server holds", |call, filters: Query| async move {
+        let sight = sight(&call).await?;
+        let server = sight.picture.server(call.param("server")).map_err(Error::NotFound)?;
+        Ok(sight.of(sight.picture.list_holdings(&server.id, &filters).map_err(Error::Invalid)?))
+    })
+    .filtered_by(&[])
+    .add("GET /clusters/{cluster}/safe-to-stop", Viewer, "Whether servers can stop", |call, Filter(Servers { servers })| async move {
+        call.engine.safe_to_stop(call.param("cluster"), &servers).await
+    })
+    .add("POST /compare", Operator, "Compare two tables", |call, Body::<CompareRequest>(request)| async move {
+        call.engine.compare(&call.caller, &request).await
+    })
+}
+
+async fn sight(call: &Call) -> Result<Sight, Error> {
+    call.engine.sight(call.param("cluster"), None).await?.known()
+}
+
+/// Of the cluster and the table, as they spell them.
+async fn names(call: &Call) -> Result<(String, String), Error> {
+    let sight = sight(call).await?;
+    Ok((sight.cluster.clone(), sight.picture.one_table(call.param("table")).map_err(Error::NotFound)?.name.to_string()))
+}
+
+/// A table's one or two halves.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Halves {
+    pub tables: Vec<TableStatus>,
+}
+
+async fn table(call: Call, (): ()) -> Result<Sighted<Halves>, Error> {
+    let (mut sight, table) = (sight(&call).await?, call.param("table"));
+    let first = sight.picture.clone();
+    for half in first.tables_called(table) {
+        sight = call.engine.look_at(call.param("cluster"), &half.name, None).await?;
+    }
+    let tables =
+        Vec::from_iter(sight.picture.tables_called(table).into_iter().map(|half| sight.picture.table_status(half)));
+    if tables.is_empty() {
+        return Err(Error::NotFound(sight.picture.no_table(table)));
+    }
+    Ok(sight.of(Halves { tables }))
+}
+
+/// With the name of their table.
+async fn segments(call: &Call) -> Result<(Sight, std::sync::Arc<decant_plan::picture::Segments>, String), Error> {
+    let (cluster, table) = names(call).await?;
+    let sight = call.engine.look_at(&cluster, &table, None).await?;
+    let segments = sight.picture.one_table(&table).map_err(Error::NotFound)?.segments.clone();
+    Ok((sight, segments.map_err(|unread| Error::Failed(unread.reason))?, table))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Named {
+    name: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SegmentDetail {
+    #[serde(flatten)]
+    row: SegmentRow,
+    /// Its record in ZooKeeper, masked.
+    fields: BTreeMap<String, String>,
+    /// What each server says about its replica in error.
+    errors: BTreeMap<String, String>,
+}
+
+async fn segment(call: Call, Filter(Named { name }): Filter<Named>) -> Result<Sighted<SegmentDetail>, Error> {
+    let (sight, segments, table) = segments(&call).await?;
+    let row = segments.find(&name).ok_or_else(|| Error::NotFound(format!("{table} has no segment {name:?}.")))?;
+    let detail = call.engine.segment_detail(&sight.cluster, &table, &row).await?;
+    let fields = detail.record.map_err(|unread| Error::Failed(unread.reason))?.into_iter().collect();
+    Ok(sight.of(SegmentDetail { row, fields, errors: detail.errors }))
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Standings {
+    tables: Vec<Standing>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Newest {
+    /// The number of the newest of the 100 versions to list.
+    from: Option<u32>,
+}
+
+async fn versions(call: Call, Filter(newest): Filter<Newest>) -> Result<Vec<Version>, Error> {
+    let (cluster, table) = names(&call).await?;
+    call.engine.versions(&cluster, &table, newest.from, 100).await
+}
+
+async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {
+    let number =
+        call.param("number").parse().map_err(|_| Error::Invalid("Name the version by its number.".to_owned()))?;
+    let (cluster, table) = names(&call).await?;
+    PlanAnswer::of(&call, call.engine.plan_going_back(&call.caller, &cluster, &table, number).await?).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RoutineChange {
+    window: Option<String>,
+    operation: String,
+    automatic: bool,
+}
+
+async fn set_routine(call: Call, Body(change): Body<RoutineChange>) -> Result<Routine, Error> {
+    let RoutineChange { window, operation, automatic } = change;
+    let (cluster, table) = (call.param("cluster"), call.param("table"));
+    call.engine.set_routine(&call.caller, cluster, table, window.as_deref(), &operation, automatic).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Servers {
+    /// Parted by commas.
+    #[serde(default)]
+    servers: String,
+}

@@ -1,0 +1,268 @@
+//! Sign-in through an OpenID Connect provider: the authorization code flow, with PKCE.
+
+use std::{error::Error as StdError, net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Extension,
+    extract::Query,
+    http::{HeaderMap, Method, header},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
+    routing::get,
+};
+use decant_app::{Console, Peer, Routes, Rule, cookies, paths};
+use decant_jobs::{Error, Role, now};
+use decant_plan::{Time, address::tidy, picture};
+use openidconnect::{
+    AdditionalClaims, AuthorizationCode, ClientId, ClientSecret, CsrfToken, DiscoveryError, EndpointMaybeSet,
+    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse, UserInfoClaims,
+    core::{
+        CoreAuthenticationFlow, CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm,
+        CoreJwsSigningAlgorithm, CoreProviderMetadata,
+    },
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{outbound, settings::Oidc};
+
+const CALLBACK: &str = "/sign-in/callback";
+const ATTEMPT_COOKIE: &str = "decant_sign_in";
+const ATTEMPT_SECONDS: i64 = 600;
+
+type Client =
+    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
+type Token = IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>;
+type Configured = Option<Arc<Provider>>;
+
+pub struct Provider {
+    settings: Oidc,
+    http: reqwest::Client,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct OtherClaims(Map<String, Value>);
+
+impl AdditionalClaims for OtherClaims {}
+
+/// The browser carries it, sealed, to the provider and back.
+#[derive(Serialize, Deserialize)]
+struct Attempt {
+    state: CsrfToken,
+    nonce: Nonce,
+    verifier: PkceCodeVerifier,
+    next: String,
+    began: Time,
+}
+
+pub fn routes(routes: Routes, provider: Option<Provider>) -> Routes {
+    let provider: Extension<Configured> = Extension(provider.map(Arc::new));
+    routes.add(Method::GET, paths::PROVIDER, Rule::Anybody, get(leave).layer(provider.clone())).add(
+        Method::GET,
+        CALLBACK,
+        Rule::Anybody,
+        get(come_back).layer(provider),
+    )
+}
+
+fn configured(provider: &Configured) -> Result<&Provider, Error> {
+    provider.as_deref().ok_or_else(|| Error::NotFound("No identity provider is set up.".to_owned()))
+}
+
+fn redirect(to: &str, cookies: impl IntoIterator<Item = String>) -> Response {
+    (AppendHeaders(cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie))), Redirect::to(to)).into_response()
+}
+
+fn back_to_sign_in(console: &Console, error: &Error) -> Response {
+    tracing::warn!("A sign-in through the identity provider failed. {error}");
+    redirect(&paths::at(paths::SIGN_IN), [console.problem_cookie(&error.to_string())])
+}
+
+async fn leave(
+    Extension(console): Extension<Console>,
+    Extension(provider): Extension<Configured>,
+    Query(query): Query<picture::Query>,
+) -> Response {
+    let begun = async {
+        let next = paths::own_or_start(query.text("next").unwrap_or_default());
+        let (url, attempt) = configured(&provider)?.begin(&console, next).await?;
+        Ok(redirect(&url, [console.cookie(ATTEMPT_COOKIE, &console.engine.seal(&attempt)?, ATTEMPT_SECONDS)]))
+    };
+    begun.await.unwrap_or_else(|error| back_to_sign_in(&console, &error))
+}
+
+async fn come_back(
+    Extension(console): Extension<Console>,
+    Extension(provider): Extension<Configured>,
+    Extension(Peer(peer)): Extension<Peer>,
+    Query(query): Query<picture::Query>,
+    headers: HeaderMap,
+) -> Response {
+    let finished = async {
+        let attempt =
+            cookies::read(&headers, ATTEMPT_COOKIE).and_then(|sealed| console.engine.unseal::<Attempt>(sealed));
+        let attempt = attempt
+            .filter(|attempt| query.exact("state") == Some(attempt.state.secret()))
+            .filter(|attempt| (now() - attempt.began).num_seconds() < ATTEMPT_SECONDS)
+            .ok_or_else(|| {
+                Error::Invalid(format!(
+                    "This sign-in is too old, or did not begin at {}. Try again.",
+                    console.base_url()
+                ))
+            })?;
+        let code = query.exact("code").ok_or_else(|| {
+            let why = String::from_iter(query.text("error").unwrap_or("no reason").chars().take(60));
+            Error::Forbidden(format!("The identity provider did not sign you in ({why})."))
+        })?;
+        let next = attempt.next.clone();
+        let session = configured(&provider)?.finish(&console, attempt, code, peer).await?;
+        Ok(redirect(&next, [console.session_cookie(&session), console.cookie(ATTEMPT_COOKIE, "", 0)]))
+    };
+    finished.await.unwrap_or_else(|error| back_to_sign_in(&console, &error))
+}
+
+/// For `map_err`. It never quotes a reply, which may hold tokens.
+fn failed<E: StdError>(what: &str) -> impl Fn(E) -> Error {
+    move |error| Error::Failed(format!("{what}: {error}. An admin should check the oidc settings."))
+}
+
+impl Provider {
+    pub fn new(mut settings: Oidc) -> Result<Self, String> {
+        settings.issuer = tidy(&settings.issuer).to_owned();
+        let is_safe = settings.issuer.starts_with("https://") || outbound::leads_to_loopback(&settings.issuer);
+        if !is_safe || IssuerUrl::new(settings.issuer.clone()).is_err() {
+            return Err("Give the issuer as an https:// URL.".to_owned());
+        }
+        if settings.client_id.trim().is_empty() || settings.roles.is_empty() {
+            return Err("Give the client_id, and the role of at least one group, such as roles = { ops = \"admin\" }."
+                .to_owned());
+        }
+        if settings.scopes.is_empty() {
+            settings.scopes = vec!["profile".to_owned(), "email".to_owned()];
+        }
+        let http = outbound::client(&settings.issuer, outbound::AGENT, Duration::from_secs(15));
+        Ok(Self { http: http.map_err(|error| outbound::cause(&error))?, settings })
+    }
+
+    pub fn name(&self) -> &str {
+        self.settings.name.as_deref().unwrap_or("your identity provider")
+    }
+
+    fn transport(
+        &self,
+    ) -> impl Fn(HttpRequest) -> futures::future::BoxFuture<'static, reqwest::Result<HttpResponse>> + use<> {
+        let http = self.http.clone();
+        move |request| {
+            let http = http.clone();
+            Box::pin(async move {
+                let answer = http.execute(request.try_into()?).await?;
+                let mut response = HttpResponse::default();
+                (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+                *response.body_mut() = answer.bytes().await?.into();
+                Ok(response)
+            })
+        }
+    }
+
+    /// Asks each time, so that the console starts while the provider is down, and new keys work at once.
+    async fn client(&self, console: &Console) -> Result<Client, Error> {
+        let (Oidc { issuer, client_id, client_secret, .. }, http) = (&self.settings, self.transport());
+        let url = |issuer: String| IssuerUrl::new(issuer).map_err(failed("The issuer is no URL"));
+        let discovered = match CoreProviderMetadata::discover_async(url(issuer.clone())?, &http).await {
+            // The issuer must match to the letter, and some end in a slash.
+            Err(DiscoveryError::Validation(_)) => {
+                let other = issuer.strip_suffix('/').map_or_else(|| format!("{issuer}/"), str::to_owned);
+                CoreProviderMetadata::discover_async(url(other)?, &http).await
+            }
+            first => first,
+        };
+        let metadata = discovered.map_err(|error| {
+            Error::Failed(format!(
+                "The identity provider cannot be asked: {}. Try again, or use a local account.",
+                outbound::cause(&error)
+            ))
+        })?;
+        let callback =
+            RedirectUrl::new(console.url(&paths::at(CALLBACK))).map_err(failed("The public URL is no URL"))?;
+        let (id, secret) = (ClientId::new(client_id.trim().to_owned()), client_secret.clone().map(ClientSecret::new));
+        Ok(CoreClient::from_provider_metadata(metadata, id, secret).set_redirect_uri(callback))
+    }
+
+    async fn begin(&self, console: &Console, next: String) -> Result<(String, Attempt), Error> {
+        let (client, (challenge, verifier)) = (self.client(console).await?, PkceCodeChallenge::new_random_sha256());
+        let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
+        let request =
+            client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random);
+        let (url, state, nonce) = request.add_scopes(scopes).set_pkce_challenge(challenge).url();
+        Ok((url.into(), Attempt { state, nonce, verifier, next, began: now() }))
+    }
+
+    /// Returns the session's token.
+    async fn finish(&self, console: &Console, attempt: Attempt, code: &str, peer: IpAddr) -> Result<String, Error> {
+        let (client, http) = (self.client(console).await?, self.transport());
+        let exchange = client
+            .exchange_code(AuthorizationCode::new(code.to_owned()))
+            .map_err(failed("The provider gives no tokens"))?;
+        let tokens = exchange
+            .set_pkce_verifier(attempt.verifier)
+            .request_async(&http)
+            .await
+            .map_err(failed("The provider gave no token"))?;
+        let token = tokens.id_token().map(ToString::to_string).unwrap_or_default();
+        let token: Token = token.parse().map_err(failed("The provider gave no ID token"))?;
+        let verified = token
+            .into_claims(&client.id_token_verifier(), &attempt.nonce)
+            .map_err(failed("The ID token is not valid"))?;
+
+        let mut sources = vec![json!(verified)];
+        // Many providers put names and groups only here.
+        if (self.groups(&sources[0]).is_none() || names(&sources).is_empty())
+            && let Ok(request) = client.user_info(tokens.access_token().clone(), Some(verified.subject().clone()))
+        {
+            let more: UserInfoClaims<OtherClaims, CoreGenderClaim> =
+                request.request_async(&http).await.map_err(failed("The provider did not describe the user"))?;
+            sources.push(json!(more));
+        }
+        let role = self.role(&sources.iter().find_map(|claims| self.groups(claims)).unwrap_or_default());
+        let (issuer, subject) = (verified.issuer().as_str(), verified.subject().as_str());
+        let names = [names(&sources), vec![subject]].concat();
+        console.engine.accounts.sign_in_external(&format!("{issuer} {subject}"), &names, role, peer).await
+    }
+
+    /// The claim's name may be a URL, or a path with dots.
+    fn groups<'a>(&self, claims: &'a Value) -> Option<Vec<&'a str>> {
+        let name = self.settings.groups_claim.as_deref().unwrap_or("groups");
+        match claims.get(name).or_else(|| name.split('.').try_fold(claims, |claims, key| claims.get(key)))? {
+            Value::Array(groups) => Some(groups.iter().filter_map(Value::as_str).collect()),
+            one => one.as_str().map(|group| vec![group]),
+        }
+    }
+
+    fn role(&self, groups: &[&str]) -> Option<Role> {
+        groups.iter().chain(&["*"]).filter_map(|group| self.settings.roles.get(*group).cloned()).reduce(Role::and)
+    }
+}
+
+fn names(sources: &[Value]) -> Vec<&str> {
+    ["preferred_username", "email"]
+        .iter()
+        .filter_map(|key| sources.iter().find_map(|claims| claims[key].as_str()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_add_up_to_a_role_and_an_unknown_one_gives_none() {
+        let settings = "issuer = 'https://id.example'\nclient_id = 'a'\ngroups_claim = 'realm.roles'\n\
+                        roles = { east = 'operator:east', west = 'operator:west', all = 'viewer' }";
+        let provider = Provider::new(toml::from_str(settings).unwrap()).unwrap();
+        let role = |groups: Value| {
+            provider.role(&provider.groups(&json!({"realm": {"roles": groups}})).unwrap()).map(String::from)
+        };
+        assert_eq!(role(json!(["all", "west", "other", "east"])).unwrap(), "operator:east,west");
+        assert_eq!((role(json!("all")).unwrap(), role(json!(["other", "East"]))), ("viewer".to_owned(), None));
+    }
+}
