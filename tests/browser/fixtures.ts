@@ -44,6 +44,21 @@ export async function follow(page: Page, name: string | RegExp): Promise<void> {
   await page.getByRole("link", { name, exact: true }).first().click();
 }
 
+export const PASSWORD = "a password for the tests";
+
+export async function signIn(page: Page, name: string, password: string): Promise<void> {
+  await arrive(page, "Sign in");
+  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Password").fill(password);
+  await press(page, "Sign in");
+}
+
+export async function choosePassword(page: Page, button: string): Promise<void> {
+  await page.getByLabel("New password").fill(PASSWORD);
+  await page.getByLabel("The same again").fill(PASSWORD);
+  await press(page, button);
+}
+
 /** Does something in a form that saves itself, and waits until it has. */
 export async function saved(page: Page, action: () => Promise<unknown>): Promise<void> {
   await Promise.all([page.waitForResponse(/\/actions\//), action()]);

@@ -1,7 +1,7 @@
 // The running lab, and `decant serve` as a real process.
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -57,17 +57,42 @@ export async function totals(cluster: ClusterName, table: string): Promise<numbe
 
 export class Decant {
   url = "http://127.0.0.1:0";
+  /** Variables for `decant serve`. */
+  settings: Record<string, string> = {};
+  /** What commands sign in with. */
+  token = "";
+  /** What it has printed since it started. */
+  printed = "";
   private readonly data = mkdtempSync(join(tmpdir(), "decant-"));
   private process?: ChildProcess;
 
   /** After the first start, it comes back on the same port. */
   async start(): Promise<void> {
-    const started = spawn(binary, ["serve", "--listen", this.url, "--data", this.data], {
+    const started = spawn(binary, ["serve", "--listen", new URL(this.url).origin, "--data", this.data], {
       stdio: ["ignore", "pipe", "ignore"],
+      env: { ...process.env, ...this.settings },
     });
     this.process = started;
-    const [line] = await once(started.stdout, "data");
-    this.url = String(line).trim().replace(/.* /, "");
+    this.printed = "";
+    started.stdout.on("data", (text) => {
+      this.printed += text;
+    });
+    await once(started.stdout, "data");
+    this.url = this.printed.match(/http\S+/)?.[0] ?? "";
+  }
+
+  async restartWith(settings: Record<string, string>): Promise<void> {
+    await this.stop();
+    this.settings = settings;
+    await this.start();
+  }
+
+  /** Makes an admin on the console's host. Later commands run as that. */
+  appoint(name: string, password: string): void {
+    const file = join(this.data, "password");
+    writeFileSync(file, `${password}\r\n`);
+    this.run("data", "admin", name, "--password-file", file, "--data", this.data);
+    this.token = this.run("data", "token", name, "tests", "--data", this.data).trim();
   }
 
   async stop(): Promise<void> {
@@ -82,7 +107,8 @@ export class Decant {
   }
 
   run(...words: string[]): string {
-    return execFileSync(binary, ["--url", this.url, ...words], { encoding: "utf8", stdio: "pipe" });
+    const env = { ...process.env, DECANT_TOKEN: this.token };
+    return execFileSync(binary, ["--url", this.url, ...words], { encoding: "utf8", stdio: "pipe", env });
   }
 
   registerLab(): void {

@@ -14,6 +14,8 @@ pub struct Console {
     pub url: String,
     /// Holds the data directory and the log.
     pub folder: tempfile::TempDir,
+    /// What commands and calls sign in with.
+    pub token: String,
     process: Child,
     variables: BTreeMap<String, String>,
 }
@@ -69,7 +71,7 @@ async fn serve(folder: &std::path::Path, variables: &BTreeMap<String, String>) -
     let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
     let mut command = decant();
     command
-        .args(["serve", "--listen", "127.0.0.1:0", "--public-url", "https://decant.example/", "--data"])
+        .args(["serve", "--listen", "127.0.0.1:0", "--data"])
         .arg(folder)
         .envs(variables)
         .env("LAB_READER_PASSWORD", "lab-reader-password");
@@ -88,7 +90,31 @@ impl Console {
     pub async fn with(variables: BTreeMap<String, String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (process, url) = serve(folder.path(), &variables).await;
-        Self { url, folder, process, variables }
+        Self { url, folder, token: String::new(), process, variables }
+    }
+
+    /// Adds an account, which turns sign-in on, and returns its API token. Later calls are made as the first, an admin.
+    pub async fn account(&mut self, name: &str, role: &str) -> String {
+        let data = format!("--data {}", self.folder.path().display());
+        let add = if self.token.is_empty() {
+            format!("data admin {name} {data}")
+        } else {
+            format!("user add {name} --role {role}")
+        };
+        let (added, made) = (self.run(&add).await, self.run(&format!("data token {name} test {data}")).await);
+        let token = made.json["token"].as_str().unwrap_or_else(|| panic!("{added:#?} {made:#?}")).to_owned();
+        if self.token.is_empty() {
+            self.token = token.clone();
+        }
+        token
+    }
+
+    /// Sends SIGTERM, and starts a new process on the same data. Returns whether the old one ended well.
+    pub async fn terminate_and_restart(&mut self) -> bool {
+        Command::new("kill").arg(self.process.id().unwrap().to_string()).status().await.unwrap();
+        let ended = tokio::time::timeout(crate::PATIENCE, self.process.wait()).await.unwrap().unwrap();
+        (self.process, self.url) = serve(self.folder.path(), &self.variables).await;
+        ended.success()
     }
 
     /// With east and west registered.
@@ -106,6 +132,11 @@ impl Console {
     pub async fn add(&self, arguments: &str) {
         let added = self.run(&format!("cluster add {arguments}")).await;
         assert_eq!(added.code, 0, "{added:#?}");
+    }
+
+    pub async fn add_lab(&self, lab: &Lab) {
+        self.add(&format!("east --controller {}", lab.east.controller)).await;
+        self.add(&format!("west --controller {}", lab.west.controller)).await;
     }
 
     pub async fn between(east: &str, west: &str) -> Self {
@@ -129,7 +160,12 @@ impl Console {
 
     /// Runs a command with `--json`.
     pub async fn run(&self, arguments: &str) -> Run {
-        Run::of(decant().env("DECANT_URL", &self.url).args(arguments.split_whitespace())).await
+        self.run_as(&self.token, arguments).await
+    }
+
+    pub async fn run_as(&self, token: &str, arguments: &str) -> Run {
+        Run::of(decant().env("DECANT_URL", &self.url).env("DECANT_TOKEN", token).args(arguments.split_whitespace()))
+            .await
     }
 
     /// `decant copy` from east to west's own tenant.
@@ -173,7 +209,13 @@ impl Console {
     }
 
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
-        let reply = http().post(format!("{}/api/v1{path}", self.url)).json(&body).send().await.unwrap();
+        let reply = http()
+            .post(format!("{}/api/v1{path}", self.url))
+            .bearer_auth(&self.token)
+            .json(&body)
+            .send()
+            .await
+            .unwrap();
         (reply.status().as_u16(), reply.json().await.unwrap())
     }
 
@@ -185,7 +227,7 @@ impl Console {
     }
 
     pub async fn text(&self, path: &str) -> String {
-        http().get(format!("{}{path}", self.url)).send().await.unwrap().text().await.unwrap()
+        http().get(format!("{}{path}", self.url)).bearer_auth(&self.token).send().await.unwrap().text().await.unwrap()
     }
 
     pub async fn get(&self, path: &str) -> Value {

@@ -3,6 +3,7 @@
 //! Nothing here uses Decant's own crates, so that results are checked independently.
 
 mod console;
+mod inbox;
 mod lab;
 mod proxy;
 mod tape;
@@ -11,6 +12,7 @@ mod tls;
 use std::{fmt::Debug, time::Duration};
 
 pub use console::{Console, Run, decant};
+pub use inbox::{Inbox, Letter};
 pub use lab::{Cluster, Lab, Sample, skip};
 pub use proxy::{Fault, Proxy};
 pub use tape::Tape;

@@ -122,8 +122,7 @@ async fn a_partial_predownload_needs_an_override_and_abandoning_puts_the_server_
         report.json(&json!({"instance": "Server_east_4", "outcome": "complete"})).send().await.unwrap().status(),
         404
     );
-    let link =
-        console.run(&format!("share {job}")).await.json["url"].as_str().unwrap().replace("https://decant.example", "");
+    let link = console.run(&format!("share {job}")).await.json["url"].as_str().unwrap().replace(&console.url, "");
     let shows_token = async |path: &str| console.text(path).await.contains("DECANT_JOB_TOKEN");
     assert!(shows_token(&format!("/jobs/{job}")).await && !shows_token(&link).await);
 

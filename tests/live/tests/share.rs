@@ -6,7 +6,11 @@ use decant_live::{Console, Lab, eventually, http};
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_link_shows_its_one_plan_masked_until_it_expires_or_is_revoked() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 100, "").await, Console::on(&lab).await);
+    let public = [("DECANT_PUBLIC_URL".to_owned(), "https://decant.example/".to_owned())];
+    let (table, mut console) = (lab.sample("realtime", 100, "").await, Console::with(public.into()).await);
+    assert!(console.run("jobs").await.stderr.contains("needs sign-in"), "a public URL needs it before any account");
+    console.account("sharer", "admin").await;
+    console.add_lab(&lab).await;
     let plan = console.copy(&table.name, "").await;
     let from_outside = async |method: &str, path: &str, header: (&str, &str)| {
         let request = http().request(method.parse().unwrap(), format!("{}{path}", console.url));
@@ -26,14 +30,15 @@ async fn a_link_shows_its_one_plan_masked_until_it_expires_or_is_revoked() {
     for link in page.split(" href=\"").skip(1) {
         assert!([&*path, "/assets/", "#"].iter().any(|start| link.starts_with(start)), "{}", &link[..40]);
     }
-    let plan_page = format!("/plans/{}", plan.id());
-    for (method, other) in
-        [("GET", "/"), ("GET", &*plan_page), ("GET", "/events"), ("GET", "/api/v1/jobs"), ("POST", &*path)]
-    {
-        for header in [("host", "decant.example"), ("x-forwarded-for", "192.0.2.1")] {
-            assert_eq!(from_outside(method, other, header).await.0, 403, "{method} {other}");
-        }
+    for (method, other) in [("GET", "/events"), ("GET", "/api/v1/jobs"), ("POST", "/actions/plans/start")] {
+        assert_eq!(
+            from_outside(method, other, ("authorization", &format!("Bearer {}", &path[3..]))).await.0,
+            401,
+            "{other}"
+        );
     }
+    let page = open(&format!("/plans/{}", plan.id())).await.1;
+    assert!(page.contains("Sign in") && !page.contains(&table.name));
     let (status, stranger) = open("/s/guess/more").await;
     assert!(status == 404 && !stranger.contains("east"));
 

@@ -1,5 +1,8 @@
 //! The runner, driven by a scripted operation whose steps can be made to hang or fail.
 
+mod keeping;
+mod team;
+
 use std::{path::Path, sync::Mutex};
 
 use async_trait::async_trait;

@@ -1,0 +1,73 @@
+//! Backups, restores and retention.
+
+use chrono::TimeDelta;
+
+use super::*;
+use crate::{AuditFilter, DataDirectory, Retention};
+
+#[tokio::test]
+async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
+    let (folder, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some("second")));
+    let [path, backup, damaged] = ["data", "backup", "damaged"].map(|name| folder.path().join(name));
+    let (engine, data) = (open(&path, &script).await.unwrap(), DataDirectory::new(&path));
+    let id = run(&engine, "a").await.unwrap().id;
+    script.reached("second").await;
+    data.back_up(&backup).await.unwrap();
+    assert!(data.back_up(&backup).await.unwrap_err().to_string().contains("exists already"));
+    assert!(data.restore(&backup, None).await.unwrap_err().to_string().contains("Another Decant"));
+    let later = run(&engine, "b").await.unwrap().id;
+    engine.close().await;
+    drop(engine);
+
+    let whole = std::fs::read(&backup).unwrap();
+    for bytes in [&whole[..whole.len() / 2], b"", b"not a database"] {
+        std::fs::write(&damaged, bytes).unwrap();
+        assert!(data.restore(&damaged, None).await.unwrap_err().to_string().contains("damaged, or not a backup"));
+    }
+    assert!(!DataDirectory::new(folder.path().join("keyless")).restore(&backup, None).await.unwrap().key_fits);
+    let restored = data.restore(&backup, None).await.unwrap();
+    assert_eq!((&restored.paused[..], restored.key_fits), (std::slice::from_ref(&id), true));
+    let previous = crate::store::Store::open(&restored.previous.unwrap().join("decant.sqlite")).await.unwrap();
+    assert!(previous.job(&later).await.unwrap().is_some(), "what a restore replaces is kept");
+
+    let after = Scripted::with(|_| {});
+    let engine = open(&path, &after).await.unwrap();
+    assert!(engine.job(&later).await.is_err() && engine.job(&id).await.unwrap().state == JobState::Paused);
+    engine.resume(&caller(), &id).await.unwrap();
+    assert_eq!(ended(&engine, &id).await.state, JobState::Verified);
+    assert_eq!(after.calls(), ["second", "verify"]);
+}
+
+#[tokio::test]
+async fn a_database_of_a_newer_release_is_refused() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    open(data.path(), &script).await.unwrap().close().await;
+    let file = sqlx::sqlite::SqliteConnectOptions::new().filename(data.path().join("decant.sqlite"));
+    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', 1, x'', 0)";
+    sqlx::query(newer).execute(&sqlx::SqlitePool::connect_with(file).await.unwrap()).await.unwrap();
+    assert!(open(data.path(), &script).await.is_err_and(|error| error.to_string().contains("newer release")));
+}
+
+#[tokio::test]
+async fn retention_removes_only_what_has_ended_long_enough_ago() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let engine = open(data.path(), &script).await.unwrap();
+    let done = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
+    engine.share(&caller(), &done.id, None).await.unwrap();
+    script.0.lock().unwrap().hang_at = Some("first");
+    let running = run(&engine, "b").await.unwrap();
+    let retention = Retention { history: Some(TimeDelta::days(7)), audit: Some(TimeDelta::days(30)) };
+    let left_after = async |days| {
+        retention.apply(&engine.store, crate::now() + TimeDelta::days(days)).await.unwrap();
+        let audited = !engine.audit(&caller(), &AuditFilter::default()).await.unwrap().is_empty();
+        [
+            engine.plan(&done.plan_id).await.is_ok(),
+            engine.job(&done.id).await.is_ok(),
+            engine.job(&running.id).await.is_ok(),
+            audited,
+        ]
+    };
+    assert_eq!(left_after(6).await, [true; 4]);
+    assert_eq!(left_after(8).await, [false, false, true, true]);
+    assert_eq!(left_after(31).await, [false, false, true, false]);
+}

@@ -1,0 +1,101 @@
+//! Who may do what to a job, and who hears of it.
+
+use super::*;
+use crate::{AlertKind, AuditFilter, Cluster, Mode};
+
+fn person(name: &str, role: &str) -> Caller {
+    Caller { name: name.to_owned(), door: Door::Api, role: role.parse().unwrap() }
+}
+
+async fn with_east(data: &Path, script: &Arc<Scripted>, mode: Mode) -> Arc<Engine> {
+    let engine = open(data, script).await.unwrap();
+    engine.store.save_cluster(&Cluster { name: "east".to_owned(), mode, ..Cluster::default() }, None).await.unwrap();
+    engine
+}
+
+#[tokio::test]
+async fn an_operator_of_another_cluster_can_do_nothing_with_a_plan_or_its_job() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some("first")));
+    let engine = open(data.path(), &script).await.unwrap();
+    let job = run(&engine, "a").await.unwrap();
+    let link = engine.share(&caller(), &job.id, None).await.unwrap().0;
+    for other in [person("other", "operator:west"), person("other", "viewer")] {
+        let refusals = [
+            engine.make_plan(&other, "scripted", json!({})).await.err(),
+            engine.plan_again(&other, &job.plan_id).await.err(),
+            engine.start(&other, &job.plan_id, &Consent::default()).await.err(),
+            engine.ask_for_approval(&other, &job.plan_id).await.err(),
+            engine.approve(&other, &job.plan_id).await.err(),
+            engine.decline(&other, &job.plan_id).await.err(),
+            engine.pause(&other, &job.id).await.err(),
+            engine.resume(&other, &job.id).await.err(),
+            engine.remedy(&other, &job.id, "any").await.err(),
+            engine.cancel(&other, &job.id).await.err(),
+            engine.share(&other, &job.id, None).await.err(),
+            engine.revoke_share(&other, &link.id).await.err(),
+        ];
+        assert!(refusals.iter().all(|refusal| matches!(refusal, Some(Error::Forbidden(_)))), "{refusals:#?}");
+    }
+    assert_eq!(engine.cancel(&person("own", "operator:EAST"), &job.id).await.unwrap().state, JobState::Cancelled);
+}
+
+#[tokio::test]
+async fn a_protected_cluster_takes_two_people_for_each_plan() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let engine = with_east(data.path(), &script, Mode::Protected).await;
+    engine.store.set_webhooks(&["chat".to_owned()]).await.unwrap();
+    let (first, second) = (person("first", "admin"), person("second", "operator:east"));
+    let starts = async |plan: &str| engine.start(&first, plan, &Consent::default()).await;
+    let plan = engine.make_plan(&first, "scripted", json!({})).await.unwrap().id;
+    assert!(starts(&plan).await.is_err() && engine.approve(&second, &plan).await.is_err());
+    engine.ask_for_approval(&first, &plan).await.unwrap();
+    assert!(engine.approve(&person("FIRST", "admin"), &plan).await.is_err() && starts(&plan).await.is_err());
+    engine.approve(&second, &plan).await.unwrap();
+    let twin = engine.plan_again(&first, &plan).await.unwrap().id;
+    assert!(matches!(starts(&twin).await, Err(Error::Blocked(_))), "an approval covers one plan");
+
+    script.0.lock().unwrap().config = json!({"changed": true});
+    assert!(matches!(starts(&plan).await, Err(Error::Stale(_))), "and only while that fits the cluster");
+    script.0.lock().unwrap().config = Value::Null;
+    let job = starts(&plan).await.unwrap();
+    assert_eq!(ended(&engine, &job.id).await.state, JobState::Verified);
+
+    for event in [AlertKind::ApprovalWanted, AlertKind::Verified] {
+        let (number, alert) = engine.next_alert("chat").await.unwrap();
+        assert_eq!((alert.event, &alert.plan), (event, &plan));
+        engine.finish_alert("chat", number).await.unwrap();
+    }
+    let entries = engine.audit(&first, &AuditFilter::default()).await.unwrap();
+    let story = Vec::from_iter(entries.iter().rev().map(|entry| format!("{} {:?}", entry.who, entry.action)));
+    assert_eq!(story, ["first Planned", "first Asked", "second Approved", "first Planned", "first Started"]);
+}
+
+#[tokio::test]
+async fn a_withdrawn_approval_no_longer_counts() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let (engine, first) = (with_east(data.path(), &script, Mode::Protected).await, person("first", "operator"));
+    let plan = engine.make_plan(&first, "scripted", json!({})).await.unwrap().id;
+    engine.ask_for_approval(&first, &plan).await.unwrap();
+    assert_eq!(engine.plans_awaiting_approval().await.unwrap().len(), 1);
+    engine.approve(&person("second", "operator"), &plan).await.unwrap();
+    assert_eq!(engine.plans_awaiting_approval().await.unwrap(), []);
+    engine.decline(&person("second", "operator"), &plan).await.unwrap();
+    assert!(matches!(engine.start(&first, &plan, &Consent::default()).await, Err(Error::Blocked(_))));
+}
+
+#[tokio::test]
+async fn a_failure_raises_an_alert_that_outlives_the_process() {
+    let (data, script) =
+        (tempfile::tempdir().unwrap(), Scripted::with(|s| s.errors = vec![Error::Failed("No.".into())]));
+    let start = async || {
+        let settings =
+            EngineSettings { data: data.path().to_owned(), webhooks: vec!["chat".to_owned()], ..Default::default() };
+        Engine::with_operations(settings, vec![script.clone()]).await.unwrap()
+    };
+    let engine = start().await;
+    let job = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
+    engine.next_alert("chat").await.unwrap();
+    kill(engine).await;
+    let alert = start().await.next_alert("chat").await.unwrap().1;
+    assert_eq!((alert.event, alert.job, alert.message.as_deref()), (AlertKind::Failed, Some(job.id), Some("No.")));
+}

@@ -1,0 +1,59 @@
+//! The limits and the headers that docs/security.md states.
+
+use super::*;
+
+#[tokio::test]
+async fn a_session_cookie_is_guarded_and_works_from_no_other_site() {
+    let served = Served::new().await;
+    let form = format!("name={}&password={}", served.known("admin"), served.known("password"));
+    let request = served
+        .request(Method::POST, "/actions/session/begin")
+        .header("content-type", "application/x-www-form-urlencoded");
+    let reply = request.body(form).send().await.unwrap();
+    let header = |name: &str| reply.headers()[name].to_str().unwrap().to_owned();
+    let cookie = header("set-cookie");
+    assert!(cookie.ends_with("; HttpOnly; SameSite=Lax; Secure"), "{cookie}");
+    assert!(header("content-security-policy").starts_with("default-src 'self'; script-src 'self' 'wasm-unsafe-eval';"));
+    assert!(header("cache-control") == "no-store" && header("strict-transport-security").starts_with("max-age="));
+
+    let make_token = async |origin: &str| {
+        let request =
+            served.request(Method::POST, "/api/v1/tokens").header("cookie", cookie.split(';').next().unwrap());
+        request.header("origin", origin).body(r#"{"label": "test"}"#).send().await.unwrap().status()
+    };
+    assert_eq!([make_token("https://decant.example").await, make_token("https://other.example").await], [200, 403]);
+}
+
+#[tokio::test]
+async fn a_body_beyond_the_limits_is_refused_with_the_limit() {
+    let served = Served::new().await;
+    let post = || served.request(Method::POST, "/api/v1/plans").bearer_auth(served.known("token"));
+    for (request, status, limit) in [
+        (post().header("content-length", MAX_REQUEST_BYTES + 1).body("{"), 413, "4.00 MB"),
+        (post().body(format!("\"{}\"", "a".repeat(1_000_000))), 400, "1.00 MB"),
+        (post().body("[".repeat(200) + &"]".repeat(200)), 400, "128"),
+    ] {
+        let reply = request.send().await.unwrap();
+        assert_eq!(reply.status(), status);
+        let error = reply.json::<Value>().await.unwrap()["error"].to_string();
+        assert!(error.contains(limit), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_flood_from_strangers_slows_neither_accounts_nor_probes() {
+    let served = Served::new().await;
+    let status = async |path: &str| served.request(Method::GET, path).send().await.unwrap().status();
+    let mut answered = 0;
+    while status("/api/v1/jobs").await != 429 {
+        answered += 1;
+        assert!(answered < 50_000, "nothing limits the rate");
+    }
+    assert!(answered >= 500 && status("/healthz").await == 200);
+    let metrics = served.read("/metrics").await;
+    assert!(
+        metrics.contains(&format!("decant_http_requests_total{{route=\"/api/v1/jobs\",status=\"401\"}} {answered}\n")),
+        "{metrics}"
+    );
+    assert!(metrics.contains("decant_cluster_up{cluster=\"east\"} 0\n"), "{metrics}");
+}
