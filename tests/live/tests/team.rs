@@ -28,7 +28,7 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     let table = lab.sample("offline", 0, "--days 2").await;
     assert!(
         console
-            .run(&format!("copy {table} --from east --to east --name {table}_twin"))
+            .run(&format!("copy {table} --from east --to east --as {table}_twin"))
             .await
             .finding_codes()
             .contains(&"cluster.read_only")
