@@ -33,6 +33,9 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     // The port comes before the engine, so that no job resumes in a process that is about to give up.
     let (listener, address) = bind(settings.listen)?;
     let own = PublicUrl::of(address, certificate.is_some());
+    if address.ip().is_unspecified() && settings.public_url.is_none() {
+        tracing::warn!("Links will name localhost, which is of no use to other people. Set public_url.");
+    }
     let public = settings.public_url.unwrap_or_else(|| own.clone());
     paths::set_prefix(&public.prefix);
     let listen_for = |kind| signal(kind).map_err(Failure::failed);
@@ -42,7 +45,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref());
     output::text(&format!("Decant is at {}{}", own.origin, public.prefix));
     if needs_sign_in {
-        prepare_sign_in(&console).await?;
+        prepare_sign_in(&console, address).await?;
     }
     let metrics = Arc::new(Metrics::default());
     for webhook in settings.webhooks {
@@ -91,8 +94,9 @@ async fn load_certificate(files: &Tls) -> Result<RustlsConfig, Failure> {
     })
 }
 
-async fn prepare_sign_in(console: &Console) -> Result<(), Failure> {
-    if !console.is_secure() && !crate::outbound::leads_to_loopback(&console.origin) {
+async fn prepare_sign_in(console: &Console, address: SocketAddr) -> Result<(), Failure> {
+    let stays_here = address.ip().is_loopback() && crate::outbound::leads_to_loopback(&console.origin);
+    if !console.is_secure() && !stays_here {
         tracing::warn!("Passwords cross the network in the clear. Set tls, or an https public_url behind a proxy.");
     }
     // With a provider, the first admin is whoever is in an admin's group.

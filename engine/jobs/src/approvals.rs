@@ -6,7 +6,7 @@ use decant_plan::{Time, words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, AlertKind, Caller, Engine, Error, Mode, Plan, Result, Topic, now};
+use crate::{Action, AlertKind, Caller, Door, Engine, Error, Job, JobFilter, JobState, Mode, Plan, Result, Topic, now};
 
 /// A request lapses after this, and so does an approval that has not been used.
 const LIFE: TimeDelta = TimeDelta::hours(24);
@@ -26,10 +26,14 @@ pub struct Signature {
 }
 
 impl Engine {
+    async fn protected_clusters(&self, plan: &Plan) -> Result<Vec<String>> {
+        let protected = self.clusters().await?.into_iter().filter(|cluster| cluster.mode == Mode::Protected);
+        Ok(protected.map(|cluster| cluster.name).filter(|name| plan.touches(name)).collect())
+    }
+
     /// `None` for a plan that needs no approval.
     pub async fn approval(&self, plan: &Plan) -> Result<Option<Approval>> {
-        let protected = self.clusters().await?.into_iter().filter(|cluster| cluster.mode == Mode::Protected);
-        let clusters = Vec::from_iter(protected.map(|cluster| cluster.name).filter(|name| plan.touches(name)));
+        let clusters = self.protected_clusters(plan).await?;
         let (signatures, has_run) = (self.store.approval(&plan.id).await?, self.job_of_plan(&plan.id).await?.is_some());
         let holds =
             |(asked, approved): &(Signature, Option<Signature>)| now() - approved.as_ref().unwrap_or(asked).at < LIFE;
@@ -63,6 +67,24 @@ impl Engine {
             ))),
             _ => Ok(()),
         }
+    }
+
+    /// A job that began in Pinot, or failed before its cluster was protected, must not become a way around approval.
+    pub(crate) async fn require_approved_origin(&self, caller: &Caller, job: &Job) -> Result<()> {
+        let begins_anew =
+            job.state == JobState::Failed || (job.started_by.door == Door::Pinot && job.state != JobState::Unverified);
+        let clusters = self.protected_clusters(&self.plan(&job.plan_id).await?).await?;
+        let Some(cluster) = clusters.first().filter(|_| begins_anew && caller.door != Door::Pinot) else {
+            return Ok(());
+        };
+        for other in self.jobs(&JobFilter { cluster: Some(cluster.clone()), ..JobFilter::default() }).await? {
+            let covers =
+                other.id == job.id || self.operation(&other.operation)?.child_plans(&other).contains(&job.plan_id);
+            if covers && matches!(self.store.approval(&other.plan_id).await?, Some((_, Some(_)))) {
+                return Ok(());
+            }
+        }
+        Err(Error::Blocked(format!("{cluster} is protected, and nobody has approved job {}. Make a new plan.", job.id)))
     }
 
     async fn open_approval(&self, caller: &Caller, plan_id: &str) -> Result<(Plan, Approval)> {

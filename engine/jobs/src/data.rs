@@ -19,7 +19,7 @@ use crate::{
 };
 
 const DATABASE: &str = "decant.sqlite";
-const PAUSED_BY_RESTORE: &str = "It was open when the backup was made, and may have gone further since. Look at the cluster, then resume or cancel it.";
+pub(crate) const PAUSED_BY_RESTORE: &str = "It was open when the backup was made, and may have gone further since. Look at the cluster, then resume or cancel it.";
 
 pub struct DataDirectory(PathBuf);
 
@@ -57,6 +57,10 @@ impl DataDirectory {
         }
     }
 
+    pub fn exists(&self) -> bool {
+        self.database().exists()
+    }
+
     /// It works beside a running console, whose database it does not migrate.
     pub async fn accounts(&self) -> Result<Accounts> {
         let store = match self.claim() {
@@ -69,7 +73,7 @@ impl DataDirectory {
 
     /// It works beside a running console. The file appears whole or not at all, and replaces none.
     pub async fn back_up(&self, file: &Path) -> Result<()> {
-        if !self.database().exists() {
+        if !self.exists() {
             return Err(Error::NotFound(format!(
                 "{} holds no database. Name the directory with --data.",
                 self.0.display()

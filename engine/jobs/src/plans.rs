@@ -77,7 +77,8 @@ pub(crate) fn typed_id(id: &str) -> String {
 
 impl Engine {
     pub async fn make_plan(&self, caller: &Caller, operation: &str, intent: Value) -> Result<Plan> {
-        caller.require_operator(crate::audit::NO_CLUSTER)?;
+        // Planning shows one cluster's secrets to another, so it must not even begin without the rights.
+        caller.require_operator(&self.named_clusters(&intent).await)?;
         let created_at = now();
         let (intent, planned) = self.observe_and_plan(operation, intent).await?;
         // Only the operation knows which clusters its intent means.
@@ -85,6 +86,13 @@ impl Engine {
         let plan = self.store_plan(caller, operation, &intent, planned, created_at).await?;
         self.store.audit(caller, Action::Planned, &plan.review.clusters, &plan.id, &plan.review.title).await?;
         Ok(plan)
+    }
+
+    /// Every operation's intent names its clusters by these keys, or follows up a job.
+    async fn named_clusters(&self, intent: &Value) -> Vec<String> {
+        let named = ["cluster", "from", "to"].into_iter().filter_map(|key| intent[key].as_str()).map(str::to_owned);
+        let earlier = self.job(intent["job"].as_str().unwrap_or_default()).await.map(|job| job.clusters);
+        named.chain(earlier.unwrap_or_default()).collect()
     }
 
     pub(crate) async fn store_plan(

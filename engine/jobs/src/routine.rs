@@ -150,7 +150,11 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
         Some(plan) if engine.approval(&plan).await?.is_none() => {
             engine.start(&caller, &plan.id, &Consent { window, ..Consent::default() }).await.map(drop)
         }
-        _ => Ok(()),
+        Some(plan) => {
+            let message = "The table's routine has planned this. An operator must ask for its approval.".to_owned();
+            engine.raise(crate::AlertKind::ApprovalWanted, &plan, None, Some(message)).await
+        }
+        None => Ok(()),
     };
     engine.store.save_routine(&routine).await?;
     engine.changes.announce_all([Topic::Table(cluster, table), Topic::Cluster(cluster)]);

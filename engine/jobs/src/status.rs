@@ -62,8 +62,12 @@ impl Engine {
         }
         let unstarted = self.plans_awaiting_review(&sight.cluster).await?.into_iter();
         for plan in unstarted.filter(|plan| asked.iter().all(|(other, _)| other.id != plan.id)) {
-            let why =
-                plan.review.checks.findings.first().map(|finding| format!("{}.", finding.title)).unwrap_or_default();
+            let why = match self.approval(&plan).await? {
+                Some(_) if !plan.is_blocked() => "The cluster is protected, so two people must start it.".to_owned(),
+                _ => {
+                    plan.review.checks.findings.first().map(|finding| format!("{}.", finding.title)).unwrap_or_default()
+                }
+            };
             let title = format!("Waiting for review: {}", plan.review.title);
             status.attention.push(Concern::new(
                 "plan.waiting",

@@ -10,11 +10,7 @@ use decant_plan::{
     words::{count, number},
 };
 
-use super::{
-    Client, Exit, Failure,
-    operation::{Apply, Request},
-    output::section,
-};
+use super::{Client, Exit, Failure, operation::Apply, output::section};
 
 /// What a copy and a migration share.
 #[derive(clap::Args)]
@@ -148,17 +144,7 @@ impl Copy {
             parallel,
             ..route.into()
         };
-        apply
-            .run(
-                client,
-                Request {
-                    operation: decant_jobs::copy::OPERATION,
-                    intent,
-                    confirmation: None,
-                    describe: describe_copy,
-                },
-            )
-            .await
+        apply.run(client, decant_jobs::copy::OPERATION, intent, None).await
     }
 }
 
@@ -175,7 +161,7 @@ fn describe_portions(portions: &[Portion]) -> String {
     section("Data", portions.iter().map(row))
 }
 
-fn describe_copy(detail: &CopyDetail) -> String {
+pub fn describe(detail: &CopyDetail) -> String {
     let watermarks = detail.partitions.iter().filter(|_| detail.data != CopyData::Definition).map(|partition| {
         let watermark = partition.watermark;
         [
@@ -201,10 +187,12 @@ pub struct FollowUp {
 
 impl FollowUp {
     pub async fn run(self, client: &Client, operation: &'static str) -> Result<Exit, Failure> {
-        let (intent, describe) =
-            (FollowUpIntent { job: self.job }, |detail: &FollowUpDetail| describe_portions(&detail.portions));
-        self.apply.run(client, Request { operation, intent, confirmation: self.confirm, describe }).await
+        self.apply.run(client, operation, FollowUpIntent { job: self.job }, self.confirm).await
     }
+}
+
+pub fn describe_follow_up(detail: &FollowUpDetail) -> String {
+    describe_portions(&detail.portions)
 }
 
 #[derive(clap::Args)]
@@ -220,15 +208,10 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let describe = |detail: &UndoDetail| {
-            format!("\nRemoves {} with {} rows.\n", count(detail.amount.segments, "segment"), detail.amount.rows_text())
-        };
-        let intent = UndoIntent { job: self.job };
-        self.apply
-            .run(
-                client,
-                Request { operation: decant_jobs::undo::OPERATION, intent, confirmation: self.confirm, describe },
-            )
-            .await
+        self.apply.run(client, decant_jobs::undo::OPERATION, UndoIntent { job: self.job }, self.confirm).await
     }
+}
+
+pub fn describe_undo(detail: &UndoDetail) -> String {
+    format!("\nRemoves {} with {} rows.\n", count(detail.amount.segments, "segment"), detail.amount.rows_text())
 }

@@ -44,8 +44,15 @@ enum Command {
 
 impl Data {
     pub async fn run(self, as_json: bool) -> Result<Exit, Failure> {
-        let (path, url) = self.location.find().map_err(Failure::usage)?;
+        let (path, is_named, url) = self.location.find().map_err(Failure::usage)?;
         let (data, caller) = (DataDirectory::new(&path), Caller::local(Door::CommandLine));
+        // A database in the folder that one happens to be in would be of use to no console.
+        if !data.exists() && !is_named {
+            return Err(Failure::usage(format!(
+                "{} holds no database. Give the console's --config or --data.",
+                path.display()
+            )));
+        }
         match self.command {
             Command::Backup { file } => {
                 data.back_up(&file).await?;

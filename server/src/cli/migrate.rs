@@ -8,12 +8,7 @@ use decant_plan::{
     words::count,
 };
 
-use super::{
-    Client, Exit, Failure,
-    copy::Route,
-    operation::{Apply, Request},
-    output::section,
-};
+use super::{Client, Exit, Failure, copy::Route, operation::Apply, output::section};
 
 #[derive(clap::Args)]
 pub struct Migrate {
@@ -62,11 +57,11 @@ impl Migrate {
             keep_schedules,
             parallel,
         };
-        apply.run(client, Request { operation: decant_jobs::copy::MIGRATE, intent, confirmation: None, describe }).await
+        apply.run(client, decant_jobs::copy::MIGRATE, intent, None).await
     }
 }
 
-fn describe(detail: &MigrationDetail) -> String {
+pub fn describe(detail: &MigrationDetail) -> String {
     let rows = detail.tables.iter().map(|own| {
         let size = own.transferred.map(|amount| {
             format!("{}, {} rows, {}", count(amount.segments, "segment"), amount.rows_text(), amount.bytes_text())

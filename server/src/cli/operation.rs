@@ -2,10 +2,10 @@
 
 use decant_app::paths;
 use decant_jobs::{Approval, Consent, Job, Plan};
-use decant_plan::finding::Level;
-use serde::{Serialize, de::DeserializeOwned};
+use decant_plan::{finding::Level, replace::predownload::for_shell};
+use serde::Serialize;
 
-use super::{Client, Exit, Failure, jobs, output};
+use super::{Client, Exit, Failure, copy, jobs, migrate, output, rebalance, refresh, replace, tiers};
 use crate::web::api::plans::{PlanAnswer, PlanRequest};
 
 #[derive(clap::Args)]
@@ -24,25 +24,27 @@ pub struct Apply {
     window: Option<String>,
 }
 
-pub struct Request<I, D> {
-    pub operation: &'static str,
-    pub intent: I,
-    pub confirmation: Option<String>,
-    /// Puts the operation's own part of the plan into words.
-    pub describe: fn(&D) -> String,
-}
-
 impl Apply {
-    pub async fn run<I: Serialize, D: DeserializeOwned>(
+    pub async fn run(
         self,
         client: &Client,
-        request: Request<I, D>,
+        operation: &str,
+        intent: impl Serialize,
+        confirmation: Option<String>,
     ) -> Result<Exit, Failure> {
-        let intent = serde_json::to_value(request.intent).map_err(Failure::failed)?;
-        let answer: PlanAnswer =
-            client.post("/plans", &PlanRequest { operation: request.operation.to_owned(), intent }).await?;
-        let detail = (request.describe)(&answer.plan.detail().map_err(Failure::failed)?);
-        self.finish(client, answer, &detail, request.confirmation).await
+        let request = PlanRequest {
+            operation: operation.to_owned(),
+            intent: serde_json::to_value(intent).map_err(Failure::failed)?,
+        };
+        self.finish(client, client.post("/plans", &request).await?, confirmation).await
+    }
+
+    /// The command that starts a plan as these flags would have.
+    fn command(&self, plan: &Plan) -> String {
+        let warnings = if plan.review.checks.any(Level::Warning) { " --accept-warnings" } else { "" };
+        let options = [("at", &self.at), ("window", &self.window), ("confirm", &plan.review.confirmation)].into_iter();
+        let options = options.filter_map(|(name, value)| Some(format!(" --{name} {}", for_shell(value.as_ref()?))));
+        format!("decant plan {} --apply{warnings}{}", plan.id, String::from_iter(options))
     }
 
     /// Prints a plan, and starts it if that is wanted and allowed.
@@ -50,11 +52,10 @@ impl Apply {
         self,
         client: &Client,
         answer: PlanAnswer,
-        detail: &str,
         confirmation: Option<String>,
     ) -> Result<Exit, Failure> {
         let plan = &answer.plan;
-        let text = describe(client, plan, detail);
+        let text = describe(client, plan, &detail(plan)?);
         let refusal = if plan.is_blocked() {
             Some("The plan is blocked.".to_owned())
         } else if self.apply && plan.review.checks.any(Level::Warning) && !self.accept_warnings {
@@ -73,7 +74,10 @@ impl Apply {
             client.print(&answer, |_| text);
             output::aside(&format!(
                 "\n{}",
-                refusal.map_or_else(|| next_step(&answer), |why| why + " Nothing was changed.")
+                refusal.map_or_else(
+                    || next_step(&answer, &self.command(&answer.plan)),
+                    |why| why + " Nothing was changed."
+                )
             ));
             return Ok(exit);
         }
@@ -83,22 +87,39 @@ impl Apply {
         let consent = Consent { accept_warnings: self.accept_warnings, confirmation, at: self.at, window: self.window };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
         if job.operation == decant_jobs::replace::OPERATION {
-            super::replace::show_instructions(client, &job).await?;
+            replace::show_instructions(client, &job).await?;
         }
         jobs::follow(client, job).await
     }
 }
 
-fn next_step(answer: &PlanAnswer) -> String {
+/// The operation's own part of a plan, in words.
+fn detail(plan: &Plan) -> decant_jobs::Result<String> {
+    use decant_jobs as names;
+    Ok(match &*plan.operation {
+        names::copy::OPERATION => copy::describe(&plan.detail()?),
+        names::copy::TOP_UP | names::copy::DEEPEN => copy::describe_follow_up(&plan.detail()?),
+        names::copy::MIGRATE => migrate::describe(&plan.detail()?),
+        names::undo::OPERATION => copy::describe_undo(&plan.detail()?),
+        names::rebalance::OPERATION => rebalance::describe(&plan.detail()?),
+        names::tiers::OPERATION => tiers::describe(&plan.detail()?),
+        names::refresh::OPERATION => refresh::describe(&plan.detail()?),
+        names::refresh::RESTORE => refresh::describe_restore(&plan.detail()?),
+        names::replace::OPERATION => replace::describe(&plan.detail()?),
+        _ => "\nThis release cannot show the rest of the plan. Open its page.\n".to_owned(),
+    })
+}
+
+fn next_step(answer: &PlanAnswer, start: &str) -> String {
     let id = &answer.plan.id;
     match (&answer.job, &answer.approval) {
         (Some(job), _) => format!("It was started as job {job}."),
         (_, None) => "Add --apply to run this. Nothing was changed.".to_owned(),
         (_, Some(Approval { approved: Some(approved), .. })) => {
-            format!("{} has approved. Run it with: decant plan {id} --apply", approved.by)
+            format!("{} has approved. Run it with: {start}", approved.by)
         }
         (_, Some(Approval { asked: Some(asked), .. })) => format!(
-            "{} has asked for approval. Another operator gives it with: decant plan {id} --approve\nThen run it with: decant plan {id} --apply",
+            "{} has asked for approval. Another operator gives it with: decant plan {id} --approve\nThen run it with: {start}",
             asked.by
         ),
         (_, Some(_)) => {

@@ -38,7 +38,7 @@ impl Command {
             Some((_, decision)) => client.post(&format!("{path}/{decision}"), &()).await?,
             None => client.get(&path).await?,
         };
-        self.start.finish(client, answer, "", self.confirm).await
+        self.start.finish(client, answer, self.confirm).await
     }
 }
 

@@ -5,11 +5,7 @@ use decant_plan::{
     words::{bytes, count, number},
 };
 
-use super::{
-    Client, Exit, Failure,
-    operation::{Apply, Request},
-    output::section,
-};
+use super::{Client, Exit, Failure, operation::Apply, output::section};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("scope").required(true))]
@@ -71,9 +67,7 @@ impl Rebalance {
         let options = self.options().map_err(Failure::usage)?;
         let Self { table, tenant, drain, cluster, parallel, compare, apply, .. } = self;
         let intent = RebalanceIntent { cluster, table, tenant, drain, options, parallel, compare };
-        apply
-            .run(client, Request { operation: decant_jobs::rebalance::OPERATION, intent, confirmation: None, describe })
-            .await
+        apply.run(client, decant_jobs::rebalance::OPERATION, intent, None).await
     }
 }
 
@@ -105,7 +99,7 @@ pub fn describe_outlook(outlook: &Outlook) -> String {
     section("Tables", tables) + &section("Servers", servers)
 }
 
-fn describe(detail: &RebalanceDetail) -> String {
+pub fn describe(detail: &RebalanceDetail) -> String {
     let choices = detail.choices.iter().filter(|_| detail.choices.iter().any(|one| one.adds > 0)).map(|one| {
         let verdict = one
             .recommended

@@ -12,7 +12,7 @@ use decant_plan::{
 
 use super::{
     Client, Exit, Failure,
-    operation::{Apply, Request},
+    operation::Apply,
     output::{changes, section},
     read_json,
 };
@@ -57,16 +57,11 @@ impl Refresh {
         let (config, schema) =
             (config.as_deref().map(read_json).transpose()?, schema.as_deref().map(read_json).transpose()?);
         let intent = RefreshIntent { cluster, table, config, schema, rebuild, wave, parallel, backup_to, no_backup };
-        apply
-            .run(
-                client,
-                Request { operation: decant_jobs::refresh::OPERATION, intent, confirmation: confirm, describe },
-            )
-            .await
+        apply.run(client, decant_jobs::refresh::OPERATION, intent, confirm).await
     }
 }
 
-fn describe(detail: &RefreshDetail) -> String {
+pub fn describe(detail: &RefreshDetail) -> String {
     let planned = detail.effects.iter().map(|own| (&own.table, own.change.clone(), own.remedy, own.amount));
     let found = detail.stale.iter().flat_map(|own| {
         own.fixable().map(|group| (&own.table, group.reason.text(), group.reason.remedy, group.amount))
@@ -107,17 +102,11 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let describe = |detail: &RestoreDetail| {
-            format!(
-                "{}\nPuts back {} with {} rows.\n",
-                changes(&detail.diff.schema),
-                count(detail.amount.segments, "archive"),
-                detail.amount.rows_text()
-            )
-        };
-        let intent = RestoreIntent { job: self.job };
-        self.apply
-            .run(client, Request { operation: decant_jobs::refresh::RESTORE, intent, confirmation: None, describe })
-            .await
+        self.apply.run(client, decant_jobs::refresh::RESTORE, RestoreIntent { job: self.job }, None).await
     }
+}
+
+pub fn describe_restore(detail: &RestoreDetail) -> String {
+    let (archives, rows) = (count(detail.amount.segments, "archive"), detail.amount.rows_text());
+    format!("{}\nPuts back {archives} with {rows} rows.\n", changes(&detail.diff.schema))
 }

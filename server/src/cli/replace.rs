@@ -9,7 +9,7 @@ use decant_plan::{
 
 use super::{
     Client, Exit, Failure,
-    operation::{Apply, Request},
+    operation::Apply,
     output::{self, section},
 };
 
@@ -67,13 +67,11 @@ impl Replace {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
         let Self { server, cluster, megabytes_per_second, apply } = self;
         let intent = ReplaceIntent { cluster, server, megabytes_per_second };
-        apply
-            .run(client, Request { operation: decant_jobs::replace::OPERATION, intent, confirmation: None, describe })
-            .await
+        apply.run(client, decant_jobs::replace::OPERATION, intent, None).await
     }
 }
 
-fn describe(detail: &ReplaceDetail) -> String {
+pub fn describe(detail: &ReplaceDetail) -> String {
     if detail.stop.servers.is_empty() {
         return String::new();
     }

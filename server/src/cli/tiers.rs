@@ -10,7 +10,7 @@ use decant_plan::{
 
 use super::{
     Client, Exit, Failure,
-    operation::{Apply, Request},
+    operation::Apply,
     output::{changes, section},
     read_json,
     rebalance::describe_outlook,
@@ -45,13 +45,11 @@ impl Tiers {
             .map(|file| decant_plan::tiers::policy::tidied(&read_json(file)?).map_err(Failure::usage))
             .transpose()?;
         let intent = TiersIntent { cluster, table, policy, overrides: None, options, wave };
-        apply
-            .run(client, Request { operation: decant_jobs::tiers::OPERATION, intent, confirmation: None, describe })
-            .await
+        apply.run(client, decant_jobs::tiers::OPERATION, intent, None).await
     }
 }
 
-fn describe(detail: &TiersDetail) -> String {
+pub fn describe(detail: &TiersDetail) -> String {
     let portions = detail.portions.iter().enumerate().map(|(at, portion)| {
         let later =
             detail.forecast.iter().map(|(days, portions)| format!("{} in {days} days", bytes(portions[at].bytes)));

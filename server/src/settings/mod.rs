@@ -75,14 +75,14 @@ impl Location {
         self.data.clone().or(written).unwrap_or_else(|| DEFAULT_DATA.into())
     }
 
-    /// The data directory, and the address that links begin with. It reads none of the clusters' secrets.
-    pub fn find(&self) -> Result<(PathBuf, PublicUrl), String> {
+    /// The data directory, whether anything named it, and the address that links begin with.
+    pub fn find(&self) -> Result<(PathBuf, bool, PublicUrl), String> {
         let written = Written::read(self.config.as_deref(), environment())?;
         let url = match &written.public_url {
             Some(url) => url.parse()?,
             None => PublicUrl::of(address::listen(written.listen.as_deref())?, written.tls.is_some()),
         };
-        Ok((self.data(&written), url))
+        Ok((self.data(&written), self.data.is_some() || written.data.is_some(), url))
     }
 }
 

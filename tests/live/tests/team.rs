@@ -34,6 +34,13 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
             .contains(&"cluster.read_only")
     );
 
+    let later = console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE --apply --at 2099-01-01T02:00Z").await;
+    assert!(
+        later.stderr.contains("--apply --at 2099-01-01T02:00Z"),
+        "the command that it suggests keeps the time: {later:#?}"
+    );
+    assert_eq!(console.run(&format!("plan {} --decline", later.id())).await.code, 0);
+
     let asked = console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE --apply").await;
     assert_eq!((asked.code, &asked.json["approval"]["asked"]["by"]), (3, &"asker".into()), "{asked:#?}");
     let plan = asked.id();
@@ -45,11 +52,18 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     assert_eq!(console.run_as(&approver, &format!("plan {plan} --approve")).await.code, 0);
     let job = console.run(&format!("plan {plan} --apply")).await.verified();
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 4000.0);
+    assert!(
+        console
+            .run(&format!("migrate {table} --from west --to east"))
+            .await
+            .finding_codes()
+            .contains(&"cluster.read_only")
+    );
 
-    let chat = inbox.await_letters("/chat", 2).await;
+    let chat = inbox.await_letters("/chat", 3).await;
     assert!(
         chat[0].body == chat[1].body
-            && chat[1].body.contains(&format!("*Approval wanted:* <{}/plans/{plan}|", console.url))
+            && chat[2].body.contains(&format!("*Approval wanted:* <{}/plans/{plan}|", console.url))
     );
     let verified = decant_live::eventually("the job is announced", async || {
         inbox.letters().into_iter().find(|letter| letter.body.contains(job.id())).ok_or(())

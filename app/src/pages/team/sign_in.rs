@@ -24,7 +24,7 @@ pub async fn show(visit: Visit) -> PageResult {
         let first = is_empty.then(|| {
             view! {
                 <p class="notice plain">
-                    <span>"There is no account yet. Open the link that Decant printed when it started, or run " <code>"decant data admin NAME"</code> " on its host."</span>
+                    <span>"There is no account yet. Open the link that Decant printed when it started, or run " <code>"decant data admin NAME"</code> " on its host, with its " <code>"--config"</code> " or " <code>"--data"</code> "."</span>
                 </p>
             }
         });

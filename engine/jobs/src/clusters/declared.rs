@@ -16,6 +16,8 @@ impl Engine {
                 saved.iter().position(|old| old.name.eq_ignore_ascii_case(&cluster.name)).map(|at| saved.remove(at));
             if let Some(old) = &old {
                 cluster.name = old.name.clone();
+                // Leaving the mode out must not lift a protection.
+                cluster.mode = input.mode.unwrap_or(old.mode);
                 cluster.helix_name = old.helix_name.clone().filter(|_| old.controllers == cluster.controllers);
             }
             self.store.save_cluster(&cluster, Some(self.vault.seal(&secrets)?)).await?;

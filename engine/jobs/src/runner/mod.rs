@@ -152,6 +152,7 @@ impl Engine {
                     job.state.as_str()
                 )));
             }
+            engine.require_approved_origin(&caller, &job).await?;
             engine.store.reopen_job(&job.id, &engine.plan(&job.plan_id).await?.review.locks).await?;
             engine.audit_job(&caller, Action::Resumed, &job).await?;
             let event = format!("Resumed {}", caller.origin());
@@ -169,6 +170,7 @@ impl Engine {
             let keys = decant_plan::words::list(offered().map(|action| &action.key));
             Error::Blocked(format!("Job {} does not offer {key:?} now. It offers {keys}.", job.id))
         })?;
+        self.require_approved_origin(caller, &job).await?;
         self.record_state_change(&job.id, &format!("“{}” was chosen {}", action.label, caller.origin())).await?;
         self.store.audit(caller, Action::Remedied, &job.clusters, &job.id, &action.label).await?;
         acting_for(caller, &job.id, self.operation(&job.operation)?.remedy(self, &job, &action.key)).await?;
@@ -217,12 +219,18 @@ impl Engine {
                 job.stop().await;
             }
             let job = engine.job(&id).await?;
-            if job.state.is_active()
+            // A restore pauses a job without telling Pinot.
+            let is_at_work = job.state.is_active() || job.message.as_deref() == Some(crate::data::PAUSED_BY_RESTORE);
+            if is_at_work
                 && let Err(error) =
                     acting_for(&caller, &id, engine.operation(&job.operation)?.stop(&engine, &job)).await
             {
-                running
-                    .insert(id.clone(), engine.launch(None, &id, &format!("It could not be stopped. {error}")).await?);
+                if job.state.is_active() {
+                    running.insert(
+                        id.clone(),
+                        engine.launch(None, &id, &format!("It could not be stopped. {error}")).await?,
+                    );
+                }
                 return Err(Error::Failed(format!("Pinot could not be told to stop, so the job goes on. {error}")));
             }
             if !engine.store.set_state(&id, state, Some(&engine.left_behind(&job)?)).await? {

@@ -12,7 +12,7 @@ use crate::{
     finding::{Finding, merged},
     model::{Amount, find_name, split_table_name},
     picture::Picture,
-    review::{Planned, Review, Step},
+    review::{Call, Planned, Review, Step},
     words::{self, count},
 };
 
@@ -176,7 +176,11 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     let found = tables.iter().flat_map(|own| own.findings.iter().map(|finding| named(own, finding)));
     review.checks.add(merged(found.collect()));
     review.steps = vec![
-        Step::new(COPY, format!("Copy each table as a job of its own, {} at a time", intent.parallel()), []),
+        Step::new(
+            COPY,
+            format!("Copy each table as a job of its own, {} at a time", intent.parallel()),
+            [Call::write(to, "The calls of each table's copy")],
+        ),
         Step::new(VERIFY, "Verify that every copy has a clean receipt, and is still there", []),
     ];
     Planned { review, detail: MigrationDetail { intent: intent.clone(), tables }, assumptions }

@@ -86,7 +86,7 @@ pub struct Instructions {
     pub kubernetes: String,
 }
 
-fn for_shell(word: &str) -> String {
+pub fn for_shell(word: &str) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@".contains(c));
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

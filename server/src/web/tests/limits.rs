@@ -1,5 +1,7 @@
 //! The limits and the headers that docs/security.md states.
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use super::*;
 
 #[tokio::test]
@@ -27,14 +29,20 @@ async fn a_session_cookie_is_guarded_and_works_from_no_other_site() {
 #[tokio::test]
 async fn a_body_beyond_the_limits_is_refused_with_the_limit() {
     let served = Served::new().await;
+    // Only the head is sent, which shows that the refusal does not wait for the body.
+    let mut socket = tokio::net::TcpStream::connect(served.url.trim_start_matches("http://")).await.unwrap();
+    let head = "POST /api/v1/plans HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: 4000001\r\n\r\n";
+    let mut reply = String::new();
+    socket.write_all(head.as_bytes()).await.unwrap();
+    socket.read_to_string(&mut reply).await.unwrap();
+    assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("limit of 4.00 MB"), "{reply}");
+
     let post = || served.request(Method::POST, "/api/v1/plans").bearer_auth(served.known("token"));
-    for (request, status, limit) in [
-        (post().header("content-length", MAX_REQUEST_BYTES + 1).body("{"), 413, "4.00 MB"),
-        (post().body(format!("\"{}\"", "a".repeat(1_000_000))), 400, "1.00 MB"),
-        (post().body("[".repeat(200) + &"]".repeat(200)), 400, "128"),
-    ] {
-        let reply = request.send().await.unwrap();
-        assert_eq!(reply.status(), status);
+    for (body, limit) in
+        [(format!("\"{}\"", "a".repeat(1_000_000)), "1.00 MB"), ("[".repeat(200) + &"]".repeat(200), "128")]
+    {
+        let reply = post().body(body).send().await.unwrap();
+        assert_eq!(reply.status(), 400);
         let error = reply.json::<Value>().await.unwrap()["error"].to_string();
         assert!(error.contains(limit), "{error}");
     }

@@ -34,6 +34,7 @@ async fn the_database_of_every_release_gives_the_answers_that_it_gave_then() {
                 assert!(served.read(&page).await.contains(job["title"].as_str().unwrap()), "{release} {page}");
             }
         }
+        assert_eq!(served.get("/clusters").await[1]["mode"], "protected", "declaring a cluster keeps its mode");
         served.read(&format!("/s/{}", served.known("share"))).await;
         served
             .engine

@@ -11,7 +11,10 @@ async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
     let [path, backup, damaged] = ["data", "backup", "damaged"].map(|name| folder.path().join(name));
     let (engine, data) = (open(&path, &script).await.unwrap(), DataDirectory::new(&path));
     let id = run(&engine, "a").await.unwrap().id;
-    script.reached("second").await;
+    let other = run(&engine, "other").await.unwrap().id;
+    while script.calls().iter().filter(|step| *step == "second").count() < 2 {
+        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    }
     data.back_up(&backup).await.unwrap();
     assert!(data.back_up(&backup).await.unwrap_err().to_string().contains("exists already"));
     assert!(data.restore(&backup, None).await.unwrap_err().to_string().contains("Another Decant"));
@@ -26,7 +29,7 @@ async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
     }
     assert!(!DataDirectory::new(folder.path().join("keyless")).restore(&backup, None).await.unwrap().key_fits);
     let restored = data.restore(&backup, None).await.unwrap();
-    assert_eq!((&restored.paused[..], restored.key_fits), (std::slice::from_ref(&id), true));
+    assert_eq!((restored.paused, restored.key_fits), (vec![other.clone(), id.clone()], true));
     let previous = crate::store::Store::open(&restored.previous.unwrap().join("decant.sqlite")).await.unwrap();
     assert!(previous.job(&later).await.unwrap().is_some(), "what a restore replaces is kept");
 
@@ -36,6 +39,8 @@ async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
     engine.resume(&caller(), &id).await.unwrap();
     assert_eq!(ended(&engine, &id).await.state, JobState::Verified);
     assert_eq!(after.calls(), ["second", "verify"]);
+    engine.cancel(&caller(), &other).await.unwrap();
+    assert_eq!(after.0.lock().unwrap().stops, 1, "Pinot is told, as the restore could not tell it");
 }
 
 #[tokio::test]

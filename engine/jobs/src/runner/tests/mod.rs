@@ -21,6 +21,8 @@ const STEPS: [&str; 3] = ["first", "second", "verify"];
 #[derive(Default)]
 struct Script {
     calls: Vec<String>,
+    plans: usize,
+    stops: usize,
     hang_at: Option<&'static str>,
     errors: Vec<Error>,
     outcome: Option<Outcome>,
@@ -55,6 +57,7 @@ impl Operation for Scripted {
     }
 
     async fn plan(&self, _: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
+        self.0.lock().unwrap().plans += 1;
         let mut review = Review {
             title: format!("Work on {}", intent["table"]),
             clusters: vec!["east".to_owned()],
@@ -83,6 +86,11 @@ impl Operation for Scripted {
         }
         error.map_or(Ok(()), Err)?;
         job.file_receipt(vec![Check::that("Rows", "5").is(outcome.unwrap_or(Outcome::Passed), "5")]).await
+    }
+
+    async fn stop(&self, _: &Engine, _: &Job) -> Result<()> {
+        self.0.lock().unwrap().stops += 1;
+        Ok(())
     }
 
     fn left_behind(&self, job: &Job) -> String {

@@ -99,3 +99,32 @@ async fn a_failure_raises_an_alert_that_outlives_the_process() {
     let alert = start().await.next_alert("chat").await.unwrap().1;
     assert_eq!((alert.event, alert.job, alert.message.as_deref()), (AlertKind::Failed, Some(job.id), Some("No.")));
 }
+
+#[tokio::test]
+async fn planning_does_not_begin_on_a_cluster_of_others() {
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let engine = open(data.path(), &script).await.unwrap();
+    let (job, planned) = (run(&engine, "a").await.unwrap().id, script.0.lock().unwrap().plans);
+    for intent in [json!({"cluster": "east"}), json!({"from": " East", "to": "west"}), json!({"job": job})] {
+        assert!(engine.make_plan(&person("other", "operator:west"), "scripted", intent).await.is_err());
+    }
+    assert_eq!(script.0.lock().unwrap().plans, planned);
+}
+
+#[tokio::test]
+async fn only_an_approved_job_can_be_tried_again_on_a_protected_cluster() {
+    let failure = || Error::Failed("No.".into());
+    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.errors = vec![failure(), failure()]));
+    let (engine, first) = (with_east(data.path(), &script, Mode::Normal).await, person("first", "admin"));
+    let earlier = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
+    engine.set_mode(&first, "east", Mode::Protected).await.unwrap();
+    assert!(engine.resume(&first, &earlier.id).await.unwrap_err().to_string().contains("nobody has approved"));
+
+    let plan = engine.plan_again(&first, &earlier.plan_id).await.unwrap().id;
+    engine.ask_for_approval(&first, &plan).await.unwrap();
+    engine.approve(&person("second", "operator"), &plan).await.unwrap();
+    let job = ended(&engine, &engine.start(&first, &plan, &Consent::default()).await.unwrap().id).await;
+    assert_eq!(job.state, JobState::Failed);
+    engine.resume(&first, &job.id).await.unwrap();
+    assert_eq!(ended(&engine, &job.id).await.state, JobState::Verified);
+}
