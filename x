@@ -20,6 +20,7 @@ source scripts/package.sh
 usage() {
   cat <<'TEXT'
 ./x demo          start two real Pinot clusters with sample tables, and the console
+./x demo ACTION N add, freeze, thaw, kill, start or replace server N of the running demo
 ./x test [PART]   run every check, or one part: lint, unit, live or browser; or every case of the faults
 ./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide, predownload or copy
 ./x package       build an archive with the binary, its licence, a systemd unit and example settings
@@ -32,7 +33,7 @@ TEXT
 command=${1:-help}
 shift || true
 case $command in
-  demo) demo ;;
+  demo) demo "$@" ;;
   test) run_tests "$@" ;;
   lab) need_lab_tools && lab "$@" ;;
   bench) bench "$@" ;;

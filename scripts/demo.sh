@@ -13,12 +13,16 @@ stop_demo() {
   lab down
 }
 
+use_demo_lab() {
+  export DECANT_LAB_DIR=${DECANT_LAB_DIR:-$PWD/.run/demo} DECANT_LAB_PORT=${DECANT_LAB_PORT:-22000}
+  export DECANT_URL=http://127.0.0.1:${DECANT_PORT:-7878}
+}
+
 # Leaves the console running at $DECANT_URL, until this script ends.
 start_demo() {
   need_rust
   need_lab_tools
-  export DECANT_LAB_DIR=${DECANT_LAB_DIR:-$PWD/.run/demo} DECANT_LAB_PORT=${DECANT_LAB_PORT:-22000}
-  export DECANT_URL=http://127.0.0.1:${DECANT_PORT:-7878}
+  use_demo_lab
   if lab status >/dev/null 2>&1; then
     die "A lab is running in $DECANT_LAB_DIR. Stop it with:  DECANT_LAB_DIR=$DECANT_LAB_DIR ./x lab down"
   fi
@@ -41,9 +45,46 @@ start_demo() {
   done
 }
 
+demo_guide() {
+  cat <<TEXT
+
+Open $DECANT_URL and try these. Run the commands in a second terminal. Ctrl-C stops everything.
+
+  1. Copy a table      Copy a table > orders, to west. Rows keep arriving while it runs.
+  2. Add a server      ./x demo add 4, then Rebalance > history_OFFLINE.
+  3. Break that        ./x demo freeze 4 while it runs. The job names the cause. ./x demo thaw 4 repairs it.
+  4. Share it          Share, on the job's page.
+  5. Add a cold tier   Tiers > history_OFFLINE, and change the age in its policy.
+  6. Add an index      Refresh > history_OFFLINE, and tick a range index.
+  7. Replace a server  Servers > Server_east_1 > Replace. When the job asks for the swap: ./x demo replace 1
+
+TEXT
+}
+
+# Does one thing to a server of east, in a demo that is running.
+demo_server() {
+  local action=$1 number=${2:-}
+  [[ $number == [1-9] ]] || die "Name a server of east by its number, as in: ./x demo $action 4"
+  use_demo_lab
+  lab status >/dev/null 2>&1 || die "The demo is not running. Start it with: ./x demo"
+  case $action in
+    add)
+      lab server east "$number"
+      lab tenant east retail "$number" --add
+      ;;
+    freeze | thaw | kill | start) lab "$action" "east-server$number" ;;
+    replace) lab successor east "$number" >/dev/null && lab swap east "$number" ;;
+    *) die "The demo can add, freeze, thaw, kill, start or replace a server." ;;
+  esac
+}
+
 demo() {
+  if [[ $# != 0 ]]; then
+    demo_server "$@"
+    return
+  fi
   start_demo
-  say "Open $DECANT_URL and copy the table orders from east to west. Ctrl-C stops everything."
+  demo_guide
   wait "$console"
 }
 

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { expect } from "@playwright/test";
+import { expect, type Locator } from "@playwright/test";
 import { arrive, inspect, press, saved, test } from "./fixtures.ts";
 import { dropEverywhere, sample, totals, trickle } from "./lab.ts";
 
@@ -77,6 +77,39 @@ test("a realtime table is copied, verified and undone by clicking", async ({ pag
   await page.reload();
   await expect(page.getByRole("row", { name: /Verified/ })).toHaveText(/Undo the copy/);
   await inspect(page);
+  await dropEverywhere(table);
+});
+
+test("a table is copied by keyboard alone", async ({ page, decant }) => {
+  const table = sample("realtime", "--rows", "500");
+  const tabTo = async (target: Locator) => {
+    await expect(target).toBeVisible();
+    for (let presses = 0; !(await target.evaluate((element) => element === document.activeElement)); presses++) {
+      expect(presses, "Tab reaches it").toBeLessThan(60);
+      await page.keyboard.press("Tab");
+    }
+  };
+  const enter = async (role: "link" | "button", name: string, next: RegExp) => {
+    await tabTo(page.getByRole(role, { name, exact: true }).first());
+    await page.keyboard.press("Enter");
+    await expect(page).toHaveURL(next);
+    await arrive(page, /Copy/);
+  };
+  decant.registerLab();
+  await page.goto("/jobs");
+  await arrive(page, "Jobs");
+  await enter("link", "Copy a table", /\/table/);
+  await tabTo(page.getByRole("searchbox", { name: "Find a table" }));
+  await page.keyboard.type(table);
+  await expect(page.getByRole("radio")).toHaveCount(1);
+  await tabTo(page.getByRole("radio", { name: table }));
+  await page.keyboard.press("Space");
+  await enter("button", "Continue", /\/destination$/);
+  await enter("button", "Continue", /\/data$/);
+  await enter("button", "Make the plan", /\/plans\//);
+  await enter("button", "Start copy", /\/jobs\//);
+  await expect(page.getByText("with no row lost or doubled")).toBeVisible({ timeout: 180_000 });
+  expect(await totals("west", table)).toEqual(await totals("east", table));
   await dropEverywhere(table);
 });
 

@@ -61,7 +61,7 @@ def _archive(args: argparse.Namespace) -> None:
 
 
 def _tenant(args: argparse.Namespace) -> None:
-    lifecycle.set_tenant(CLUSTERS[args.cluster], args.name, args.servers)
+    lifecycle.set_tenant(CLUSTERS[args.cluster], args.name, args.servers, only=not args.add)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -112,6 +112,7 @@ def _parser() -> argparse.ArgumentParser:
     tenant.add_argument("cluster", choices=("east", "west"))
     tenant.add_argument("name")
     tenant.add_argument("servers", type=int, nargs="*", metavar="NUMBER")
+    tenant.add_argument("--add", action="store_true", help="leave the tags on the servers that have them")
 
     for on_server in (
         command("server", "add a server, unless it is running", _server),

@@ -85,7 +85,7 @@ def _add_tenants(cluster: Cluster) -> None:
             rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={','.join(wanted)}")
 
 
-def set_tenant(cluster: Cluster, tenant: str, servers: list[int]) -> None:
+def set_tenant(cluster: Cluster, tenant: str, servers: list[int], *, only: bool = True) -> None:
     own = {f"{tenant}_OFFLINE", f"{tenant}_REALTIME"}
     # Pinot replaces all of a server's tags at once, so tests that run side by side must take turns.
     with (HOME / "tags.lock").open("w") as lock:
@@ -93,7 +93,8 @@ def set_tenant(cluster: Cluster, tenant: str, servers: list[int]) -> None:
         for instance in rest.call(cluster, "GET", "/instances")["instances"]:
             if instance.startswith("Server_"):
                 old = set(rest.call(cluster, "GET", f"/instances/{instance}")["tags"])
-                new = old - {UNTAGGED} | own if int(instance.rsplit("_", 1)[1]) in servers else old - own
+                is_chosen = int(instance.rsplit("_", 1)[1]) in servers
+                new = old - {UNTAGGED} | own if is_chosen else old - own if only else old
                 if new != old:
                     tags = ",".join(sorted(new)) or UNTAGGED
                     rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={tags}")

@@ -32,6 +32,7 @@ pub async fn edit(visit: Visit) -> PageResult {
     };
     let report = visit.engine.probe_cluster(&cluster.name).await;
     let (name, title) = (cluster.name.clone(), format!("Connection to {}", cluster.name));
+    let in_view = name.clone();
     Ok(Page::new(Section::Clusters, title.clone(), move |_| {
         let overview = paths::overview(&name);
         let state = match report {
@@ -61,7 +62,8 @@ pub async fn edit(visit: Visit) -> PageResult {
             </Header>
             <div class="narrow">{state} {forms}</div>
         }
-    }))
+    })
+    .on_cluster(&in_view))
 }
 
 fn report_panel(report: Report) -> impl IntoView {

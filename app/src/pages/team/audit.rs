@@ -32,7 +32,7 @@ pub async fn show(visit: Visit) -> PageResult {
         view! {
             <Header title="Audit log"><a class="button" href=export download>"Export as CSV"</a></Header>
             {filters(filter, clusters)}
-            <section class="panel">{body} {older.map(|href| view! { <footer class="actions"><a class="button" href=href>"Older entries"</a></footer> })}</section>
+            <section class="panel stacked">{body} {older.map(|href| view! { <footer class="actions"><a class="button" href=href>"Older entries"</a></footer> })}</section>
         }
     }))
 }

@@ -43,7 +43,7 @@ pub async fn show(visit: Visit) -> PageResult {
                     </ServerForm>
                 </dialog>
             </Header>
-            <section class="panel"><Table head=["Name", "Role", "Signs in", "Last signed in", "#Actions"]>{rows}</Table></section>
+            <section class="panel stacked"><Table head=["Name", "Role", "Signs in", "Last signed in", "#Actions"]>{rows}</Table></section>
             <div id="tokens">{tokens::table(tokens).map(|table| view! { <Panel title="API tokens">{table}</Panel> })}</div>
         }
     });
@@ -89,7 +89,7 @@ fn row(Account { name, role, external, signed_in_at, .. }: Account, clusters: &[
             <td>{name.clone()}</td>
             <td class="wrap">{capitalised(&role.label())}</td>
             <td class="dim">{if external { "Through the provider" } else { "With a password" }}</td>
-            <td class="dim">{signed_in_at.map_or("Never".into_any(), |at| view! { <Moment at=at /> }.into_any())}</td>
+            <td class="dim">{signed_in_at.map_or("Not yet".into_any(), |at| view! { <Moment at=at /> }.into_any())}</td>
             <td>
                 <div class="actions in-row">
                     {change}
