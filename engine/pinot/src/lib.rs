@@ -7,6 +7,7 @@ mod controller;
 mod depot;
 mod error;
 pub mod feed;
+mod gather;
 mod http;
 mod kafka;
 mod overseer;

@@ -22,7 +22,10 @@ pub struct Console {
 
 async fn serve(data: &std::path::Path) -> Result<(Child, String)> {
     let mut command = Command::new(std::env::var("DECANT_BIN").context("DECANT_BIN names the binary")?);
-    command.args(["serve", "--listen", "127.0.0.1:0", "--data"]).arg(data);
+    command
+        .args(["serve", "--listen", "127.0.0.1:0", "--data"])
+        .arg(data)
+        .env("DECANT_LOG", "warn,zookeeper_client=off");
     let mut process = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
     let line = BufReader::new(process.stdout.take().context("no output")?).lines().next_line().await?;
     Ok((process, line.context("decant serve did not start")?.rsplit(' ').next().unwrap_or_default().to_owned()))

@@ -199,7 +199,7 @@ impl Pinot {
     }
 
     async fn push(&self, upload: Upload<'_>, archive: Archive, headers: Vec<(&str, String)>) -> Result<()> {
-        let body = reqwest::Body::wrap_stream(archive.chunks);
+        let body = reqwest::Body::wrap_stream(crate::gather::gathered(archive.chunks));
         let part = match archive.length {
             Some(length) => Part::stream_with_length(body, length),
             None => Part::stream(body),
