@@ -14,14 +14,14 @@ test("servers are checked, and a replacement is led up to its swap and abandoned
   await expect(page.getByText("It is safe to stop Server_east_1.")).toBeVisible();
   await follow(page, "Server_east_2");
   await expect(page.getByText("It is not safe to stop Server_east_1 and Server_east_2.")).toBeVisible();
-  await arrive(page, "Stop or replace a server");
+  await arrive(page, "Replace a server");
   await inspect(page);
   await follow(page, "Server_east_1");
   await expect(page.getByText("It is safe to stop Server_east_2.")).toBeVisible();
-  await press(page, "Plan its replacement");
+  await press(page, "Plan a replacement");
   await arrive(page, "Replace Server_east_2 on east");
   await inspect(page);
-  await press(page, "Begin the replacement");
+  await press(page, "Start replacement");
 
   await expect(page.getByText("Run the predownload on the new host.").first()).toBeVisible();
   await arrive(page, "Replace Server_east_2 on east");

@@ -18,7 +18,6 @@ mod routine;
 mod share;
 mod team;
 mod tiers;
-mod undo;
 
 use axum::{http::Method, routing::get};
 

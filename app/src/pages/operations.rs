@@ -3,7 +3,7 @@
 use decant_jobs::{Error, Job, Plan, Sample};
 use leptos::prelude::*;
 
-use super::{copy, rebalance, refresh, replace, tiers, undo};
+use super::{copy, rebalance, refresh, replace, tiers};
 use crate::web::{Section, Visit};
 
 /// Each operation's name in plans, with its name for people.
@@ -17,7 +17,7 @@ pub const OPERATIONS: [(&str, &str); 10] = [
     (decant_jobs::copy::MIGRATE, "Migrate tables"),
     (decant_jobs::copy::TOP_UP, "Top up a copy"),
     (decant_jobs::copy::DEEPEN, "Make a copy deep"),
-    (decant_jobs::undo::OPERATION, "Undo a copy"),
+    (decant_jobs::copy::UNDO, "Undo a copy"),
 ];
 
 pub trait OperationView: Send {
@@ -84,7 +84,7 @@ pub fn view_of(plan: &Plan) -> Result<Box<dyn OperationView>, Error> {
             detail: plan.detail()?,
             deepens: kind == decant_jobs::copy::DEEPEN,
         }),
-        decant_jobs::undo::OPERATION => Box::new(undo::UndoView(plan.detail()?)),
+        decant_jobs::copy::UNDO => Box::new(copy::undo::UndoView(plan.detail()?)),
         decant_jobs::rebalance::OPERATION => Box::new(rebalance::RebalanceView(plan.detail()?)),
         decant_jobs::tiers::OPERATION => Box::new(tiers::TiersView(plan.detail()?)),
         decant_jobs::refresh::OPERATION => Box::new(refresh::RefreshView(plan.detail()?)),

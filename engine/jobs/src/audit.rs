@@ -1,7 +1,11 @@
 //! The record of who did what, and of every write that was sent to a cluster.
 
-use chrono::{NaiveDate, NaiveTime, TimeDelta};
-use decant_plan::{Time, address::tidy, words};
+use chrono::{NaiveDate, TimeDelta};
+use decant_plan::{
+    Time,
+    typed::{given, instant},
+    words,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,7 +89,7 @@ pub struct AuditFilter {
     pub cluster: Option<String>,
     /// Part of the text or the subject.
     pub q: Option<String>,
-    /// A day in UTC, or an RFC 3339 time.
+    /// A day or a time, in UTC unless it has an offset.
     pub since: Option<String>,
     /// The same. A day counts to its end.
     pub until: Option<String>,
@@ -104,16 +108,10 @@ pub(crate) struct AuditQuery<'a> {
     pub limit: u32,
 }
 
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().map(tidy).filter(|text| !text.is_empty())
-}
-
-fn instant(text: &str, days_on: i64) -> Result<Time> {
-    let day = text.parse::<NaiveDate>().ok().and_then(|day| day.checked_add_signed(TimeDelta::days(days_on)));
-    let time = day.map(|day| day.and_time(NaiveTime::MIN).and_utc()).or_else(|| text.parse().ok());
-    time.ok_or_else(|| {
-        Error::Invalid(format!("{text:?} is not a time. Write it like 2027-01-09 or 2027-01-09T02:00:00Z."))
-    })
+/// A bare day counts to its end.
+fn end(text: &str) -> Result<Time, String> {
+    let length = if text.parse::<NaiveDate>().is_ok() { TimeDelta::days(1) } else { TimeDelta::zero() };
+    instant(text).map(|at| at.checked_add_signed(length).unwrap_or(at))
 }
 
 impl Engine {
@@ -127,11 +125,11 @@ impl Engine {
         }
         let limit = Some(filter.limit.unwrap_or(DEFAULT_ENTRIES)).filter(|limit| *limit <= MOST_AUDIT_ENTRIES);
         let too_many = || Error::Invalid(format!("Ask for at most {MOST_AUDIT_ENTRIES} entries, or export them."));
-        let time = |text, days_on| given(text).map(|text| instant(text, days_on)).transpose();
+        let (since, until) = (given(&filter.since).map(instant).transpose(), given(&filter.until).map(end).transpose());
         let query = AuditQuery {
             texts: [&filter.who, &filter.cluster, &filter.q].map(given),
             action,
-            times: [time(&filter.since, 0)?, time(&filter.until, 1)?],
+            times: [since.map_err(Error::Invalid)?, until.map_err(Error::Invalid)?],
             before: filter.before,
             limit: limit.ok_or_else(too_many)?,
         };

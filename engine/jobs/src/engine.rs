@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::{
     Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention, copy, operation::Operation, rebalance,
-    runner::Running, store::Store, undo, vault::Vault, watcher::Watcher,
+    runner::Running, store::Store, vault::Vault, watcher::Watcher,
 };
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Engine {
     pub async fn open(settings: EngineSettings) -> Result<Arc<Self>> {
         let operations: Vec<Arc<dyn Operation>> = vec![
             Arc::new(copy::CopyTable),
-            Arc::new(undo::UndoCopy),
+            Arc::new(copy::UndoCopy),
             Arc::new(copy::TopUp),
             Arc::new(copy::Deepen),
             Arc::new(copy::Migrate),

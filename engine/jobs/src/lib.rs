@@ -29,7 +29,6 @@ mod shares;
 mod status;
 mod store;
 pub mod tiers;
-pub mod undo;
 mod vault;
 mod watcher;
 

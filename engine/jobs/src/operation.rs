@@ -1,7 +1,7 @@
 //! What an operation supplies so that the runner can plan, run and stop it.
 
 use async_trait::async_trait;
-use decant_plan::review::Planned;
+use decant_plan::{finding::Finding, review::Planned};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -58,4 +58,13 @@ pub(crate) fn parse_intent<T: DeserializeOwned>(intent: Value) -> Result<T> {
 pub(crate) fn erased<D: Serialize>(intent: &impl Serialize, planned: Planned<D>) -> Result<(Value, Planned<Value>)> {
     let Planned { review, detail, assumptions } = planned;
     Ok((serde_json::to_value(intent)?, Planned { review, detail: serde_json::to_value(detail)?, assumptions }))
+}
+
+/// A cluster that cannot be read blocks the plan, and a fault in the request refuses it.
+pub(crate) fn unobserved<Detail>(mut outline: Planned<Detail>, cluster: &str, error: Error) -> Result<Planned<Detail>> {
+    if matches!(error, Error::NotFound(_) | Error::Invalid(_)) {
+        return Err(error);
+    }
+    outline.review.checks.add([Finding::unreadable(cluster, &error.into())]);
+    Ok(outline)
 }

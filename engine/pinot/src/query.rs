@@ -2,8 +2,7 @@
 
 use decant_plan::{
     compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
-    copy::verify::RowCounts,
-    model::{TableType, integer},
+    model::{RowCounts, TableType, integer},
     refresh::ValueTest,
     secrets::mask_text,
 };

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
-    model::{Instance, integer},
-    rebalance::{Disk, stall::Pulse},
+    model::{Disk, Instance, Pulse, integer},
     replace::DataDirectories,
     tiers::Directories,
 };

@@ -19,7 +19,7 @@ pub mod secrets;
 pub mod seen;
 pub mod tags;
 pub mod tiers;
-pub mod undo;
+pub mod typed;
 pub mod words;
 
 /// An instant. Always UTC; pages convert it for the reader.

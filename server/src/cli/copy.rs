@@ -5,8 +5,8 @@ use decant_plan::{
         CopyData, CopyDetail, CopyIntent, Portion, Transfer,
         follow_up::{FollowUpDetail, FollowUpIntent},
         start_offsets,
+        undo::{UndoDetail, UndoIntent},
     },
-    undo::{UndoDetail, UndoIntent},
     words::{count, number},
 };
 
@@ -31,9 +31,9 @@ pub struct Route {
     /// How files travel
     #[arg(long, value_enum, ignore_case = true, default_value = "through")]
     transfer: Way,
-    /// The most megabytes a second
-    #[arg(long, value_name = "MB")]
-    bandwidth: Option<f64>,
+    /// The most a second, such as 50MB. A bare number is megabytes
+    #[arg(long, value_name = "SIZE", value_parser = super::amounts::bandwidth)]
+    bandwidth: Option<u64>,
     /// Carry the minion tasks' watermarks over, and restore their schedules
     #[arg(long)]
     keep_schedules: bool,
@@ -70,7 +70,7 @@ impl From<Route> for CopyIntent {
             server_tenant,
             tags,
             transfer,
-            megabytes_per_second: bandwidth,
+            megabytes_per_second: bandwidth.map(|bytes| bytes as f64 / 1e6),
             keep_schedules,
             ..Self::default()
         }
@@ -208,7 +208,7 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        self.apply.run(client, decant_jobs::undo::OPERATION, UndoIntent { job: self.job }, self.confirm).await
+        self.apply.run(client, decant_jobs::copy::UNDO, UndoIntent { job: self.job }, self.confirm).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line. Every command but `serve`, `data`, `completions` and `predownload` is a client of a running console.
 
+mod amounts;
 mod audit;
 mod client;
 mod cluster;
@@ -7,7 +8,7 @@ mod compare;
 mod copy;
 mod data;
 mod jobs;
-mod migrate;
+mod migration;
 mod operation;
 pub mod output;
 mod plan;
@@ -56,7 +57,7 @@ enum Command {
     /// Copy a table to another cluster
     Copy(copy::Copy),
     /// Copy many tables, or a whole tenant, as one job
-    Migrate(migrate::Migrate),
+    Migrate(migration::Migrate),
     /// Bring an earlier copy's offline segments up to date
     TopUp(copy::FollowUp),
     /// Give a shallow copy files of its own

@@ -2,10 +2,10 @@
 
 use decant_app::paths;
 use decant_jobs::{Approval, Consent, Job, Plan};
-use decant_plan::{finding::Level, replace::predownload::for_shell};
+use decant_plan::{finding::Level, words::for_shell};
 use serde::Serialize;
 
-use super::{Client, Exit, Failure, copy, jobs, migrate, output, rebalance, refresh, replace, tiers};
+use super::{Client, Exit, Failure, copy, jobs, migration, output, rebalance, refresh, replace, tiers};
 use crate::web::api::plans::{PlanAnswer, PlanRequest};
 
 #[derive(clap::Args)]
@@ -99,8 +99,8 @@ fn detail(plan: &Plan) -> decant_jobs::Result<String> {
     Ok(match &*plan.operation {
         names::copy::OPERATION => copy::describe(&plan.detail()?),
         names::copy::TOP_UP | names::copy::DEEPEN => copy::describe_follow_up(&plan.detail()?),
-        names::copy::MIGRATE => migrate::describe(&plan.detail()?),
-        names::undo::OPERATION => copy::describe_undo(&plan.detail()?),
+        names::copy::MIGRATE => migration::describe(&plan.detail()?),
+        names::copy::UNDO => copy::describe_undo(&plan.detail()?),
         names::rebalance::OPERATION => rebalance::describe(&plan.detail()?),
         names::tiers::OPERATION => tiers::describe(&plan.detail()?),
         names::refresh::OPERATION => refresh::describe(&plan.detail()?),

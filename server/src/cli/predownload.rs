@@ -12,7 +12,7 @@ use decant_plan::{
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Client, Exit, Failure, output, read_text};
+use super::{Client, Exit, Failure, amounts, output, read_text};
 
 const PINOTS_STATUS_DIRECTORY: &str = "/shared/predownload/status";
 const DRAW_EVERY: Duration = Duration::from_millis(200);
@@ -42,14 +42,14 @@ pub struct Command {
     /// Downloads at once [default: twice the cores, from 4 to 16]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     parallel: Option<u16>,
-    /// The most bytes a second, such as 50MB
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    /// The most a second, such as 50MB. A bare number is megabytes
+    #[arg(long, value_name = "SIZE", value_parser = amounts::bandwidth)]
     bandwidth: Option<u64>,
     /// Gives up after this long, such as 90s or 2h
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = time)]
     max_wait: Duration,
     /// Refuses an archive that expands beyond this
-    #[arg(long, value_name = "SIZE", default_value = "32GB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", default_value = "32GB", value_parser = amounts::size)]
     max_segment_size: u64,
     /// For the marker file [default: /shared/predownload/status, if that exists]
     #[arg(long, value_name = "DIR")]
@@ -74,11 +74,6 @@ fn tier_directory(text: &str) -> Result<(String, PathBuf), String> {
         .map(|(tier, path)| (tier.trim(), path.trim()))
         .filter(|(tier, path)| !tier.is_empty() && !path.is_empty());
     parts.map(|(tier, path)| (tier.to_lowercase(), path.into())).ok_or("write it like cold=/mnt/cold".to_owned())
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    let size = text.trim().trim_end_matches("/s").parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
-    size.filter(|bytes| *bytes >= 1000).ok_or("write it like 50MB or 2GiB, and at least 1kB".to_owned())
 }
 
 fn time(text: &str) -> Result<Duration, String> {
@@ -202,11 +197,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn sizes_and_times_are_read_as_people_write_them() {
-        assert_eq!(
-            [" 50 mb/s", "2GiB", "fast", "0"].map(|text| size(text).ok()),
-            [Some(50_000_000), Some(2 << 30), None, None]
-        );
+    fn times_are_read_as_people_write_them() {
         assert_eq!(
             ["90S", "1h 30M", "10", "99y"].map(|text| time(text).ok().map(|own| own.as_secs())),
             [Some(90), Some(5400), None, None]

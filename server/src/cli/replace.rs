@@ -56,16 +56,17 @@ pub struct Replace {
     server: String,
     #[arg(long, value_name = "NAME")]
     cluster: String,
-    /// From the deep store to the new host, for the estimate [default: 100]
-    #[arg(long, value_name = "N")]
-    megabytes_per_second: Option<u32>,
+    /// From the deep store to the new host, for the estimate [default: 100MB]
+    #[arg(long, value_name = "SIZE", value_parser = super::amounts::bandwidth)]
+    bandwidth: Option<u64>,
     #[command(flatten)]
     apply: Apply,
 }
 
 impl Replace {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let Self { server, cluster, megabytes_per_second, apply } = self;
+        let Self { server, cluster, bandwidth, apply } = self;
+        let megabytes_per_second = bandwidth.map(|bytes| u32::try_from(bytes.div_ceil(1_000_000)).unwrap_or(u32::MAX));
         let intent = ReplaceIntent { cluster, server, megabytes_per_second };
         apply.run(client, decant_jobs::replace::OPERATION, intent, None).await
     }

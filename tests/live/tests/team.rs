@@ -26,13 +26,8 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     let (approver, outsider) =
         (console.account("approver", "operator:east,west").await, console.account("outsider", "operator:east").await);
     let table = lab.sample("offline", 0, "--days 2").await;
-    assert!(
-        console
-            .run(&format!("copy {table} --from east --to east --as {table}_twin"))
-            .await
-            .finding_codes()
-            .contains(&"cluster.read_only")
-    );
+    let twin = console.run(&format!("copy {table} --from east --to east --as {table}_twin")).await;
+    assert!(twin.finding_codes().contains(&"cluster.read_only"), "{twin:#?}");
 
     let later = console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE --apply --at 2099-01-01T02:00Z").await;
     assert!(
@@ -52,13 +47,8 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     assert_eq!(console.run_as(&approver, &format!("plan {plan} --approve")).await.code, 0);
     let job = console.run(&format!("plan {plan} --apply")).await.verified();
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 4000.0);
-    assert!(
-        console
-            .run(&format!("migrate {table} --from west --to east"))
-            .await
-            .finding_codes()
-            .contains(&"cluster.read_only")
-    );
+    let back = console.run(&format!("migrate {table} --from west --to east")).await;
+    assert!(back.finding_codes().contains(&"cluster.read_only"), "{back:#?}");
 
     let chat = inbox.await_letters("/chat", 3).await;
     assert!(

@@ -166,33 +166,18 @@ pub struct MigrationForm {
 #[server(prefix = "/actions", endpoint = "copy/migration")]
 async fn plan_migration(form: MigrationForm) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        let MigrationForm {
-            from,
-            to,
-            tables,
-            broker_tenant,
-            server_tenant,
-            tags,
-            transfer,
-            megabytes_per_second,
-            keep_schedules,
-            parallel,
-        } = form;
+        let chosen = form.tags.into_iter().filter(|choice| !choice.to.is_empty());
         let intent = MigrationIntent {
-            from,
-            to,
-            tables: tables.into_values().collect(),
-            broker_tenant,
-            server_tenant,
-            tags: tags
-                .into_iter()
-                .filter(|choice| !choice.to.is_empty())
-                .map(|choice| (choice.from, choice.to))
-                .collect(),
-            transfer,
-            megabytes_per_second: data::bandwidth(&megabytes_per_second)?,
-            keep_schedules,
-            parallel,
+            from: form.from,
+            to: form.to,
+            tables: form.tables.into_values().collect(),
+            broker_tenant: form.broker_tenant,
+            server_tenant: form.server_tenant,
+            tags: chosen.map(|choice| (choice.from, choice.to)).collect(),
+            transfer: form.transfer,
+            megabytes_per_second: data::bandwidth(&form.megabytes_per_second)?,
+            keep_schedules: form.keep_schedules,
+            parallel: form.parallel,
             ..MigrationIntent::default()
         };
         Ok(Reply::Go(paths::plan(&engine.make_plan(&caller, MIGRATE, serde_json::to_value(intent)?).await?.id)))

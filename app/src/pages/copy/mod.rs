@@ -8,6 +8,7 @@ pub mod migration;
 pub mod migration_review;
 pub mod review;
 pub mod table;
+pub mod undo;
 
 use decant_jobs::{Error, copy::Draft, new_id};
 use leptos::prelude::*;

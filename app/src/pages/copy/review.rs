@@ -13,7 +13,7 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use super::{Stage, follow_up, stepper};
 use crate::{
-    pages::{operations::OperationView, undo::PlanUndo},
+    pages::{copy::undo::PlanUndo, operations::OperationView},
     ui::{Bar, Changes, Fact, Hidden, Notice, Panel, ServerForm, Table, Tag, Tone},
     web::{Section, Visit, paths},
 };

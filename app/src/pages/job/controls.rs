@@ -18,7 +18,7 @@ pub fn buttons(job: &Job, left_behind: String) -> impl IntoView + use<> {
     let resume_label = match job.state {
         JobState::Paused => "Resume",
         _ if job.receipt.is_some() => "Verify again",
-        _ => "Try again from this step",
+        _ => "Resume from this step",
     };
     let id = job.id.clone();
     let cancel = job.state.is_open().then(|| {

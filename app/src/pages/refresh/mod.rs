@@ -121,7 +121,7 @@ impl OperationView for RefreshView {
     }
 
     fn start_label(&self) -> &'static str {
-        if self.0.diff.as_ref().is_some_and(|diff| !diff.is_empty()) { "Save and refresh" } else { "Start the refresh" }
+        if self.0.diff.as_ref().is_some_and(|diff| !diff.is_empty()) { "Save and refresh" } else { "Start refresh" }
     }
 
     fn facts(&self) -> AnyView {
@@ -193,7 +193,7 @@ impl OperationView for RefreshView {
     fn job_actions(&self, job: &Job) -> Option<AnyView> {
         let id = job.id.clone();
         (self.0.backup_to.is_some() && job.has_begun(refresh::REBUILD) && !job.state.is_open()).then(|| {
-            view! { <ServerForm action=restore::PlanRestore::PATH.to_owned()><Hidden name="job" value=id /> <button>"Restore the archives"</button></ServerForm> }.into_any()
+            view! { <ServerForm action=restore::PlanRestore::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan a restore"</button></ServerForm> }.into_any()
         })
     }
 }

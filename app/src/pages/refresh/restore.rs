@@ -21,7 +21,7 @@ impl OperationView for RestoreView {
     }
 
     fn start_label(&self) -> &'static str {
-        "Restore the archives"
+        "Start restore"
     }
 
     fn facts(&self) -> AnyView {

@@ -19,11 +19,11 @@ use crate::{
 
 pub struct ReplaceView(pub ReplaceDetail);
 
-pub fn plan_button(cluster: &str, server: &str, label: &'static str, class: &'static str) -> impl IntoView + use<> {
+pub fn plan_button(cluster: &str, server: &str, class: &'static str) -> impl IntoView + use<> {
     let (cluster, server) = (cluster.to_owned(), server.to_owned());
     view! {
         <ServerForm action=PlanReplacement::PATH.to_owned()>
-            <Hidden name="cluster" value=cluster /> <Hidden name="server" value=server /> <button class=class>{label}</button>
+            <Hidden name="cluster" value=cluster /> <Hidden name="server" value=server /> <button class=class>"Plan a replacement"</button>
         </ServerForm>
     }
 }
@@ -63,7 +63,7 @@ impl OperationView for ReplaceView {
     }
 
     fn start_label(&self) -> &'static str {
-        "Begin the replacement"
+        "Start replacement"
     }
 
     fn facts(&self) -> AnyView {

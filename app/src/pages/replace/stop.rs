@@ -29,12 +29,11 @@ pub async fn show(visit: Visit) -> PageResult {
         servers => Some(visit.engine.safe_to_stop(&name, servers).await),
     };
     // It follows nothing, since each look asks every peer and broker.
-    let page = Page::new(Section::Replace, "Stop or replace a server", move |visit| {
+    let page = Page::new(Section::Replace, "Replace a server", move |visit| {
         let chosen = report.iter().flatten().next().map_or(&[][..], |report| &report.servers);
-        let replace =
-            (chosen.len() == 1).then(|| plan_button(&sight.cluster, &chosen[0], "Plan its replacement", "primary"));
+        let replace = (chosen.len() == 1).then(|| plan_button(&sight.cluster, &chosen[0], "primary"));
         view! {
-            <Header title="Stop or replace a server" trail=cluster::trail(&sight, &[])>{replace}</Header>
+            <Header title="Replace a server" trail=cluster::trail(&sight, &[])>{replace}</Header>
             {cluster::doubts(&sight)}
             <form class="filters">
                 <input type="search" name="servers" aria-label="Servers, separated by commas" placeholder="Servers, separated by commas" value=typed autocomplete="off" />

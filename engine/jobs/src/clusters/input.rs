@@ -1,6 +1,9 @@
 //! A cluster as somebody typed it, and its proper form.
 
-use decant_plan::address::{http_address, tidy, zookeeper_address};
+use decant_plan::{
+    address::{http_address, tidy, zookeeper_address},
+    typed::given,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,10 +51,6 @@ pub enum Secret {
 
 pub(crate) fn is_name(name: &str) -> bool {
     (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-}
-
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref().map(tidy).filter(|text| !text.is_empty())
 }
 
 fn credentials(user: Option<String>, secret: &Option<Secret>) -> Result<Option<Credentials>, String> {

@@ -50,7 +50,7 @@ async fn commit(run: &CopyRun<'_>, pinot: &Pinot, table: &str, cluster: &str) ->
         if waiting.time_to_ask(ASK_AGAIN_AFTER) {
             let partitions: Vec<u32> =
                 left.iter().filter_map(|name| LlcName::parse(name)).map(|name| name.partition).collect();
-            too_early_is_fine(pinot.force_commit(table, &partitions).await)?;
+            pinot.force_commit(table, &partitions).await?;
         }
         if began.elapsed() >= COMMIT_SUSPECT_AFTER {
             waiting.blame(cannot_commit(table, cluster, &left)).await?;
@@ -75,14 +75,6 @@ async fn commit(run: &CopyRun<'_>, pinot: &Pinot, table: &str, cluster: &str) ->
     }
 }
 
-/// Pinot answers 500 when no replica is ready for the message yet. Asking again later works.
-fn too_early_is_fine(outcome: decant_pinot::Result<()>) -> Result<()> {
-    match outcome {
-        Err(error) if error.to_string().contains("No force commit message sent") => Ok(()),
-        other => Ok(other?),
-    }
-}
-
 /// Returns whether the consuming segments will commit. Where Pinot refuses that, they go on until they are deleted.
 async fn ask_to_pause(pinot: &Pinot, table: &str, job: &str) -> Result<bool> {
     match pinot.pause(table, &format!("Decant job {job}")).await {
@@ -90,7 +82,7 @@ async fn ask_to_pause(pinot: &Pinot, table: &str, job: &str) -> Result<bool> {
             Err(error) if error.status() == Some(500) => Err(Error::Interrupted(error.to_string())),
             other => Ok(other.map(|()| false)?),
         },
-        other => too_early_is_fine(other).map(|()| true),
+        other => Ok(other.map(|()| true)?),
     }
 }
 

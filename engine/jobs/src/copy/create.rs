@@ -1,10 +1,9 @@
 //! Creates the schema and table on the target, and records exactly what was created.
 
 use decant_plan::{
-    copy::anchor::parked,
+    copy::{anchor::parked, undo::Creations},
     diff::{differing_paths, unmet_paths},
     model::{TableConfig, TableType},
-    undo::Creations,
 };
 use serde_json::Value;
 

@@ -14,6 +14,7 @@ mod resume;
 mod run;
 mod top_up;
 mod transfer;
+mod undo;
 mod verify;
 
 use async_trait::async_trait;
@@ -28,6 +29,7 @@ pub use migration::{MigrationChoices, TableStatus};
 pub(crate) use run::notes;
 use serde_json::Value;
 pub(crate) use top_up::TopUp;
+pub(crate) use undo::UndoCopy;
 
 use self::run::CopyRun;
 use crate::{
@@ -40,6 +42,7 @@ pub const OPERATION: &str = "copy";
 pub const TOP_UP: &str = "top_up";
 pub const DEEPEN: &str = "deepen";
 pub const MIGRATE: &str = "migrate";
+pub const UNDO: &str = "undo_copy";
 
 /// The copy that an undo, a top-up or a deepening is about.
 pub(crate) async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
@@ -58,7 +61,7 @@ async fn plan_one(engine: &Engine, intent: &mut CopyIntent) -> Result<Planned<Co
     intent.validate().map_err(Error::Invalid)?;
     intent.from = engine.cluster(&intent.from).await?.name;
     intent.to = engine.cluster(&intent.to).await?.name;
-    let snapshot = observe::both(engine, intent).await;
+    let snapshot = observe::snapshot(engine, intent).await;
     Ok(copy::plan(&snapshot, intent, now()))
 }
 

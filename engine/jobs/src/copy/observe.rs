@@ -8,10 +8,10 @@ use decant_plan::{
         CopyData, CopyIntent, CopySnapshot, SourceHalf, SourceTable, Stream, TargetCluster, derive,
         follow_up::{Earlier, Held},
         same_offsets, same_stream,
+        undo::Creations,
     },
     model::{Definition, Placement, Segment, TableConfig, TableType, find_name},
     seen::Unread,
-    undo::Creations,
 };
 use futures::{StreamExt, stream};
 
@@ -23,7 +23,7 @@ const MAX_FILE_LOOKUPS: usize = 200;
 const LOOKUPS_AT_ONCE: usize = 4;
 
 /// Also corrects the letter case of the intent's table.
-pub(super) async fn both(engine: &Engine, intent: &mut CopyIntent) -> CopySnapshot {
+pub(super) async fn snapshot(engine: &Engine, intent: &mut CopyIntent) -> CopySnapshot {
     let source = source(engine, intent).await.map_err(Unread::from);
     let definition = source.as_ref().ok().and_then(Option::as_ref).map(|source| &source.definition);
     let target = target(engine, intent, definition).await.map_err(Unread::from);

@@ -10,11 +10,10 @@ use decant_pinot::Pinot;
 use decant_plan::{
     copy::{
         CopyDetail, CopyIntent, Manifest, anchor::Anchor, derive, follow_up::Brought, name_on_target, remove_schedules,
-        steps::follows_stream, verify::lagging_replicas,
+        steps::follows_stream, undo::Creations, verify::lagging_replicas,
     },
     model::{Definition, Placement, TableConfig, TableType},
     secrets::masked_paths,
-    undo::Creations,
     words::{self, count},
 };
 

@@ -9,10 +9,10 @@ use decant_pinot::{Pinot, PinotError};
 
 use decant_plan::{
     copy::{
-        CopyData, Validation,
-        verify::{self, Half, RowCounts, Winners},
+        CopyData,
+        verify::{self, Half, Winners},
     },
-    model::{Definition, Segment, SegmentStatus, TableConfig, TableType},
+    model::{Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType, Validation},
     receipt::{Check, Outcome},
     seen::Unread,
 };

@@ -5,11 +5,11 @@ use std::{collections::HashMap, time::Duration};
 use decant_plan::{
     Time,
     finding::Finding,
-    model::{InstanceState, PinotJob, split_table_name},
+    model::{InstanceState, PinotJob, Pulse, split_table_name},
     picture::Picture,
     rebalance::{
         Lagging, Standing,
-        stall::{Evidence, Pulse, SUSPECT_AFTER_SECONDS, Verdict, judge},
+        stall::{Evidence, SUSPECT_AFTER_SECONDS, Verdict, judge},
     },
     words,
 };

@@ -3,15 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use decant_plan::{
-    finding::Finding,
+    model::Disk,
     picture::{Picture, Table},
-    rebalance::{self, Disk, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, tables_in},
+    rebalance::{self, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, tables_in},
     review::Planned,
     seen::Unread,
 };
 use futures::{StreamExt, stream};
 
-use crate::{Engine, Error, Result, watcher::Watcher};
+use crate::{Engine, Error, Result, operation::unobserved, watcher::Watcher};
 
 const DRY_RUNS_AT_ONCE: usize = 2;
 
@@ -24,12 +24,7 @@ pub(super) async fn and_plan(engine: &Engine, intent: &mut RebalanceIntent) -> R
                 .await
                 .map_err(|bug| Error::Failed(bug.to_string()))
         }
-        Err(error @ Error::NotFound(_)) => Err(error),
-        Err(error) => {
-            let mut planned = rebalance::outline(intent);
-            planned.review.checks.add([Finding::unreadable(&intent.cluster, &error.into())]);
-            Ok(planned)
-        }
+        Err(error) => unobserved(rebalance::outline(intent), &intent.cluster, error),
     }
 }
 

@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
 use super::{
     Run,
-    look::{self, Half},
+    observe::{self, Half},
 };
 use crate::{Engine, Error, Result, pulse::Pulse};
 
@@ -36,7 +36,7 @@ pub(super) fn file_name(segment: &str, pin: &Pin) -> String {
 pub(super) async fn everything(run: &Run<'_>) -> Result<()> {
     let saves = run.detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
     for table in run.detail.halves.iter().filter(|half| half.rebuilds).map(|half| &half.table) {
-        let changed_at = if saves { Time::MAX_UTC } else { look::changed_at(&run.watcher, table).await? };
+        let changed_at = if saves { Time::MAX_UTC } else { observe::changed_at(&run.watcher, table).await? };
         let wanted = Rebuild::of(&Half::afresh(&run.watcher, table).await?.segments, &Pins::new(), changed_at).unpinned;
         let (total, bytes) = (wanted.len(), wanted.values().filter_map(|pin| pin.bytes).sum());
         run.job.meter.begin("segment", 0, total as u64, bytes);

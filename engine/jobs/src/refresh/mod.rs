@@ -1,7 +1,7 @@
 //! Saves a change of config or schema, and brings a table's segments up to date.
 
 mod backup;
-mod look;
+mod observe;
 mod pages;
 mod rebuild;
 mod reload;
@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Engine, Error, Job, Result, now,
-    operation::{Operation, erased, parse_intent},
+    operation::{Operation, erased, parse_intent, unobserved},
     runner::JobContext,
     watcher::Watcher,
 };
@@ -64,14 +64,9 @@ impl Operation for Refresh {
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
         let mut intent = parse_intent::<RefreshIntent>(intent)?.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match look::snapshot(engine, &mut intent).await {
+        let planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => refresh::plan(&seen, &intent, now()),
-            Err(error @ (Error::NotFound(_) | Error::Invalid(_))) => return Err(error),
-            Err(error) => {
-                let mut planned = refresh::outline(&intent);
-                planned.review.checks.add([Finding::unreadable(&intent.cluster, &error.into())]);
-                planned
-            }
+            Err(error) => unobserved(refresh::outline(&intent), &intent.cluster, error)?,
         };
         erased(&intent, planned)
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     OPERATION,
-    look::{self, Half},
+    observe::{self, Half},
 };
 use crate::{Caller, Engine, Error, Plan, Result};
 
@@ -28,7 +28,7 @@ impl Engine {
     /// Asks the servers now about a table's one or two halves.
     pub async fn survey(&self, cluster: &str, table: &str) -> Result<Vec<Staleness>> {
         let (watcher, mut all) = (self.watcher(cluster).await?, Vec::new());
-        for table in look::halves_called(&watcher, table).await? {
+        for table in observe::halves_called(&watcher, table).await? {
             let half = Half::afresh(&watcher, &table.name).await?;
             all.push(watcher.survey(&half.picture, &half.table).await?.1);
         }
@@ -47,7 +47,7 @@ impl Engine {
 
     /// What the editor starts from, masked: what a plan would save if one is named, and else what is saved.
     pub async fn edit_definition(&self, cluster: &str, table: &str, plan: Option<&str>) -> Result<Definition> {
-        let mut definition = look::definition(&*self.watcher(cluster).await?, table).await?.masked();
+        let mut definition = observe::definition(&*self.watcher(cluster).await?, table).await?.masked();
         definition.schema = decant_plan::secrets::mask(&definition.schema);
         if let Some(id) = plan
             && let Some(diff) = self.refresh_plan(id).await?.detail::<RefreshDetail>()?.diff

@@ -12,7 +12,7 @@ use decant_plan::{
 
 use super::{
     Run, backup,
-    look::{self, Half},
+    observe::{self, Half},
 };
 use crate::{Error, Progress, Result};
 
@@ -27,7 +27,7 @@ pub(super) async fn changed_at(run: &Run<'_>, table: &str) -> Result<Time> {
     if let Some(at) = run.job.recall(&key).await? {
         return Ok(at);
     }
-    let at = look::changed_at(&run.watcher, table).await?;
+    let at = observe::changed_at(&run.watcher, table).await?;
     run.job.remember(&key, &at).await.map(|()| at)
 }
 
@@ -85,7 +85,7 @@ impl Rounds<'_> {
             if self.is_over(&before).await? {
                 return Ok(());
             }
-            if look::changed_at(&run.watcher, table).await? != changed_at {
+            if observe::changed_at(&run.watcher, table).await? != changed_at {
                 return Err(Error::Failed(format!(
                     "The config or schema of {table} was changed during the rebuild. Plan again."
                 )));

@@ -14,7 +14,7 @@ use decant_plan::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Run, backup, look::Half};
+use super::{Run, backup, observe::Half};
 use crate::{Error, Result};
 
 pub(super) const GROWTH: &str = "growth";

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::{
     backup,
-    look::{self, Half},
+    observe::{self, Half},
     save, verify,
 };
 use crate::{
@@ -87,7 +87,7 @@ impl Operation for Restore {
             halves.insert(table.clone(), (segments, pins));
         }
         let seen =
-            RestoreSnapshot { live: look::definition(&watcher, &refresh.table).await?, refresh, halves, missing };
+            RestoreSnapshot { live: observe::definition(&watcher, &refresh.table).await?, refresh, halves, missing };
         erased(&RestoreIntent { job: job.id.clone() }, restore::plan(&seen, &job.id))
     }
 

@@ -10,7 +10,7 @@ use decant_plan::{
 
 use super::{
     Run,
-    look::{self, Half},
+    observe::{self, Half},
 };
 use crate::{
     Error, Result,
@@ -35,7 +35,7 @@ pub(super) async fn replace(
     wanted: impl FnOnce(&Definition) -> Result<Definition>,
 ) -> Result<()> {
     job.await_window().await;
-    let (live, pinot) = (look::definition(watcher, table).await?, watcher.pinot());
+    let (live, pinot) = (observe::definition(watcher, table).await?, watcher.pinot());
     // After a restart, the change that has happened meanwhile can be this job's own.
     let changed = diff.strays(&live, |own| vec![&own.before, &own.after]);
     if !changed.is_empty() {

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::{
     Run, backup,
-    look::{self, Half},
+    observe::{self, Half},
     rebuild,
 };
 use crate::{Result, runner::JobContext, watcher::Watcher};
@@ -62,7 +62,7 @@ pub(super) async fn rows(watcher: &Watcher, half: &Half, pins: &Pins) -> Result<
 pub(super) async fn all(run: &Run<'_>) -> Result<()> {
     let (Run { job, watcher, detail }, mut checks) = (run, Vec::new());
     if let Some(diff) = &detail.diff {
-        checks.push(verify::saved(diff, &look::definition(watcher, &detail.table).await.map_err(Unread::from)));
+        checks.push(verify::saved(diff, &observe::definition(watcher, &detail.table).await.map_err(Unread::from)));
     }
     for work in &detail.halves {
         let pins = &backup::pins(&job.engine, &job.id, &work.table).await?;
@@ -84,7 +84,7 @@ async fn archives(run: &Run<'_>, table: &str, pins: &Pins) -> Result<Vec<Check>>
     let half = Half::afresh(&run.watcher, table).await?;
     let mut checks =
         vec![verify::markers(table, &Rebuild::of(&half.segments, pins, rebuild::changed_at(run, table).await?))];
-    let live = look::definition(&run.watcher, &run.detail.table).await?;
+    let live = observe::definition(&run.watcher, &run.detail.table).await?;
     let Some(wanted) = live.configs.get(&half.table.kind).map(|config| Wanted::new(&live.schema, config, None)) else {
         return Ok(checks);
     };

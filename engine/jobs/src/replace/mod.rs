@@ -1,5 +1,6 @@
 //! Guides the replacement of a server, and says whether servers are safe to stop.
 
+mod observe;
 mod reports;
 mod routing;
 mod run;
@@ -8,15 +9,14 @@ mod stop;
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Finding,
-    replace::{self, DataDirectories, ReplaceDetail, ReplaceIntent, ReplaceSnapshot},
+    replace::{self, ReplaceDetail, ReplaceIntent},
     review::Planned,
 };
 use serde_json::Value;
 
 use crate::{
-    Engine, Error, Job, Result,
-    operation::{Operation, erased, parse_intent},
+    Engine, Job, Result,
+    operation::{Operation, erased, parse_intent, unobserved},
     runner::JobContext,
 };
 
@@ -25,25 +25,6 @@ pub const OPERATION: &str = "replace";
 const OLD_SESSION: &str = "old_session";
 
 pub(crate) struct ReplaceServer;
-
-/// Also puts the server's id as the cluster has it.
-async fn snapshot(engine: &Engine, intent: &mut ReplaceIntent) -> Result<ReplaceSnapshot> {
-    let watcher = engine.watcher(&intent.cluster).await?;
-    let ((picture, stop), pinot) = (stop::look(&watcher, std::slice::from_ref(&intent.server)).await?, watcher.pinot());
-    intent.server = stop.servers[0].clone();
-    let session = pinot.session(watcher.helix_name().await?, &intent.server).await?;
-    let directories = match picture.instances.get(&intent.server).filter(|own| own.live) {
-        Some(server) => pinot.data_directories(server).await,
-        None => DataDirectories::default(),
-    };
-    Ok(ReplaceSnapshot {
-        picture,
-        stop,
-        session,
-        directories,
-        controllers: engine.cluster(&intent.cluster).await?.controllers,
-    })
-}
 
 #[async_trait]
 impl Operation for ReplaceServer {
@@ -54,14 +35,9 @@ impl Operation for ReplaceServer {
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
         let mut intent = parse_intent::<ReplaceIntent>(intent)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match snapshot(engine, &mut intent).await {
+        let planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => replace::plan(&seen, &intent),
-            Err(error @ Error::NotFound(_)) => return Err(error),
-            Err(error) => {
-                let mut planned = replace::outline(&intent);
-                planned.review.checks.add([Finding::unreadable(&intent.cluster, &error.into())]);
-                planned
-            }
+            Err(error) => unobserved(replace::outline(&intent), &intent.cluster, error)?,
         };
         erased(&intent, planned)
     }

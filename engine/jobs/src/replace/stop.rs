@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decant_pinot::Pinot;
 use decant_plan::{
+    model::Pulse,
     picture::{Picture, Segments, Table},
-    rebalance::stall::Pulse,
     replace::stop::{self, StopReport, Witness, tables_on},
 };
 use futures::{StreamExt, future::BoxFuture, stream};

@@ -1,20 +1,19 @@
 //! Saves a tier policy, and moves a table's replicas to where it wants them.
 
-mod look;
+mod observe;
 mod run;
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Finding,
     review::Planned,
     tiers::{self, TiersDetail, TiersIntent},
 };
-pub use look::{Editing, Standing};
+pub use observe::{Editing, Standing};
 use serde_json::{Value, json};
 
 use crate::{
     Engine, Error, Job, Result, now,
-    operation::{Operation, erased, parse_intent},
+    operation::{Operation, erased, parse_intent, unobserved},
     rebalance::{self, Work},
     runner::JobContext,
 };
@@ -32,19 +31,14 @@ impl Operation for ApplyTiers {
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
         let mut intent = parse_intent::<TiersIntent>(intent)?.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match look::snapshot(engine, &mut intent).await {
+        let planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => {
                 let intent = intent.clone();
                 tokio::task::spawn_blocking(move || tiers::plan(&seen, &intent, now()))
                     .await
                     .map_err(|bug| Error::Failed(bug.to_string()))?
             }
-            Err(error @ Error::NotFound(_)) => return Err(error),
-            Err(error) => {
-                let mut planned = tiers::outline(&intent);
-                planned.review.checks.add([Finding::unreadable(&intent.cluster, &error.into())]);
-                planned
-            }
+            Err(error) => unobserved(tiers::outline(&intent), &intent.cluster, error)?,
         };
         erased(&intent, planned)
     }
@@ -62,7 +56,7 @@ impl Operation for ApplyTiers {
 
     async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<Value>> {
         let (watcher, intent) = (engine.watcher(cluster).await?, json!({"cluster": cluster, "table": table}));
-        let audit = look::afresh(&watcher, table).await?.judge(|auditor| auditor.audit(now()))?;
+        let audit = observe::afresh(&watcher, table).await?.judge(|auditor| auditor.audit(now()))?;
         Ok((audit.to_move() > 0).then_some(intent))
     }
 

@@ -13,7 +13,7 @@ use decant_plan::{
 };
 use serde_json::{Value, json};
 
-use super::look;
+use super::observe;
 use crate::{
     Error, Result, now,
     rebalance::{Work, move_tables, report_reloads, verify_tables},
@@ -36,7 +36,7 @@ fn tier_settings(config: &Value) -> Value {
 pub(super) async fn save(job: &JobContext, detail: &TiersDetail) -> Result<()> {
     let (watcher, intent): (_, TiersIntent) = (job.engine.watcher(&detail.cluster).await?, job.intent().await?);
     let table = watcher.look_afresh().await?.picture.one_table(&detail.table).map_err(Error::Failed)?.clone();
-    let (reviewed, live) = (detail.config.as_ref(), look::live_definition(&watcher, &table).await?.1);
+    let (reviewed, live) = (detail.config.as_ref(), observe::live_definition(&watcher, &table).await?.1);
     let reviewed = reviewed.ok_or_else(|| Error::Failed("The plan has no config.".to_owned()))?;
     let changed = differing_paths(&reviewed.before, &mask(&live.0));
     // After a restart, the change that has happened meanwhile can be this job's own.
@@ -62,7 +62,7 @@ fn is_as_planned(planned: &Value, live: &Value) -> bool {
 pub(super) async fn between_servers(job: &JobContext, work: &Work) -> Result<()> {
     if job.recall::<Time>(BEGAN).await?.is_none() {
         let watcher = job.engine.watcher(&work.cluster).await?;
-        let look = look::afresh(&watcher, &work.tables[0].0).await?;
+        let look = observe::afresh(&watcher, &work.tables[0].0).await?;
         let consuming = look.table.segments.iter().flat_map(|segments| {
             let names = segments.layout().names().iter().enumerate();
             names.filter(|(at, _)| segments.facts(*at).is_some_and(|facts| !facts.status.is_complete()))
@@ -75,7 +75,7 @@ pub(super) async fn between_servers(job: &JobContext, work: &Work) -> Result<()>
 
 pub(super) async fn between_directories(job: &JobContext, detail: &TiersDetail) -> Result<()> {
     let (watcher, table) = (job.engine.watcher(&detail.cluster).await?, &detail.table);
-    let misplaced = async || look::afresh(&watcher, table).await?.judge(|auditor| auditor.misplaced(now()));
+    let misplaced = async || observe::afresh(&watcher, table).await?.judge(|auditor| auditor.misplaced(now()));
     let size =
         |all: &decant_plan::tiers::verify::Misplaced| all.values().map(|segments| segments.len() as u64).sum::<u64>();
     let mut left = misplaced().await?;
@@ -115,8 +115,8 @@ pub(super) async fn between_directories(job: &JobContext, detail: &TiersDetail) 
 pub(super) async fn verify(job: &JobContext, detail: &TiersDetail, work: &Work) -> Result<()> {
     let (watcher, began) = (job.engine.watcher(&detail.cluster).await?, job.recall(BEGAN).await?.unwrap_or_else(now));
     let mut checks = verify_tables(job, work).await?;
-    let look = look::afresh(&watcher, &detail.table).await?;
-    let live = look::live_definition(&watcher, &look.table).await.map_err(Unread::from);
+    let look = observe::afresh(&watcher, &detail.table).await?;
+    let live = observe::live_definition(&watcher, &look.table).await.map_err(Unread::from);
     checks.push(Check::that("Policy", "As planned").judge(&live, |(_, live)| {
         let same = detail.config.as_ref().is_some_and(|reviewed| is_as_planned(&reviewed.after, &live.0));
         if same { Ok("As planned".to_owned()) } else { Err("It has been changed since".to_owned()) }

@@ -33,10 +33,8 @@ impl Pinot {
     }
 
     pub async fn pause(&self, table: &str, comment: &str) -> Result<()> {
-        self.perform(
-            Request::post(&["tables", table, "pauseConsumption"]).query("comment", comment).about(table).repeatable(),
-        )
-        .await
+        let request = Request::post(&["tables", table, "pauseConsumption"]).query("comment", comment);
+        too_early_is_fine(self.perform(request.about(table).repeatable()).await)
     }
 
     /// Continues each partition from the end of its newest segment.
@@ -45,13 +43,11 @@ impl Pinot {
         self.perform(request.about(table).repeatable()).await
     }
 
-    /// Asks the consumers of these partitions to commit what they hold.
+    /// Asks the consumers of these partitions to commit what they hold. Repeat it until they have.
     pub async fn force_commit(&self, table: &str, partitions: &[u32]) -> Result<()> {
         let partitions: Vec<String> = partitions.iter().map(u32::to_string).collect();
-        self.perform(
-            Request::post(&["tables", table, "forceCommit"]).query("partitions", partitions.join(",")).about(table),
-        )
-        .await
+        let request = Request::post(&["tables", table, "forceCommit"]).query("partitions", partitions.join(","));
+        too_early_is_fine(self.perform(request.about(table)).await)
     }
 }
 
@@ -127,4 +123,12 @@ fn position(segment: &str, server: &str, report: &Value) -> Option<Position> {
         offset: only(&info["currentOffsetsMap"]).or_else(|| only(&report["partitionToOffsetMap"])),
         latest: only(&info["latestUpstreamOffsetMap"]),
     })
+}
+
+/// Pinot answers 500 when no replica is ready for the message yet. Asking again later works.
+fn too_early_is_fine(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.to_string().contains("No force commit message sent") => Ok(()),
+        other => other,
+    }
 }

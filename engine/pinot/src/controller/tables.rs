@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_plan::{
-    copy::Validation,
-    model::{Definition, Placement, TableConfig, TableType},
-};
+use decant_plan::model::{Definition, Placement, TableConfig, TableType, Validation};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -52,6 +52,22 @@ pub fn tenants_by_table(picture: &Picture) -> BTreeMap<&str, Vec<&str>> {
 }
 
 impl MigrationIntent {
+    /// Of no table yet, with the clusters, the mapping and the options of one copy.
+    pub fn along(route: CopyIntent) -> Self {
+        let route = route.tidied();
+        Self {
+            from: route.from,
+            to: route.to,
+            broker_tenant: route.broker_tenant,
+            server_tenant: route.server_tenant,
+            tags: route.tags,
+            transfer: route.transfer,
+            megabytes_per_second: route.megabytes_per_second,
+            keep_schedules: route.keep_schedules,
+            ..Self::default()
+        }
+    }
+
     pub fn parallel(&self) -> u32 {
         self.parallel.unwrap_or(2)
     }

@@ -17,6 +17,7 @@ pub mod steps;
 mod stream_checks;
 pub mod tags;
 mod target_checks;
+pub mod undo;
 pub mod verify;
 
 use std::collections::HashSet;
@@ -26,7 +27,7 @@ pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;
 use serde::{Deserialize, Serialize};
-pub use snapshot::{CopySnapshot, DeepStore, Retained, SourceHalf, SourceTable, Stream, TargetCluster, Validation};
+pub use snapshot::{CopySnapshot, DeepStore, Retained, SourceHalf, SourceTable, Stream, TargetCluster};
 pub use stream_checks::{expired, same_offsets, same_stream};
 pub use target_checks::UNUSED_MAPPING;
 

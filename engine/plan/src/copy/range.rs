@@ -1,8 +1,6 @@
 //! The stretch of data time to which a copy is limited.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
-
-use crate::{address::tidy, model::Segment};
+use crate::{model::Segment, typed};
 
 /// In milliseconds. It includes `since` and excludes `until`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -11,17 +9,9 @@ pub struct TimeRange {
     pub until: Option<i64>,
 }
 
-fn instant(typed: &str) -> Result<i64, String> {
-    let text = tidy(typed).to_uppercase().replace(' ', "T");
-    let zoned = DateTime::parse_from_rfc3339(&text).map(|at| at.naive_utc()).ok();
-    let plain = ["%FT%T", "%FT%R"].iter().find_map(|format| NaiveDateTime::parse_from_str(&text, format).ok());
-    let day = NaiveDate::parse_from_str(&text, "%F").map(|day| day.and_time(NaiveTime::MIN)).ok();
-    let unreadable = || format!("{typed:?} is not a time. Write it like 2027-01-31, or 2027-01-31 14:00 for UTC.");
-    zoned.or(plain).or(day).map(|at| at.and_utc().timestamp_millis()).ok_or_else(unreadable)
-}
-
 impl TimeRange {
     pub fn parse(since: Option<&str>, until: Option<&str>) -> Result<Self, String> {
+        let instant = |text| typed::instant(text).map(|at| at.timestamp_millis());
         match (since.map(instant).transpose()?, until.map(instant).transpose()?) {
             (Some(since), Some(until)) if since >= until => Err("The range must end after it begins.".to_owned()),
             (since, until) => Ok(Self { since, until }),
@@ -44,10 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn times_are_read_as_people_write_them() {
-        let typed = [" 1970-01-02 ", "1970-01-02 00:00", "1970-01-02t00:00:00z", "1970-01-02T01:00:00+01:00"];
-        assert_eq!(typed.map(|text| instant(text).unwrap()), [86_400_000; 4]);
-        assert!(instant("31/01/2027").unwrap_err().contains("like 2027-01-31"));
+    fn a_range_ends_after_it_begins() {
         assert!(TimeRange::parse(Some("2027-01-02"), Some("2027-01-02")).is_err());
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Time,
-    model::{Definition, Instance, Segment, TableType},
+    model::{Definition, Instance, Segment, TableType, Validation},
     seen::Seen,
 };
 
@@ -65,13 +65,6 @@ pub struct TargetCluster {
     pub deep_store: Seen<DeepStore>,
     /// When Decant last knew a table of the copy's name to exist here.
     pub name_last_seen: Option<Time>,
-}
-
-/// The target's own opinion of the new definition.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Validation {
-    Accepted { unrecognised: Vec<String> },
-    Rejected(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! Whether the target can take the table without harm.
 
-use super::{CopyIntent, DeepStore, SourceTable, TargetCluster, Validation, tags};
+use super::{CopyIntent, DeepStore, SourceTable, TargetCluster, tags};
 use crate::{
     Time,
     diff::differing_paths,
     finding::{Checks, Finding},
-    model::{Definition, Role, live_with_tag},
+    model::{Definition, Role, Validation, live_with_tag},
     secrets::mask_text,
     seen::Unread,
     words::{self, count},

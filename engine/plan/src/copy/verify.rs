@@ -1,6 +1,6 @@
 //! Judges a finished copy by what the clusters show now.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Time,
     diff::unmet_paths,
-    model::{Amount, Definition, Placement, Segment, SegmentStatus, TableType},
+    model::{Amount, Definition, Placement, RowCounts, Segment, SegmentStatus, TableType},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -41,9 +41,6 @@ pub struct Half<'a> {
     pub found: &'a Seen<Vec<Segment>>,
     pub now: Time,
 }
-
-/// Rows by segment name, as a broker counts them.
-pub type RowCounts = HashMap<String, u64>;
 
 impl Half<'_> {
     pub fn pinned(&self) -> &[Segment] {

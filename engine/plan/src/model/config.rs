@@ -186,10 +186,6 @@ impl TableConfig {
         flag(&self.0["isDimTable"])
     }
 
-    pub fn is_pauseless(&self) -> bool {
-        flag(&self.0["ingestionConfig"]["streamIngestionConfig"]["pauselessConsumptionEnabled"])
-    }
-
     pub fn row_filter(&self) -> Option<&str> {
         self.0["ingestionConfig"]["filterConfig"]["filterFunction"].as_str()
     }

@@ -1,5 +1,6 @@
 //! Pinot's tables, segments and instances, as far as Decant needs to understand them.
 
+mod answers;
 mod config;
 mod facts;
 mod instance;
@@ -9,6 +10,7 @@ mod names;
 mod pinot_job;
 mod segment;
 
+pub use answers::{Disk, Pulse, RowCounts, Validation};
 pub use config::{Definition, TableConfig};
 pub use facts::{CustomMap, Facts, Figure};
 pub use instance::{Instance, InstanceState, Role, live_with_tag};

@@ -22,7 +22,7 @@ pub use choices::{Choice, alternatives};
 pub use intent::{RebalanceIntent, Scope};
 pub use moves::{Move, Moves, Sizes};
 pub use options::Options;
-pub use outlook::{Disk, Holdings, Outlook, PreCheck, Preview, ServerImpact, TableOutlook};
+pub use outlook::{Holdings, Outlook, PreCheck, Preview, ServerImpact, TableOutlook};
 pub use progress::{Lagging, ServerProgress, Standing};
 pub use scope::{UNTAGGED, drained, tables_in};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ pub use simulate::Stage;
 
 use crate::{
     finding::{Checks, Finding},
+    model::Disk,
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     seen::Seen,

@@ -9,7 +9,7 @@ use super::{
     simulate::{Rules, simulate},
 };
 use crate::{
-    model::{InstanceState, Layout},
+    model::{Disk, InstanceState, Layout},
     picture::{Picture, Segments},
 };
 
@@ -30,12 +30,6 @@ pub struct PreCheck {
     /// `PASS`, `WARN` or `ERROR`.
     pub status: String,
     pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Disk {
-    pub used: u64,
-    pub total: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

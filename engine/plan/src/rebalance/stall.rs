@@ -4,7 +4,7 @@ use super::Lagging;
 use crate::{
     Time,
     finding::Finding,
-    model::InstanceState,
+    model::{InstanceState, Pulse},
     words::{self, count, duration},
 };
 
@@ -18,14 +18,6 @@ pub const NUDGE: &str = "nudge";
 pub const SUSPECT_AFTER_SECONDS: i64 = 4;
 /// A server reads a message within milliseconds, and Helix sends one within a second or two.
 const IGNORED_AFTER_SECONDS: i64 = 10;
-
-/// What a server's admin port did.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pulse {
-    Answers,
-    Refuses,
-    Silent,
-}
 
 /// Helix's unfinished messages to a server about one table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

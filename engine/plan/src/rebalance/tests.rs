@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{options::*, stall::*, *};
 use crate::{
     finding::Level,
-    model::{InstanceState, TableConfig},
+    model::{InstanceState, Pulse, TableConfig},
     picture::{
         Update,
         tests::{Cluster, TABLE, at, layout},

@@ -7,9 +7,8 @@ use super::{
     structure::{Column, column, columns, items},
 };
 use crate::{
-    copy::Validation,
     finding::{Checks, Finding, Level},
-    model::{Definition, TableConfig, flag, live_with_tag},
+    model::{Definition, TableConfig, Validation, flag, live_with_tag},
     secrets,
     seen::Unread,
     words::{self, agree, bytes, count},

@@ -25,9 +25,8 @@ pub use structure::Index;
 
 use crate::{
     Time,
-    copy::Validation,
     diff::DocumentDiff,
-    model::{Amount, Definition, ReplicaState, TableType, split_table_name},
+    model::{Amount, Definition, ReplicaState, TableType, Validation, split_table_name},
     picture::{Picture, Segments},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     seen::Seen,

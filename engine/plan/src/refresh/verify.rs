@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{DefinitionDiff, RefreshDetail, Remedy, Shape, Staleness, Wanted, pace::Rebuild};
 use crate::{
-    copy::verify::RowCounts,
     diff::{DocumentDiff, differing_paths},
-    model::Definition,
+    model::{Definition, RowCounts},
     receipt::{Check, Outcome},
     secrets::mask,
     seen::Seen,

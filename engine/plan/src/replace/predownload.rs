@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::ReplaceDetail;
-use crate::words::{bytes, count, number};
+use crate::words::{bytes, count, for_shell, number};
 
 pub const TOKEN_VARIABLE: &str = "DECANT_JOB_TOKEN";
 
@@ -84,11 +84,6 @@ impl Predownload {
 pub struct Instructions {
     pub command: String,
     pub kubernetes: String,
-}
-
-pub fn for_shell(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 impl Instructions {

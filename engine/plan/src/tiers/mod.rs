@@ -20,10 +20,9 @@ pub use summary::{Cohort, DAY, Directories, ServerFacts, ServerGroup, Summary};
 
 use crate::{
     Time,
-    copy::Validation,
     diff::DocumentDiff,
     finding::{Finding, Level},
-    model::TableConfig,
+    model::{TableConfig, Validation},
     picture::{Picture, Table},
     rebalance::{self, Options, Outlook, options},
     review::{Assumption, Call, Lock, Planned, Review, Step},

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Policy, Selector};
 use crate::{
     Time,
-    model::{InstanceState, TableConfig, millis},
+    model::{Disk, InstanceState, TableConfig, millis},
     picture::{Picture, Segments, Table},
-    rebalance::Disk,
     seen::Seen,
     tags,
 };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{Approval, Error, Plan};
-use decant_plan::{copy, rebalance, refresh, replace, tiers, undo};
+use decant_plan::{copy, rebalance, refresh, replace, tiers};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -58,7 +58,7 @@ impl JsonSchema for PlanRequest {
             (names::copy::TOP_UP, schemas.subschema_for::<copy::follow_up::FollowUpIntent>()),
             (names::copy::DEEPEN, schemas.subschema_for::<copy::follow_up::FollowUpIntent>()),
             (names::copy::MIGRATE, schemas.subschema_for::<copy::migration::MigrationIntent>()),
-            (names::undo::OPERATION, schemas.subschema_for::<undo::UndoIntent>()),
+            (names::copy::UNDO, schemas.subschema_for::<copy::undo::UndoIntent>()),
             (names::rebalance::OPERATION, schemas.subschema_for::<rebalance::RebalanceIntent>()),
             (names::tiers::OPERATION, schemas.subschema_for::<tiers::TiersIntent>()),
             (names::refresh::OPERATION, schemas.subschema_for::<refresh::RefreshIntent>()),

@@ -9,7 +9,7 @@ mod watermarks;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Definition, Instance, SegmentStatus, TableConfig};
+use crate::model::{Definition, Instance, RowCounts, SegmentStatus, TableConfig, Validation};
 
 const DAY: i64 = 86_400_000;
 

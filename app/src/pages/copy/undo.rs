@@ -1,14 +1,14 @@
 //! The review of an undo.
 
 use decant_plan::{
-    undo::{UndoDetail, UndoIntent},
+    copy::undo::{UndoDetail, UndoIntent},
     words::count,
 };
 use leptos::prelude::*;
 
-use super::operations::OperationView;
 use crate::{
     islands::Reply,
+    pages::operations::OperationView,
     ui::{Empty, Fact, Panel, Table},
     web::{Section, Visit, act, paths},
 };
@@ -57,7 +57,7 @@ impl OperationView for UndoView {
 pub async fn plan_undo(job: String) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
         let plan =
-            engine.make_plan(&caller, decant_jobs::undo::OPERATION, serde_json::to_value(UndoIntent { job })?).await?;
+            engine.make_plan(&caller, decant_jobs::copy::UNDO, serde_json::to_value(UndoIntent { job })?).await?;
         Ok(Reply::Go(paths::plan(&plan.id)))
     })
     .await

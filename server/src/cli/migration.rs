@@ -1,10 +1,7 @@
 //! `decant migrate`.
 
 use decant_plan::{
-    copy::{
-        CopyIntent,
-        migration::{MigrationDetail, MigrationIntent},
-    },
+    copy::migration::{MigrationDetail, MigrationIntent},
     words::count,
 };
 
@@ -32,31 +29,7 @@ pub struct Migrate {
 impl Migrate {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
         let Self { tables, tenant, except, route, parallel, apply } = self;
-        let CopyIntent {
-            from,
-            to,
-            broker_tenant,
-            server_tenant,
-            tags,
-            transfer,
-            megabytes_per_second,
-            keep_schedules,
-            ..
-        } = CopyIntent::from(route).tidied();
-        let intent = MigrationIntent {
-            from,
-            to,
-            tables,
-            tenant,
-            except,
-            broker_tenant,
-            server_tenant,
-            tags,
-            transfer,
-            megabytes_per_second,
-            keep_schedules,
-            parallel,
-        };
+        let intent = MigrationIntent { tables, tenant, except, parallel, ..MigrationIntent::along(route.into()) };
         apply.run(client, decant_jobs::copy::MIGRATE, intent, None).await
     }
 }

@@ -2,31 +2,32 @@
 
 use async_trait::async_trait;
 use decant_plan::{
-    copy::{CopyDetail, follow_up::Brought},
+    copy::{
+        CopyDetail,
+        follow_up::Brought,
+        undo::{self, CopyRecord, Creations, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
+    },
     diff::differing_paths,
     model::TableType,
     receipt::Check,
     review::Planned,
     seen::Unread,
-    undo::{self, CopyRecord, Creations, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
 };
 use serde_json::Value;
 
+use super::{UNDO, notes};
 use crate::{
     Engine, Error, Job, Result,
-    copy::{self, notes},
     operation::{Operation, erased, parse_intent},
     runner::JobContext,
 };
-
-pub const OPERATION: &str = "undo_copy";
 
 pub(crate) struct UndoCopy;
 
 #[async_trait]
 impl Operation for UndoCopy {
     fn name(&self) -> &'static str {
-        OPERATION
+        UNDO
     }
 
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
@@ -56,7 +57,7 @@ impl Operation for UndoCopy {
 }
 
 async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
-    let job = copy::ended(engine, job_id).await?;
+    let job = super::ended(engine, job_id).await?;
     let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
     let brought: Brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
     let segments = brought.into_iter().map(|(name, _)| name).collect();
