@@ -17,6 +17,13 @@ test("the first page asks for a cluster, and tests it", async ({ page }) => {
   await expect(page.getByRole("row", { name: /Version Passed Pinot \d/ })).toBeVisible();
   await expect(page.getByRole("row", { name: "Writing Passed Allowed" })).toBeVisible();
   await inspect(page);
+  // The page hears of the new cluster before the form has its answer, and must leave the next page to the form.
+  await page.route("**/actions/clusters/save", async (route) => {
+    const overview = page.waitForResponse(/\/clusters\/east$/);
+    const response = await route.fetch();
+    await (await overview).finished();
+    await route.fulfill({ response });
+  });
   await press(page, "Test and connect");
 
   await arrive(page, "Connection to east");

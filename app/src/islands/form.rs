@@ -12,10 +12,11 @@ use web_sys::{
 
 use super::{
     dom::{fetch, form_fields, select_all},
-    morph::refresh,
+    morph::{Stay, refresh},
 };
 
 const AUTOSAVE_AFTER: Duration = Duration::from_millis(200);
+const NEXT_PAGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What a form's server function tells the page to do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,8 +52,12 @@ pub fn LiveForm(action: String, id: Option<String>, autosave: bool, children: Ch
         busy.set(true);
         answer.set(None);
         spawn_local(async move {
+            let stay = Stay::begin();
             match send(&form, &button).await {
-                Reply::Go(url) => _ = window().location().assign(&url),
+                Reply::Go(url) => {
+                    _ = window().location().assign(&url);
+                    set_timeout(move || drop(stay), NEXT_PAGE_PATIENCE);
+                }
                 Reply::Refresh => {
                     if let Ok(Some(dialog)) = form.closest("[popover]") {
                         _ = dialog.unchecked_into::<web_sys::HtmlElement>().hide_popover();

@@ -14,6 +14,8 @@ thread_local! {
     static MODULE: OnceCell<Object> = const { OnceCell::new() };
     static REFRESHING: Cell<bool> = const { Cell::new(false) };
     static OUTDATED: Cell<bool> = const { Cell::new(false) };
+    static FORMS_UNDER_WAY: Cell<u32> = const { Cell::new(0) };
+    static RELOAD_PUT_OFF: Cell<bool> = const { Cell::new(false) };
 }
 
 #[cfg(feature = "hydrate")]
@@ -51,6 +53,25 @@ pub fn refresh() {
     }
 }
 
+/// While one lives, no refresh reloads the page, which would cut off a form's request or the way to its next page.
+pub struct Stay(());
+
+impl Stay {
+    pub fn begin() -> Self {
+        FORMS_UNDER_WAY.set(FORMS_UNDER_WAY.get() + 1);
+        Self(())
+    }
+}
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        FORMS_UNDER_WAY.set(FORMS_UNDER_WAY.get() - 1);
+        if RELOAD_PUT_OFF.take() {
+            refresh();
+        }
+    }
+}
+
 async fn refresh_once() -> Result<(), JsValue> {
     let location = window().location();
     let url = location.href()?;
@@ -63,7 +84,10 @@ async fn refresh_once() -> Result<(), JsValue> {
     match new.get_attribute("data-build") {
         // Not a page of ours, but perhaps the error page of a proxy.
         None => return Ok(()),
-        build if build != old.get_attribute("data-build") || response.redirected() => return location.reload(),
+        build if build != old.get_attribute("data-build") || response.redirected() => {
+            RELOAD_PUT_OFF.set(FORMS_UNDER_WAY.get() > 0);
+            return if RELOAD_PUT_OFF.get() { Ok(()) } else { location.reload() };
+        }
         Some(_) => {}
     }
     localise_times(&new);

@@ -88,7 +88,7 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
                     <Field label="Name" hint="What Decant calls this cluster.">
                         <input name="form[name]" value=name placeholder="prod-east" required readonly=editing autocomplete="off" />
                     </Field>
-                    <Field label="Controller" hint="Paste any address of Pinot's UI. Part several with commas.">
+                    <Field label="Controller" hint="Paste any address of Pinot's UI. Separate several with commas.">
                         <input name="form[controllers]" value=controllers.join(", ") placeholder="pinot-controller:9000" required />
                     </Field>
                     <Field label="ZooKeeper (optional)" hint="Makes changes show at once. Read-only access is enough. Start it with tls:// for TLS.">

@@ -16,7 +16,7 @@ use decant_plan::{
 use leptos::prelude::*;
 
 use crate::{
-    ui::{Bar, Empty, Header, Moment, Notice, Show, Tone},
+    ui::{Bar, Empty, Header, Moment, Notice, Select, Show, Tone},
     web::{Page, Section, Visit, paths},
 };
 
@@ -106,6 +106,14 @@ pub fn attention(visit: &Visit, cluster: &str, concerns: Vec<Concern>) -> impl I
         view! { <Notice tone=concern.severity.into() lead=format!("{}.", concern.title) action=action>{concern.detail}</Notice> }
     };
     view! { <div id="attention" class="notices">{concerns.into_iter().map(notice).collect_view()}</div> }
+}
+
+/// Sends the page its own address with `table` set. Nothing, if the cluster has no table.
+pub fn table_picker(sight: &Sight, action: &'static str) -> impl IntoView + use<> {
+    let tables = Vec::from_iter(sight.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())));
+    (!tables.is_empty()).then(|| {
+        view! { <form class="filters"><Select name="table" label="Table" options=tables selected="" /> <button>{action}</button></form> }
+    })
 }
 
 /// A server's replicas by state, as long as its share of `most`.

@@ -45,7 +45,8 @@ impl OperationView for FollowUpView {
 
     fn panels(&self, visit: &Visit) -> AnyView {
         let copy = visit.link(paths::job(&self.detail.copy_job), format!("job {}", self.detail.copy_job));
-        view! { <div class="notices"><p class="dim">"The table was created by " {copy} "."</p></div> {portions(&self.detail.portions)} }.into_any()
+        view! { {portions(&self.detail.portions)} <p class="lead">"The table was created by " {copy} "."</p> }
+            .into_any()
     }
 
     fn achievement(&self) -> String {

@@ -9,7 +9,7 @@ use leptos::prelude::*;
 
 use crate::{
     pages::cluster,
-    ui::{Empty, Header, Select, Table},
+    ui::{Empty, Header, Table},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
@@ -28,25 +28,25 @@ pub async fn show(visit: Visit) -> PageResult {
         let mut open = Vec::from_iter(sight.picture.tables.iter().filter(|table| table.stale_segments() != Some(0)));
         open.sort_by_key(|table| std::cmp::Reverse(table.stale_segments()));
         let rows = open.iter().take(MOST_ROWS).map(|table| row(&sight.cluster, table)).collect_view();
-        let note = format!(
-            "{} up to date. Servers are asked in turn, and after each change.",
-            match sight.picture.tables.len() - open.len() {
-                1 => "1 other table is".to_owned(),
-                others => format!("{} are", count(others, "other table")),
-            }
-        );
+        let current = match sight.picture.tables.len() - open.len() {
+            0 => String::new(),
+            others => format!("{} {} up to date. ", count(others, "other table"), words::agree(others, "is", "are")),
+        };
+        let note = current + "Servers are asked in turn, and after each change.";
         let body = match open.is_empty() {
+            true if sight.picture.tables.is_empty() => {
+                view! { <Empty title=format!("{} has no tables.", sight.cluster) /> }.into_any()
+            }
             true => view! { <Empty title="Every segment fits its table's config and schema." /> }.into_any(),
             false => {
                 view! { <Table head=["Table", "#Stale segments", "Why"]>{rows}</Table> <p class="note">{note}</p> }
                     .into_any()
             }
         };
-        let tables = sight.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())).collect();
         view! {
             <Header title="Refresh" trail=cluster::trail(sight, &[]) />
             {cluster::doubts(sight)}
-            <form class="filters"><Select name="table" label="Table" options=tables selected="" /> <button>"Change its config or schema"</button></form>
+            {cluster::table_picker(sight, "Change its config or schema")}
             <section class="panel">{body}</section>
         }
     });

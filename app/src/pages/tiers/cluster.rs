@@ -10,7 +10,7 @@ use leptos::prelude::*;
 use super::standing::{bar, tone};
 use crate::{
     pages::cluster,
-    ui::{Empty, Header, Select, Table, Tag, Tone},
+    ui::{Empty, Header, Table, Tag, Tone},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
@@ -35,12 +35,11 @@ pub async fn show(visit: Visit) -> PageResult {
             }
             .into_any(),
         };
-        let tables = sight.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())).collect();
         view! {
             <Header title="Tiers" trail=cluster::trail(sight, &[]) />
             {cluster::doubts(sight)}
+            {cluster::table_picker(sight, "Edit its policy")}
             <section class="panel">{body}</section>
-            <form class="filters"><Select name="table" label="Table" options=tables selected="" /> <button>"Edit its policy"</button></form>
         }
     });
     Ok(page.following(Topic::Cluster(&name)))
