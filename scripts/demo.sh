@@ -51,14 +51,45 @@ demo_guide() {
 Open $DECANT_URL and try these. Run the commands in a second terminal. Ctrl-C stops everything.
 
   1. Copy a table      Copy a table > orders, to west. Rows keep arriving while it runs.
-  2. Add a server      ./x demo add 4, then Rebalance > history_OFFLINE.
+  2. Add a server      ./x demo add 4, then Rebalance > history_OFFLINE. Choose batches, which leave you time for 3.
   3. Break that        ./x demo freeze 4 while it runs. The job names the cause. ./x demo thaw 4 repairs it.
   4. Share it          Share, on the job's page.
-  5. Add a cold tier   Tiers > history_OFFLINE, and change the age in its policy.
-  6. Add an index      Refresh > history_OFFLINE, and tick a range index.
-  7. Replace a server  Servers > Server_east_1 > Replace. When the job asks for the swap: ./x demo replace 1
+  5. Add a cold tier   Tiers > history_OFFLINE > Edit the policy. Make the age 14d.
+  6. Add an index      Refresh > history_OFFLINE > Change config or schema. Tick a range index.
+  7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
+
+The command line is $DECANT_BIN.
 
 TEXT
+}
+
+# Prints a Python expression over `answer`, which is what the console's API has at a path.
+ask_console() {
+  python3 -c "
+import json, urllib.request as web
+answer = json.load(web.build_opener(web.ProxyHandler({})).open('$DECANT_URL/api/v1$1'))
+print($2)"
+}
+
+# Does the operator's part of a replacement that has begun: the predownload, and then the swap.
+demo_replace() {
+  local number=$1 job token
+  job=$(ask_console /jobs "next((job['id'] for job in answer
+    if job['title'] == 'Replace Server_east_$number on east' and not job['finished_at']), '')")
+  [[ -n $job ]] || die "Start the replacement first: Servers > Server_east_$number > Plan a replacement."
+  token=$(ask_console "/jobs/$job/instructions" "answer['command'].split()[0].partition('=')[2]")
+  say "Predownloading"
+  DECANT_JOB_TOKEN=$token "$TARGET/debug/decant" predownload --properties "$(lab successor east "$number")"
+  say "Waiting until the job asks for the swap"
+  while :; do
+    case $(ask_console "/jobs/$job" "'ended' if answer['finished_at'] else [own['code'] for own in answer['findings']]") in
+      *replace.swap*) break ;;
+      ended) die "The job has ended, so the server stays." ;;
+    esac
+    sleep 1
+  done
+  say "Stopping the old server, and starting the new one"
+  lab swap east "$number"
 }
 
 # Does one thing to a server of east, in a demo that is running.
@@ -73,7 +104,7 @@ demo_server() {
       lab tenant east retail "$number" --add
       ;;
     freeze | thaw | kill | start) lab "$action" "east-server$number" ;;
-    replace) lab successor east "$number" >/dev/null && lab swap east "$number" ;;
+    replace) demo_replace "$number" ;;
     *) die "The demo can add, freeze, thaw, kill, start or replace a server." ;;
   esac
 }

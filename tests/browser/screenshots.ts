@@ -1,17 +1,33 @@
-// Remakes the pictures in docs/ by using the demo. Run it with `./x screenshots`.
+// Clicks through the demo's guided list, and remakes the pictures in docs/ on the way. Run it with `./x screenshots`.
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, type Page, test } from "@playwright/test";
-import { arrive, press } from "./fixtures.ts";
-import { lab } from "./lab.ts";
+import { arrive, follow, inspect, press } from "./fixtures.ts";
 
-const HISTORY = "/clusters/east/tables/history_OFFLINE";
+const ROOT = join(import.meta.dirname, "../..");
+const JOB = { timeout: 180_000 };
 
-async function shoot(page: Page, name: string): Promise<void> {
-  await page.screenshot({ path: join(import.meta.dirname, `../../docs/images/${name}.png`) });
+test.describe.configure({ timeout: 400_000 });
+
+async function shoot(page: Page, name: string, colorScheme: "light" | "dark" = "light"): Promise<void> {
+  await inspect(page);
+  await page.emulateMedia({ colorScheme });
+  await page.evaluate(() => scrollTo(0, 0));
+  await page.screenshot({ path: join(ROOT, `docs/images/${name}.png`) });
 }
 
-test("copy the demo's realtime table", async ({ page }) => {
-  await page.goto("/copy");
+function demo(action: string, server: number): void {
+  execFileSync(join(ROOT, "x"), ["demo", action, String(server)]);
+}
+
+async function open(page: Page, section: string): Promise<void> {
+  await page.goto("/clusters/east");
+  await follow(page, section);
+  await arrive(page, section);
+}
+
+test("copy a table", async ({ page }) => {
+  await open(page, "Copy a table");
   await page.getByRole("radio", { name: "orders", exact: true }).check();
   await press(page, "Continue");
   await arrive(page, "Copy orders from east");
@@ -22,60 +38,88 @@ test("copy the demo's realtime table", async ({ page }) => {
   await shoot(page, "review");
 
   await press(page, "Start copy");
-  await expect(page.getByText("with no row lost or doubled")).toBeVisible({ timeout: 180_000 });
-  await page.emulateMedia({ colorScheme: "dark" });
-  await shoot(page, "receipt");
+  await expect(page.getByText("with no row lost or doubled")).toBeVisible(JOB);
+  await shoot(page, "receipt", "dark");
 });
 
-test("edit a tier policy", async ({ page }) => {
-  await page.goto(`${HISTORY}/tiers/edit`);
-  await arrive(page, /Tier policy/);
-  await page.getByLabel("Older than").fill("14d");
-  await shoot(page, "tier-editor");
-});
-
-test("plan an index and a column", async ({ page }) => {
-  await page.goto(`${HISTORY}/config/edit`);
-  await arrive(page, /Change/);
-  await page.getByLabel("Range index on amount").check();
-  await page.getByLabel("Name", { exact: true }).fill("channel");
-  await press(page, "Make the plan");
-  await arrive(page, "Refresh history on east");
-  await shoot(page, "refresh-plan");
-});
-
-test("begin to replace a server", async ({ page }) => {
-  await page.goto("/clusters/east/servers/Server_east_1");
-  await press(page, "Replace");
-  await arrive(page, /Replace/);
-  await press(page, "Begin the replacement");
-  await expect(page.getByRole("button", { name: "Go on without it" })).toBeVisible();
-  await expect(page.getByRole("status").filter({ hasText: "Waiting" })).toBeVisible();
-  await shoot(page, "replace");
-  await press(page, "Cancel");
-  await press(page, "Cancel the job");
-  await expect(page.getByText("Cancelled.", { exact: true })).toBeVisible();
-});
-
-test("rebalance onto a server that freezes", async ({ page }) => {
-  lab("server", "east", "4");
-  lab("tenant", "east", "retail", "1", "2", "3", "4");
+test("add a server, break the rebalance, share it and repair it", async ({ page }) => {
+  demo("add", 4);
   await page.goto("/clusters/east/rebalance?table=history_OFFLINE");
   await arrive(page, "Rebalance");
   await press(page, "Make the plan");
   await arrive(page, /Rebalance history/);
   await shoot(page, "rebalance-plan");
 
-  await page
-    .getByRole("row", { name: /^Batches of/ })
-    .getByRole("button")
-    .click();
+  await page.getByRole("row", { name: "Batches of" }).getByRole("button").click();
   await expect(page.getByRole("row", { name: /^Batches of .* This plan$/ })).toBeVisible();
   await arrive(page, /Rebalance history/);
   await press(page, "Start rebalance");
   await expect(page.getByRole("img", { name: /^Replicas left to move/ })).toBeVisible();
-  lab("freeze", "east-server4");
-  await expect(page.getByRole("status").filter({ hasText: "Stalled" })).toBeVisible({ timeout: 120_000 });
-  await page.emulateMedia({ colorScheme: "dark" });
-  await shoot(page, "rebalance-stalled");
+  demo("freeze", 4);
+  try {
+    await expect(page.getByRole("status").filter({ hasText: "Stalled" })).toBeVisible(JOB);
+    await shoot(page, "rebalance-stalled", "dark");
+    await press(page, "Share");
+    await press(page, "Make a link");
+    await page.goto(await page.locator(".issued").innerText());
+    await inspect(page);
+  } finally {
+    demo("thaw", 4);
+  }
+  await expect(page.getByText("is serving where it should be")).toBeVisible(JOB);
+  await inspect(page);
+});
+
+test("add a cold tier", async ({ page }) => {
+  await open(page, "Tiers");
+  await follow(page, "history_OFFLINE");
+  await follow(page, "Edit the policy");
+  await arrive(page, /Tier policy/);
+  await page.getByLabel("Older than").fill("14d");
+  await shoot(page, "tier-editor");
+  await press(page, "Make the plan");
+  await arrive(page, /Change the tiers/);
+  await inspect(page);
+  await press(page, "Apply the policy");
+  await expect(page.getByText("is on its tier's servers")).toBeVisible(JOB);
+  await inspect(page);
+});
+
+test("add an index and a column", async ({ page }) => {
+  await open(page, "Refresh");
+  await follow(page, "history_OFFLINE");
+  await follow(page, "Change config or schema");
+  await arrive(page, /Change/);
+  await page.getByLabel("Range index on amount").check();
+  await page.getByLabel("Name", { exact: true }).fill("channel");
+  await press(page, "Make the plan");
+  await arrive(page, "Refresh history on east");
+  await shoot(page, "refresh-plan");
+  await press(page, "Save and refresh");
+  await expect(page.getByText("is up to date.")).toBeVisible(JOB);
+  await inspect(page);
+});
+
+test("replace a server", async ({ page }) => {
+  await open(page, "Servers");
+  await follow(page, "Server_east_1");
+  await arrive(page, "Server_east_1");
+  await press(page, "Plan a replacement");
+  await arrive(page, /Replace/);
+  await press(page, "Start replacement");
+  await expect(page.getByRole("button", { name: "Go on without it" })).toBeVisible();
+  await expect(page.getByRole("status").filter({ hasText: "Waiting" })).toBeVisible();
+  await shoot(page, "replace");
+  demo("replace", 1);
+  await expect(page.getByRole("status").filter({ hasText: "Verified" })).toBeVisible(JOB);
+  await inspect(page);
+});
+
+test("look back on the week", async ({ page }) => {
+  await open(page, "Jobs");
+  await inspect(page);
+  await follow(page, "Tables");
+  await follow(page, "orders_REALTIME");
+  await arrive(page, "orders_REALTIME");
+  await shoot(page, "table");
 });
