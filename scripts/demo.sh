@@ -55,7 +55,7 @@ Open $DECANT_URL and try these. Run the commands in a second terminal. Ctrl-C st
   3. Break that        ./x demo freeze 4 while it runs. The job names the cause. ./x demo thaw 4 repairs it.
   4. Share it          Share, on the job's page.
   5. Add a cold tier   Tiers > history_OFFLINE > Edit the policy. Make the age 14d.
-  6. Add an index      Refresh > history_OFFLINE > Change config or schema. Tick a range index.
+  6. Add an index      Refresh > history_OFFLINE > Change its config or schema. Tick a range index.
   7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
 
 The command line is $DECANT_BIN.

@@ -83,6 +83,6 @@ export async function inspect(page: Page): Promise<void> {
   }
   await page.setViewportSize({ width: 375, height: 800 });
   await keepPicture(page, "narrow");
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
+  expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), page.url()).toBe(375);
   await page.setViewportSize({ width: 1440, height: 900 });
 }

@@ -87,8 +87,8 @@ test("add a cold tier", async ({ page }) => {
 
 test("add an index and a column", async ({ page }) => {
   await open(page, "Refresh");
-  await follow(page, "history_OFFLINE");
-  await follow(page, "Change config or schema");
+  await page.getByLabel("Table", { exact: true }).selectOption("history_OFFLINE");
+  await press(page, "Change its config or schema");
   await arrive(page, /Change/);
   await page.getByLabel("Range index on amount").check();
   await page.getByLabel("Name", { exact: true }).fill("channel");
