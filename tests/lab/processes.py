@@ -95,7 +95,7 @@ def await_ready(started: list[str]) -> None:
     deadline = time.monotonic() + START_SECONDS
     for name in started:
         log = HOME / f"{name}.log"
-        while READY not in (text := log.read_text(errors="replace")):
+        while READY not in log.read_text(errors="replace"):
             time.sleep(0.5)
             if not pid(name) or time.monotonic() > deadline:
-                raise LabError(f"{name} did not start. The end of {log}:\n{text[-2000:]}")
+                raise LabError(f"{name} did not start. The end of {log}:\n{log.read_text(errors='replace')[-2000:]}")

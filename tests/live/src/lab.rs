@@ -56,7 +56,13 @@ async fn run(arguments: &str) -> String {
 
 async fn status() -> &'static Value {
     static STATUS: tokio::sync::OnceCell<Value> = tokio::sync::OnceCell::const_new();
-    STATUS.get_or_init(async || serde_json::from_str(&run("status").await).unwrap()).await
+    let prepare = async || {
+        let status = serde_json::from_str(&run("status").await).unwrap();
+        // An old server does not survive its start if a table is dropped meanwhile, so this one starts before any test.
+        run("server east 4").await;
+        status
+    };
+    STATUS.get_or_init(prepare).await
 }
 
 /// Writes straight to the terminal, past the capture of a passing test's output.

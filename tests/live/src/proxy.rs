@@ -7,7 +7,7 @@ use axum::{
     Router,
     body::Body,
     extract::{Request, State},
-    http::{StatusCode, header},
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
@@ -46,6 +46,7 @@ struct Shared {
     gateway: Option<(&'static str, &'static str)>,
     rule: Mutex<Rule>,
     calls: Mutex<Vec<String>>,
+    writes: Mutex<Vec<String>>,
     held: Mutex<usize>,
 }
 
@@ -64,6 +65,7 @@ impl Proxy {
             gateway,
             rule,
             calls: Mutex::default(),
+            writes: Mutex::default(),
             held: Mutex::default(),
         });
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -107,6 +109,11 @@ impl Proxy {
         self.shared.calls.lock().unwrap().clone()
     }
 
+    /// The calls that can change the cluster.
+    pub fn writes(&self) -> Vec<String> {
+        self.shared.writes.lock().unwrap().clone()
+    }
+
     /// How many calls have been left without an answer.
     pub fn held(&self) -> usize {
         *self.shared.held.lock().unwrap()
@@ -115,6 +122,11 @@ impl Proxy {
     pub async fn await_held(&self) {
         eventually("a call is held", async || if self.held() > 0 { Ok(()) } else { Err(self.calls()) }).await;
     }
+}
+
+/// Queries, checks and dry runs are posted too.
+pub(crate) fn is_write(method: &Method, target: &str) -> bool {
+    method != Method::GET && !["/sql", "/validate", "dryRun=true"].iter().any(|part| target.contains(part))
 }
 
 /// Ends the connection's task, without the message that a panic prints.
@@ -134,6 +146,9 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     }
     let call = format!("{} {}", head.method, target.split('?').next().unwrap());
     let fault = (shared.rule.lock().unwrap())(&call);
+    if is_write(&head.method, &target) {
+        shared.writes.lock().unwrap().push(call.clone());
+    }
     shared.calls.lock().unwrap().push(call);
     match fault {
         Fault::Unavailable => return StatusCode::SERVICE_UNAVAILABLE.into_response(),

@@ -17,7 +17,7 @@ use axum::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Console, Lab, http, project};
+use crate::{Console, Lab, http, project, proxy::is_write};
 
 const SERVER_SETTINGS: &str = "GET /appconfigs of a server";
 
@@ -135,7 +135,7 @@ async fn answer(State(reel): State<Shared>, request: Request) -> (StatusCode, Ve
     let is_query = head.uri.path().ends_with("/sql");
     let call =
         format!("{} {}{}", head.method, head.uri, if is_query { String::from_utf8_lossy(&body) } else { "".into() });
-    let writes = head.method != "GET" && !is_query && !call.contains("dryRun=true") && !call.contains("/validate");
+    let writes = is_write(&head.method, &head.uri.to_string());
     let (upstream, stretch) = {
         let reel = reel.lock().unwrap();
         (reel.upstream.clone(), reel.stretches.len() - 1)

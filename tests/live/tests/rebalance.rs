@@ -14,7 +14,9 @@ async fn a_new_server_gets_its_share_while_queries_stay_complete() {
     let job = lab.east.with_complete_queries(&table.name, console.rebalance(&arguments)).await.verified().json;
     assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_values()), [6; 4]);
     let board = &job["detail"]["tables"][0];
-    assert_eq!((&board["attempts"][0]["rebalance"]["status"], &board["lowest_serving"]), (&json!("DONE"), &json!(1)));
+    assert_eq!(board["attempts"][0]["rebalance"]["status"], "DONE");
+    // A segment is down to one replica only briefly, which a sample can miss.
+    assert!(matches!(board["lowest_serving"].as_u64(), Some(1 | 2)), "{board}");
     assert_eq!(board["attempts"][0]["rebalance"]["initial_to_target"]["replicas"], job["progress"]["done"]);
 }
 

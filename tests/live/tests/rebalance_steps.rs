@@ -61,17 +61,20 @@ async fn balanced_low_disk_and_batched_runs_take_the_simulated_steps() {
 async fn replica_groups_take_the_simulated_steps() {
     let lab = Lab::shared().await;
     let (table, console) =
-        (lab.sample_on("1 2 3", "offline", 0, "--days 9 --rows-per-day 100").await, Console::watching(&lab).await);
-    lab.retag(&table, "1 2 3 4").await;
+        (lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await, Console::watching(&lab).await);
+    lab.retag(&table, "3 4").await;
     let groups = |config: &mut Value| {
         config["routing"] = json!({"instanceSelectorType": "strictReplicaGroup"});
         config["instanceAssignmentConfigMap"] = json!({"OFFLINE": {
             "tagPoolConfig": {"tag": format!("{table}_OFFLINE")},
-            "replicaGroupPartitionConfig": {"replicaGroupBased": true, "numReplicaGroups": 2, "numInstancesPerReplicaGroup": 2},
+            "replicaGroupPartitionConfig": {"replicaGroupBased": true, "numReplicaGroups": 2},
         }});
     };
     lab.east.edit_config(&table.name, "OFFLINE", groups).await;
     assert!(compare(&lab, &console, &table, "OFFLINE", "").await >= 2);
+    // How Pinot pairs four servers depends on the table's name, and so does the number of steps.
+    lab.retag(&table, "1 2 3 4").await;
+    assert!(compare(&lab, &console, &table, "OFFLINE", "").await >= 1);
 }
 
 #[tokio::test]

@@ -67,13 +67,9 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"signing-key"), verified.body.as_bytes());
     assert_eq!(verified.headers["x-decant-signature"], format!("sha256={}", hex::encode(signature)));
 
-    // The proxies know independently what was sent. Checks and queries are posted too, and change nothing.
+    // The proxies know independently what was sent.
     let writes = |proxy: &Proxy| {
-        let changes =
-            |call: &String| !call.starts_with("GET") && !["/validate", "/sql"].iter().any(|part| call.contains(part));
-        let mut writes = Vec::from_iter(
-            proxy.calls().into_iter().filter(changes).map(|call| call.split('?').next().unwrap().to_owned()),
-        );
+        let mut writes = proxy.writes();
         writes.sort();
         writes
     };

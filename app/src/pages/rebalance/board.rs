@@ -63,7 +63,7 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
             {board.reloads.map(|(done, all)| view! { <Fact label="Directories changed" value=format!("{} of {}", number(done), number(all)) note="replicas" /> })}
             <Fact label=label value=time note=why />
             <Fact label=format!("Fewest serving replicas{when}") value=fewest.map_or_else(unknown, |fewest| fewest.to_string())
-                note=lowest.map(|lowest| format!("the lowest so far is {lowest}")).unwrap_or_default() />
+                note=lowest.map(|lowest| format!("the lowest seen is {lowest}")).unwrap_or_default() />
             <Fact label=format!("Queries{when}") value=queries note=gaps />
         </dl>
     }
