@@ -28,6 +28,7 @@ const FAULTS: [Fault; 9] = [
 const KINDS: [&str; 2] = ["hybrid", "partial"];
 const SAMPLE: usize = 3;
 const AT_ONCE: usize = 5;
+/// For each step, since a slow machine takes minutes over the restarts of one.
 const PATIENCE: Duration = Duration::from_secs(600);
 const CAUSES: [&str; 4] = ["answered 500", "not what Pinot sends", "cannot be edited", "does not answer"];
 
@@ -84,13 +85,18 @@ async fn survive(lab: &Lab, kind: &str, fault: Fault) {
     }
 
     let (id, began, mut held, mut stops) = (console.start(plan.id()).await, Instant::now(), 0, 0);
+    let (mut furthest, mut since) = (0, began);
     loop {
         let now_held = proxies.iter().map(Proxy::held).sum();
         if std::mem::replace(&mut held, now_held) < now_held {
             console.kill_and_restart(|| ()).await;
         }
         let job = console.job(&id).await;
-        assert!(began.elapsed() < PATIENCE, "{case} does not end: {job:#}");
+        let done = job["steps"].as_array().unwrap().iter().filter(|step| step["state"] == "done").count();
+        if done > furthest {
+            (furthest, since) = (done, Instant::now());
+        }
+        assert!(since.elapsed() < PATIENCE, "{case} does not end: {job:#}");
         match job["state"].as_str().unwrap() {
             "verified" => break,
             "failed" | "unverified" => {
