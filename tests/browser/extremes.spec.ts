@@ -6,6 +6,9 @@ import { addresses, dropEverywhere, lab } from "./lab.ts";
 const OF_A_CLUSTER = ["", "/tables", "/servers", "/rebalance", "/tiers", "/refresh", "/safe-to-stop"];
 const OF_A_TABLE = ["", "/segments", "/config", "/versions", "/refresh", "/tiers", "/tiers/edit", "/config/edit"];
 
+// Each test runs axe on some twenty pages.
+test.describe.configure({ timeout: 600_000 });
+
 async function inspectOpenPage(page: Page): Promise<void> {
   await arrive(page, /./);
   expect(await page.evaluate(() => document.documentElement.scrollWidth), page.url()).toBe(1440);
