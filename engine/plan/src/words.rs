@@ -19,9 +19,9 @@ pub fn count(value: impl TryInto<u64>, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
-/// Exact below a million, then `1.84 M` and `1.84 B`.
+/// Exact below a million, then `1.84 billion`. A letter would read as bytes.
 pub fn rounded(value: u64) -> String {
-    if value < 1_000_000 { number(value) } else { scaled(value as f64 / 1e6, &["M", "B", "T"]) }
+    if value < 1_000_000 { number(value) } else { scaled(value as f64 / 1e6, &["million", "billion", "trillion"]) }
 }
 
 /// Decimal units, as disks and networks are sold.
@@ -101,7 +101,7 @@ mod tests {
     fn numbers_are_grouped_and_counted() {
         assert_eq!([number(0), number(999), number(1000), number(613_204_118)], ["0", "999", "1,000", "613,204,118"]);
         assert_eq!([count(1, "row"), count(2066, "row")], ["1 row", "2,066 rows"]);
-        assert_eq!([rounded(999_999), rounded(1_840_000_000)], ["999,999", "1.84 B"]);
+        assert_eq!([rounded(999_999), rounded(1_840_000_000)], ["999,999", "1.84 billion"]);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Whether one table's loaded copies are current, and whether its archives are.
 
+use std::collections::BTreeMap;
+
 use decant_jobs::refresh::OPERATION;
 use decant_plan::{
     refresh::{StaleGroup, Staleness},
@@ -67,7 +69,11 @@ fn verdict(cluster: &str, stale: &Staleness) -> impl IntoView + use<> {
         view! { <Notice tone=Tone::Warn lead=lead action=plan_button(cluster, table, false)>""</Notice> }
     });
     let doubt = (*unknown > 0).then(|| {
-        let why = words::list(unanswered.iter().map(|(server, why)| format!("{server} ({})", why.trim_end_matches('.'))));
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for (server, why) in unanswered {
+            by_reason.entry(why.trim_end_matches('.')).or_default().push(server);
+        }
+        let why = words::list(by_reason.into_iter().map(|(why, servers)| format!("{} ({why})", words::list(servers))));
         view! { <Notice tone=Tone::Plain lead=format!("Nothing is known of {}.", count(*unknown, "replica"))>{format!("They are on {why}.")}</Notice> }
     });
     let fine = (stale_segments + unknown + in_error == 0).then(|| {

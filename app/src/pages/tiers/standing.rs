@@ -121,7 +121,7 @@ fn misfits(cluster: &str, standing: &Standing) -> Option<impl IntoView + use<>> 
         standing.directories_as_of.map(|at| view! { "Directories as of " <Moment at=at show=Show::Clock /> }),
     );
     Some(view! {
-        <Panel title="Replicas that are not in place" aside=aside.into_any()>
+        <Panel title="Replicas not known to be in place" aside=aside.into_any()>
             <div class="bounded"><Table head=["Segment", "Server", "State", "Due on", "Recorded target", "Directory"]>{rows}</Table></div>
             {(unshown > 0).then(|| view! { <p class="note">{format!("Worst first. {} more are not shown.", number(unshown))}</p> })}
         </Panel>
