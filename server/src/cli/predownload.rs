@@ -9,6 +9,7 @@ use decant_jobs::{
 use decant_plan::{
     address::{http_address, tidy, zookeeper_address},
     replace::predownload::{Ending, Predownload, TOKEN_VARIABLE},
+    typed::given,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -126,7 +127,7 @@ impl Command {
     }
 
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let (tally, token) = (Tally::default(), self.token.as_deref().map(tidy).filter(|token| !token.is_empty()));
+        let (tally, token) = (Tally::default(), given(&self.token));
         let result = match self.settings() {
             Ok(settings) => tokio::select! {
                 result = predownload::run(&settings, &tally) => result,

@@ -13,6 +13,7 @@ use crate::{
     model::{Amount, find_name, split_table_name},
     picture::Picture,
     review::{Call, Planned, Review, Step},
+    typed::given,
     words::{self, count},
 };
 
@@ -80,7 +81,7 @@ impl MigrationIntent {
             name.ok_or_else(|| format!("{} has no table {typed:?}.", self.from))
         };
         let mut tables = self.tables.iter().map(proper).collect::<Result<Vec<_>, _>>()?;
-        if let Some(typed) = self.tenant.as_deref().map(tidy).filter(|tenant| !tenant.is_empty()) {
+        if let Some(typed) = given(&self.tenant) {
             if let Some((table, _)) = known.iter().find(|(_, tenants)| tenants.is_empty()) {
                 return Err(format!(
                     "The config of {table} cannot be read, so it may belong to {typed}. Name the tables instead."
