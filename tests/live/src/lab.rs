@@ -141,13 +141,9 @@ impl Lab {
         self.sample_called(unique(kind), kind, rows, options).await
     }
 
-    /// A sample on a tenant of its own name, which has these of east's servers. Server 4 is started for it.
+    /// A sample on a tenant of its own name, which has these of east's four servers.
     pub async fn sample_on(&self, servers: &str, kind: &str, rows: u64, options: &str) -> Sample {
-        static STARTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         let name = unique(kind);
-        let starting = STARTING.lock().await;
-        run("server east 4").await;
-        drop(starting);
         run(&format!("tenant east {name} {servers}")).await;
         self.sample_called(name.clone(), kind, rows, &format!("--tenant {name} {options}")).await
     }
