@@ -9,6 +9,7 @@ pub mod diff;
 pub mod finding;
 pub mod json_text;
 pub mod model;
+pub mod natural;
 pub mod picture;
 pub mod rebalance;
 pub mod receipt;

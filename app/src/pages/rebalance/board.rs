@@ -6,6 +6,7 @@ use decant_jobs::{
 };
 use decant_plan::{
     model::{Convergence, PinotJob},
+    natural,
     rebalance::{Board, Phase, ServerProgress, TableBoard},
     words::{self, bytes, count, duration, number},
 };
@@ -109,7 +110,7 @@ fn fraction(done: u64, all: u64) -> String {
 }
 
 fn servers(visit: &Visit, job: &Job, board: &Board) -> Option<impl IntoView + use<>> {
-    let mut servers = Vec::from_iter(board.servers());
+    let mut servers = natural::sorted(board.servers(), |(server, _)| server);
     servers.first()?;
     servers.sort_by_key(|(_, one)| (one.errors == 0, (one.added * 1000).checked_div(one.adds).unwrap_or(1001)));
     let row = |(server, one): &(&str, ServerProgress)| {

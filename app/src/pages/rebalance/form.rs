@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use decant_jobs::{Error, Sight, rebalance::OPERATION};
 use decant_plan::{
+    natural,
     rebalance::{
         Options, RebalanceDetail, RebalanceIntent, Scope,
         options::{Range, SETTINGS, Setting},
@@ -68,7 +69,7 @@ fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceInt
             (
                 "Server",
                 "It loses its tags, and its tables are rebalanced until it is empty.",
-                picture.servers().map(|one| held(&one.id)).collect(),
+                natural::sorted(picture.servers(), |one| &one.id).iter().map(|one| held(&one.id)).collect(),
             )
         }
     };

@@ -3,6 +3,7 @@
 use decant_jobs::{Plan, rebalance::OPERATION};
 use decant_plan::{
     model::InstanceState,
+    natural,
     rebalance::{Choice, Outlook, PreCheck, RebalanceDetail, ServerImpact, TableOutlook, options::SETTINGS},
     words::{self, bytes, count, number},
 };
@@ -94,7 +95,7 @@ pub fn choices(visit: &Visit, plan: &Plan, detail: &RebalanceDetail) -> Option<A
 }
 
 pub fn servers(visit: &Visit, cluster: &str, outlook: &Outlook) -> Option<impl IntoView + use<>> {
-    let mut servers: Vec<&ServerImpact> = outlook.servers.iter().collect();
+    let mut servers: Vec<&ServerImpact> = natural::sorted(&outlook.servers, |one| &one.server);
     let most = servers.iter().map(|one| one.before.replicas + one.adds.replicas).max()?.max(1);
     if servers.len() > MOST_ROWS {
         servers.sort_by_key(|one| std::cmp::Reverse(one.adds.replicas + one.drops.replicas));

@@ -2,6 +2,7 @@
 
 use decant_jobs::Error;
 use decant_plan::{
+    natural,
     picture::Picture,
     replace::stop::{Impact, StopReport},
     words::{self, number},
@@ -52,8 +53,9 @@ fn chips(visit: &Visit, picture: &Picture, chosen: &[String]) -> Option<impl Int
         let toggled = Vec::from_iter(chosen.iter().filter(|own| *own != id).chain((!is_chosen).then_some(id)).cloned());
         view! { <a class="chip" href=visit.with(&[("servers", &toggled.join(","))]) aria-current=is_chosen.then_some("true")>{id.clone()}</a> }
     };
-    (picture.servers().count() <= MOST_CHIPS)
-        .then(|| view! { <p class="chips">{picture.servers().map(|server| chip(&server.id)).collect_view()}</p> })
+    let servers = natural::sorted(picture.servers(), |server| &server.id);
+    (servers.len() <= MOST_CHIPS)
+        .then(|| view! { <p class="chips">{servers.iter().map(|server| chip(&server.id)).collect_view()}</p> })
 }
 
 fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error>>) -> AnyView {

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Health, Listing, Load, Picture, Query, Table};
-use crate::model::{Amount, Instance, InstanceState, TableType};
+use crate::{
+    model::{Amount, Instance, InstanceState, TableType},
+    natural::Natural,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TableRow {
@@ -118,8 +121,8 @@ impl Picture {
             "size" => self.load_of(&server.id).amount.bytes,
             _ => 0,
         };
-        let keys = self.servers().filter(wanted).map(|server| (key(server), &server.id)).collect();
-        query.page(self.servers().count(), keys, reversed, |(_, id)| self.server_row(&self.instances[*id]))
+        let keys = self.servers().filter(wanted).map(|server| (key(server), Natural(&server.id))).collect();
+        query.page(self.servers().count(), keys, reversed, |(_, id)| self.server_row(&self.instances[id.0]))
     }
 
     /// Every table of which this server is assigned a replica.

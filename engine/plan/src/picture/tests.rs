@@ -214,3 +214,15 @@ fn a_change_rebuilds_only_its_table_and_no_secret_is_kept() {
     assert_eq!(after.one_table(" DB.T ").unwrap().name, "db.t_OFFLINE");
     assert_eq!(after.one_table("db").unwrap_err(), "There is no table \"db\". Alike: db.t_OFFLINE.");
 }
+
+#[test]
+fn servers_are_listed_as_people_count() {
+    let mut cluster = Cluster::with("", "");
+    for id in ["Server_pinot-10_8098", "Server_pinot-2_8098", "Server_pinot-1_8098"] {
+        cluster.instance(id, |_| {});
+    }
+    let query = Query(url::form_urlencoded::parse(b"sort=name&q=pinot").into_owned().collect());
+    let listed = cluster.picture().list_servers(&query).unwrap().rows;
+    let names = Vec::from_iter(listed.iter().map(|row| row.id.as_str()));
+    assert_eq!(names, ["Server_pinot-1_8098", "Server_pinot-2_8098", "Server_pinot-10_8098"]);
+}

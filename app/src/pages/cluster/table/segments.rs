@@ -4,6 +4,7 @@ use decant_jobs::Error;
 use decant_plan::{
     Time,
     model::SegmentStatus,
+    natural,
     picture::{Health, SegmentRow, Segments},
     words::{bytes, number},
 };
@@ -49,7 +50,8 @@ pub async fn list(visit: Visit) -> PageResult {
 fn filters(visit: &Visit, segments: &Segments) -> impl IntoView + use<> {
     let [search, health, server] = ["q", "health", "server"].map(|key| visit.query(key).unwrap_or_default().to_owned());
     let healths = options("Any health", Health::ALL.map(|one| (one, one.label())));
-    let servers = options("Any server", segments.layout().servers().iter().map(|id| (id, id)));
+    let servers = natural::sorted(segments.layout().servers(), |id| id);
+    let servers = options("Any server", servers.into_iter().map(|id| (id, id)));
     // These are set by following a link, and can only be taken off here.
     let linked =
         [("partition", "Partition "), ("tier", "Tier "), ("record", "Record "), ("from", "From "), ("to", "Before ")];

@@ -1,6 +1,7 @@
 //! How a table stands: its health, its segments over time, its servers and its partitions.
 
 use decant_plan::{
+    natural,
     picture::{Health, Holding, PartitionRow, TableStatus},
     words::{bytes, count, number},
 };
@@ -90,7 +91,8 @@ fn partitions(list: &str, status: &TableStatus) -> impl IntoView + use<> {
     }
 }
 
-fn replica_map(list: &str, mut servers: Vec<Holding>) -> impl IntoView + use<> {
+fn replica_map(list: &str, servers: Vec<Holding>) -> impl IntoView + use<> {
+    let mut servers = natural::sorted(servers, |holding| &holding.server);
     let most = servers.iter().map(|holding| holding.load.replicas).max().unwrap_or(0);
     let unshown = servers.len().saturating_sub(MOST_SERVERS);
     servers.sort_by_key(|holding| (holding.state, holding.load.serving == holding.load.replicas));
