@@ -31,6 +31,8 @@ pub enum Fault {
     Fail,
     /// The answer is 500, and Pinot has carried the call out.
     FailReply,
+    /// The answer names a cancelled job, and Pinot has done nothing. So it goes when two write its record of jobs.
+    LoseCancel,
     Delay,
     /// The connection breaks half-way through the reply.
     BreakOff,
@@ -153,6 +155,7 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     match fault {
         Fault::Unavailable => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Fault::Fail => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Fault::LoseCancel => return r#"["a job"]"#.into_response(),
         Fault::Drop => hang_up(),
         _ => {}
     }

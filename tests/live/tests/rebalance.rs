@@ -28,24 +28,28 @@ async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
         (lab.sample_on("1 2", "offline", 0, "--days 8").await, Proxy::before(&lab.east.controller).await);
     let mut console = Console::between(&east.url, &lab.west.controller).await;
     lab.retag(&table, "3 4").await;
-    let slowly = format!("{table} --batch 1 --set externalViewCheckIntervalInMs=3000");
-    let job = console.start(console.rebalance(&slowly).await.id()).await;
+    // Each job has to outlast several of the console's polls, however busy the lab is.
+    let paced = |millis: u32| format!("{table} --batch 1 --set externalViewCheckIntervalInMs={millis}");
+    let job = console.start(console.rebalance(&paced(30_000)).await.id()).await;
     console
         .await_value(&format!("/jobs/{job}"), "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS"))
         .await;
     assert!(console.rebalance(&table.name).await.finding_codes().contains(&"rebalance.running"));
 
-    east.disturb(|call| if call.starts_with("DELETE") { Fault::Unavailable } else { Fault::None });
-    let refused = console.run(&format!("jobs {job} --cancel")).await;
-    assert!(refused.code == 1 && refused.stderr.contains("the job goes on"), "{refused:?}");
-    east.calm();
+    for fault in [Fault::Unavailable, Fault::LoseCancel] {
+        east.disturb(move |call| if call.starts_with("DELETE") { fault } else { Fault::None });
+        let refused = console.run(&format!("jobs {job} --cancel")).await;
+        assert!(refused.code == 1 && refused.stderr.contains("the job goes on"), "{refused:?}");
+    }
+    let mut once = Some(Fault::LoseCancel);
+    east.disturb(move |call| once.take_if(|_| call.starts_with("DELETE")).unwrap_or(Fault::None));
     let cancelled = console.run(&format!("jobs {job} --cancel")).await.json;
     assert!(cancelled["message"].as_str().unwrap().contains("of 16 replicas had moved"), "{cancelled}");
     let pinot_job = cancelled["detail"]["tables"][0]["attempts"][0]["id"].as_str().unwrap();
     let status = lab.east.get(&format!("/rebalanceStatus/{pinot_job}")).await;
     assert_eq!(status["tableRebalanceProgressStats"]["status"], "CANCELLED");
 
-    let job = console.start(console.rebalance(&format!("{table} --batch 2")).await.id()).await;
+    let job = console.start(console.rebalance(&paced(6000)).await.id()).await;
     console
         .await_value(&format!("/jobs/{job}"), "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS"))
         .await;

@@ -31,6 +31,7 @@ const RECORD_PATIENCE_SECONDS: i64 = 60;
 /// Once Pinot has ended, a job that can only wait for stuck servers gives its lock back after this long.
 const STUCK_PATIENCE_SECONDS: i64 = 300;
 const BATCH_IN_A_WINDOW: u32 = 20;
+const MOST_CANCELS: u32 = 10;
 
 /// How far Pinot has been asked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -360,7 +361,17 @@ pub(super) async fn withdraw(engine: &Engine, job: &Job, table: &str) -> Result<
     let picture = watcher.look_afresh().await?.picture;
     let is_other = |running: &PinotJob| matches!(&asked, Some(Asked::Running { id, .. }) if id != original_id(running));
     if !picture.running_rebalance(table).is_some_and(is_other) {
-        watcher.pinot().cancel_rebalance(table).await?;
+        cancel(&watcher, table).await?;
     }
     engine.store.write_note(&job.id, &notes::asked(table), serde_json::to_string(&Asked::Not)?).await
+}
+
+/// Pinot drops a cancel if any job writes its record at that moment, and answers as if it had worked.
+async fn cancel(watcher: &Watcher, table: &str) -> Result<()> {
+    for _ in 0..MOST_CANCELS {
+        if watcher.pinot().cancel_rebalance(table).await?.is_empty() {
+            return Ok(());
+        }
+    }
+    Err(Error::Interrupted(format!("Pinot still rebalances {table} after {MOST_CANCELS} requests to stop. Try again.")))
 }

@@ -83,7 +83,8 @@ impl Pinot {
         Ok((launch, reply.segment_assignment))
     }
 
-    /// The step that is in the ideal state still completes. Returns the ids of the jobs that were running.
+    /// The step that is in the ideal state still completes. Returns the ids of the jobs that were running,
+    /// whether or not they could be stopped.
     pub async fn cancel_rebalance(&self, table: &str) -> Result<Vec<String>> {
         let request = Request::on_half(Method::DELETE, "tables", table, "rebalance").repeatable();
         Ok(optional(self.fetch(request).await)?.unwrap_or_default())
