@@ -9,7 +9,7 @@ use decant_plan::{
     picture::{Picture, Segments, Table},
     rebalance::{
         self, MISSES_SEGMENTS, Moves, Options, Outlook, Phase, Sizes, Standing, TableBoard,
-        options::{ATTEMPTS, BATCH, BOOTSTRAP, HEARTBEAT},
+        options::{ATTEMPTS, BATCH, BOOTSTRAP},
         stall,
     },
     seen::Unread,
@@ -239,7 +239,7 @@ impl Mover<'_> {
                         .map(|()| false);
                 }
                 (Asked::Running { .. }, Some((job, record))) if job.is_running() => {
-                    let heartbeat = Options::recorded(&record.config).number(HEARTBEAT);
+                    let heartbeat = Options::recorded(&record.config).heartbeat_millis();
                     let silent_since = diagnosis.heartbeat(job, seen_at);
                     let lost = stall::lost_controller(self.name(), heartbeat, segments.len(), silent_since, seen_at);
                     // Pinot keeps all jobs in one record, and drops a job's last word if another writes at that moment.

@@ -19,7 +19,8 @@ pub const CONSUMING: &str = "includeConsuming";
 pub const MINIMISE: &str = "minimizeDataMovement";
 pub const UPDATE_TIER: &str = "updateTargetTier";
 pub const DISK_LIMIT: &str = "diskUtilizationThreshold";
-pub const HEARTBEAT: &str = "heartbeatIntervalInMs";
+const CHECK_EVERY: &str = "externalViewCheckIntervalInMs";
+const HEARTBEAT: &str = "heartbeatIntervalInMs";
 pub const ATTEMPTS: &str = "maxAttempts";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,7 +79,7 @@ pub const SETTINGS: [(&str, &[Setting]); 4] = [
         setting("forceCommitBatchStatusCheckTimeoutMs", Range::From(1), "180000", "Wait for commits (ms)", "After this, the rebalance fails."),
     ]),
     ("Timing and retries", &[
-        setting("externalViewCheckIntervalInMs", Range::From(1), "1000", "Check a step every (ms)", "How often Pinot looks whether a step is done."),
+        setting(CHECK_EVERY, Range::From(1), "1000", "Check a step every (ms)", "How often Pinot looks whether a step is done."),
         setting("externalViewStabilizationTimeoutInMs", Range::From(1), "3600000", "Wait for a step (ms)", "With no progress for this long, the rebalance fails."),
         setting(HEARTBEAT, Range::From(1), "5000", "Heartbeat (ms)", "Decant notices a lost controller by this."),
         setting("heartbeatTimeoutInMs", Range::From(1), "3600000", "Heartbeat timeout (ms)", "After this silence, Pinot itself gives the job up."),
@@ -175,6 +176,11 @@ impl Options {
         self.get(name).parse().unwrap_or(-1)
     }
 
+    /// Pinot writes a heartbeat only when it checks a step.
+    pub fn heartbeat_millis(&self) -> i64 {
+        self.number(HEARTBEAT).max(self.number(CHECK_EVERY))
+    }
+
     pub fn disk_limit(&self) -> f64 {
         self.get(DISK_LIMIT).parse().ok().filter(|share| *share >= 0.0).unwrap_or(0.9)
     }
@@ -203,5 +209,11 @@ mod tests {
         assert!(read(r#"{"batchSizePerServer": 0}"#).unwrap_err().contains("-1 or a positive whole number"));
         assert!(read(r#"{"dryRun": false}"#).unwrap_err().contains("There is no option"));
         assert!(settings().all(|setting| setting.proper(setting.default).as_deref() == Ok(setting.default)));
+    }
+
+    #[test]
+    fn a_heartbeat_is_due_no_sooner_than_the_next_check() {
+        assert_eq!(Options::default().heartbeat_millis(), 5000);
+        assert_eq!(Options::default().with(CHECK_EVERY, 60_000).heartbeat_millis(), 60_000);
     }
 }
