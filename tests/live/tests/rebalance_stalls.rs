@@ -141,19 +141,21 @@ fn hide_a_file(lab: &Lab, table: &Sample) -> (String, impl FnOnce()) {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 12").await, Console::watching(&lab).await);
     let (segment, restore) = hide_a_file(&lab, &table);
     lab.retag(&table, "1 4").await;
     let failed = console.rebalance(&format!("{table} --apply")).await;
-    assert_eq!((failed.code, &failed.json["progress"]["done"]), (1, &json!(2)), "{:#}", failed.json);
+    // Pinot gives up at the first error, when any number of the other replicas may have loaded.
+    assert_eq!(failed.code, 1, "{:#}", failed.json);
     names_server_4(&failed.json["findings"][0], "stall.missing_file");
     assert_eq!(failed.json["findings"][0]["subjects"], json!([segment]));
 
     // Pinot calls a second run done, because the segment is at its target.
-    assert_eq!(console.run(&format!("jobs {} --resume --follow", failed.id())).await.json["state"], "failed");
+    let again = console.run(&format!("jobs {} --resume --follow", failed.id())).await.json;
+    assert_eq!((&again["state"], &again["progress"]["done"]), (&json!("failed"), &json!(11)), "{again:#}");
     restore();
     console.run(&format!("jobs {} --remedy reset:{table}_OFFLINE --follow", failed.id())).await.verified();
-    assert_eq!(lab.east.settled_replicas(&table.name, "OFFLINE").await["4"], 3);
+    assert_eq!(lab.east.settled_replicas(&table.name, "OFFLINE").await["4"], 12);
 }
 
 #[tokio::test]
