@@ -48,7 +48,8 @@ fn build_wasm(root: &Path, out: &Path) -> Result<PathBuf> {
     let target_dir = out.ancestors().nth(4).context("OUT_DIR is inside the target folder")?.join("wasm-build");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root).args(["build", "--locked", "--package", "decant-app", "--features", "hydrate"]);
-    cargo.args(["--profile", "wasm", "--target", TARGET, "--target-dir"]).arg(&target_dir);
+    let profile = if is_release() { "wasm" } else { "wasm-dev" };
+    cargo.args(["--profile", profile, "--target", TARGET, "--target-dir"]).arg(&target_dir);
     // The host's flags do not suit WebAssembly, but both sides must agree on how views are typed.
     let erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
     cargo.env("CARGO_ENCODED_RUSTFLAGS", if erased { "--cfg\x1ferase_components" } else { "" });
@@ -57,7 +58,12 @@ fn build_wasm(root: &Path, out: &Path) -> Result<PathBuf> {
         cargo.status()?.success(),
         "The WebAssembly did not build. If its target is missing: rustup target add {TARGET}"
     );
-    Ok(target_dir.join(TARGET).join("wasm/decant_app.wasm"))
+    Ok(target_dir.join(TARGET).join(profile).join("decant_app.wasm"))
+}
+
+/// Only a release is worth the minutes that it takes to make the download small.
+fn is_release() -> bool {
+    env::var("PROFILE").is_ok_and(|profile| profile == "release")
 }
 
 /// Writes `assets.rs`, which `src/web/assets.rs` includes.
@@ -66,9 +72,10 @@ fn embed(out: &Path, files: &[(&str, &str, Vec<u8>)]) -> Result<()> {
     files.hash(&mut fingerprint);
     let mut code =
         format!("pub const BASE: &str = \"/assets/{:x}\";\nstatic ASSETS: &[Asset] = &[\n", fingerprint.finish());
+    let (gzip_level, brotli_level) = if is_release() { (9, 11) } else { (1, 1) };
     for (name, media_type, plain) in files {
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-        let mut brotli = brotli::CompressorWriter::new(Vec::new(), 4096, 11, 22);
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(gzip_level));
+        let mut brotli = brotli::CompressorWriter::new(Vec::new(), 4096, brotli_level, 22);
         gzip.write_all(plain).and(brotli.write_all(plain))?;
         write!(code, "Asset {{ name: {name:?}, media_type: {media_type:?}")?;
         for (form, bytes) in [("plain", plain), ("gzip", &gzip.finish()?), ("brotli", &brotli.into_inner())] {
