@@ -9,6 +9,7 @@ mod job;
 mod jobs;
 mod jump;
 mod mode;
+mod moves;
 mod operations;
 mod plan;
 mod rebalance;

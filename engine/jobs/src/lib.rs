@@ -13,6 +13,7 @@ mod data;
 mod engine;
 mod error;
 mod job;
+mod kit;
 mod life;
 mod operation;
 mod plans;
@@ -44,6 +45,7 @@ pub use decant_pinot::{Authorization, Connection, ZooKeeperAccess, predownload, 
 pub use engine::{Engine, EngineSettings};
 pub use error::{Error, Result};
 pub use job::{Event, Job, JobFilter, JobState, Progress, Sample, StepRecord, StepState};
+pub use kit::replicas::{BYTES_LEFT, FEWEST_SERVING};
 pub use life::life;
 pub use plans::{Consent, Plan, new_id};
 pub use retention::{ALERT_LIFE, Retention};

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
-    model::{Disk, Instance, Pulse, integer},
-    replace::DataDirectories,
+    model::{DataDirectories, Disk, Instance, Pulse, integer},
     tiers::Directories,
 };
 use serde_json::Value;

@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock, so every decision can be tested on data and can run in a browser.
 
 pub mod address;
+pub mod checks;
 pub mod compare;
 pub mod copy;
 pub mod diff;

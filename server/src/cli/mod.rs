@@ -9,6 +9,7 @@ mod copy;
 mod data;
 mod jobs;
 mod migration;
+mod moves;
 mod operation;
 pub mod output;
 mod plan;

@@ -8,7 +8,7 @@ use decant_jobs::{
 };
 use decant_plan::{
     address::{http_address, tidy, zookeeper_address},
-    replace::predownload::{Ending, Predownload, TOKEN_VARIABLE},
+    model::predownload::{Ending, Predownload, TOKEN_VARIABLE},
     typed::given,
 };
 use indicatif::{ProgressBar, ProgressStyle};

@@ -1,11 +1,17 @@
 //! `decant rebalance`.
 
 use decant_plan::{
-    rebalance::{Options, Outlook, RebalanceDetail, RebalanceIntent, options},
-    words::{bytes, count, number},
+    model::{Options, options},
+    rebalance::{RebalanceDetail, RebalanceIntent},
+    words::count,
 };
 
-use super::{Client, Exit, Failure, operation::Apply, output::section};
+use super::{
+    Client, Exit, Failure,
+    moves::{describe_outlook, serving},
+    operation::Apply,
+    output::section,
+};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("scope").required(true))]
@@ -69,34 +75,6 @@ impl Rebalance {
         let intent = RebalanceIntent { cluster, table, tenant, drain, options, parallel, compare };
         apply.run(client, decant_jobs::rebalance::OPERATION, intent, None).await
     }
-}
-
-fn size(value: Option<u64>) -> String {
-    value.map_or("size unknown".to_owned(), bytes)
-}
-
-fn serving(fewest: Option<u32>) -> String {
-    fewest.map(|fewest| format!("at least {fewest} serving")).unwrap_or_default()
-}
-
-pub fn describe_outlook(outlook: &Outlook) -> String {
-    let tables = outlook.tables.iter().map(|one| {
-        let adds = format!("{} to add (fewest possible {})", count(one.adds, "replica"), number(one.fewest_adds));
-        [one.table.clone(), adds, size(one.bytes), serving(one.fewest_serving)]
-    });
-    let servers = outlook.servers.iter().map(|one| {
-        let sizes = outlook.bytes.map(|_| {
-            format!("{} -> {}, peak {}", bytes(one.before.bytes), bytes(one.after().bytes), bytes(one.peak_bytes))
-        });
-        let replicas = format!("{} -> {}", number(one.before.replicas), number(one.after().replicas));
-        [
-            one.server.clone(),
-            replicas,
-            format!("+{} -{}", one.adds.replicas, one.drops.replicas),
-            sizes.unwrap_or_default(),
-        ]
-    });
-    section("Tables", tables) + &section("Servers", servers)
 }
 
 pub fn describe(detail: &RebalanceDetail) -> String {

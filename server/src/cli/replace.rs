@@ -3,7 +3,8 @@
 use decant_app::paths;
 use decant_jobs::Job;
 use decant_plan::{
-    replace::{ReplaceDetail, ReplaceIntent, predownload::Instructions, stop::StopReport},
+    checks::instances::stop::StopReport,
+    replace::{Instructions, ReplaceDetail, ReplaceIntent},
     words::{self, count, duration},
 };
 

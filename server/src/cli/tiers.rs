@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use decant_plan::{
-    rebalance::{Options, options},
+    model::{Options, options},
     tiers::{TiersDetail, TiersIntent},
     words::{bytes, count},
 };
 
 use super::{
     Client, Exit, Failure,
+    moves::describe_outlook,
     operation::Apply,
     output::{changes, section},
     read_json,
-    rebalance::describe_outlook,
 };
 
 #[derive(clap::Args)]

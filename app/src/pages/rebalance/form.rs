@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use decant_jobs::{Error, Sight, rebalance::OPERATION};
 use decant_plan::{
-    natural,
-    rebalance::{
-        Options, RebalanceDetail, RebalanceIntent, Scope,
+    model::{
+        Options,
         options::{Range, SETTINGS, Setting},
     },
+    natural,
+    rebalance::{RebalanceDetail, RebalanceIntent, Scope},
     words::count,
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -1,6 +1,5 @@
 //! A rebalance: its form, and its parts of the plan and job pages.
 
-pub mod board;
 pub mod form;
 pub mod review;
 
@@ -8,7 +7,10 @@ use decant_jobs::{Job, Plan, Sample};
 use decant_plan::rebalance::{RebalanceDetail, Scope};
 use leptos::prelude::*;
 
-use super::operations::OperationView;
+use super::{
+    moves::{board, outlook},
+    operations::OperationView,
+};
 use crate::web::{Section, Visit, paths};
 
 pub struct RebalanceView(pub RebalanceDetail);
@@ -27,7 +29,7 @@ impl OperationView for RebalanceView {
     }
 
     fn wide_panels(&self, visit: &Visit, plan: &Plan) -> Option<AnyView> {
-        let servers = review::servers(visit, &self.0.intent.cluster, &self.0.outlook);
+        let servers = outlook::servers(visit, &self.0.intent.cluster, &self.0.outlook);
         Some(view! { {review::choices(visit, plan, &self.0)} {servers} }.into_any())
     }
 

@@ -5,7 +5,7 @@ pub mod stop;
 use decant_jobs::{Job, Plan};
 use decant_plan::{
     receipt::{Check, Outcome},
-    replace::{self, ReplaceDetail, ReplaceIntent, Standing, predownload::Instructions},
+    replace::{self, Instructions, ReplaceDetail, ReplaceIntent, ReplaceProgress},
     words::{count, duration},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -109,7 +109,7 @@ impl OperationView for ReplaceView {
         match job.has_done(replace::PREDOWNLOAD) {
             // The command holds the token.
             false => visit.operates(&job.clusters).then(|| self.instructions(visit, job)),
-            true => job.detail::<Standing>().map(|own| own.signs).filter(|own| !own.is_empty()).map(signs),
+            true => job.detail::<ReplaceProgress>().map(|own| own.signs).filter(|own| !own.is_empty()).map(signs),
         }
     }
 
@@ -118,7 +118,10 @@ impl OperationView for ReplaceView {
     }
 
     fn measured(&self, job: &Job) -> Option<String> {
-        Some(format!("Its tables were a replica short for {}.", duration(job.detail::<Standing>()?.seconds_short?)))
+        Some(format!(
+            "Its tables were a replica short for {}.",
+            duration(job.detail::<ReplaceProgress>()?.seconds_short?)
+        ))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use decant_jobs::Error;
 use decant_plan::{
+    checks::instances::stop::{Impact, StopReport},
     natural,
     picture::Picture,
-    replace::stop::{Impact, StopReport},
     words::{self, number},
 };
 use leptos::prelude::*;

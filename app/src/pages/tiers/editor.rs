@@ -8,7 +8,7 @@ use decant_jobs::{
 };
 use decant_plan::{
     json_text,
-    rebalance::{Options, options},
+    model::{Options, options},
     tiers::{MAX_WAVE, TiersIntent},
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -12,8 +12,8 @@ use decant_plan::{
 use leptos::prelude::*;
 
 use super::{
+    moves::{board, outlook},
     operations::OperationView,
-    rebalance::{board, review},
 };
 use crate::{
     ui::{Changes, Fact, Moment, Panel, Table},
@@ -74,7 +74,7 @@ impl OperationView for TiersView {
     }
 
     fn wide_panels(&self, visit: &Visit, _: &Plan) -> Option<AnyView> {
-        Some(view! { {self.portions()} {review::servers(visit, &self.0.cluster, &self.0.outlook)} }.into_any())
+        Some(view! { {self.portions()} {outlook::servers(visit, &self.0.cluster, &self.0.outlook)} }.into_any())
     }
 
     fn panels(&self, visit: &Visit) -> AnyView {

@@ -8,18 +8,20 @@ use std::{
 
 use decant_plan::{
     Time,
-    model::{PinotJob, split_table_name},
-    rebalance::{self, Options, RebalanceIntent, TableOutlook},
+    checks::moves::{Board, TableOutlook},
+    model::{Options, PinotJob, split_table_name},
+    rebalance::{self, RebalanceIntent},
     review::Lock,
 };
 use serde_json::json;
 
-use super::{
-    OPERATION,
-    mover::{Asked, original_id},
-    notes,
+use super::OPERATION;
+use crate::{
+    Caller, Door, Engine, JobState, Result,
+    kit::replicas::{Asked, notes, original_id},
+    now,
+    operation::erased,
 };
-use crate::{Caller, Door, Engine, JobState, Result, now, operation::erased};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A job that ended longer ago than this says little about the table as it is now.
@@ -67,7 +69,7 @@ async fn adopt(engine: &Arc<Engine>, cluster: &str, job: &PinotJob) -> Result<bo
     if let Some(owner) = engine.store.job_with_note(&claim).await? {
         let owner = engine.job(&owner).await?;
         let seen = owner
-            .detail::<rebalance::Board>()
+            .detail::<Board>()
             .is_some_and(|board| board.tables.iter().flat_map(|own| &own.attempts).any(|own| own.id == job.id));
         if record.attempt > 1 && !seen && owner.state == JobState::Failed {
             engine.store.write_note(&owner.id, &notes::asked(table), asked.to_string()).await?;

@@ -1,17 +1,16 @@
 //! Reads what the rebalance planner needs. It only reads.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use decant_plan::{
-    model::Disk,
-    picture::{Picture, Table},
+    picture::Table,
     rebalance::{self, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, tables_in},
     review::Planned,
     seen::Unread,
 };
 use futures::{StreamExt, stream};
 
-use crate::{Engine, Error, Result, operation::unobserved, watcher::Watcher};
+use crate::{Engine, Error, Result, kit::replicas::disks, operation::unobserved};
 
 const DRY_RUNS_AT_ONCE: usize = 2;
 
@@ -53,15 +52,4 @@ async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<Rebal
     };
     let (previews, other_preview, disks) = tokio::join!(previews, other_preview, disks(&watcher, &picture, &tables));
     Ok(RebalanceSnapshot { picture, previews, other_preview, disks })
-}
-
-/// Of the live servers that have a tag of one of these tables.
-pub(super) async fn disks(watcher: &Watcher, picture: &Picture, tables: &[Arc<Table>]) -> BTreeMap<String, Disk> {
-    let uses = tables
-        .iter()
-        .flat_map(|table| table.config.iter().flat_map(|config| decant_plan::tags::of_servers(config, table.kind)));
-    let tags: std::collections::BTreeSet<String> = uses.map(|used| used.tag).collect();
-    let facts =
-        watcher.server_facts(picture, Duration::ZERO, |server| server.tags.iter().any(|tag| tags.contains(tag))).await;
-    facts.into_iter().filter_map(|(server, facts)| Some((server, facts.disk?))).collect()
 }

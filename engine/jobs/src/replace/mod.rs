@@ -4,8 +4,6 @@ mod observe;
 mod reports;
 mod routing;
 mod run;
-mod signs;
-mod stop;
 
 use async_trait::async_trait;
 use decant_plan::{

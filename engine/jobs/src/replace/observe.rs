@@ -1,9 +1,11 @@
 //! Reads what the planner of a replacement needs. It only reads.
 
-use decant_plan::replace::{DataDirectories, ReplaceIntent, ReplaceSnapshot};
+use decant_plan::{
+    model::DataDirectories,
+    replace::{ReplaceIntent, ReplaceSnapshot},
+};
 
-use super::stop;
-use crate::{Engine, Result};
+use crate::{Engine, Result, kit::instances::stop};
 
 /// Also puts the server's id as the cluster has it.
 pub(super) async fn snapshot(engine: &Engine, intent: &mut ReplaceIntent) -> Result<ReplaceSnapshot> {

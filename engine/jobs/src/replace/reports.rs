@@ -2,10 +2,8 @@
 
 use decant_plan::{
     Time,
-    replace::{
-        ReplaceDetail,
-        predownload::{Instructions, Predownload},
-    },
+    model::predownload::Predownload,
+    replace::{Instructions, ReplaceDetail},
     secrets::mask_text,
 };
 

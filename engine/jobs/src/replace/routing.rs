@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
-use decant_plan::{
-    Time,
-    finding::Finding,
-    replace::{ReplaceDetail, stop::ONLY_COPY},
-};
+use decant_plan::{Time, checks::instances::stop::ONLY_COPY, finding::Finding, replace::ReplaceDetail};
 
 use super::{
     OLD_SESSION,
     run::{LOOK_EVERY, Run, SHORT_SINCE},
-    signs, stop,
 };
-use crate::{Engine, Result, now};
+use crate::{
+    Engine, Result,
+    kit::instances::{signs, stop},
+    now,
+};
 
 /// The operator's answers, each both an action and the note that records it.
 const SKIP_CHECK: &str = "skip-check";

@@ -5,16 +5,14 @@ use std::time::Duration;
 use decant_plan::{
     Time,
     finding::Finding,
+    model::predownload::{Ending, Predownload},
     receipt::{Check, Outcome},
-    replace::{
-        ReplaceDetail, Standing,
-        predownload::{Ending, Predownload},
-    },
+    replace::{ReplaceDetail, ReplaceProgress},
     words::{self, duration},
 };
 
-use super::{OLD_SESSION, reports::REPORT, routing::MARKED_ITSELF, signs};
-use crate::{Error, Progress, Result, now, runner::JobContext, watcher::Watcher};
+use super::{OLD_SESSION, reports::REPORT, routing::MARKED_ITSELF};
+use crate::{Error, Progress, Result, kit::instances::signs, now, runner::JobContext, watcher::Watcher};
 
 /// The operator's override: an action, and the note that records it.
 const SKIP_PREDOWNLOAD: &str = "skip-predownload";
@@ -38,7 +36,7 @@ impl Run<'_> {
             .report(
                 message,
                 obstacles,
-                &Standing { predownload, signs, seconds_short: self.job.recall(SECONDS_SHORT).await? },
+                &ReplaceProgress { predownload, signs, seconds_short: self.job.recall(SECONDS_SHORT).await? },
             )
             .await
     }

@@ -12,9 +12,10 @@ pub use observe::{Editing, Standing};
 use serde_json::{Value, json};
 
 use crate::{
-    Engine, Error, Job, Result, now,
+    Engine, Error, Job, Result,
+    kit::replicas::{self, Work},
+    now,
     operation::{Operation, erased, parse_intent, unobserved},
-    rebalance::{self, Work},
     runner::JobContext,
 };
 
@@ -61,11 +62,11 @@ impl Operation for ApplyTiers {
     }
 
     async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        rebalance::stop_all(engine, job).await
+        replicas::stop_all(engine, job).await
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
-        rebalance::remedy(engine, job, key).await
+        replicas::remedy(engine, job, key).await
     }
 
     fn left_behind(&self, job: &Job) -> String {
@@ -76,7 +77,7 @@ impl Operation for ApplyTiers {
         };
         match job.has_done(tiers::MOVE) {
             true => format!("{saved}Every replica is on its tier's servers, but some may be in their old directory."),
-            false => format!("{saved}{}", rebalance::left_behind(job)),
+            false => format!("{saved}{}", replicas::left_behind(job)),
         }
     }
 }

@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 
 use super::observe;
 use crate::{
-    Error, Result, now,
-    rebalance::{Work, move_tables, report_reloads, verify_tables},
+    Error, Result,
+    kit::replicas::{Work, move_tables, report_reloads, verify_tables},
+    now,
     runner::JobContext,
 };
 

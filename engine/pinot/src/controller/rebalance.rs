@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use decant_plan::{
-    model::{Layout, integer},
-    rebalance::{Options, PreCheck, Preview, options::UPDATE_TIER, stall::Backlog},
+    model::{Backlog, Layout, Options, PreCheck, Preview, integer, options::UPDATE_TIER},
     secrets::mask_text,
 };
 use reqwest::Method;

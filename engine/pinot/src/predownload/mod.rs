@@ -16,7 +16,7 @@ use std::{
 };
 
 use decant_plan::{
-    replace::predownload::{Ending, Predownload},
+    model::predownload::{Ending, Predownload},
     words::{self, bytes},
 };
 use futures::{StreamExt, stream};

@@ -1,6 +1,6 @@
 //! What controllers, brokers and servers answer, where several operations ask the same.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,4 +26,18 @@ pub enum Pulse {
 pub struct Disk {
     pub used: u64,
     pub total: u64,
+}
+
+/// Helix's unfinished messages to a server about one table.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Backlog {
+    pub unread: u64,
+    pub in_hand: u64,
+}
+
+/// Where a server keeps its segments, if it says.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataDirectories {
+    pub data: Option<String>,
+    pub tiers: BTreeMap<String, String>,
 }

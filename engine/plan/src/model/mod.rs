@@ -7,17 +7,22 @@ mod instance;
 mod layout;
 mod name_list;
 mod names;
+pub mod options;
 mod pinot_job;
+pub mod predownload;
+mod preview;
 mod segment;
 
-pub use answers::{Disk, Pulse, RowCounts, Validation};
+pub use answers::{Backlog, DataDirectories, Disk, Pulse, RowCounts, Validation};
 pub use config::{Definition, TableConfig};
 pub use facts::{CustomMap, Facts, Figure};
 pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use layout::{Layout, Replica, ReplicaState};
 pub use name_list::NameList;
 pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
+pub use options::Options;
 pub use pinot_job::{Convergence, PinotJob, RebalanceRecord};
+pub use preview::{PreCheck, Preview};
 pub use segment::{Amount, Placement, Segment, SegmentStatus};
 
 /// Pinot writes numbers as numbers in some places and as text in others.

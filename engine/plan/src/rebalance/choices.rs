@@ -2,11 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Options, Outlook, Preview, RebalanceIntent, RebalanceSnapshot, checks, explain,
-    options::{BATCH, BOOTSTRAP, DOWNTIME, LOW_DISK},
+use super::{RebalanceIntent, RebalanceSnapshot, explain};
+use crate::{
+    checks::moves::{Outlook, ServerImpact, check_disks, check_table},
+    finding::Level,
+    model::{
+        Options, Preview,
+        options::{BATCH, BOOTSTRAP, DOWNTIME, LOW_DISK},
+    },
+    picture::Table,
 };
-use crate::{finding::Level, picture::Table};
 
 /// Above this, the other choices cost a noticeable time, and wait until they are asked for.
 const MOST_SEGMENTS_UNASKED: usize = 20_000;
@@ -43,17 +48,14 @@ pub(super) fn compare(seen: &RebalanceSnapshot, table: &Table, own: &Preview, in
     let (kept, afresh) = (Ok(kept.clone()), Ok(afresh.clone()));
     let weigh = |name: &str, options: Options| {
         let preview = if options.flag(BOOTSTRAP) { &afresh } else { &kept };
-        let (outlook, findings) = checks::of_table(&seen.picture, table, preview, &options);
+        let (outlook, findings) = check_table(&seen.picture, table, preview, &options);
         let (even, steps) =
             outlook.as_ref().map(|own| (explain::spread(&seen.picture, table, own).is_none(), own.steps))?;
         let outlook = Outlook::of(&seen.picture, Vec::from_iter(outlook), &seen.disks);
-        let most = |of: fn(&super::ServerImpact) -> u64| outlook.servers.iter().map(of).max().unwrap_or(0);
+        let most = |of: fn(&ServerImpact) -> u64| outlook.servers.iter().map(of).max().unwrap_or(0);
         let choice = Choice {
             name: name.to_owned(),
-            blocked: findings
-                .iter()
-                .chain(&checks::of_disks(&outlook, &options))
-                .any(|one| one.level == Level::Blocker),
+            blocked: findings.iter().chain(&check_disks(&outlook, &options)).any(|one| one.level == Level::Blocker),
             adds: outlook.adds,
             bytes: outlook.bytes,
             fewest_serving: outlook.fewest_serving,

@@ -1,12 +1,12 @@
 //! Why a dry run moves nothing or ends uneven, and which setting would change that.
 
-use super::{
-    Options, TableOutlook,
-    options::{BOOTSTRAP, CONSUMING, MINIMISE, REASSIGN},
-};
 use crate::{
+    checks::moves::TableOutlook,
     finding::Finding,
-    model::{InstanceState, TableType},
+    model::{
+        InstanceState, Options, TableType,
+        options::{BOOTSTRAP, CONSUMING, MINIMISE, REASSIGN},
+    },
     picture::{Picture, Table},
     tags,
     words::{self, count},

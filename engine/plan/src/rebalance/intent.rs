@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Options;
+use crate::model::Options;
 
 const MAX_PARALLEL: u32 = 16;
 

@@ -1,36 +1,20 @@
-//! Plans a rebalance from Pinot's dry run, follows its progress, and names the cause when it stands still.
+//! Plans a rebalance from Pinot's dry run.
 
-mod board;
-mod checks;
 mod choices;
 mod explain;
 mod intent;
-mod moves;
-pub mod options;
-mod outlook;
-mod progress;
 mod scope;
-mod simulate;
-pub mod stall;
-pub mod verify;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use board::{Board, Phase, TableBoard};
-pub use checks::{MISSES_SEGMENTS, of_disks as check_disks, of_options as check_options, of_table as check_table};
 pub use choices::{Choice, alternatives};
 pub use intent::{RebalanceIntent, Scope};
-pub use moves::{Move, Moves, Sizes};
-pub use options::Options;
-pub use outlook::{Holdings, Outlook, PreCheck, Preview, ServerImpact, TableOutlook};
-pub use progress::{Lagging, ServerProgress, Standing};
 pub use scope::{UNTAGGED, drained, tables_in};
 use serde::{Deserialize, Serialize};
-pub use simulate::Stage;
 
 use crate::{
-    finding::{Checks, Finding},
-    model::Disk,
+    checks::moves::{Outlook, calls, check_disks, check_options, check_table, reviewed},
+    model::{Disk, Preview},
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     seen::Seen,
@@ -94,9 +78,9 @@ pub fn plan(seen: &RebalanceSnapshot, intent: &RebalanceIntent) -> Planned<Rebal
         outlooks.extend(outlook);
     }
     plan.detail.outlook = Outlook::of(picture, outlooks, disks);
-    found.extend(checks::of_disks(&plan.detail.outlook, &intent.options));
+    found.extend(check_disks(&plan.detail.outlook, &intent.options));
     found.extend(scope::findings(picture, intent, &plan.detail.outlook));
-    found.extend(checks::of_options(&intent.options));
+    found.extend(check_options(&intent.options));
     if let Scope::Drain(server) = intent.scope() {
         plan.detail.removed_tags = picture.instances.get(server).map(|own| own.tags.clone()).unwrap_or_default();
         plan.assumptions.push(Assumption::new(format!("The tags of {server}"), plan.detail.removed_tags.clone()));
@@ -111,15 +95,6 @@ fn outlook_is_whole(outlook: &Outlook, tables: usize) -> bool {
     outlook.tables.len() == tables && tables > 0
 }
 
-/// Merges findings of one kind, and lists the checks that found nothing if `all_ran`.
-pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
-    let passes = |(codes, _): &&(&[&str], &str)| all_ran && !found.iter().any(|one| codes.contains(&&*one.code));
-    let passed = checks::CLAIMS.iter().filter(passes).map(|(_, claim)| (*claim).to_owned()).collect();
-    let mut checks = Checks { findings: Vec::new(), passed };
-    checks.add(crate::finding::merged(found));
-    checks
-}
-
 /// The target itself is none, because it changes with every new segment.
 pub fn assumptions(picture: &Picture, table: &Table) -> Vec<Assumption> {
     let Ok(config) = &table.config else { return Vec::new() };
@@ -129,15 +104,6 @@ pub fn assumptions(picture: &Picture, table: &Table) -> Vec<Assumption> {
         Assumption::new(format!("The set of servers tagged {}", used.tag), ids)
     });
     tagged.chain([Assumption::new(format!("The config of {}", table.name), config.0.clone())]).collect()
-}
-
-/// The calls with which `table` is rebalanced.
-pub fn calls(cluster: &str, table: &str) -> Vec<Call> {
-    let table = crate::model::split_table_name(table).0;
-    vec![
-        Call::read(cluster, format!("POST /tables/{table}/rebalance?dryRun=true")),
-        Call::write(cluster, format!("POST /tables/{table}/rebalance")),
-    ]
 }
 
 /// For a rebalance that somebody else started.

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Outlook, Preview, RebalanceIntent, Scope};
+use super::{RebalanceIntent, Scope};
 use crate::{
+    checks::moves::Outlook,
     finding::Finding,
-    model::{Layout, find_name, split_table_name},
+    model::{Layout, Preview, find_name, split_table_name},
     picture::{Picture, Table},
     seen::Seen,
     tags,

@@ -1,9 +1,10 @@
 use serde_json::json;
 
-use super::{options::*, stall::*, *};
+use super::*;
 use crate::{
+    checks::moves::{stall::*, *},
     finding::Level,
-    model::{InstanceState, Pulse, TableConfig},
+    model::{Backlog, InstanceState, Pulse, TableConfig, options::*},
     picture::{
         Update,
         tests::{Cluster, TABLE, at, layout},
@@ -130,7 +131,7 @@ fn a_replica_in_error_is_not_progress_and_fails_verification() {
     let segments = before.tables[0].segments.as_ref().unwrap();
     let moves = Moves::between(segments, &layout("1:a,c 2:a,c 3:a,c 4:a,c"), Sizes::of(segments, Some(50)));
     let (ideal, view) = ("1:a,c 2:a,c 3:a,b", "1:a,b,c 2:a,c=ERROR 3:a,b");
-    let standing = Standing::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
+    let standing = MoveProgress::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
     let total = standing.total();
     assert_eq!(
         (total.added, total.bytes_added, total.errors, total.dropped, standing.fewest_serving),

@@ -1,18 +1,17 @@
 //! Plans the replacement of a server by a new process with the same id.
 
-pub mod predownload;
-pub mod ready;
-pub mod stop;
+mod instructions;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::{predownload::Predownload, stop::StopReport};
+pub use self::instructions::Instructions;
 use crate::{
+    checks::instances::stop::StopReport,
     finding::{Finding, Level},
-    model::{Amount, TableConfig},
+    model::{Amount, DataDirectories, TableConfig, predownload::Predownload},
     picture::Picture,
     receipt::Check,
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -35,13 +34,6 @@ pub struct ReplaceIntent {
     pub server: String,
     /// From the deep store to the new host, for the estimate.
     pub megabytes_per_second: Option<u32>,
-}
-
-/// Where a server keeps its segments, if it says.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DataDirectories {
-    pub data: Option<String>,
-    pub tiers: BTreeMap<String, String>,
 }
 
 pub struct ReplaceSnapshot {
@@ -83,7 +75,7 @@ impl ReplaceDetail {
 /// How a replacement stands.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Standing {
+pub struct ReplaceProgress {
     pub predownload: Option<Predownload>,
     pub signs: Vec<Check>,
     /// From leaving routing to the last sign of readiness.

@@ -1,12 +1,11 @@
 use serde_json::json;
 
-use super::{
-    predownload::Instructions,
-    ready::Signs,
-    stop::{Witness, judge},
-    *,
-};
+use super::*;
 use crate::{
+    checks::instances::{
+        ready::Signs,
+        stop::{Witness, judge},
+    },
     picture::tests::{Cluster, TABLE, at},
     receipt::Outcome,
     seen::Unread,
@@ -82,7 +81,7 @@ fn planned(session: Option<&str>) -> Planned<ReplaceDetail> {
         picture: Arc::new(cluster(IDEAL).picture()),
         stop: report(IDEAL, "a", &Witness::default()),
         session: session.map(String::from),
-        directories: DataDirectories { data: Some("/it's $(here)".into()), tiers: BTreeMap::new() },
+        directories: DataDirectories { data: Some("/it's $(here)".into()), tiers: Default::default() },
         controllers: vec!["http://c:9000".into()],
     };
     plan(&seen, &ReplaceIntent { cluster: "east".into(), server: "a".into(), megabytes_per_second: None })

@@ -3,9 +3,8 @@
 use super::Policy;
 use crate::{
     Time,
-    model::Layout,
+    model::{Layout, Preview},
     picture::{Picture, Table},
-    rebalance::Preview,
     seen::Seen,
 };
 

@@ -2,8 +2,8 @@
 
 use super::{Policy, Selector, Summary, Tier};
 use crate::{
+    checks::moves::MISSES_SEGMENTS,
     finding::Finding,
-    rebalance::MISSES_SEGMENTS,
     words::{self, bytes, count, duration},
 };
 

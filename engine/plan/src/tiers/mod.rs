@@ -20,11 +20,11 @@ pub use summary::{Cohort, DAY, Directories, ServerFacts, ServerGroup, Summary};
 
 use crate::{
     Time,
+    checks::moves::{self, Outlook},
     diff::DocumentDiff,
     finding::{Finding, Level},
-    model::{TableConfig, Validation},
+    model::{Options, TableConfig, Validation, options},
     picture::{Picture, Table},
-    rebalance::{self, Options, Outlook, options},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     secrets,
     seen::{Seen, Unread},
@@ -32,7 +32,7 @@ use crate::{
 };
 
 pub const SAVE: &str = "save";
-pub const MOVE: &str = rebalance::MOVE;
+pub const MOVE: &str = "move";
 pub const RELOAD: &str = "reload";
 pub const VERIFY: &str = "verify";
 pub const MAX_WAVE: u32 = 1000;
@@ -146,7 +146,7 @@ pub fn plan(seen: &TiersSnapshot, intent: &TiersIntent, now: Time) -> Planned<Ti
         found.retain(|finding| finding.code != "tiers.rejected");
     }
     found.extend(relocator(&seen.relocator).filter(|_| wanted.0["tierConfigs"].get(0).is_some()));
-    plan.review.checks = rebalance::reviewed(found, !plan.detail.outlook.tables.is_empty());
+    plan.review.checks = moves::reviewed(found, !plan.detail.outlook.tables.is_empty());
     plan
 }
 
@@ -179,11 +179,11 @@ fn foresee(
         .with(options::CONSUMING, summary.upsert || summary.dedup_millis.is_some());
     if found.iter().all(|finding| finding.level != Level::Blocker) {
         let preview = estimate::placement(picture, table, &policy, &summary.home_tag, now);
-        let (outlook, findings) = rebalance::check_table(picture, table, &preview, &detail.options);
+        let (outlook, findings) = moves::check_table(picture, table, &preview, &detail.options);
         let disks = servers.iter().filter_map(|(id, facts)| Some((id.clone(), facts.disk?))).collect();
         detail.outlook = Outlook::of(picture, Vec::from_iter(outlook), &disks);
-        found.extend(findings.into_iter().chain(rebalance::check_disks(&detail.outlook, &detail.options)));
-        if summary.replication == 1 && found.iter().all(|finding| finding.code != rebalance::MISSES_SEGMENTS) {
+        found.extend(findings.into_iter().chain(moves::check_disks(&detail.outlook, &detail.options)));
+        if summary.replication == 1 && found.iter().all(|finding| finding.code != moves::MISSES_SEGMENTS) {
             found.extend(lint::one_replica(&table.name, &summary, &policy));
         }
     }
@@ -235,7 +235,7 @@ fn steps(intent: &TiersIntent, saves: bool) -> Vec<Step> {
     );
     let reload = Call::write(cluster, format!("POST /segments/{table}/reload?instanceToSegmentsMap"));
     let rest = [
-        Step::new(MOVE, "Set target tiers, and move replicas between servers", rebalance::calls(cluster, table)),
+        Step::new(MOVE, "Set target tiers, and move replicas between servers", moves::calls(cluster, table)),
         Step::new(
             RELOAD,
             format!("Move between directories, {} at a time", count(intent.wave(), "replica")),

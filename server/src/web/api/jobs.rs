@@ -2,7 +2,7 @@
 
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{Error, Job, JobFilter, JobState};
-use decant_plan::{Time, receipt::Receipt, replace::predownload::Instructions};
+use decant_plan::{Time, receipt::Receipt, replace::Instructions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

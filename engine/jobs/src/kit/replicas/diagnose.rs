@@ -4,13 +4,13 @@ use std::{collections::HashMap, time::Duration};
 
 use decant_plan::{
     Time,
+    checks::moves::{
+        Lagging, MoveProgress,
+        stall::{Evidence, SUSPECT_AFTER_SECONDS, Verdict, judge},
+    },
     finding::Finding,
     model::{InstanceState, PinotJob, Pulse, split_table_name},
     picture::Picture,
-    rebalance::{
-        Lagging, Standing,
-        stall::{Evidence, SUSPECT_AFTER_SECONDS, Verdict, judge},
-    },
     words,
 };
 use futures::future::join_all;
@@ -46,7 +46,7 @@ impl Diagnosis {
         watcher: &Watcher,
         sight: &Sight,
         table: &str,
-        standing: &Standing,
+        standing: &MoveProgress,
     ) -> (Vec<Finding>, String) {
         let seen_at = sight.freshness.as_of.unwrap_or_else(now);
         // More work for a server is no sign of life. Only finishing some is.

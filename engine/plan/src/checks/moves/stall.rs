@@ -4,7 +4,7 @@ use super::Lagging;
 use crate::{
     Time,
     finding::Finding,
-    model::{InstanceState, Pulse},
+    model::{Backlog, InstanceState, Pulse},
     words::{self, count, duration},
 };
 
@@ -18,13 +18,6 @@ pub const NUDGE: &str = "nudge";
 pub const SUSPECT_AFTER_SECONDS: i64 = 4;
 /// A server reads a message within milliseconds, and Helix sends one within a second or two.
 const IGNORED_AFTER_SECONDS: i64 = 10;
-
-/// Helix's unfinished messages to a server about one table.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Backlog {
-    pub unread: u64,
-    pub in_hand: u64,
-}
 
 /// What is known about a server whose replicas lag.
 #[derive(Debug, Clone)]

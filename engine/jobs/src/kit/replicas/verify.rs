@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
-    rebalance::{
+    checks::moves::{
         Moves,
         verify::{self, Faults},
     },
@@ -54,7 +54,7 @@ async fn faults(job: &JobContext, cluster: &str, table: &str) -> Result<Faults> 
 }
 
 /// Every table counts, since one may have been created on the server while it was drained.
-pub(super) async fn emptied(job: &JobContext, cluster: &str, server: &str) -> Check {
+pub(crate) async fn emptied(job: &JobContext, cluster: &str, server: &str) -> Check {
     let held = async {
         let picture = job.engine.watcher(cluster).await?.look_afresh().await?.picture;
         let mut held = Vec::new();

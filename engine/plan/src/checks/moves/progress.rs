@@ -44,7 +44,7 @@ pub struct Lagging {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct MoveProgress {
     /// Those that gain or lose a replica.
     pub servers: BTreeMap<String, ServerProgress>,
     /// Of any segment that should be online.
@@ -55,7 +55,7 @@ pub struct Standing {
     pub lagging: BTreeMap<String, Lagging>,
 }
 
-impl Standing {
+impl MoveProgress {
     pub fn of(moves: &Moves, now: &Segments) -> Self {
         let (layout, mut standing) = (now.layout(), Self::default());
         let (mut progress, mut moving) = (vec![ServerProgress::default(); moves.servers.len()], vec![false; now.len()]);

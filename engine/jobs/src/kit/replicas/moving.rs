@@ -1,18 +1,21 @@
 //! Moves several tables, a few at a time, and keeps one board for all of them.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use decant_plan::{
-    rebalance::{Board, Options, Outlook, Phase, TableBoard},
+    checks::moves::{Board, Outlook, Phase, TableBoard},
+    model::{Disk, Options},
+    picture::{Picture, Table},
     words::{self, count},
 };
 use futures::{StreamExt, stream};
 
 use super::{BYTES_LEFT, FEWEST_SERVING, mover::Mover};
-use crate::{Error, Progress, Result, runner::JobContext};
+use crate::{Error, Progress, Result, runner::JobContext, watcher::Watcher};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(500);
 
@@ -112,4 +115,15 @@ async fn publish(job: &JobContext, board: &Board) -> Result<()> {
     let message =
         board.tables.iter().filter(|table| table.phase == Phase::Moving).find_map(|table| table.message.clone());
     job.report(message, board.stalls(), board).await
+}
+
+/// Of the live servers that have a tag of one of these tables.
+pub(crate) async fn disks(watcher: &Watcher, picture: &Picture, tables: &[Arc<Table>]) -> BTreeMap<String, Disk> {
+    let uses = tables
+        .iter()
+        .flat_map(|table| table.config.iter().flat_map(|config| decant_plan::tags::of_servers(config, table.kind)));
+    let tags: std::collections::BTreeSet<String> = uses.map(|used| used.tag).collect();
+    let facts =
+        watcher.server_facts(picture, Duration::ZERO, |server| server.tags.iter().any(|tag| tags.contains(tag))).await;
+    facts.into_iter().filter_map(|(server, facts)| Some((server, facts.disk?))).collect()
 }

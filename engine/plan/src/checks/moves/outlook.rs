@@ -9,28 +9,9 @@ use super::{
     simulate::{Rules, simulate},
 };
 use crate::{
-    model::{Disk, InstanceState, Layout},
+    model::{Disk, InstanceState, PreCheck},
     picture::{Picture, Segments},
 };
-
-/// Where a table's replicas should go: Pinot's dry run, or an estimate where it can give none.
-#[derive(Debug, Clone, Default)]
-pub struct Preview {
-    pub target: Layout,
-    /// Why there is no target.
-    pub refusal: Option<String>,
-    pub prechecks: Vec<PreCheck>,
-    /// Of a segment on a server's disk.
-    pub average_bytes: Option<u64>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PreCheck {
-    pub name: String,
-    /// `PASS`, `WARN` or `ERROR`.
-    pub status: String,
-    pub message: String,
-}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holdings {

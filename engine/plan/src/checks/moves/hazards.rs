@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{
-    Move, Moves, Options, Outlook, Preview, Sizes, TableOutlook,
-    options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
-    simulate::Rules,
-};
+use super::{Move, Moves, Outlook, Sizes, TableOutlook, simulate::Rules};
 use crate::{
     finding::Finding,
-    model::{InstanceState, Layout, LlcName},
+    model::{
+        InstanceState, Layout, LlcName, Options, Preview,
+        options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
+    },
     picture::{Health, Picture, Segments, Table},
     seen::Seen,
     words::{self, agree, bytes, count},
@@ -29,7 +28,7 @@ pub(super) const CLAIMS: [(&[&str], &str); 7] = [
 ];
 
 /// The outlook is absent if there is none to give.
-pub fn of_table(
+pub fn check_table(
     picture: &Picture,
     table: &Table,
     preview: &Seen<Preview>,
@@ -244,7 +243,7 @@ fn prechecks(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
     })
 }
 
-pub fn of_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
+pub fn check_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
     let limit = options.disk_limit();
     let full = outlook.servers.iter().filter(|one| one.overflows(limit)).map(|one| {
         let peak = 100.0 * one.peak_share().unwrap_or_default();
@@ -271,7 +270,7 @@ pub fn of_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
     full.chain(unknown).collect()
 }
 
-pub fn of_options(options: &Options) -> impl Iterator<Item = Finding> {
+pub fn check_options(options: &Options) -> impl Iterator<Item = Finding> {
     let findings = [
         options.flag(BEST_EFFORTS).then(|| {
             Finding::warning("rebalance.best_efforts", "Pinot will go on past replicas that fail to load")

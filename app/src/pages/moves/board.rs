@@ -1,13 +1,10 @@
 //! How a rebalance stands: Decant's own figures, and Pinot's beside them.
 
-use decant_jobs::{
-    Job, JobState, Progress, Sample, now,
-    rebalance::{BYTES_LEFT, FEWEST_SERVING},
-};
+use decant_jobs::{BYTES_LEFT, FEWEST_SERVING, Job, JobState, Progress, Sample, now};
 use decant_plan::{
+    checks::moves::{Board, Phase, ServerProgress, TableBoard},
     model::{Convergence, PinotJob},
     natural,
-    rebalance::{Board, Phase, ServerProgress, TableBoard},
     words::{self, bytes, count, duration, number},
 };
 use leptos::prelude::*;

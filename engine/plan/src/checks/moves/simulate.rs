@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    Moves, Options,
-    moves::{Sets, without},
+    Moves,
+    target::{Sets, without},
+};
+use crate::model::{
+    Options,
     options::{BATCH, DOWNTIME, FLOOR, LOW_DISK},
 };
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ServerProgress, Standing};
+use super::{MoveProgress, ServerProgress};
 use crate::{Time, finding::Finding, model::PinotJob};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct TableBoard {
     pub message: Option<String>,
     /// Until it begins, the replicas and bytes that the plan expects to add.
     pub expected: (u64, u64),
-    pub standing: Option<Standing>,
+    pub standing: Option<MoveProgress>,
     /// The fewest serving replicas that Decant has seen.
     pub lowest_serving: Option<u32>,
     /// Each of Pinot's attempts, oldest first, as last seen. They stay when Pinot forgets them.
@@ -45,15 +45,15 @@ pub struct Board {
 impl TableBoard {
     pub fn total(&self) -> ServerProgress {
         let planned = ServerProgress { adds: self.expected.0, bytes: self.expected.1, ..ServerProgress::default() };
-        self.standing.as_ref().map_or(planned, Standing::total)
+        self.standing.as_ref().map_or(planned, MoveProgress::total)
     }
 
-    pub fn update(&mut self, standing: Standing, now: Time) {
+    pub fn update(&mut self, standing: MoveProgress, now: Time) {
         if self.standing.as_ref().is_none_or(|before| before.servers != standing.servers) {
             self.moved_at = Some(now);
         }
         self.lowest_serving = self.lowest_serving.into_iter().chain(standing.fewest_serving).min();
-        self.standing = Some(Standing { lagging: BTreeMap::new(), ..standing });
+        self.standing = Some(MoveProgress { lagging: BTreeMap::new(), ..standing });
     }
 
     /// Updates a known attempt, and adds an unknown one if it `belongs` here.

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decant_pinot::Pinot;
 use decant_plan::{
+    checks::instances::stop::{self, StopReport, Witness, tables_on},
     model::Pulse,
     picture::{Picture, Segments, Table},
-    replace::stop::{self, StopReport, Witness, tables_on},
 };
 use futures::{StreamExt, future::BoxFuture, stream};
 
@@ -74,7 +74,7 @@ async fn witness(pinot: &Pinot, picture: &Picture, servers: &[String]) -> Witnes
 }
 
 /// `typed` are servers' ids, however they were spelled.
-pub(super) async fn look(watcher: &Watcher, typed: &[String]) -> Result<(std::sync::Arc<Picture>, StopReport)> {
+pub(crate) async fn look(watcher: &Watcher, typed: &[String]) -> Result<(std::sync::Arc<Picture>, StopReport)> {
     let picture = watcher.look_afresh().await?.picture;
     let named = typed.iter().map(|id| picture.server(id).map(|server| server.id.clone()).map_err(Error::NotFound));
     let servers = Vec::from_iter(named.collect::<Result<BTreeSet<_>>>()?);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use decant_pinot::Pinot;
 use decant_plan::{
+    checks::instances::ready::Signs,
     picture::{Picture, Position},
     receipt::Check,
-    replace::ready::Signs,
     seen::{Seen, Unread},
 };
 
@@ -20,7 +20,7 @@ const NEAR_ENOUGH: u64 = 1000;
 const TABLES_TO_TRY: usize = 5;
 
 /// For each broker of each tenant that the server serves, whether it picks the server.
-pub(super) async fn picks(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<bool>> {
+pub(crate) async fn picks(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<bool>> {
     let (own, mut tenants) = ([server.to_owned()], BTreeMap::<_, (usize, Vec<bool>)>::new());
     for (table, _) in routed_tables(picture, &own).into_iter().filter(|(table, _)| rotates(table)) {
         let (tried, picks) =
@@ -59,7 +59,7 @@ async fn behind(pinot: &Pinot, picture: &Picture, server: &str) -> Seen<Vec<Stri
     Ok(behind)
 }
 
-pub(super) async fn look(watcher: &Watcher, server: &str, old_session: Option<&str>) -> Result<Vec<Check>> {
+pub(crate) async fn look(watcher: &Watcher, server: &str, old_session: Option<&str>) -> Result<Vec<Check>> {
     let (pinot, helix_name) = (&watcher.pinot(), watcher.helix_name().await?);
     // The session comes first, so that everything after it is the new process's doing.
     let session = pinot.session(helix_name, server).await.map_err(Unread::from);

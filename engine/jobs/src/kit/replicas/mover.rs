@@ -4,14 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use decant_pinot::Launch;
 use decant_plan::{
-    finding::{Finding, Level},
-    model::PinotJob,
-    picture::{Picture, Segments, Table},
-    rebalance::{
-        self, MISSES_SEGMENTS, Moves, Options, Outlook, Phase, Sizes, Standing, TableBoard,
-        options::{ATTEMPTS, BATCH, BOOTSTRAP},
-        stall,
+    checks::moves::{
+        MISSES_SEGMENTS, MoveProgress, Moves, Outlook, Phase, Sizes, TableBoard, check_disks, check_options,
+        check_table, stall,
     },
+    finding::{Finding, Level},
+    model::{
+        Options, PinotJob,
+        options::{ATTEMPTS, BATCH, BOOTSTRAP},
+    },
+    picture::{Picture, Segments, Table},
     seen::Unread,
     words::count,
 };
@@ -19,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     diagnose::Diagnosis,
-    notes, observe,
-    run::{SharedBoard, Work},
+    moving::{SharedBoard, Work, disks},
+    notes,
 };
 use crate::{Door, Engine, Error, Job, Result, Sight, now, runner::JobContext, watcher::Watcher};
 
@@ -36,7 +38,7 @@ const MOST_CANCELS: u32 = 10;
 /// How far Pinot has been asked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Asked {
+pub(crate) enum Asked {
     Not,
     /// The request has been sent, and its answer is not known.
     Maybe,
@@ -155,10 +157,10 @@ impl Mover<'_> {
         }
         let ((table, segments), preview) = (self.table(&picture)?, pinot.preview(name, options, false).await?);
         let (sizes, preview) = (Sizes::of(&segments, preview.average_bytes), Ok::<_, Unread>(preview));
-        let (outlook, mut findings) = rebalance::check_table(&picture, &table, &preview, options);
-        let disks = observe::disks(watcher, &picture, std::slice::from_ref(&table)).await;
-        findings.extend(rebalance::check_disks(&Outlook::of(&picture, Vec::from_iter(outlook), &disks), options));
-        findings.extend(rebalance::check_options(options));
+        let (outlook, mut findings) = check_table(&picture, &table, &preview, options);
+        let disks = disks(watcher, &picture, std::slice::from_ref(&table)).await;
+        findings.extend(check_disks(&Outlook::of(&picture, Vec::from_iter(outlook), &disks), options));
+        findings.extend(check_options(options));
         if let Some(finding) = findings.iter().find(|one| self.is_stopped_by(one)) {
             return Err(Error::Failed(format!("{}. {} {}", finding.title, finding.cause, finding.remedy)));
         }
@@ -208,7 +210,7 @@ impl Mover<'_> {
     }
 
     async fn follow(&self, moves: &Moves) -> Result<bool> {
-        let (began, mut diagnosis, mut judged) = (now(), Diagnosis::default(), None::<(Arc<Segments>, Standing)>);
+        let (began, mut diagnosis, mut judged) = (now(), Diagnosis::default(), None::<(Arc<Segments>, MoveProgress)>);
         loop {
             let (watcher, asked) = (self.job.engine.watcher(&self.work.cluster).await?, self.asked().await?);
             let sight = watcher.sight();
@@ -218,7 +220,7 @@ impl Mover<'_> {
             let ((_, segments), seen_at) = (self.table(&sight.picture)?, sight.freshness.as_of.unwrap_or_else(now));
             segments.view.as_ref().map_err(|unread| Error::Interrupted(unread.reason.clone()))?;
             judged.take_if(|(of, _)| !Arc::ptr_eq(of, &segments));
-            let standing = &judged.get_or_insert_with(|| (segments.clone(), Standing::of(moves, &segments))).1;
+            let standing = &judged.get_or_insert_with(|| (segments.clone(), MoveProgress::of(moves, &segments))).1;
             let latest = self.record(&sight, &asked, standing);
             let (mut stalls, working) = diagnosis.of_servers(&watcher, &sight, self.name(), standing).await;
 
@@ -290,7 +292,7 @@ impl Mover<'_> {
     }
 
     /// Puts the progress and Pinot's attempts on the board, and returns the latest of those that Pinot still has.
-    fn record(&self, sight: &Sight, asked: &Asked, standing: &Standing) -> Option<PinotJob> {
+    fn record(&self, sight: &Sight, asked: &Asked, standing: &MoveProgress) -> Option<PinotJob> {
         let is_current = |job: &&PinotJob| matches!(asked, Asked::Running { id } if id == original_id(job));
         let mut jobs = Vec::from_iter(&sight.picture.pinot_jobs);
         jobs.sort_by_key(|job| job.rebalance.as_ref().map(|record| record.attempt));
@@ -339,14 +341,14 @@ impl Mover<'_> {
                 .event(format!("Pinot chose other servers for {} than it had planned", count(unmet, "segment")))
                 .await?;
             let settled = moves.settled_at(segments.layout());
-            self.edit(|own| own.update(Standing::of(&settled, segments), now()));
+            self.edit(|own| own.update(MoveProgress::of(&settled, segments), now()));
             self.job.remember(&notes::moves(self.name()), &settled).await?;
         }
         self.note(Asked::Ended).await.map(|()| true)
     }
 }
 
-pub(super) fn original_id(job: &PinotJob) -> &str {
+pub(crate) fn original_id(job: &PinotJob) -> &str {
     job.rebalance.as_ref().map_or(&job.id, |record| &record.original_id)
 }
 

@@ -1,0 +1,4 @@
+//! What operations do to clusters in the same way.
+
+pub(crate) mod instances;
+pub(crate) mod replicas;

@@ -1,0 +1,4 @@
+//! Judging that several operations share.
+
+pub mod instances;
+pub mod moves;

@@ -1,0 +1,40 @@
+//! Judges the moving of replicas: what it would do, how far it has come, why it stands still, and how it ended.
+
+mod board;
+mod hazards;
+mod outlook;
+mod progress;
+mod simulate;
+pub mod stall;
+mod target;
+pub mod verify;
+
+pub use board::{Board, Phase, TableBoard};
+pub use hazards::{MISSES_SEGMENTS, check_disks, check_options, check_table};
+pub use outlook::{Holdings, Outlook, ServerImpact, TableOutlook};
+pub use progress::{Lagging, MoveProgress, ServerProgress};
+pub use simulate::Stage;
+pub use target::{Move, Moves, Sizes};
+
+use crate::{
+    finding::{Checks, Finding},
+    review::Call,
+};
+
+/// Merges findings of one kind, and lists the checks that found nothing if `all_ran`.
+pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
+    let passes = |(codes, _): &&(&[&str], &str)| all_ran && !found.iter().any(|one| codes.contains(&&*one.code));
+    let passed = hazards::CLAIMS.iter().filter(passes).map(|(_, claim)| (*claim).to_owned()).collect();
+    let mut checks = Checks { findings: Vec::new(), passed };
+    checks.add(crate::finding::merged(found));
+    checks
+}
+
+/// The calls with which `table` is rebalanced.
+pub fn calls(cluster: &str, table: &str) -> Vec<Call> {
+    let table = crate::model::split_table_name(table).0;
+    vec![
+        Call::read(cluster, format!("POST /tables/{table}/rebalance?dryRun=true")),
+        Call::write(cluster, format!("POST /tables/{table}/rebalance")),
+    ]
+}
