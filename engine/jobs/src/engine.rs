@@ -10,8 +10,11 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
-    Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention, copy, operation::Operation, rebalance,
-    runner::Running, store::Store, vault::Vault, watcher::Watcher,
+    Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention,
+    runner::{AnyOperation, Drivers, Troubles},
+    store::Store,
+    vault::Vault,
+    watcher::Watcher,
 };
 
 #[derive(Default)]
@@ -32,13 +35,16 @@ pub struct Engine {
     pub changes: Changes,
     pub(crate) store: Store,
     pub(crate) vault: Vault,
+    pub(crate) data: PathBuf,
     pub(crate) spool: PathBuf,
     /// Where archives are backed up unless a plan names another place.
     pub(crate) backups: PathBuf,
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
-    /// Also serialises starting and stopping jobs.
-    pub(crate) running: tokio::sync::Mutex<HashMap<String, Running>>,
-    operations: Vec<Arc<dyn Operation>>,
+    pub(crate) drivers: Drivers,
+    pub(crate) troubles: Troubles,
+    /// Read while a job takes its place in the store, and written while a cluster's mode changes.
+    pub(crate) admissions: tokio::sync::RwLock<()>,
+    operations: Vec<Arc<dyn AnyOperation>>,
     closing: watch::Sender<bool>,
     _sole_owner: File,
 }
@@ -46,32 +52,24 @@ pub struct Engine {
 impl Engine {
     /// Opens the data directory, and resumes the jobs that were running when the last process ended.
     pub async fn open(settings: EngineSettings) -> Result<Arc<Self>> {
-        let operations: Vec<Arc<dyn Operation>> = vec![
-            Arc::new(copy::CopyTable),
-            Arc::new(copy::UndoCopy),
-            Arc::new(copy::TopUp),
-            Arc::new(copy::Deepen),
-            Arc::new(copy::Migrate),
-            Arc::new(rebalance::Rebalance),
-            Arc::new(crate::tiers::ApplyTiers),
-            Arc::new(crate::refresh::Refresh),
-            Arc::new(crate::refresh::Restore),
-            Arc::new(crate::replace::ReplaceServer),
-        ];
         let retention = settings.retention;
-        let engine = Self::with_operations(settings, operations).await?;
+        let engine = Self::with_operations(settings, crate::operations::all()).await?;
         tokio::spawn(retention.keep(Arc::downgrade(&engine)));
-        tokio::spawn(rebalance::pick_up(Arc::downgrade(&engine)));
+        for operation in engine.operations.clone() {
+            let engine = Arc::downgrade(&engine);
+            tokio::spawn(async move { operation.in_background(engine).await });
+        }
         tokio::spawn(crate::routine::keep(Arc::downgrade(&engine)));
         Ok(engine)
     }
 
     pub(crate) async fn with_operations(
         settings: EngineSettings,
-        operations: Vec<Arc<dyn Operation>>,
+        operations: Vec<Arc<dyn AnyOperation>>,
     ) -> Result<Arc<Self>> {
         let data = DataDirectory::new(&settings.data);
-        let (sole_owner, store) = (data.claim()?, Store::open(&data.database()).await?);
+        let sole_owner = data.claim()?;
+        let store = Store::open(&data.database()).await?;
         store.set_webhooks(&settings.webhooks).await?;
         let spool = settings.data.join("spool");
         if spool.exists() {
@@ -84,10 +82,13 @@ impl Engine {
             vault: Vault::open(&settings.data, settings.secret_key.as_deref())?,
             accounts: Accounts::new(store.clone(), changes),
             store,
+            data: settings.data.clone(),
             spool,
             backups: std::path::absolute(settings.data.join("backups"))?,
             watchers: Mutex::default(),
-            running: Default::default(),
+            drivers: Drivers::default(),
+            troubles: Troubles::default(),
+            admissions: Default::default(),
             operations,
             closing: Default::default(),
             _sole_owner: sole_owner,
@@ -104,7 +105,11 @@ impl Engine {
 
     /// Whether it can take work now.
     pub async fn is_ready(&self) -> bool {
-        !*self.closing.borrow() && self.accounts.any().await.is_ok()
+        let is_closing = *self.closing.borrow();
+        !is_closing
+            && self.troubles.count() == 0
+            && self.require_room().await.is_ok()
+            && self.accounts.any().await.is_ok()
     }
 
     /// Tells whatever waits in `closing` to end.
@@ -119,13 +124,12 @@ impl Engine {
 
     /// Stops each job between two actions. They stay active in the store, and so go on at the next start.
     pub async fn close(&self) {
-        let mut running = self.running.lock().await;
-        futures::future::join_all(running.drain().map(|(_, job)| job.stop())).await;
+        self.drivers.stop_all().await;
         self.watchers().clear();
         self.store.close().await;
     }
 
-    pub(crate) fn operation(&self, name: &str) -> Result<Arc<dyn Operation>> {
+    pub(crate) fn operation(&self, name: &str) -> Result<Arc<dyn AnyOperation>> {
         let found = self.operations.iter().find(|operation| operation.name() == name).cloned();
         found.ok_or_else(|| {
             let known = decant_plan::words::list(self.operations.iter().map(|operation| operation.name()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_plan::{Time, finding::Finding, receipt::Receipt};
+use decant_plan::{Time, finding::Finding, key::Key, receipt::Receipt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -110,12 +110,22 @@ impl Job {
         self.steps.iter().find(|step| step.state != StepState::Done)
     }
 
-    pub fn has_begun(&self, key: &str) -> bool {
-        self.steps.iter().any(|step| step.key == key && step.state != StepState::Waiting)
+    /// Whether its plan has this step at all.
+    pub fn has_step(&self, step: impl Key) -> bool {
+        self.state_of(step).is_some()
     }
 
-    pub fn has_done(&self, key: &str) -> bool {
-        self.steps.iter().any(|step| step.key == key && step.state == StepState::Done)
+    pub fn has_begun(&self, step: impl Key) -> bool {
+        matches!(self.state_of(step), Some(StepState::Begun | StepState::Done))
+    }
+
+    pub fn has_done(&self, step: impl Key) -> bool {
+        self.state_of(step) == Some(StepState::Done)
+    }
+
+    fn state_of(&self, step: impl Key) -> Option<StepState> {
+        let key = step.text();
+        self.steps.iter().find(|record| record.key == key).map(|record| record.state)
     }
 }
 

@@ -16,6 +16,7 @@ mod job;
 mod kit;
 mod life;
 mod operation;
+mod operations;
 mod plans;
 mod pulse;
 pub mod rebalance;

@@ -2,10 +2,13 @@
 
 use async_trait::async_trait;
 use decant_plan::{finding::Finding, review::Planned};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Engine, Error, Job, Result, runner::JobContext};
+use crate::{
+    Engine, Error, Job, Result,
+    runner::{AnyOperation, Concerns, Exit, JobContext},
+};
 
 #[async_trait]
 pub(crate) trait Operation: Send + Sync {
@@ -54,17 +57,78 @@ pub(crate) fn parse_intent<T: DeserializeOwned>(intent: Value) -> Result<T> {
     })
 }
 
-/// Erases an operation's own types, which the runner and the store need not know.
-pub(crate) fn erased<D: Serialize>(intent: &impl Serialize, planned: Planned<D>) -> Result<(Value, Planned<Value>)> {
-    let Planned { review, detail, assumptions } = planned;
-    Ok((serde_json::to_value(intent)?, Planned { review, detail: serde_json::to_value(detail)?, assumptions }))
-}
+pub(crate) use crate::runner::{erase_plan as erased, unobserved};
 
-/// A cluster that cannot be read blocks the plan, and a fault in the request refuses it.
-pub(crate) fn unobserved<Detail>(mut outline: Planned<Detail>, cluster: &str, error: Error) -> Result<Planned<Detail>> {
-    if matches!(error, Error::NotFound(_) | Error::Invalid(_)) {
-        return Err(error);
+/// An operation that has not been given its types.
+pub(crate) struct Untyped<O>(pub O);
+
+#[async_trait]
+impl<O: Operation> AnyOperation for Untyped<O> {
+    fn name(&self) -> &'static str {
+        self.0.name()
     }
-    outline.review.checks.add([Finding::unreadable(cluster, &error.into())]);
-    Ok(outline)
+
+    fn label(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn intent_schema(&self, _: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        true.into()
+    }
+
+    fn concerns(&self, intent: &Value) -> Result<Concerns> {
+        let named = ["cluster", "from", "to"].into_iter().filter_map(|key| intent[key].as_str()).map(str::to_owned);
+        Ok(intent["job"].as_str().map_or_else(|| Concerns::Clusters(named.collect()), |job| Concerns::Job(job.into())))
+    }
+
+    async fn plan(&self, engine: &Engine, intent: &Value) -> Result<(Value, Planned<Value>)> {
+        self.0.plan(engine, intent.clone()).await
+    }
+
+    async fn precondition(&self, _: &JobContext, _: &str) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
+
+    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
+        self.0.run(job, step).await
+    }
+
+    async fn verify(&self, job: &JobContext) -> Result<Vec<decant_plan::receipt::Check>> {
+        self.0.run(job, "verify").await?;
+        Ok(job.engine.job(&job.id).await?.receipt.map(|receipt| receipt.checks).unwrap_or_default())
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, exit: Exit) -> Result<Option<String>> {
+        match exit {
+            Exit::Paused | Exit::Cancelled => self.0.stop(engine, job).await.map(|()| None),
+            Exit::Failed => self.0.after_failure(engine, job).await,
+            Exit::Unverified => Ok(None),
+        }
+    }
+
+    async fn remedy(&self, engine: &Engine, job: &Job, remedy: &str) -> Result<()> {
+        self.0.remedy(engine, job, remedy).await
+    }
+
+    fn evidence(&self, _: &JobContext) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<Value>> {
+        self.0.due(engine, cluster, table).await
+    }
+
+    async fn in_background(&self, engine: std::sync::Weak<Engine>) {
+        if self.0.name() == "rebalance" {
+            crate::rebalance::pick_up(engine).await;
+        }
+    }
+
+    fn child_plans(&self, job: &Job) -> Vec<String> {
+        self.0.child_plans(job)
+    }
+
+    fn left_behind(&self, job: &Job) -> String {
+        self.0.left_behind(job)
+    }
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Action, Caller, Engine, Error, Result, now, schedule::Schedule, vault::random};
+use crate::{Action, Caller, Engine, Error, Result, now, runner::Concerns, schedule::Schedule, vault::random};
 
 /// A stored dry run. It holds no secret, and never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,7 +78,7 @@ pub(crate) fn typed_id(id: &str) -> String {
 impl Engine {
     pub async fn make_plan(&self, caller: &Caller, operation: &str, intent: Value) -> Result<Plan> {
         // Planning shows one cluster's secrets to another, so it must not even begin without the rights.
-        caller.require_operator(&self.named_clusters(&intent).await)?;
+        caller.require_operator(&self.named_clusters(operation, &intent).await?)?;
         let created_at = now();
         let (intent, planned) = self.observe_and_plan(operation, intent).await?;
         // Only the operation knows which clusters its intent means.
@@ -88,11 +88,11 @@ impl Engine {
         Ok(plan)
     }
 
-    /// Every operation's intent names its clusters by these keys, or follows up a job.
-    async fn named_clusters(&self, intent: &Value) -> Vec<String> {
-        let named = ["cluster", "from", "to"].into_iter().filter_map(|key| intent[key].as_str()).map(str::to_owned);
-        let earlier = self.job(intent["job"].as_str().unwrap_or_default()).await.map(|job| job.clusters);
-        named.chain(earlier.unwrap_or_default()).collect()
+    async fn named_clusters(&self, operation: &str, intent: &Value) -> Result<Vec<String>> {
+        match self.operation(operation)?.concerns(intent)? {
+            Concerns::Clusters(clusters) => Ok(clusters),
+            Concerns::Job(id) => Ok(self.job(&id).await?.clusters),
+        }
     }
 
     pub(crate) async fn store_plan(
@@ -132,7 +132,7 @@ impl Engine {
     }
 
     async fn observe_and_plan(&self, operation: &str, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let (intent, mut planned) = self.operation(operation)?.plan(self, intent).await?;
+        let (intent, mut planned) = self.operation(operation)?.plan(self, &intent).await?;
         self.respect_modes(&mut planned.review).await?;
         for assumption in &mut planned.assumptions {
             assumption.secrets = self.vault.digest(&assumption.secrets);

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Time, seen::Unread};
+use crate::{Time, key::Key, seen::Unread};
 
 /// A stored finding names at most this many things, and counts the rest.
 const MAX_SUBJECTS: usize = 50;
@@ -102,8 +102,8 @@ impl Finding {
         Self { remedy: remedy.into(), ..self }
     }
 
-    pub fn offering(self, key: impl Into<String>, label: impl Into<String>) -> Self {
-        Self { action: Some(Action { key: key.into(), label: label.into() }), ..self }
+    pub fn offering(self, remedy: impl Key, label: impl Into<String>) -> Self {
+        Self { action: Some(Action { key: remedy.text(), label: label.into() }), ..self }
     }
 
     pub fn about<T: ToString>(self, subjects: impl IntoIterator<Item = T>) -> Self {

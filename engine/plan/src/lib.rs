@@ -9,6 +9,7 @@ pub mod copy;
 pub mod diff;
 pub mod finding;
 pub mod json_text;
+pub mod key;
 pub mod model;
 pub mod natural;
 pub mod picture;

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     finding::{Checks, Level},
+    key::Key,
     secrets,
 };
 
@@ -47,8 +48,13 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(key: &str, title: impl Into<String>, calls: impl IntoIterator<Item = Call>) -> Self {
-        Self { key: key.to_owned(), title: title.into(), calls: calls.into_iter().collect() }
+    pub fn new(step: impl Key, title: impl Into<String>, calls: impl IntoIterator<Item = Call>) -> Self {
+        Self { key: step.text(), title: title.into(), calls: calls.into_iter().collect() }
+    }
+
+    /// The last step of every plan.
+    pub fn verify(title: impl Into<String>, calls: impl IntoIterator<Item = Call>) -> Self {
+        Self { key: "verify".to_owned(), title: title.into(), calls: calls.into_iter().collect() }
     }
 }
 

@@ -102,7 +102,8 @@ impl Engine {
     pub async fn set_mode(&self, caller: &Caller, name: &str, mode: Mode) -> Result<Cluster> {
         caller.require_admin()?;
         // No job starts between the look at the open ones and the change.
-        let (_settled, cluster) = (self.running.lock().await, self.editable_cluster(name).await?);
+        let _no_job_starts = self.admissions.write().await;
+        let cluster = self.editable_cluster(name).await?;
         let jobs = self.jobs(&JobFilter { cluster: Some(cluster.name.clone()), ..JobFilter::default() }).await?;
         for job in jobs
             .iter()

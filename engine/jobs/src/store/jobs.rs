@@ -1,7 +1,7 @@
 //! Jobs, their states and their locks.
 
 use decant_plan::review::{Lock, Review};
-use serde_json::{from_str, to_string};
+use serde_json::{Value, from_str, to_string};
 use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
 
 use super::{Store, now_millis, parsed, time};
@@ -21,8 +21,15 @@ macro_rules! select_jobs {
 }
 
 impl Store {
-    /// Creates the job together with its locks, or not at all.
-    pub async fn insert_job(&self, id: &str, plan: &Plan, caller: &Caller, schedule: Option<&Schedule>) -> Result<()> {
+    /// Creates the job together with its locks and first notes, or not at all.
+    pub async fn insert_job(
+        &self,
+        id: &str,
+        plan: &Plan,
+        caller: &Caller,
+        schedule: Option<&Schedule>,
+        notes: &[(String, Value)],
+    ) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
         query(
             "INSERT INTO jobs (id, plan_id, state, started_by, started_at, schedule) VALUES (?, ?, 'running', ?, ?, ?)",
@@ -34,8 +41,31 @@ impl Store {
         .bind(schedule.map(to_string).transpose()?)
         .execute(&mut *transaction)
         .await?;
+        for (key, value) in notes {
+            let statement = query("INSERT INTO notes (job_id, key, value) VALUES (?, ?, ?)");
+            statement.bind(id).bind(key).bind(value.to_string()).execute(&mut *transaction).await?;
+        }
         take_locks(&mut transaction, id, &plan.review.locks).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Gives a job that has ended its locks again, for a remedy.
+    pub async fn take_locks(&self, id: &str, locks: &[Lock]) -> Result<()> {
+        let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
+        take_locks(&mut transaction, id, locks).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn free_locks_if_ended(&self, id: &str) -> Result<()> {
+        let statement =
+            query("DELETE FROM locks WHERE job_id IN (SELECT id FROM jobs WHERE id = ? AND finished_at IS NOT NULL)");
+        self.execute(statement.bind(id)).await
+    }
+
+    /// A kill during a remedy leaves such locks.
+    pub async fn free_locks_of_ended_jobs(&self) -> Result<()> {
+        self.execute(query("DELETE FROM locks WHERE job_id IN (SELECT id FROM jobs WHERE finished_at IS NOT NULL)"))
+            .await
     }
 
     /// Sets a stopped job running again, if its locks can be had.
@@ -50,22 +80,20 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Changes the state of a job that has not ended, and says whether there was one. Ending frees its locks.
-    pub async fn set_state(&self, id: &str, state: JobState, message: Option<&str>) -> Result<bool> {
+    /// Changes the state of a job that has not ended. Ending frees its locks.
+    pub async fn set_state(&self, id: &str, state: JobState, message: Option<&str>) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
-        let changed =
-            query("UPDATE jobs SET state = ?, message = ?, finished_at = ? WHERE id = ? AND finished_at IS NULL")
-                .bind(state.as_str())
-                .bind(message)
-                .bind((!state.is_open()).then(now_millis))
-                .bind(id)
-                .execute(&mut *transaction)
-                .await?;
+        query("UPDATE jobs SET state = ?, message = ?, finished_at = ? WHERE id = ? AND finished_at IS NULL")
+            .bind(state.as_str())
+            .bind(message)
+            .bind((!state.is_open()).then(now_millis))
+            .bind(id)
+            .execute(&mut *transaction)
+            .await?;
         if !state.is_open() {
             query("DELETE FROM locks WHERE job_id = ?").bind(id).execute(&mut *transaction).await?;
         }
-        transaction.commit().await?;
-        Ok(changed.rows_affected() > 0)
+        Ok(transaction.commit().await?)
     }
 
     pub async fn job(&self, id: &str) -> Result<Option<Job>> {
@@ -128,9 +156,13 @@ fn job(row: &SqliteRow) -> Result<Job> {
     let journal: Vec<(String, i64, Option<i64>)> = from_str(row.try_get("journal")?)?;
     let steps = review.steps.into_iter().map(|step| {
         let entry = journal.iter().find(|(key, ..)| *key == step.key);
-        let (started_at, finished_at) = (entry.map(|entry| time(entry.1)), entry.and_then(|entry| entry.2).map(time));
-        let state =
-            finished_at.map(|_| StepState::Done).or(started_at.map(|_| StepState::Begun)).unwrap_or(StepState::Waiting);
+        let started_at = entry.map(|(_, started, _)| time(*started));
+        let finished_at = entry.and_then(|(.., finished)| finished.map(time));
+        let state = match (started_at, finished_at) {
+            (_, Some(_)) => StepState::Done,
+            (Some(_), None) => StepState::Begun,
+            (None, None) => StepState::Waiting,
+        };
         StepRecord { key: step.key, title: step.title, state, started_at, finished_at }
     });
     let state =

@@ -1,6 +1,6 @@
 //! What a job records as it goes: steps, notes, events, progress and its receipt.
 
-use decant_plan::receipt::Receipt;
+use decant_plan::{key::Key, receipt::Receipt};
 use serde::de::DeserializeOwned;
 use serde_json::{from_str, to_string};
 use sqlx::{query, query_as, query_scalar};
@@ -24,8 +24,12 @@ impl Store {
     }
 
     /// The job takes this step again when it is resumed.
-    pub async fn forget_step(&self, job_id: &str, key: &str) -> Result<()> {
-        query("DELETE FROM steps WHERE job_id = ? AND key = ?").bind(job_id).bind(key).execute(&self.pool).await?;
+    pub async fn forget_step(&self, job_id: &str, step: impl Key) -> Result<()> {
+        query("DELETE FROM steps WHERE job_id = ? AND key = ?")
+            .bind(job_id)
+            .bind(step.text())
+            .execute(&self.pool)
+            .await?;
         Ok(())
     }
 

@@ -40,7 +40,7 @@ async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
     assert_eq!(ended(&engine, &id).await.state, JobState::Verified);
     assert_eq!(after.calls(), ["second", "verify"]);
     engine.cancel(&caller(), &other).await.unwrap();
-    assert_eq!(after.0.lock().unwrap().stops, 1, "Pinot is told, as the restore could not tell it");
+    assert_eq!(after.script().clean_ups, [Exit::Cancelled], "Pinot is told, as the restore could not tell it");
 }
 
 #[tokio::test]
@@ -59,7 +59,7 @@ async fn retention_removes_only_what_has_ended_long_enough_ago() {
     let engine = open(data.path(), &script).await.unwrap();
     let done = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
     engine.share(&caller(), &done.id, None).await.unwrap();
-    script.0.lock().unwrap().hang_at = Some("first");
+    script.script().hang_at = Some("first");
     let running = run(&engine, "b").await.unwrap();
     let retention = Retention { history: Some(TimeDelta::days(7)), audit: Some(TimeDelta::days(30)) };
     let left_after = async |days| {

@@ -1,29 +1,60 @@
 //! The runner, driven by a scripted operation whose steps can be made to hang or fail.
 
 mod keeping;
+mod safety;
 mod team;
 
-use std::{path::Path, sync::Mutex};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use decant_plan::{
     finding::Finding,
+    key::Key,
     receipt::{Check, Outcome},
     review::{Assumption, Lock, Planned, Review, Step},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Door, EngineSettings, operation::Operation};
+use crate::{Caller, Consent, Door, EngineSettings};
 
 const STEPS: [&str; 3] = ["first", "second", "verify"];
+const TARGET: Note<u32> = Note::named("target");
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ScriptedStep {
+    First,
+    Second,
+}
+
+impl Key for ScriptedStep {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ScriptedRemedy {
+    Mend,
+}
+
+impl Key for ScriptedRemedy {}
 
 #[derive(Default)]
 struct Script {
     calls: Vec<String>,
     plans: usize,
-    stops: usize,
+    clean_ups: Vec<Exit>,
+    remedies: usize,
+    preconditions: usize,
     hang_at: Option<&'static str>,
+    slow_clean_up: bool,
+    panic_at: Option<&'static str>,
+    /// The second step's precondition does not hold.
+    is_unsafe: bool,
     errors: Vec<Error>,
     outcome: Option<Outcome>,
     config: Value,
@@ -43,25 +74,55 @@ impl Scripted {
         self.0.lock().unwrap().calls.clone()
     }
 
+    fn script(&self) -> std::sync::MutexGuard<'_, Script> {
+        self.0.lock().unwrap()
+    }
+
     async fn reached(&self, step: &str) {
-        while !self.calls().iter().any(|call| call == step) {
-            tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        until(async || self.calls().iter().any(|call| call == step)).await;
+    }
+
+    async fn call(&self, name: &str) -> Result<()> {
+        self.script().calls.push(name.to_owned());
+        while self.script().hang_at == Some(name) {
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
+        let panics = self.script().panic_at == Some(name);
+        assert!(!panics, "the script has a bug here");
+        self.script().errors.pop().map_or(Ok(()), Err)
+    }
+}
+
+async fn until(is_so: impl AsyncFn() -> bool) {
+    while !is_so().await {
+        tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }
 
 #[async_trait]
-impl Operation for Scripted {
-    fn name(&self) -> &'static str {
-        "scripted"
+impl Operation for Arc<Scripted> {
+    const NAME: &'static str = "scripted";
+    const LABEL: &'static str = "Scripted";
+
+    type Intent = Value;
+    type Detail = ();
+    type Step = ScriptedStep;
+    type Remedy = ScriptedRemedy;
+
+    fn concerns(intent: &Value) -> Concerns {
+        Concerns::Clusters(intent["cluster"].as_str().map(str::to_owned).into_iter().collect())
     }
 
-    async fn plan(&self, _: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        self.0.lock().unwrap().plans += 1;
+    async fn plan(&self, _: &Engine, intent: Value) -> Result<(Value, Planned<()>)> {
+        self.script().plans += 1;
         let mut review = Review {
             title: format!("Work on {}", intent["table"]),
             clusters: vec!["east".to_owned()],
-            steps: STEPS.map(|key| Step::new(key, key, [])).into(),
+            steps: vec![
+                Step::new(ScriptedStep::First, "First", []),
+                Step::new(ScriptedStep::Second, "Second", []),
+                Step::verify("Verify", []),
+            ],
             locks: vec![Lock {
                 exclusive: intent["shared"].is_null(),
                 ..Lock::read_table("east", &intent["table"].to_string())
@@ -69,28 +130,48 @@ impl Operation for Scripted {
             confirmation: intent["confirm"].as_str().map(str::to_owned),
             ..Review::default()
         };
-        review.checks.add(intent["warn"].as_str().map(|title| Finding::warning("warned", title)));
-        review.checks.add(intent["block"].as_str().map(|title| Finding::blocker("blocked", title)));
-        let assumptions = vec![Assumption::new("The config", self.0.lock().unwrap().config.clone())];
-        Ok((intent, Planned { review, detail: Value::Null, assumptions }))
+        review.checks.add(intent["warn"].as_str().map(|title| Finding::warning("cluster.read_only", title)));
+        review.checks.add(intent["block"].as_str().map(|title| Finding::blocker("cluster.refused", title)));
+        let assumptions = vec![Assumption::new("The config", self.script().config.clone())];
+        Ok((intent, Planned { review, detail: (), assumptions }))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let (hangs, error, outcome) = {
-            let mut script = self.0.lock().unwrap();
-            script.calls.push(step.to_owned());
-            (script.hang_at == Some(step), script.errors.pop(), script.outcome.take_if(|_| step == "verify"))
-        };
-        if hangs {
-            std::future::pending::<()>().await;
+    async fn precondition(&self, _: &JobContext, _: &(), step: &ScriptedStep) -> Result<Vec<Finding>> {
+        self.script().preconditions += 1;
+        if !matches!(step, ScriptedStep::Second) || !self.script().is_unsafe {
+            return Ok(Vec::new());
         }
-        error.map_or(Ok(()), Err)?;
-        job.file_receipt(vec![Check::that("Rows", "5").is(outcome.unwrap_or(Outcome::Passed), "5")]).await
+        Ok(vec![Finding::blocker("cluster.refused", "5 rows are only here").offering(ScriptedRemedy::Mend, "Mend")])
     }
 
-    async fn stop(&self, _: &Engine, _: &Job) -> Result<()> {
-        self.0.lock().unwrap().stops += 1;
+    async fn run(&self, job: &JobContext, _: &(), step: &ScriptedStep) -> Result<()> {
+        job.journal.write(&TARGET, &5).await?;
+        self.call(&step.text()).await
+    }
+
+    async fn verify(&self, _: &JobContext, _: &()) -> Result<Vec<Check>> {
+        self.call("verify").await?;
+        let outcome = self.script().outcome.take().unwrap_or(Outcome::Passed);
+        Ok(vec![Check::that("Rows", "5").is(outcome, "5")])
+    }
+
+    async fn clean_up(&self, _: &Engine, _: &Job, _: &(), exit: Exit) -> Result<Option<String>> {
+        self.script().clean_ups.push(exit);
+        while self.script().slow_clean_up {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(None)
+    }
+
+    async fn remedy(&self, _: &Engine, _: &Job, _: &(), _: ScriptedRemedy) -> Result<()> {
+        self.script().remedies += 1;
+        self.call("remedy").await?;
+        self.script().is_unsafe = false;
         Ok(())
+    }
+
+    fn evidence(&self, _: &()) -> Vec<String> {
+        vec![TARGET.key().to_owned()]
     }
 
     fn left_behind(&self, job: &Job) -> String {
@@ -103,8 +184,11 @@ fn caller() -> Caller {
 }
 
 async fn open(data: &Path, script: &Arc<Scripted>) -> Result<Arc<Engine>> {
-    Engine::with_operations(EngineSettings { data: data.to_owned(), ..EngineSettings::default() }, vec![script.clone()])
-        .await
+    Engine::with_operations(
+        EngineSettings { data: data.to_owned(), ..EngineSettings::default() },
+        vec![Arc::new(Erased(script.clone()))],
+    )
+    .await
 }
 
 async fn start(engine: &Arc<Engine>, intent: Value, consent: Consent) -> Result<Job> {
@@ -128,9 +212,7 @@ async fn ended(engine: &Engine, id: &str) -> Job {
 
 /// Ends the engine's tasks without recording anything, as a kill would.
 async fn kill(engine: Arc<Engine>) {
-    for (_, job) in engine.running.lock().await.drain() {
-        job.stop().await;
-    }
+    engine.drivers.stop_all().await;
 }
 
 #[tokio::test]
@@ -214,7 +296,7 @@ async fn a_changed_secret_makes_a_plan_stale_though_none_is_stored() {
     let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.config = json!({"password": "hunter2"})));
     let engine = open(data.path(), &script).await.unwrap();
     let plan = engine.make_plan(&caller(), "scripted", json!({"typed": "hunter2"})).await.unwrap();
-    script.0.lock().unwrap().config = json!({"password": "hunter3"});
+    script.script().config = json!({"password": "hunter3"});
     assert!(matches!(engine.start(&caller(), &plan.id, &Consent::default()).await, Err(Error::Stale(_))));
     for file in std::fs::read_dir(data.path()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
     {

@@ -54,9 +54,9 @@ async fn a_protected_cluster_takes_two_people_for_each_plan() {
     let twin = engine.plan_again(&first, &plan).await.unwrap().id;
     assert!(matches!(starts(&twin).await, Err(Error::Blocked(_))), "an approval covers one plan");
 
-    script.0.lock().unwrap().config = json!({"changed": true});
+    script.script().config = json!({"changed": true});
     assert!(matches!(starts(&plan).await, Err(Error::Stale(_))), "and only while that fits the cluster");
-    script.0.lock().unwrap().config = Value::Null;
+    script.script().config = Value::Null;
     let job = starts(&plan).await.unwrap();
     assert_eq!(ended(&engine, &job.id).await.state, JobState::Verified);
 
@@ -90,7 +90,7 @@ async fn a_failure_raises_an_alert_that_outlives_the_process() {
     let start = async || {
         let settings =
             EngineSettings { data: data.path().to_owned(), webhooks: vec!["chat".to_owned()], ..Default::default() };
-        Engine::with_operations(settings, vec![script.clone()]).await.unwrap()
+        Engine::with_operations(settings, vec![Arc::new(Erased(script.clone()))]).await.unwrap()
     };
     let engine = start().await;
     let job = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
@@ -104,11 +104,11 @@ async fn a_failure_raises_an_alert_that_outlives_the_process() {
 async fn planning_does_not_begin_on_a_cluster_of_others() {
     let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
     let engine = open(data.path(), &script).await.unwrap();
-    let (job, planned) = (run(&engine, "a").await.unwrap().id, script.0.lock().unwrap().plans);
+    let (job, planned) = (run(&engine, "a").await.unwrap().id, script.script().plans);
     for intent in [json!({"cluster": "east"}), json!({"from": " East", "to": "west"}), json!({"job": job})] {
         assert!(engine.make_plan(&person("other", "operator:west"), "scripted", intent).await.is_err());
     }
-    assert_eq!(script.0.lock().unwrap().plans, planned);
+    assert_eq!(script.script().plans, planned);
 }
 
 #[tokio::test]
