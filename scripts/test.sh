@@ -34,13 +34,39 @@ test_unit() {
   cargo test --locked --workspace --lib --bins "$@"
 }
 
+can_mount_tmpfs() {
+  local place status=0
+  place=$(mktemp -d)
+  mount -t tmpfs -o size=16k tmpfs "$place" 2>/dev/null && umount "$place" || status=1
+  rmdir "$place"
+  return $status
+}
+
+# Prints a line for each thing that this machine lacks: the word in the names of the tests that need it, then the thing.
+unmet_needs() {
+  [[ $(lab status) == *'"complete": true'* ]] || echo "a_complete_pinot a complete Pinot in PINOT_HOME or PINOT_CLASSPATH"
+  have weed || have micromamba || echo "_s3_ SeaweedFS's weed on the PATH, or micromamba to install it"
+  can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
+  [[ -n ${DECANT_RELEASED_BIN:-} ]] || echo "the_released_binary the last release's decant in DECANT_RELEASED_BIN"
+}
+
+live_tests() { cargo test --locked --quiet --workspace --test live -- --include-ignored "$@"; }
+
 test_live() {
   build
   need_lab
   say "Live tests"
+  local names word thing name skips=() not_run=()
+  names=$(live_tests --list --format terse "$@" | sed -n 's/: test$//p')
+  while read -r word thing; do
+    skips+=(--skip "$word")
+    for name in $names; do
+      [[ $name != *"$word"* ]] || not_run+=("NOT RUN $name: it needs $thing")
+    done
+  done < <(unmet_needs)
   # The tests take turns at the lab by themselves.
-  cargo test --locked --workspace --test live -- --include-ignored --test-threads 200 "$@" |
-    grep --line-buffered -v 'has been running for over'
+  live_tests --format pretty --test-threads 200 "${skips[@]}" "$@" | grep --line-buffered -v 'has been running for over'
+  printf '%s\n' "${not_run[@]}"
 }
 
 test_browser() {

@@ -1,9 +1,12 @@
 // Every test gets a console of its own, and fails on any error or warning in the browser.
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
-import { Decant } from "./lab.ts";
+import { Decant, lab } from "./lab.ts";
 
-export const test = base.extend<{ decant: Decant; tolerated: RegExp[] }>({
+export const test = base.extend<{ decant: Decant; tolerated: RegExp[] }, { mendedLab: string }>({
+  /** Playwright starts a new worker after each failure, which so removes what the failed test left. */
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern.
+  mendedLab: [async ({}, use) => use(lab("mend")), { scope: "worker", auto: true, timeout: 420_000 }],
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern.
   decant: async ({}, use) => {
     const decant = new Decant();

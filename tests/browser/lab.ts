@@ -12,7 +12,11 @@ interface Status {
   clusters: Record<ClusterName, { controller: string; broker: string }>;
 }
 
-const environment = { ...process.env, PYTHONPATH: join(import.meta.dirname, "..") };
+const environment = {
+  ...process.env,
+  PYTHONPATH: join(import.meta.dirname, ".."),
+  DECANT_LAB_OWNER: `${process.pid} browser`,
+};
 const binary = process.env.DECANT_BIN ?? "decant";
 
 export function lab(...words: string[]): string {

@@ -4,16 +4,16 @@ import argparse
 import json
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import classpath, lifecycle, processes, roles, s3, samples
+from . import claims, classpath, lifecycle, processes, roles, s3, samples, tags
 from .layout import CLUSTERS, GUARDED, WEST, LabError
 
 
 def _sample(args: argparse.Namespace) -> None:
+    claims.claim(args.name)
     sizes = (args.rows, args.partitions, args.days, args.rows_per_day)
     samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix, server_tenant=args.tenant))
 
@@ -30,7 +30,7 @@ def _trickle(args: argparse.Namespace) -> None:
 
 
 def _expire(args: argparse.Namespace) -> None:
-    subprocess.run(samples.feed_command("expire", args.topic, args.partition, args.offset), check=True)
+    samples.feed("expire", args.topic, args.partition, args.offset)
 
 
 def _bare_west(_: argparse.Namespace) -> None:
@@ -61,7 +61,8 @@ def _archive(args: argparse.Namespace) -> None:
 
 
 def _tenant(args: argparse.Namespace) -> None:
-    lifecycle.set_tenant(CLUSTERS[args.cluster], args.name, args.servers, only=not args.add)
+    claims.claim(args.name)
+    tags.set_tenant(CLUSTERS[args.cluster], args.name, args.servers, only=not args.add)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -77,13 +78,16 @@ def _parser() -> argparse.ArgumentParser:
     command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
     command("bare-west", "add a second idle controller to that, and print its address", _bare_west)
-    command("mend", "thaw, restart and enable whatever was stopped", lambda _: lifecycle.mend())
+    command("mend", "bring back whatever was stopped, and remove what killed tests left", lambda _: lifecycle.mend())
     command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())
     command("guarded", "start a third controller, which demands a password", _guarded)
 
     command("s3", "start an S3 store, and print the variables for it", lambda _: print(json.dumps(s3.up())))
+
+    release = command("release", "remove what DECANT_LAB_OWNER made", lambda args: lifecycle.release(args.failed))
+    release.add_argument("--failed", type=Path, metavar="FOLDER", help="mend the lab too, and keep its logs here")
 
     sample = command("sample", "create one sample table on east", _sample)
     sample.add_argument("kind", choices=samples.KINDS)

@@ -90,6 +90,12 @@ def segment_builder() -> str:
     return _with_class("java/BuildSegments.java", pinot())
 
 
+def resident(jars: str) -> str:
+    return _with_class("java/Resident.java", jars)
+
+
 def install() -> None:
-    for resolve in (controller, worker, kafka, segment_builder):
-        resolve()
+    controller()
+    worker()
+    resident(kafka())
+    resident(segment_builder())

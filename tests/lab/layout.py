@@ -1,6 +1,9 @@
 """Where the lab keeps its files, and which ports it uses."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +15,14 @@ LOOPBACK = "127.0.0.1"
 
 class LabError(Exception):
     """A failure whose message is all that the user needs."""
+
+
+@contextmanager
+def exclusively(what: str) -> Iterator[None]:
+    """Keeps the lab's other commands from doing the same thing meanwhile."""
+    with (HOME / f"{what}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _base_port() -> int:
@@ -59,3 +70,5 @@ WEST = Cluster("west", BASE_PORT + 200, "shop", "cold_OFFLINE")
 GUARDED = Cluster("guarded", BASE_PORT + 300, "", "")
 """A lone controller that demands a password. Tests start it when they need it."""
 CLUSTERS = {cluster.name: cluster for cluster in (EAST, WEST, GUARDED)}
+SERVERS = {EAST: 3, WEST: 2}
+"""How many each cluster starts with."""

@@ -1,17 +1,29 @@
 """Brings the whole lab up and down."""
 
-import fcntl
 import shutil
 import signal
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
 
-from . import classpath, processes, rest, roles
-from .layout import BASE_PORT, CLUSTERS, EAST, HOME, KAFKA, LOOPBACK, SECURE_KAFKA, WEST, ZOOKEEPER, Cluster, LabError
+from . import claims, classpath, processes, rest, roles, tags
+from .layout import (
+    BASE_PORT,
+    CLUSTERS,
+    EAST,
+    HOME,
+    KAFKA,
+    LOOPBACK,
+    SECURE_KAFKA,
+    SERVERS,
+    ZOOKEEPER,
+    Cluster,
+    LabError,
+    exclusively,
+)
 
-SERVERS = {EAST: 3, WEST: 2}
-UNTAGGED = "server_untagged"
+_OUT_OF_ROUTING = ("shutdownInProgress", "queriesDisabled")
 
 
 def up(bare: bool = False) -> None:
@@ -70,48 +82,44 @@ def _start_everything() -> None:
             started.append(roles.minion(cluster))
     processes.await_ready(started)
     for cluster in SERVERS:
-        _add_tenants(cluster)
-
-
-def _add_tenants(cluster: Cluster) -> None:
-    """Gives the clusters different tenants and tier tags, so that a copy has something to map."""
-    tenants = ("DefaultTenant", cluster.tenant)
-    tags = {
-        "Broker": [f"{tenant}_BROKER" for tenant in tenants],
-        "Server": [f"{tenant}_{kind}" for tenant in tenants for kind in ("OFFLINE", "REALTIME")] + [cluster.cold_tag],
-    }
-    for instance in rest.call(cluster, "GET", "/instances")["instances"]:
-        if wanted := tags.get(instance.split("_")[0]):
-            rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={','.join(wanted)}")
-
-
-def set_tenant(cluster: Cluster, tenant: str, servers: list[int], *, only: bool = True) -> None:
-    own = {f"{tenant}_OFFLINE", f"{tenant}_REALTIME"}
-    # Pinot replaces all of a server's tags at once, so tests that run side by side must take turns.
-    with (HOME / "tags.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for instance in rest.call(cluster, "GET", "/instances")["instances"]:
-            if instance.startswith("Server_"):
-                old = set(rest.call(cluster, "GET", f"/instances/{instance}")["tags"])
-                is_chosen = int(instance.rsplit("_", 1)[1]) in servers
-                new = old - {UNTAGGED} | own if is_chosen else old - own if only else old
-                if new != old:
-                    tags = ",".join(sorted(new)) or UNTAGGED
-                    rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={tags}")
+        tags.add_standard(cluster)
 
 
 def mend() -> None:
-    # Everything else needs ZooKeeper to start.
-    for name in sorted(processes.names(), key=lambda name: name != "zookeeper"):
-        processes.send(name, signal.SIGCONT)
-        if not processes.pid(name):
-            processes.relaunch(name)
-    for cluster in SERVERS:
-        for instance in rest.call(cluster, "GET", "/instances")["instances"]:
-            if not rest.call(cluster, "GET", f"/instances/{instance}")["enabled"]:
-                # Pinot enables it at once, but answers 500 if its replicas take 10 s to load.
-                with suppress(LabError):
-                    rest.call(cluster, "PUT", f"/instances/{instance}/state?state=enable")
+    with exclusively("mend"):
+        # Everything else needs ZooKeeper to start.
+        for name in sorted(processes.names(), key=lambda name: name != "zookeeper"):
+            processes.send(name, signal.SIGCONT)
+            if not processes.pid(name):
+                processes.relaunch(name)
+        for cluster in SERVERS:
+            tags.add_standard(cluster)
+            for instance in rest.call(cluster, "GET", "/instances")["instances"]:
+                _put_in_service(cluster, instance)
+        claims.release(claims.orphaned())
+
+
+def _put_in_service(cluster: Cluster, instance: str) -> None:
+    if not rest.call(cluster, "GET", f"/instances/{instance}")["enabled"]:
+        # Pinot enables it at once, but answers 500 if its replicas take 10 s to load.
+        with suppress(LabError):
+            rest.call(cluster, "PUT", f"/instances/{instance}/state?state=enable")
+    znode = f"path=/{cluster.name}/CONFIGS/PARTICIPANT/{instance}"
+    config = rest.call(cluster, "GET", f"/zk/get?{znode}")
+    marks = {mark: "false" for mark in _OUT_OF_ROUTING if config["simpleFields"].get(mark) == "true"}
+    if marks:
+        config["simpleFields"] |= marks
+        rest.call(cluster, "PUT", f"/zk/put?{znode}", config)
+
+
+def release(failure_folder: Path | None) -> None:
+    """Ends a test. One that failed may have left processes stopped, and its folder gets what explains the failure."""
+    names = claims.of_this_owner()
+    if failure_folder:
+        claims.keep_logs(failure_folder)
+        mend()
+        claims.keep_tables(failure_folder, names)
+    claims.release(names)
 
 
 def _kill_everything() -> None:

@@ -12,13 +12,18 @@ from .layout import Cluster, LabError
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
+class NotFoundError(LabError):
+    """The controller answered 404."""
+
+
 def _send(url: str, method: str, body: bytes | None, content_type: str) -> Any:
     request = urllib.request.Request(url, body, {"Content-Type": content_type}, method=method)
     try:
         with _OPENER.open(request, timeout=120) as reply:
             return json.load(reply)
     except urllib.error.HTTPError as refusal:
-        raise LabError(f"{method} {url} failed: {refusal.read().decode()}") from refusal
+        error = NotFoundError if refusal.code == 404 else LabError
+        raise error(f"{method} {url} failed: {refusal.read().decode()}") from refusal
     except OSError as failure:
         raise LabError(f"{url} does not answer ({failure}). Start the lab with `./x lab up`.") from failure
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import classpath, processes, rest
+from . import classpath, processes, resident, rest
 from .layout import EAST, HOME, KAFKA
 
 KINDS = ("realtime", "offline", "hybrid", "upsert", "partial", "dedup", "pauseless", "topics", "dimension")
@@ -113,13 +113,21 @@ def feed_command(*arguments: object) -> list[str]:
     return processes.java(classpath.kafka(), "Feed", KAFKA, *arguments)
 
 
+def feed(*arguments: object) -> None:
+    resident.run("Feed", classpath.kafka(), KAFKA, *arguments)
+
+
+def delete_topics(prefixes: list[str]) -> None:
+    feed("delete", ",".join(prefixes))
+
+
 def create(sample: Sample) -> None:
     """Creates the table on east, with its data."""
     rest.call(EAST, "POST", "/schemas", _schema(sample))
     if sample.kind not in ("offline", "dimension"):
         topics = _topics(sample)
         for topic in topics:
-            subprocess.run(feed_command("send", topic, sample.rows // len(topics), sample.fed_partitions), check=True)
+            feed("send", topic, sample.rows // len(topics), sample.fed_partitions)
         rest.call(EAST, "POST", "/tables", _realtime_config(sample))
     if sample.kind in ("offline", "dimension", "hybrid"):
         rest.call(EAST, "POST", "/tables", _offline_config(sample))
@@ -129,8 +137,8 @@ def create(sample: Sample) -> None:
 def push_days(sample: Sample, half: str) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as folder:
         definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
-        build = ("BuildSegments", *definition, folder, sample.days, sample.rows_per_day, sample.prefix or sample.name)
-        subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
+        contents = (sample.days, sample.rows_per_day, sample.prefix or sample.name)
+        resident.run("BuildSegments", classpath.segment_builder(), *definition, folder, *contents)
         for archive in sorted(Path(folder).glob("*.tar.gz")):
             rest.upload(EAST, sample.name, half, archive)
 
@@ -148,5 +156,6 @@ def seed_demo() -> None:
     for sample in DEMO:
         print(f"Creating the {sample.kind} table {sample.name}", flush=True)
         create(sample)
+    resident.stop_all()
     topics = ",".join(sample.name for sample in DEMO if sample.kind != "offline")
     processes.launch("trickle", feed_command("trickle", topics, 10, 3))

@@ -23,6 +23,12 @@ public final class BuildSegments {
   private BuildSegments() {}
 
   public static void main(String[] args) throws Exception {
+    run(args);
+    // Pinot leaves threads behind.
+    System.exit(0);
+  }
+
+  public static void run(String[] args) throws Exception {
     TableConfig table = JsonUtils.stringToObject(args[0], TableConfig.class);
     Schema schema = Schema.fromString(args[1]);
     LocalDate today = LocalDate.now(ZoneOffset.UTC);
@@ -36,8 +42,6 @@ public final class BuildSegments {
       File segment = builder.getOutputDirectory();
       TarCompressionUtils.createCompressedTarFile(segment, new File(segment + ".tar.gz"));
     }
-    // Pinot leaves threads behind.
-    System.exit(0);
   }
 
   private static List<GenericRow> orders(LocalDate day, int count) {

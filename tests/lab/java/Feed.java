@@ -12,7 +12,8 @@ import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
  * Writes made-up orders to Kafka. Arguments: the broker, then one of
- * "send TOPIC ROWS PARTITIONS", "trickle TOPIC,TOPIC PER_SECOND PARTITIONS" or "expire TOPIC PARTITION OFFSET".
+ * "send TOPIC ROWS PARTITIONS", "trickle TOPIC,TOPIC PER_SECOND PARTITIONS", "expire TOPIC PARTITION OFFSET"
+ * or "delete PREFIX,PREFIX".
  */
 public final class Feed {
   private static final int PARTITIONS = 3;
@@ -28,7 +29,15 @@ public final class Feed {
   }
 
   public static void main(String[] args) throws Exception {
+    run(args);
+  }
+
+  public static void run(String[] args) throws Exception {
     Feed feed = new Feed(args[0]);
+    if (args[1].equals("delete")) {
+      feed.delete(List.of(args[2].split(",")));
+      return;
+    }
     int first = Integer.parseInt(args[3]);
     int second = Integer.parseInt(args[4]);
     switch (args[1]) {
@@ -66,6 +75,13 @@ public final class Feed {
   private void expire(TopicPartition partition, long offset) throws Exception {
     try (Admin admin = Admin.create(client)) {
       admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset))).all().get();
+    }
+  }
+
+  private void delete(List<String> prefixes) throws Exception {
+    try (Admin admin = Admin.create(client)) {
+      var topics = admin.listTopics().names().get().stream();
+      admin.deleteTopics(topics.filter(topic -> prefixes.stream().anyMatch(topic::startsWith)).toList()).all().get();
     }
   }
 

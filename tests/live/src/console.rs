@@ -8,16 +8,31 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::{Lab, eventually, http, project};
+use crate::{Lab, eventually, failure_folder, http, project};
 
 pub struct Console {
     pub url: String,
+    /// Before `folder`, so that it is dropped while the log is still there.
+    _log: KeptOnFailure,
     /// Holds the data directory and the log.
     pub folder: tempfile::TempDir,
     /// What commands and calls sign in with.
     pub token: String,
     process: Child,
     variables: BTreeMap<String, String>,
+}
+
+/// A log that is copied to the test's failure folder if the test fails.
+struct KeptOnFailure(PathBuf);
+
+impl Drop for KeptOnFailure {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let console = self.0.parent().and_then(|folder| folder.file_name()).unwrap_or_default();
+            let kept = failure_folder().join(format!("console{}.log", console.display()));
+            _ = fs::create_dir_all(failure_folder()).and_then(|()| fs::copy(&self.0, kept));
+        }
+    }
 }
 
 /// A finished command.
@@ -90,7 +105,7 @@ impl Console {
     pub async fn with(variables: BTreeMap<String, String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (process, url) = serve(folder.path(), &variables).await;
-        Self { url, folder, token: String::new(), process, variables }
+        Self { url, _log: KeptOnFailure(folder.path().join("log")), folder, token: String::new(), process, variables }
     }
 
     /// Adds an account, which turns sign-in on, and returns its API token. Later calls are made as the first, an admin.

@@ -3,25 +3,15 @@
 use std::{
     collections::BTreeMap,
     path::PathBuf,
-    process::Stdio,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::Arc,
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::{
-    process::{Child, Command},
-    sync::{Semaphore, SemaphorePermit},
-};
+use tokio::process::Child;
 
-use crate::{eventually, http, project};
-
-/// All tests start at once, and wait here. They mostly wait for Pinot, so more can run than there are cores.
-static TURNS: Semaphore = Semaphore::const_new(AT_ONCE as usize);
-const AT_ONCE: u32 = 5;
-/// A test that fails can leave a server stopped, which would fail every test after it.
-static NEEDS_MENDING: AtomicBool = AtomicBool::new(false);
+use crate::{Need, eventually, http, turn::Turn};
 
 pub struct Lab {
     pub east: Cluster,
@@ -32,43 +22,27 @@ pub struct Lab {
     /// Over TLS and SASL.
     pub secure_kafka: String,
     pub home: PathBuf,
-    _turn: SemaphorePermit<'static>,
+    is_complete: bool,
+    turn: Arc<Turn>,
 }
 
-impl Drop for Lab {
-    fn drop(&mut self) {
-        NEEDS_MENDING.fetch_or(std::thread::panicking(), Ordering::Relaxed);
-    }
-}
-
-fn command(arguments: &str) -> Command {
-    let mut command = Command::new("python3");
-    command.env("PYTHONPATH", project().join("tests")).args(["-m", "lab"]).args(arguments.split_whitespace());
-    command.stdin(Stdio::null()).kill_on_drop(true);
-    command
-}
-
-async fn run(arguments: &str) -> String {
-    let output = command(arguments).output().await.unwrap();
+async fn run(turn: &Turn, arguments: &str) -> String {
+    let output = turn.command(arguments).output().await.unwrap();
     assert!(output.status.success(), "lab {arguments}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
-async fn status() -> &'static Value {
+async fn status(turn: &Turn) -> &'static Value {
     static STATUS: tokio::sync::OnceCell<Value> = tokio::sync::OnceCell::const_new();
     let prepare = async || {
-        let status = serde_json::from_str(&run("status").await).unwrap();
+        let status = serde_json::from_str(&run(turn, "status").await).unwrap();
         // An old server does not survive its start if a table is dropped meanwhile, so this one starts before any test.
-        run("server east 4").await;
+        run(turn, "server east 4").await;
+        // An earlier run may have been killed.
+        run(turn, "mend").await;
         status
     };
     STATUS.get_or_init(prepare).await
-}
-
-/// Writes straight to the terminal, past the capture of a passing test's output.
-pub fn skip(why: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}. {why}\n").as_bytes());
 }
 
 fn unique(kind: &str) -> String {
@@ -78,30 +52,27 @@ fn unique(kind: &str) -> String {
 impl Lab {
     /// For a test that touches only its own tables.
     pub async fn shared() -> Self {
-        Self::open(1).await
+        Self::open(Turn::shared().await).await
     }
 
-    /// The whole lab if every role in it is of one recent Pinot. Otherwise it says that the test is skipped.
+    /// The whole lab, in which every role must be of one recent Pinot.
     pub async fn complete() -> Option<Self> {
-        if status().await["complete"] == true {
-            return Some(Self::alone().await);
-        }
-        skip("It needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH.");
-        None
+        let lab = Self::alone().await;
+        lab.require_complete_pinot();
+        Some(lab)
     }
 
     /// For a test that stops processes, or needs the clusters to be still.
     pub async fn alone() -> Self {
-        // Queueing behind the others keeps it from holding them up while it waits for the lab to empty.
-        tokio::time::sleep(Duration::from_secs(2)).await;
-        Self::open(AT_ONCE).await
+        Self::open(Turn::alone().await).await
     }
 
-    async fn open(turns: u32) -> Self {
-        let (turn, status) = (TURNS.acquire_many(turns).await.unwrap(), status().await);
-        if NEEDS_MENDING.swap(false, Ordering::Relaxed) {
-            run("mend").await;
-        }
+    pub fn require_complete_pinot(&self) {
+        Need::CompletePinot.require(self.is_complete.then_some(()));
+    }
+
+    async fn open(turn: Turn) -> Self {
+        let status = status(&turn).await;
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let cluster = |name: &str| {
             let addresses = &status["clusters"][name];
@@ -116,24 +87,20 @@ impl Lab {
             kafka: text(&status["kafka"]),
             secure_kafka: text(&status["secure_kafka"]),
             home: text(&status["home"]).into(),
-
-            _turn: turn,
+            is_complete: status["complete"] == true,
+            turn: Arc::new(turn),
         }
     }
 
     pub async fn run(&self, arguments: &str) -> String {
-        run(arguments).await.trim().to_owned()
+        run(&self.turn, arguments).await.trim().to_owned()
     }
 
-    /// The variables for the lab's S3 store. Where that cannot be installed, it says that the test is skipped.
+    /// The variables for the lab's S3 store.
     pub async fn s3(&self) -> Option<BTreeMap<String, String>> {
-        let output = command("s3").output().await.unwrap();
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        if complaint.starts_with("S3 needs") {
-            skip(complaint.trim());
-            return None;
-        }
-        Some(serde_json::from_slice(&output.stdout).expect(&complaint))
+        let output = self.turn.command("s3").output().await.unwrap();
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+        Some(Need::S3.require(serde_json::from_slice(&output.stdout).ok()))
     }
 
     /// A new table on east, returned once it holds all its rows. `options` are those of `./x lab sample`.
@@ -144,18 +111,18 @@ impl Lab {
     /// A sample on a tenant of its own name, which has these of east's four servers.
     pub async fn sample_on(&self, servers: &str, kind: &str, rows: u64, options: &str) -> Sample {
         let name = unique(kind);
-        run(&format!("tenant east {name} {servers}")).await;
+        self.run(&format!("tenant east {name} {servers}")).await;
         self.sample_called(name.clone(), kind, rows, &format!("--tenant {name} {options}")).await
     }
 
     /// Moves the tenant of a table from `sample_on` to these servers.
     pub async fn retag(&self, table: &Sample, servers: &str) {
-        run(&format!("tenant east {table} {servers}")).await;
+        self.run(&format!("tenant east {table} {servers}")).await;
     }
 
     pub async fn sample_called(&self, name: String, kind: &str, rows: u64, options: &str) -> Sample {
-        run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
-        let sample = Sample { name, controllers: [&self.east, &self.west].map(|cluster| cluster.controller.clone()) };
+        self.run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
+        let sample = Sample { name, _turn: self.turn.clone() };
         let half = if ["offline", "dimension"].contains(&kind) { "OFFLINE" } else { "REALTIME" };
         let mut nudged = Instant::now();
         eventually("the sample is loaded", async || {
@@ -180,7 +147,7 @@ impl Lab {
 
     /// Sends rows until the result is dropped.
     pub fn trickle(&self, sample: &Sample) -> Child {
-        command(&format!("trickle {sample}")).spawn().unwrap()
+        self.turn.command(&format!("trickle {sample}")).spawn().unwrap()
     }
 
     /// Waits until both brokers give the same count, distinct ids and sum, and returns those.
@@ -214,44 +181,15 @@ impl Lab {
     }
 }
 
-/// A table's name. It and its copies, whose names start alike, are dropped with it.
+/// A table's name. It and its copies, whose names start alike, are dropped when the test ends.
 pub struct Sample {
     pub name: String,
-    controllers: [String; 2],
+    _turn: Arc<Turn>,
 }
 
 impl std::fmt::Display for Sample {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.name)
-    }
-}
-
-impl Drop for Sample {
-    fn drop(&mut self) {
-        // After a failure the tables stay, to be looked at.
-        if std::thread::panicking() {
-            return;
-        }
-        let drop_all = async {
-            for controller in &self.controllers {
-                let cluster = Cluster { controller: controller.clone(), broker: String::new() };
-                let schemas = cluster.get("/schemas").await;
-                for name in schemas
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-                    .filter(|name| name.starts_with(&self.name))
-                {
-                    cluster.drop_table(name).await;
-                }
-            }
-        };
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(drop_all)
-            });
-        });
     }
 }
 

@@ -5,15 +5,22 @@
 mod console;
 mod inbox;
 mod lab;
+mod needs;
 mod proxy;
 mod tape;
 mod tls;
+mod turn;
 
-use std::{fmt::Debug, time::Duration};
+use std::{
+    fmt::Debug,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 pub use console::{Console, Run, decant};
 pub use inbox::{Inbox, Letter};
-pub use lab::{Cluster, Lab, Sample, skip};
+pub use lab::{Cluster, Lab, Sample};
+pub use needs::{Need, released_binary};
 pub use proxy::{Fault, Proxy};
 pub use tape::Tape;
 pub use tls::Tls;
@@ -43,6 +50,15 @@ pub fn http() -> reqwest::Client {
     CLIENT.clone()
 }
 
-fn project() -> std::path::PathBuf {
-    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+fn project() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+}
+
+fn test_name() -> String {
+    std::thread::current().name().unwrap_or_default().to_owned()
+}
+
+/// Where a failed test leaves its logs.
+fn failure_folder() -> PathBuf {
+    project().join(".run/failures").join(test_name().replace("::", "."))
 }

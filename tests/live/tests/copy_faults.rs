@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use decant_live::{Console, Fault, Lab, Proxy, eventually, skip};
+use decant_live::{Console, Fault, Lab, Need, Proxy, eventually};
 use reqwest::Method;
 
 const UPLOAD: &str = Proxy::UPLOAD;
@@ -152,12 +152,10 @@ impl Drop for SmallDisk {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_full_temporary_disk_is_named_and_the_copy_goes_on_once_there_is_room() {
+async fn a_full_tmpfs_is_named_and_the_copy_goes_on_once_there_is_room() {
     let lab = Lab::shared().await;
     let console = Console::on(&lab).await;
-    let Some(disk) = SmallDisk::mount(console.folder.path().join("spool")) else {
-        return skip("It needs the right to mount a small tmpfs.");
-    };
+    let disk = Need::Tmpfs.require(SmallDisk::mount(console.folder.path().join("spool")));
     let table = lab.sample("realtime", 6000, "").await;
     let stopped = console.copy(&table.name, &format!("--as {table}_b --apply")).await;
     assert!(stopped.json["message"].as_str().unwrap().contains("spool is full"), "{:#}", stopped.json);

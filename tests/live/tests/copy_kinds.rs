@@ -109,7 +109,7 @@ async fn same_rows(lab: &Lab, table: &Sample) {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_dedup_table_drops_the_same_rows_on_a_complete_lab() {
+async fn a_dedup_table_drops_the_same_rows_on_a_complete_pinot() {
     // The mixed lab's servers cannot load an empty segment of such a table.
     let Some(lab) = Lab::complete().await else { return };
     let table = lab.sample("dedup", 6000, "").await;
@@ -164,7 +164,7 @@ async fn segments_that_a_minion_rebuilt_arrive_from_a_complete_pinot() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_table_goes_into_a_database_and_comes_out_of_it_on_a_complete_lab() {
+async fn a_table_goes_into_a_database_and_comes_out_of_it_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
     let (table, console) = (lab.sample("hybrid", 3300, "--days 2").await, Console::on(&lab).await);
     let (inside, back) = (format!("shop.{table}"), format!("{table}_back"));
