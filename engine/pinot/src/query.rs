@@ -2,8 +2,7 @@
 
 use decant_plan::{
     compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
-    model::{RowCounts, TableType, integer},
-    refresh::ValueTest,
+    model::{RowCounts, TableType, ValueTest, integer},
     secrets::mask_text,
 };
 use serde_json::{Value, json};

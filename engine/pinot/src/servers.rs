@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use decant_plan::{
-    model::{DataDirectories, Disk, Instance, Pulse, integer},
-    tiers::Directories,
-};
+use decant_plan::model::{DataDirectories, Directories, Disk, Instance, Pulse, integer};
 use serde_json::Value;
 
 use crate::{

@@ -5,10 +5,7 @@ use std::{
     path::Path,
 };
 
-use decant_plan::{
-    model::{flag, integer},
-    refresh::{ColumnShape, Index, Shape},
-};
+use decant_plan::model::{ColumnShape, Shape, flag, integer, structure::Index};
 use serde_json::Value;
 
 use crate::{

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use decant_plan::{
-    model::TableConfig,
-    refresh::{
-        Index,
-        edit::{Addition, ColumnEdit, DATA_TYPES, OFFERED},
-        structure::{self, Column},
+    model::{
+        TableConfig,
+        structure::{self, Column, Index},
     },
+    refresh::edit::{Addition, ColumnEdit, DATA_TYPES, OFFERED},
     words,
 };
 use leptos::prelude::*;

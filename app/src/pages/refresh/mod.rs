@@ -9,8 +9,8 @@ pub mod versions;
 
 use decant_jobs::{Job, Plan, refresh::Growth};
 use decant_plan::{
-    model::Amount,
-    refresh::{self, Conversion, Effect, RefreshDetail, Remedy, Safety},
+    model::{Amount, Remedy},
+    refresh::{self, Conversion, Effect, RefreshDetail, Safety},
     words::{self, count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use decant_jobs::refresh::OPERATION;
 use decant_plan::{
-    refresh::{StaleGroup, Staleness},
+    picture::{StaleGroup, Staleness},
     words::{self, agree, count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -1,8 +1,7 @@
 //! Each config and schema that a table has been seen with.
 
-use decant_jobs::refresh::Version;
 use decant_plan::{
-    refresh::DefinitionDiff,
+    model::{DefinitionDiff, Version},
     words::{self, count},
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -1,6 +1,6 @@
 //! Target against actual tier, across a cluster.
 
-use decant_jobs::{Topic, tiers::Standing};
+use decant_jobs::{Topic, tiers::TierAudit};
 use decant_plan::{
     tiers::Fit,
     words::{self, number},
@@ -45,7 +45,7 @@ pub async fn show(visit: Visit) -> PageResult {
     Ok(page.following(Topic::Cluster(&name)))
 }
 
-fn row(cluster: &str, Standing { audit, problem, .. }: &Standing) -> impl IntoView + use<> {
+fn row(cluster: &str, TierAudit { audit, problem, .. }: &TierAudit) -> impl IntoView + use<> {
     let worst =
         audit.replicas.keys().next().copied().unwrap_or(if problem.is_some() { Fit::Unknown } else { Fit::InPlace });
     let tiers = audit.tiers.split_last().map(|(_, named)| words::list(named.iter().map(|tier| &tier.tier)));

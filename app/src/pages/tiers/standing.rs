@@ -1,6 +1,6 @@
 //! Target against actual tier, for each replica of one table.
 
-use decant_jobs::tiers::{OPERATION, Standing};
+use decant_jobs::tiers::{OPERATION, TierAudit};
 use decant_plan::{
     tiers::{Audit, Fit, Misfit, TierStanding},
     words::{agree, bytes, count, number},
@@ -65,7 +65,7 @@ pub async fn show(visit: Visit) -> PageResult {
     }))
 }
 
-fn verdict(cluster: &str, Standing { audit, problem, .. }: &Standing) -> impl IntoView + use<> {
+fn verdict(cluster: &str, TierAudit { audit, problem, .. }: &TierAudit) -> impl IntoView + use<> {
     let (cluster, table, moving, unknown) =
         (cluster.to_owned(), audit.table.clone(), audit.to_move(), audit.count(Fit::Unknown));
     let due = (moving > 0).then(|| {
@@ -102,7 +102,7 @@ fn tier_row(tier: &TierStanding) -> impl IntoView + use<> {
     }
 }
 
-fn misfits(cluster: &str, standing: &Standing) -> Option<impl IntoView + use<>> {
+fn misfits(cluster: &str, standing: &TierAudit) -> Option<impl IntoView + use<>> {
     let Audit { table, misfits, .. } = &standing.audit;
     misfits.first()?;
     let row = |one: &Misfit| {

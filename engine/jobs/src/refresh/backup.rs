@@ -3,11 +3,8 @@
 use decant_pinot::{Archive, Depot, Pinot, archive};
 use decant_plan::{
     Time,
-    model::split_table_name,
-    refresh::{
-        Shape,
-        pace::{Pin, Pins, Rebuild},
-    },
+    model::{Shape, split_table_name},
+    refresh::pace::{Pin, Pins, Rebuild},
     words::count,
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};

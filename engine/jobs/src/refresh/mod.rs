@@ -15,7 +15,6 @@ use decant_plan::{
     refresh::{self, RefreshDetail, RefreshIntent},
     review::Planned,
 };
-pub use pages::Version;
 pub use reload::Growth;
 pub use restore::RESTORE;
 pub(crate) use restore::Restore;

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use decant_pinot::Depot;
 use decant_plan::{
     Time,
-    model::Definition,
-    picture::{Picture, Segments, Table},
-    refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot, Remedy, Staleness, structure},
+    model::{Definition, Remedy, structure},
+    picture::{Picture, Segments, Staleness, Table},
+    refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
     seen::Unread,
 };
 

@@ -1,28 +1,16 @@
 //! What the staleness page, the editor and the history of versions ask of the engine.
 
 use decant_plan::{
-    Time,
-    model::{Definition, TableConfig},
-    refresh::{RefreshDetail, RefreshIntent, Staleness},
+    model::{Definition, TableConfig, Version},
+    picture::Staleness,
+    refresh::{RefreshDetail, RefreshIntent},
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{
     OPERATION,
     observe::{self, Half},
 };
 use crate::{Caller, Engine, Error, Plan, Result};
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Version {
-    pub number: u32,
-    pub seen_at: Time,
-    /// The job that made it. Without one, it is the first that Decant saw or was made elsewhere.
-    pub job: Option<String>,
-    /// Masked, with the config of one half.
-    pub definition: Definition,
-}
 
 impl Engine {
     /// Asks the servers now about a table's one or two halves.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use decant_pinot::Reload;
 use decant_plan::{
     finding::Finding,
-    model::ReplicaState,
+    model::{Remedy, ReplicaState, Wanted},
     refresh::{
-        RefreshDetail, Remedy, Wanted,
+        RefreshDetail,
         pace::{self, Reloads},
     },
     words::{self, bytes, count},

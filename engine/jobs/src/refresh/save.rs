@@ -3,17 +3,15 @@
 use std::time::Duration;
 
 use decant_plan::{
-    model::{Definition, LlcName, ReplicaState},
-    refresh::{DefinitionDiff, RefreshIntent, structure},
+    model::{Definition, DefinitionDiff, LlcName, ReplicaState},
+    refresh::RefreshIntent,
     words::{self, count},
 };
 
-use super::{
-    Run,
-    observe::{self, Half},
-};
+use super::{Run, observe::Half};
 use crate::{
     Error, Result,
+    kit::definitions,
     runner::JobContext,
     watcher::{Watcher, versions},
 };
@@ -35,27 +33,15 @@ pub(super) async fn replace(
     wanted: impl FnOnce(&Definition) -> Result<Definition>,
 ) -> Result<()> {
     job.await_window().await;
-    let (live, pinot) = (observe::definition(watcher, table).await?, watcher.pinot());
-    // After a restart, the change that has happened meanwhile can be this job's own.
-    let changed = diff.strays(&live, |own| vec![&own.before, &own.after]);
-    if !changed.is_empty() {
-        return Err(Error::Failed(format!(
-            "{table} has changed since the plan, at {}. Plan again.",
-            words::list(changed)
-        )));
-    }
-    let wanted = wanted(&live)?;
-    if diff.schema.changes.is_empty() {
-        for (kind, _) in diff.configs.iter().filter(|(_, own)| !own.changes.is_empty()) {
-            pinot.replace_config(table, &wanted.configs[kind]).await?;
+    let edit = |live: &Definition| {
+        let changed = diff.foreign_paths(live);
+        if !changed.is_empty() {
+            let paths = words::list(changed);
+            return Err(Error::Failed(format!("{table} has changed since the plan, at {paths}. Plan again.")));
         }
-    } else {
-        let stays = |old: structure::Column| {
-            structure::column(&diff.schema.after, old.name).is_some_and(|new| new.data_type == old.data_type)
-        };
-        let keys_stay = diff.schema.changes.iter().all(|change| change.path != "primaryKeyColumns");
-        pinot.replace_definition(table, &wanted, !(keys_stay && structure::columns(&live.schema).all(stays))).await?;
-    }
+        Ok(diff.changed_documents(live, wanted(live)?))
+    };
+    definitions::save(job, &watcher.pinot(), table, edit).await?;
     // Recorded here too, so that the version is known as this job's even if the job ends at once.
     let sight = watcher.look_afresh().await?;
     let halves =

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
+    model::Wanted,
     receipt::{Check, Outcome},
     refresh::{
-        Wanted,
         pace::{Pins, Rebuild, records},
         verify,
     },

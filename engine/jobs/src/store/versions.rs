@@ -1,13 +1,13 @@
 //! The history of tables' configs and schemas.
 
 use decant_plan::{
-    model::{Definition, split_table_name},
+    model::{Definition, Version, split_table_name},
     review::Lock,
 };
 use sqlx::{query, query_as};
 
 use super::{Store, now_millis, time};
-use crate::{Result, refresh::Version};
+use crate::Result;
 
 const RECORD: &str = "
     WITH latest AS (SELECT number, definition FROM versions WHERE cluster = ?1 AND name = ?2 ORDER BY number DESC LIMIT 1)

@@ -8,7 +8,7 @@ use decant_plan::{
     review::Planned,
     tiers::{self, TiersDetail, TiersIntent},
 };
-pub use observe::{Editing, Standing};
+pub use observe::{Editing, TierAudit};
 use serde_json::{Value, json};
 
 use crate::{

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use decant_plan::{
     Time,
     finding::Finding,
-    model::{Definition, TableConfig},
+    model::{Definition, ServerFacts, TableConfig},
     picture::{Picture, ReplicaTiers, Table},
     seen::{Seen, Unread},
-    tiers::{self, Audit, Auditor, Overrides, Policy, ServerFacts, Summary, TiersDetail, TiersIntent, TiersSnapshot},
+    tiers::{self, Audit, Auditor, Overrides, Policy, Summary, TiersDetail, TiersIntent, TiersSnapshot},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,7 +90,7 @@ pub(super) async fn afresh(watcher: &Watcher, name: &str) -> Result<Look> {
 
 /// Target against actual tier for one table.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Standing {
+pub struct TierAudit {
     #[serde(flatten)]
     pub audit: Audit,
     /// When servers last said which directories the replicas are in.
@@ -108,7 +108,7 @@ pub struct Editing {
 
 impl Engine {
     /// With `closely`, the replicas' directories are read often for a while.
-    pub async fn tier_standing(&self, sight: &Sight, table: &Table, closely: bool) -> Result<Standing> {
+    pub async fn tier_standing(&self, sight: &Sight, table: &Table, closely: bool) -> Result<TierAudit> {
         let (watcher, picture) = (self.watcher(&sight.cluster).await?, &*sight.picture);
         if closely {
             watcher.want_tiers(&table.name);
@@ -123,11 +123,11 @@ impl Engine {
             .or(report.and_then(|report| report.replicas.as_ref().err()))
             .map(|unread| unread.reason.clone());
         let audit = audit.unwrap_or_else(|_| Audit { table: table.name.clone(), ..Audit::default() });
-        Ok(Standing { audit, directories_as_of: report.map(|report| report.read_at), problem })
+        Ok(TierAudit { audit, directories_as_of: report.map(|report| report.read_at), problem })
     }
 
     /// For every table that has a policy, or is left with a tier.
-    pub async fn tier_standings(&self, sight: &Sight) -> Result<Vec<Standing>> {
+    pub async fn tier_standings(&self, sight: &Sight) -> Result<Vec<TierAudit>> {
         let mut all = Vec::new();
         for table in sight.picture.tables.iter().filter(|table| table.is_tiered()) {
             all.push(self.tier_standing(sight, table, false).await?);

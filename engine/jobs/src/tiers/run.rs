@@ -5,6 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use decant_plan::{
     Time,
     diff::differing_paths,
+    model::{Definition, split_table_name},
     receipt::{Check, Outcome},
     secrets::mask,
     seen::Unread,
@@ -16,7 +17,10 @@ use serde_json::{Value, json};
 use super::observe;
 use crate::{
     Error, Result,
-    kit::replicas::{Work, move_tables, report_reloads, verify_tables},
+    kit::{
+        definitions,
+        replicas::{Work, move_tables, report_reloads, verify_tables},
+    },
     now,
     runner::JobContext,
 };
@@ -35,20 +39,28 @@ fn tier_settings(config: &Value) -> Value {
 }
 
 pub(super) async fn save(job: &JobContext, detail: &TiersDetail) -> Result<()> {
-    let (watcher, intent): (_, TiersIntent) = (job.engine.watcher(&detail.cluster).await?, job.intent().await?);
-    let table = watcher.look_afresh().await?.picture.one_table(&detail.table).map_err(Error::Failed)?.clone();
-    let (reviewed, live) = (detail.config.as_ref(), observe::live_definition(&watcher, &table).await?.1);
-    let reviewed = reviewed.ok_or_else(|| Error::Failed("The plan has no config.".to_owned()))?;
-    let changed = differing_paths(&reviewed.before, &mask(&live.0));
-    // After a restart, the change that has happened meanwhile can be this job's own.
-    if !changed.is_empty() && !is_as_planned(&reviewed.after, &live.0) {
-        return Err(Error::Failed(format!(
-            "The config of {} has changed since the plan, at {}. Plan again.",
-            table.name,
-            words::list(changed)
-        )));
-    }
-    watcher.pinot().replace_config(table.raw_name(), &intent.config(&live)).await?;
+    let watcher = job.engine.watcher(&detail.cluster).await?;
+    let intent: TiersIntent = job.intent().await?;
+    let reviewed = detail.config.as_ref().ok_or_else(|| Error::Failed("The plan has no config.".to_owned()))?;
+    let table = &detail.table;
+    let (raw_name, kind) = split_table_name(table);
+    let edit = |live: &Definition| {
+        let mut wanted = live.clone();
+        let Some(config) = kind.and_then(|kind| wanted.configs.get_mut(&kind)) else {
+            return Err(Error::Failed(format!("{table} has been dropped.")));
+        };
+        let changed = differing_paths(&reviewed.before, &mask(&config.0));
+        // After a restart, the change that has happened meanwhile can be this job's.
+        if !changed.is_empty() && !is_as_planned(&reviewed.after, &config.0) {
+            let paths = words::list(changed);
+            return Err(Error::Failed(format!(
+                "The config of {table} has changed since the plan, at {paths}. Plan again."
+            )));
+        }
+        *config = intent.config(config);
+        Ok(wanted)
+    };
+    definitions::save(job, &watcher.pinot(), raw_name, edit).await?;
     job.event("Saved the policy").await
 }
 

@@ -5,7 +5,11 @@ use std::{
     time::Duration,
 };
 
-use decant_plan::{model::Instance, picture::Picture, seen::Seen, tiers::ServerFacts};
+use decant_plan::{
+    model::{Instance, ServerFacts},
+    picture::Picture,
+    seen::Seen,
+};
 use futures::{StreamExt, stream};
 use tokio::{sync::Mutex, time::Instant};
 

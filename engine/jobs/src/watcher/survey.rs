@@ -3,9 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use decant_plan::{
-    model::ReplicaState,
-    picture::{Picture, Segments, Survey, Table, Update},
-    refresh::{Archives, Remedy, Reports, ServerReport, Staleness, Wanted},
+    model::{Remedy, ReplicaState, ServerReport, Wanted},
+    picture::{Archives, Picture, Reports, Segments, Staleness, Survey, Table, Update},
     seen::{Seen, Unread},
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};

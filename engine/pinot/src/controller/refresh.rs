@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use decant_plan::{
     Time,
-    model::{Instance, integer, split_table_name},
-    refresh::{Reason, ServerReport, Shape},
+    model::{Instance, Reason, ServerReport, Shape, integer, split_table_name},
     secrets::mask_text,
 };
 use reqwest::Method;

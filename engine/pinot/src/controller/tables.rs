@@ -94,9 +94,10 @@ impl Pinot {
     }
 
     /// Pinot validates the parts together, and without `force` refuses to drop or retype a column.
+    /// `force` also lets unsafe changes of the configs through.
     pub async fn replace_definition(&self, table: &str, definition: &Definition, force: bool) -> Result<()> {
         let request = Request::new(Method::PUT, &["tableConfigs", table]).query("forceTableSchemaUpdate", force);
-        self.perform(request.about(table).json(bundled(table, definition)).repeatable()).await
+        self.perform(request.about(table).json(bundled(table, definition))).await
     }
 
     /// Never overwrites, which Pinot would by default.
@@ -108,9 +109,9 @@ impl Pinot {
         self.perform(Request::post(&["tables"]).about(table).json(config.0.clone())).await
     }
 
+    /// It overwrites whatever is saved, and is sent only once so that its caller can count the writes.
     pub async fn replace_config(&self, table: &str, config: &TableConfig) -> Result<()> {
-        self.perform(Request::new(Method::PUT, &["tables", table]).about(table).json(config.0.clone()).repeatable())
-            .await
+        self.perform(Request::new(Method::PUT, &["tables", table]).about(table).json(config.0.clone())).await
     }
 
     /// Drops one half. Pinot keeps its files among the deleted segments for its usual time.

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use decant_plan::{
-    model::integer,
+    model::{integer, period},
     picture::{Directory, ReplicaTiers},
-    tiers::policy::period,
 };
 use reqwest::Method;
 use serde::Deserialize;

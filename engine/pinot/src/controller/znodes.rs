@@ -1,15 +1,29 @@
-//! The two things that a copy needs, and that Pinot has no call for. The controller writes them, so its access control applies.
+//! ZooKeeper's records, where Pinot has no call of its own. They go through the controller, so its access control applies.
 
 use decant_plan::model::TableType;
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::{Pinot, PinotError, Result, http::Request};
+use crate::{Pinot, PinotError, Result, error::optional, http::Request};
 
 impl Pinot {
     async fn put_znode(&self, path: &str, record: Value, version: i64) -> Result<()> {
         let request = Request::new(Method::PUT, &["zk", "put"]).query("path", path).query("expectedVersion", version);
         self.perform(request.json(record)).await
+    }
+
+    /// How often a record has been written since it was made. `None` if there is no such record.
+    async fn write_count(&self, path: &str) -> Result<Option<i64>> {
+        let stat: Option<Value> = optional(self.fetch(Request::get(&["zk", "stat"]).query("path", path)).await)?;
+        Ok(stat.and_then(|stat| stat["version"].as_i64()))
+    }
+
+    pub async fn schema_write_count(&self, helix_name: &str, table: &str) -> Result<Option<i64>> {
+        self.write_count(&format!("/{helix_name}/PROPERTYSTORE/SCHEMAS/{table}")).await
+    }
+
+    pub async fn config_write_count(&self, helix_name: &str, table: &str, kind: TableType) -> Result<Option<i64>> {
+        self.write_count(&format!("/{helix_name}/PROPERTYSTORE/CONFIGS/TABLE/{}", kind.suffixed(table))).await
     }
 
     /// Keeps Pinot from starting new consuming segments, and leaves those that there are. It fails if the ideal state changes meanwhile.

@@ -1,4 +1,5 @@
 //! Judging that several operations share.
 
+pub mod definitions;
 pub mod instances;
 pub mod moves;

@@ -2,28 +2,43 @@
 
 mod answers;
 mod config;
+mod definition_diff;
 mod facts;
 mod instance;
 mod layout;
 mod name_list;
 mod names;
 pub mod options;
+mod period;
 mod pinot_job;
 pub mod predownload;
 mod preview;
 mod segment;
+mod server_facts;
+mod shape;
+mod stale;
+pub mod structure;
+mod value_test;
+mod version;
 
 pub use answers::{Backlog, DataDirectories, Disk, Pulse, RowCounts, Validation};
 pub use config::{Definition, TableConfig};
+pub use definition_diff::DefinitionDiff;
 pub use facts::{CustomMap, Facts, Figure};
 pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use layout::{Layout, Replica, ReplicaState};
 pub use name_list::NameList;
 pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
 pub use options::Options;
+pub use period::period;
 pub use pinot_job::{Convergence, PinotJob, RebalanceRecord};
 pub use preview::{PreCheck, Preview};
 pub use segment::{Amount, Placement, Segment, SegmentStatus};
+pub use server_facts::{Directories, ServerFacts};
+pub use shape::{ColumnShape, Shape, Wanted};
+pub use stale::{Reason, Remedy, ServerReport};
+pub use value_test::ValueTest;
+pub use version::Version;
 
 /// Pinot writes numbers as numbers in some places and as text in others.
 pub fn integer(value: &serde_json::Value) -> Option<i64> {

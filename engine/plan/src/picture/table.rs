@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Consumers, Health, Pause, Segments, TierReport};
+use super::{Consumers, Health, Pause, Segments, Staleness, TierReport};
 use crate::{
     model::{TableConfig, TableType, split_table_name},
-    refresh::Staleness,
     seen::Seen,
 };
 

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{
-    HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, Remedy, Staleness,
-    structure::{Column, column, columns, items},
-};
+use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot};
 use crate::{
     finding::{Checks, Finding, Level},
-    model::{Definition, TableConfig, Validation, flag, live_with_tag},
+    model::{
+        Definition, Remedy, TableConfig, Validation, flag, live_with_tag,
+        structure::{Column, column, columns, items},
+    },
+    picture::Staleness,
     secrets,
     seen::Unread,
     words::{self, agree, bytes, count},

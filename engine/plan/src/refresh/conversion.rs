@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::structure::Column;
 use crate::{
     finding::Finding,
-    model::{TableConfig, TableType, flag},
+    model::{TableConfig, TableType, ValueTest, flag, structure::Column},
     words::{agree, count},
 };
 
@@ -17,14 +16,6 @@ pub enum Safety {
     Lossy,
     /// Some values may not convert at all.
     Dependent,
-}
-
-/// What a value must be to survive.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ValueTest {
-    Matches(String),
-    NoLongerThan(i64),
-    Between { least: i64, most: i64, whole: bool },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

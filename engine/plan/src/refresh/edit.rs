@@ -4,8 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::structure::{Index, ROLES, column, columns, indexes};
-use crate::{model::TableConfig, words};
+use crate::{
+    model::{
+        TableConfig,
+        structure::{Index, ROLES, column, columns, indexes},
+    },
+    words,
+};
 
 /// Those that need no settings.
 pub const OFFERED: [Index; 7] =

@@ -1,42 +1,16 @@
 //! What each change of a config or schema takes to reach the segments that exist.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::structure::{Index, column, columns, expression, indexes};
 use crate::{
     diff::differing_paths,
-    model::{Amount, TableConfig, TableType, flag},
+    model::{
+        Amount, Remedy, TableConfig, TableType, flag,
+        structure::{Index, column, columns, expression, indexes},
+    },
     words,
 };
-
-/// Cheapest first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Remedy {
-    #[default]
-    Nothing,
-    ForceCommit,
-    Reload,
-    Rebuild,
-    /// Only segments that are made later will have it.
-    NewSegmentsOnly,
-    Unrecognised,
-}
-
-impl Remedy {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Nothing => "Nothing",
-            Self::ForceCommit => "Force commit",
-            Self::Reload => "Reload",
-            Self::Rebuild => "Rebuild",
-            Self::NewSegmentsOnly => "Not for old segments",
-            Self::Unrecognised => "Unrecognised",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {

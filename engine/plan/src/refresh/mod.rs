@@ -7,27 +7,22 @@ mod effects;
 mod intent;
 pub mod pace;
 pub mod restore;
-mod shape;
-mod staleness;
-pub mod structure;
 pub mod verify;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-pub use conversion::{Conversion, Safety, ValueTest};
-pub use effects::{Effect, Remedy, Side};
+pub use conversion::{Conversion, Safety};
+pub use effects::{Effect, Side};
 pub use intent::{MAX_PARALLEL, MAX_WAVE, RefreshIntent};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-pub use shape::{ColumnShape, Shape, Wanted};
-pub use staleness::{Archives, Currency, Reason, Reports, ServerReport, StaleGroup, Staleness, each_replica};
-pub use structure::Index;
 
 use crate::{
     Time,
-    diff::DocumentDiff,
-    model::{Amount, Definition, ReplicaState, TableType, Validation, split_table_name},
-    picture::{Picture, Segments},
+    model::{
+        Amount, ColumnShape, Definition, DefinitionDiff, Remedy, ReplicaState, Shape, TableType, Validation,
+        split_table_name, structure,
+    },
+    picture::{Currency, Picture, Reports, Segments, Staleness, each_replica},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     seen::Seen,
     words::count,
@@ -59,33 +54,6 @@ pub struct RefreshSnapshot {
     pub backup_to: String,
     /// The bytes that are free there, where there is a limit.
     pub backup_room: Seen<Option<u64>>,
-}
-
-/// A definition before and after, masked.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct DefinitionDiff {
-    pub schema: DocumentDiff,
-    pub configs: BTreeMap<TableType, DocumentDiff>,
-}
-
-impl DefinitionDiff {
-    pub fn new(before: &Definition, after: &Definition, reason: &str) -> Self {
-        let diff =
-            |name: &str, before: &Value, after: &Value| DocumentDiff::new(name, before, after, |_| reason.into());
-        let configs = before.configs.iter().map(|(kind, config)| {
-            let wanted = after.configs.get(kind).unwrap_or(config);
-            (*kind, diff(&format!("{} config", kind.label()), &config.0, &wanted.0))
-        });
-        Self { schema: diff("Schema", &before.schema, &after.schema), configs: configs.collect() }
-    }
-
-    pub fn documents(&self) -> impl Iterator<Item = &DocumentDiff> {
-        [&self.schema].into_iter().chain(self.configs.values())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.documents().all(|document| document.changes.is_empty())
-    }
 }
 
 /// What happens to one half of the table.
@@ -209,7 +177,7 @@ fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnaps
     let has = |at: usize, state| segments.layout().replicas(at).iter().any(|replica| replica.state == state);
     let finished = || (0..segments.len()).filter(|at| has(*at, ReplicaState::Online));
     let consuming = (0..segments.len()).filter(|at| has(*at, ReplicaState::Consuming)).map(|_| Amount::one(None, None));
-    let (consuming, amount): (Amount, _) = (consuming.sum(), |at| staleness::amount(segments, at));
+    let (consuming, amount): (Amount, _) = (consuming.sum(), |at| segments.amount_of(at));
 
     let mut effects = effects::between(before, after, *kind);
     for effect in &mut effects {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Currency, RefreshDetail, Remedy, Reports, each_replica, tier_of};
+use super::{RefreshDetail, tier_of};
 use crate::{
     Time,
-    model::{Facts, Figure},
-    picture::Segments,
+    model::{Facts, Figure, Remedy},
+    picture::{Currency, Reports, Segments, each_replica},
 };
 
 /// For each server, the segments to reload there.

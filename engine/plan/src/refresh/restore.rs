@@ -6,14 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DefinitionDiff, RefreshDetail, VERIFY, assumptions,
+    RefreshDetail, VERIFY, assumptions,
     pace::{Pins, records},
     save_step,
-    structure::ROLES,
 };
 use crate::{
     finding::Finding,
-    model::{Amount, Definition},
+    model::{Amount, Definition, DefinitionDiff, structure::ROLES},
     picture::Segments,
     review::{Call, Lock, Planned, Review, Step},
     seen::Seen,

@@ -3,12 +3,14 @@ use serde_json::{Value, json};
 use super::{
     edit::{Addition, ColumnEdit},
     pace::{Pin, Pins, Rebuild},
-    structure::{column, indexes},
     *,
 };
 use crate::{
     finding::Level,
-    model::TableConfig,
+    model::{
+        Reason, ServerReport, TableConfig,
+        structure::{Index, column, indexes},
+    },
     picture::{
         Update,
         tests::{Cluster, TABLE, at},

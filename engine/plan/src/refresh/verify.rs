@@ -2,30 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{DefinitionDiff, RefreshDetail, Remedy, Shape, Staleness, Wanted, pace::Rebuild};
+use super::{RefreshDetail, pace::Rebuild};
 use crate::{
-    diff::{DocumentDiff, differing_paths},
-    model::{Definition, RowCounts},
+    model::{Definition, DefinitionDiff, Remedy, RowCounts, Shape, Wanted},
+    picture::{StaleGroup, Staleness},
     receipt::{Check, Outcome},
-    secrets::mask,
     seen::Seen,
     words::{self, count, number},
 };
 
-impl DefinitionDiff {
-    /// The paths at which a document of `live` is none of the sides that `sides` picks.
-    pub fn strays(&self, live: &Definition, sides: fn(&DocumentDiff) -> Vec<&serde_json::Value>) -> Vec<String> {
-        let configs = self.configs.iter().map(|(kind, diff)| (diff, live.configs.get(kind).map(|own| &own.0)));
-        let nearest = |(diff, live): (&DocumentDiff, Option<&serde_json::Value>)| {
-            let live = live.map(mask).unwrap_or_default();
-            sides(diff).into_iter().map(|side| differing_paths(side, &live)).min_by_key(Vec::len).unwrap_or_default()
-        };
-        configs.chain([(&self.schema, Some(&live.schema))]).flat_map(nearest).collect()
-    }
-}
-
 pub fn saved(diff: &DefinitionDiff, live: &Seen<Definition>) -> Check {
-    Check::that("Config and schema", "As planned").judge(live, |live| match diff.strays(live, |own| vec![&own.after]) {
+    Check::that("Config and schema", "As planned").judge(live, |live| match diff.unsaved_paths(live) {
         paths if paths.is_empty() => Ok("As planned".to_owned()),
         paths => Err(format!("They differ at {}", words::list(paths))),
     })
@@ -34,7 +21,7 @@ pub fn saved(diff: &DefinitionDiff, live: &Seen<Definition>) -> Check {
 pub fn loaded(detail: &RefreshDetail, stale: &Staleness) -> Check {
     let check =
         Check::that(format!("Loaded copies of {}", stale.table), "Every replica has the columns, types and indexes");
-    let listed = |groups: Vec<&super::StaleGroup>| {
+    let listed = |groups: Vec<&StaleGroup>| {
         words::list(groups.iter().map(|own| format!("{} ({})", own.reason.text(), count(own.replicas, "replica"))))
     };
     let (fixable, lasting): (Vec<_>, Vec<_>) = stale.groups.iter().partition(|group| group.reason.can_be_fixed());

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Policy, ServerFacts, Tier, summary::home_tag};
+use super::{Policy, Tier, summary::home_tag};
 use crate::{
     Time,
+    model::ServerFacts,
     picture::{Directory, Picture, ReplicaTiers, Segments, Table},
     seen::{Seen, Unread},
 };

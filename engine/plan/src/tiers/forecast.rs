@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Directories, Policy, Selector, ServerGroup, Summary, Tier, summary::DAY};
-use crate::words::{self, bytes, count};
+use super::{Policy, Selector, ServerGroup, Summary, Tier, summary::DAY};
+use crate::{
+    model::Directories,
+    words::{self, bytes, count},
+};
 
 pub const MAX_DAYS: u32 = 365;
 

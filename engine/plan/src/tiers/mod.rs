@@ -16,14 +16,14 @@ pub use policy::{Overrides, Policy, Selector, Tier};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-pub use summary::{Cohort, DAY, Directories, ServerFacts, ServerGroup, Summary};
+pub use summary::{Cohort, DAY, ServerGroup, Summary};
 
 use crate::{
     Time,
     checks::moves::{self, Outlook},
     diff::DocumentDiff,
     finding::{Finding, Level},
-    model::{Options, TableConfig, Validation, options},
+    model::{Options, ServerFacts, TableConfig, Validation, options},
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     secrets,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::model::{TableConfig, split_table_name};
+use crate::model::{TableConfig, period, split_table_name};
 
 pub const MAX_TIERS: usize = 16;
 
@@ -32,18 +32,6 @@ pub struct Policy {
 /// A time tier was asked about a segment with no end time. Pinot then fails the whole table's run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct NoEndTime;
-
-/// Reads a period such as `7d` or `1d12h` into milliseconds. Each unit may appear once, and the largest comes first.
-pub fn period(text: &str) -> Option<i64> {
-    let (text, mut millis) = (text.to_ascii_lowercase(), None);
-    let mut rest = text.as_str();
-    for (unit, size) in [('d', 86_400_000), ('h', 3_600_000), ('m', 60_000), ('s', 1000)] {
-        if let Some((number, after)) = rest.split_once(unit) {
-            (millis, rest) = (Some(millis.unwrap_or(0) + i64::from(number.parse::<i32>().ok()?) * size), after);
-        }
-    }
-    millis.filter(|_| rest.is_empty())
-}
 
 /// The array in a pasted document, with stray spaces gone and its one possible storage type filled in.
 /// Keys that Decant does not know stay.

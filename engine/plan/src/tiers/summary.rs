@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Policy, Selector};
 use crate::{
     Time,
-    model::{Disk, InstanceState, TableConfig, millis},
+    model::{Directories, InstanceState, ServerFacts, TableConfig, millis},
     picture::{Picture, Segments, Table},
     seen::Seen,
     tags,
@@ -19,21 +19,6 @@ pub const DAY: i64 = 24 * HOUR;
 const MOST_NAMED: usize = 500;
 const HOURLY_UP_TO: i64 = 14 * DAY;
 const RATE_BASIS: i64 = 7 * DAY;
-
-/// What a server says about itself.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ServerFacts {
-    pub disk: Option<Disk>,
-    pub directories: Option<Directories>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Directories {
-    /// It runs the loader that moves segments between directories.
-    pub by_tier: bool,
-    /// The tiers that its own settings give a directory, in lower case.
-    pub tiers: Vec<String>,
-}
 
 /// Finished segments of about one age: the greatest age among them, how many, their bytes, and the name of a lone one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{policy::*, verify::next_wave, *};
 use crate::{
+    model::{Directories, period},
     picture::{
         Directory, ReplicaTiers, Update,
         tests::{Cluster, TABLE, at},

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Auditor, Fit, ServerFacts};
+use super::{Auditor, Fit};
 use crate::{
     Time,
+    model::ServerFacts,
     picture::Directory,
     receipt::{Check, Outcome},
     seen::Seen,

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use decant_app::Rule::{Operator, Viewer};
-use decant_jobs::{Error, Routine, Sight, Sighted, refresh::Version, tiers::Standing};
+use decant_jobs::{Error, Routine, Sight, Sighted, tiers::TierAudit};
 use decant_plan::{
     compare::CompareRequest,
+    model::Version,
     picture::{Query, SegmentRow, TableStatus},
 };
 use schemars::JsonSchema;
@@ -132,7 +133,7 @@ async fn segment(call: Call, Filter(Named { name }): Filter<Named>) -> Result<Si
 
 #[derive(Serialize, JsonSchema)]
 struct Standings {
-    tables: Vec<Standing>,
+    tables: Vec<TierAudit>,
 }
 
 #[derive(Deserialize, JsonSchema)]

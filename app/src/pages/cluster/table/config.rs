@@ -2,7 +2,7 @@
 
 use decant_plan::{
     json_text::pretty,
-    refresh::structure::{self, Column},
+    model::structure::{self, Column},
     secrets::MASK,
 };
 use leptos::prelude::*;

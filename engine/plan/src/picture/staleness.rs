@@ -1,76 +1,18 @@
 //! Whether the loaded copies of a table's segments are current, and whether its archives are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Remedy};
+use super::Segments;
 use crate::{
     Time,
-    model::{Amount, Facts, ReplicaState},
-    picture::Segments,
+    model::{Amount, Facts, Reason, Remedy, ReplicaState, ServerReport},
     seen::Seen,
-    words,
 };
 
 const MOST_EXAMPLES: usize = 20;
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct Reason {
-    pub remedy: Remedy,
-    pub what: String,
-    pub column: Option<String>,
-}
-
-impl Reason {
-    pub const MISSING: &str = "A column is missing";
-    pub const RETYPED: &str = "Data type differs";
-
-    /// From Pinot's words, such as `bloom filter changed: city`.
-    pub fn parse(text: &str) -> Self {
-        let (phrase, column) = text.split_once(": ").map_or((text, None), |(phrase, own)| (phrase, Some(own.into())));
-        let index = |index: Index| (format!("{} differs", index.label()), Remedy::Reload);
-        let (what, remedy) = match phrase {
-            "column added" => (Self::MISSING.to_owned(), Remedy::Reload),
-            "data type changed" => (Self::RETYPED.to_owned(), Remedy::Rebuild),
-            "bloom filter changed" => index(Index::Bloom),
-            "json index changed" => index(Index::Json),
-            "text index changed" => index(Index::Text),
-            "fst index changed" => index(Index::Fst),
-            "hst index changed" => index(Index::H3),
-            "range index changed" => index(Index::Range),
-            "dictionary encoding changed" => index(Index::Raw),
-            "inverted index changed on unsorted column" => index(Index::Inverted),
-            "startree index" => ("Star-tree index differs".to_owned(), Remedy::Reload),
-            "multi-column text index" => ("Multi-column text index differs".to_owned(), Remedy::Reload),
-            _ if ["column", "partition", "field type", "multi value"].iter().any(|part| phrase.contains(part)) => {
-                (words::capitalised(phrase), Remedy::NewSegmentsOnly)
-            }
-            _ => (words::capitalised(phrase), Remedy::Unrecognised),
-        };
-        Self { remedy, what, column }
-    }
-
-    pub fn text(&self) -> String {
-        self.column.iter().fold(self.what.clone(), |what, column| format!("{what} at {column}"))
-    }
-
-    pub fn can_be_fixed(&self) -> bool {
-        matches!(self.remedy, Remedy::Reload | Remedy::Rebuild)
-    }
-}
-
-/// What one server says of its replicas.
-#[derive(Debug, Clone, Default)]
-pub struct ServerReport {
-    /// The first reason for each segment that has one.
-    pub stale: HashMap<String, Reason>,
-    /// Whether its loader would change any segment, which also covers what it gives no reason for.
-    pub has_work: Option<bool>,
-    /// It is too old for `isStale`, so only what is plain to see was compared.
-    pub old: bool,
-}
 
 pub type Reports = BTreeMap<String, Seen<ServerReport>>;
 
@@ -185,9 +127,14 @@ pub struct Staleness {
     pub archives: Option<Archives>,
 }
 
-pub(super) fn amount(segments: &Segments, at: usize) -> Amount {
-    let facts = segments.facts(at);
-    Amount::one(facts.and_then(|own| own.rows.count()), facts.and_then(|own| own.bytes.count()))
+impl Segments {
+    /// The rows and bytes of one segment, as far as its record tells.
+    pub(crate) fn amount_of(&self, at: usize) -> Amount {
+        match self.facts(at) {
+            Some(facts) => Amount::one(facts.rows.count(), facts.bytes.count()),
+            None => Amount::one(None, None),
+        }
+    }
 }
 
 impl Staleness {
@@ -221,7 +168,7 @@ impl Staleness {
                     let (last, group) = groups.entry(reason.clone()).or_insert_with(|| (None, empty()));
                     group.replicas += 1;
                     if last.replace(at) != Some(at) {
-                        group.amount += amount(segments, at);
+                        group.amount += segments.amount_of(at);
                         group.examples.extend((group.examples.len() < MOST_EXAMPLES).then(name));
                     }
                 }

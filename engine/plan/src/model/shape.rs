@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    Reason, Remedy,
+    Reason, Remedy, TableConfig, flag,
     structure::{Index, columns, indexes},
 };
-use crate::model::{TableConfig, flag};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ColumnShape {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{TableConfig, flag};
+use super::{TableConfig, flag};
 
 /// A schema's lists of columns, with the word for each.
 pub const ROLES: [(&str, &str); 4] = [
@@ -31,7 +31,7 @@ impl Column<'_> {
     }
 }
 
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -101,7 +101,7 @@ impl Index {
     }
 
     /// The list of columns under `tableIndexConfig` that asks for it, and the map of settings that does too.
-    pub(super) fn table_keys(self) -> &'static [&'static str] {
+    pub(crate) fn table_keys(self) -> &'static [&'static str] {
         match self {
             Self::Inverted => &["invertedIndexColumns"],
             Self::Range => &["rangeIndexColumns"],
@@ -117,7 +117,7 @@ impl Index {
         !self.table_keys().is_empty()
     }
 
-    pub(super) fn is_named(self, name: &Value) -> bool {
+    pub(crate) fn is_named(self, name: &Value) -> bool {
         name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(&crate::words::key(self)))
     }
 

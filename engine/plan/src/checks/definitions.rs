@@ -1,0 +1,75 @@
+//! Which changes of a schema Pinot must be forced to take, and how to keep that force away from the configs.
+
+use serde_json::Value;
+
+use crate::model::{
+    Definition,
+    structure::{ROLES, column, columns, items},
+};
+
+/// Whether a column is removed or retyped, or the primary key changes. Pinot refuses those unless it is forced.
+pub fn needs_force(before: &Value, after: &Value) -> bool {
+    let columns_stay = columns(before)
+        .all(|old| column(after, old.name).is_some_and(|new| new.data_type.eq_ignore_ascii_case(old.data_type)));
+    let key_stays = items(&before["primaryKeyColumns"]).eq(items(&after["primaryKeyColumns"]));
+    !(columns_stay && key_stays)
+}
+
+/// The schema `before`, with the columns that only `after` has.
+pub fn with_added_columns(before: &Value, after: &Value) -> Value {
+    let mut schema = before.clone();
+    for (role, _) in ROLES {
+        let is_added = |spec: &&Value| column(before, spec["name"].as_str().unwrap_or_default()).is_none();
+        let added: Vec<&Value> = items(&after[role]).filter(is_added).collect();
+        if !added.is_empty() {
+            schema[role] = items(&before[role]).chain(added).cloned().collect();
+        }
+    }
+    schema
+}
+
+/// Pinot's force flag also switches off its guards of every config in the same call. So a change that needs the flag
+/// and changes a config too is saved in two calls. These are the states that can lie between them, the better first.
+pub fn halfway_states(live: &Definition, wanted: &Definition) -> Option<[Definition; 2]> {
+    if !needs_force(&live.schema, &wanted.schema) || live.configs == wanted.configs {
+        return None;
+    }
+    let configs_first =
+        Definition { schema: with_added_columns(&live.schema, &wanted.schema), configs: wanted.configs.clone() };
+    let schema_first = Definition { schema: wanted.schema.clone(), configs: live.configs.clone() };
+    Some([configs_first, schema_first])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{DefinitionDiff, TableConfig, TableType};
+
+    fn definition(columns: &[&str], indexed: &str) -> Definition {
+        let specs: Value = columns.iter().map(|name| json!({"name": name, "dataType": "INT"})).collect();
+        let config = TableConfig(json!({"tableIndexConfig": {"rangeIndexColumns": [indexed]}}));
+        Definition { schema: json!({"dimensionFieldSpecs": specs}), configs: [(TableType::Offline, config)].into() }
+    }
+
+    #[test]
+    fn a_forced_call_never_changes_a_config() {
+        let live = definition(&["a", "b"], "b");
+        let wanted = definition(&["a", "c"], "c");
+        for halfway in halfway_states(&live, &wanted).unwrap() {
+            for (from, to) in [(&live, &halfway), (&halfway, &wanted)] {
+                assert!(!needs_force(&from.schema, &to.schema) || from.configs == to.configs);
+            }
+            assert_eq!(DefinitionDiff::new(&live, &wanted, "").foreign_paths(&halfway), [""; 0]);
+        }
+        assert_eq!(halfway_states(&live, &wanted).unwrap()[0], definition(&["a", "b", "c"], "c"));
+    }
+
+    #[test]
+    fn one_call_is_enough_without_force_or_without_a_change_of_config() {
+        let live = definition(&["a", "b"], "a");
+        assert_eq!(halfway_states(&live, &definition(&["a", "b", "c"], "c")), None);
+        assert_eq!(halfway_states(&live, &definition(&["a"], "a")), None);
+    }
+}

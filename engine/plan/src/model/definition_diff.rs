@@ -1,0 +1,82 @@
+//! A reviewed change of a table's schema and configs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Definition, TableType};
+use crate::{
+    checks::definitions::with_added_columns,
+    diff::{DocumentDiff, differing_paths},
+    secrets::mask,
+};
+
+/// A definition before and after, masked.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DefinitionDiff {
+    pub schema: DocumentDiff,
+    pub configs: BTreeMap<TableType, DocumentDiff>,
+}
+
+impl DefinitionDiff {
+    pub fn new(before: &Definition, after: &Definition, reason: &str) -> Self {
+        let schema = DocumentDiff::new("Schema", &before.schema, &after.schema, |_| reason.into());
+        let mut configs = BTreeMap::new();
+        for (kind, config) in &before.configs {
+            let wanted = after.configs.get(kind).unwrap_or(config);
+            let name = format!("{} config", kind.label());
+            configs.insert(*kind, DocumentDiff::new(&name, &config.0, &wanted.0, |_| reason.into()));
+        }
+        Self { schema, configs }
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = &DocumentDiff> {
+        [&self.schema].into_iter().chain(self.configs.values())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.documents().all(|document| document.changes.is_empty())
+    }
+
+    /// `wanted`, but with the very documents of `live` where this changes nothing, so that those are not written.
+    pub fn changed_documents(&self, live: &Definition, mut wanted: Definition) -> Definition {
+        if self.schema.changes.is_empty() {
+            wanted.schema = live.schema.clone();
+        }
+        for (kind, config) in &live.configs {
+            if self.configs.get(kind).is_none_or(|diff| diff.changes.is_empty()) {
+                wanted.configs.insert(*kind, config.clone());
+            }
+        }
+        wanted
+    }
+
+    /// Where `live` differs from what the change leads to.
+    pub fn unsaved_paths(&self, live: &Definition) -> Vec<String> {
+        let mut paths = differing_paths(&self.schema.after, &mask(&live.schema));
+        for (kind, config) in &self.configs {
+            paths.extend(differing_paths(&config.after, &masked_config(live, *kind)));
+        }
+        paths
+    }
+
+    /// Where somebody else has changed `live`. A job that was cut off may have saved all or part of this change.
+    pub fn foreign_paths(&self, live: &Definition) -> Vec<String> {
+        let DocumentDiff { before, after, .. } = &self.schema;
+        let halfway = with_added_columns(before, after);
+        let mut paths = fewest_differences(&mask(&live.schema), &[before, &halfway, after]);
+        for (kind, config) in &self.configs {
+            paths.extend(fewest_differences(&masked_config(live, *kind), &[&config.before, &config.after]));
+        }
+        paths
+    }
+}
+
+fn masked_config(definition: &Definition, kind: TableType) -> Value {
+    definition.configs.get(&kind).map(|config| mask(&config.0)).unwrap_or_default()
+}
+
+fn fewest_differences(document: &Value, candidates: &[&Value]) -> Vec<String> {
+    candidates.iter().map(|candidate| differing_paths(candidate, document)).min_by_key(Vec::len).unwrap_or_default()
+}
