@@ -79,3 +79,9 @@ async fn home(visit: Visit) -> PageResult {
         None => clusters::list(visit).await,
     }
 }
+
+/// Reads a form's hidden copy of what was saved when it was opened.
+fn edit_base<T: serde::de::DeserializeOwned>(field: Option<String>) -> Result<Option<T>, decant_jobs::Error> {
+    let damaged = |_| decant_jobs::Error::Invalid("The form is damaged. Open it again.".to_owned());
+    field.map(|json| serde_json::from_str(&json).map_err(damaged)).transpose()
+}

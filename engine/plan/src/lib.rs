@@ -10,6 +10,7 @@ pub mod diff;
 pub mod finding;
 pub mod json_text;
 pub mod key;
+pub mod merge;
 pub mod model;
 pub mod natural;
 pub mod picture;

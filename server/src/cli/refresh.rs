@@ -52,12 +52,19 @@ pub struct Refresh {
 
 impl Refresh {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let Self { table, cluster, config, schema, rebuild, wave, parallel, backup_to, no_backup, confirm, apply } =
-            self;
-        let (config, schema) =
-            (config.as_deref().map(read_json).transpose()?, schema.as_deref().map(read_json).transpose()?);
-        let intent = RefreshIntent { cluster, table, config, schema, rebuild, wave, parallel, backup_to, no_backup };
-        apply.run(client, decant_jobs::refresh::OPERATION, intent, confirm).await
+        let intent = RefreshIntent {
+            cluster: self.cluster,
+            table: self.table,
+            config: self.config.as_deref().map(read_json).transpose()?,
+            schema: self.schema.as_deref().map(read_json).transpose()?,
+            base: None,
+            rebuild: self.rebuild,
+            wave: self.wave,
+            parallel: self.parallel,
+            backup_to: self.backup_to,
+            no_backup: self.no_backup,
+        };
+        self.apply.run(client, decant_jobs::refresh::OPERATION, intent, self.confirm).await
     }
 }
 

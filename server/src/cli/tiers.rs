@@ -44,7 +44,7 @@ impl Tiers {
             .as_deref()
             .map(|file| decant_plan::tiers::policy::tidied(&read_json(file)?).map_err(Failure::usage))
             .transpose()?;
-        let intent = TiersIntent { cluster, table, policy, overrides: None, options, wave };
+        let intent = TiersIntent { cluster, table, policy, overrides: None, base: None, options, wave };
         apply.run(client, decant_jobs::tiers::OPERATION, intent, None).await
     }
 }

@@ -1,9 +1,9 @@
 //! Edits a table's config and schema, as a form or as JSON.
 
-use decant_jobs::{Engine, Error};
+use decant_jobs::Error;
 use decant_plan::{
     json_text,
-    model::{TableConfig, split_table_name},
+    model::{Definition, TableConfig, split_table_name},
     refresh::{MAX_PARALLEL, MAX_WAVE, RefreshDetail, RefreshIntent},
     secrets::MASK,
 };
@@ -13,21 +13,20 @@ use serde_json::Value;
 use super::columns::{self, Fields};
 use crate::{
     islands::Reply,
-    pages::cluster::{self, table},
+    pages::{
+        cluster::{self, table},
+        edit_base,
+    },
     ui::{Choice, Field, Header, Hidden, Panel, ServerForm, TextArea},
     web::{Page, PageResult, Section, Visit, act, paths},
 };
 
-async fn documents(
-    engine: &Engine,
-    cluster: &str,
-    table: &str,
-    plan: Option<&str>,
-) -> Result<(Value, TableConfig), Error> {
-    let (raw, kind) = split_table_name(table);
-    let mut definition = engine.edit_definition(cluster, raw, plan).await?;
-    let config = kind.and_then(|kind| definition.configs.remove(&kind));
-    Ok((definition.schema, config.ok_or_else(|| Error::NotFound(format!("There is no table {table:?}.")))?))
+/// The schema, and the config of the half that `table` names.
+fn documents(mut definition: Definition, table: &str) -> Result<(Value, TableConfig), Error> {
+    match split_table_name(table).1.and_then(|kind| definition.configs.remove(&kind)) {
+        Some(config) => Ok((definition.schema, config)),
+        None => Err(Error::NotFound(format!("There is no table {table:?}."))),
+    }
 }
 
 pub async fn show(visit: Visit) -> PageResult {
@@ -35,13 +34,18 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (cluster, name, plan) = (sight.cluster.clone(), table.name.clone(), visit.query("plan").map(str::to_owned));
-    let (schema, config) = documents(&visit.engine, &cluster, &name, plan.as_deref()).await?;
+    let cluster = sight.cluster.clone();
+    let name = table.name.clone();
+    let plan = visit.query("plan").map(str::to_owned);
+    let draft = visit.engine.edit_definition(&cluster, table.raw_name(), plan.as_deref()).await?;
+    let base = serde_json::to_string(&draft.base).map_err(Error::from)?;
+    let (schema, config) = documents(draft.edited, &name)?;
     let earlier: Option<RefreshDetail> = match &plan {
         Some(id) => Some(visit.engine.plan(id).await?.detail()?),
         None => None,
     };
-    let (title, on) = (format!("Change {name}"), cluster.clone());
+    let title = format!("Change {name}");
+    let on = cluster.clone();
     let page = Page::new(Section::Refresh, title.clone(), move |visit| {
         let trail = cluster::trail(
             &sight,
@@ -58,7 +62,7 @@ pub async fn show(visit: Visit) -> PageResult {
             <div data-keep>
                 <ServerForm id="start" action=PlanRefresh::PATH.to_owned()>
                     <Hidden name="cluster" value=cluster /> <Hidden name="table" value=name /> {plan.map(|id| view! { <Hidden name="plan" value=id /> })}
-                    {body} {means}
+                    <Hidden name="base" value=base /> {body} {means}
                 </ServerForm>
             </div>
         }
@@ -78,12 +82,12 @@ fn json(schema: &Value, config: &TableConfig, switch: AnyView) -> AnyView {
 }
 
 fn means(earlier: Option<&RefreshDetail>) -> impl IntoView + use<> {
-    let (defaults, rebuilds) = (RefreshIntent::default(), earlier.is_some_and(RefreshDetail::rebuilds));
-    let (wave, parallel) = earlier.map_or((defaults.wave(), defaults.parallel()), |own| (own.wave, own.parallel));
-    let (asked, backup) = (
-        rebuilds && earlier.is_some_and(|own| own.conversions.is_empty()),
-        earlier.and_then(|own| own.backup_to.clone()),
-    );
+    let defaults = RefreshIntent::default();
+    let wave = earlier.map_or(defaults.wave(), |plan| plan.wave);
+    let parallel = earlier.map_or(defaults.parallel(), |plan| plan.parallel);
+    let rebuilds = earlier.is_some_and(RefreshDetail::rebuilds);
+    let asked = rebuilds && earlier.is_some_and(|plan| plan.conversions.is_empty());
+    let backup = earlier.and_then(|plan| plan.backup_to.clone());
     let unsaved = rebuilds && backup.is_none();
     view! {
         <details class="consent when" open=rebuilds>
@@ -106,6 +110,7 @@ pub async fn plan_refresh(
     cluster: String,
     table: String,
     plan: Option<String>,
+    base: Option<String>,
     config: Option<String>,
     schema: Option<String>,
     wave: Option<u32>,
@@ -114,9 +119,17 @@ pub async fn plan_refresh(
 ) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
         let is_on = |key: &str| fields.get(key).is_some_and(|value| value == "true");
-        let (rebuild, no_backup, backup_to) = (is_on("rebuild"), is_on("no_backup"), fields.get("backup").cloned());
-        let mut intent =
-            RefreshIntent { cluster, table, rebuild, no_backup, backup_to, wave, parallel, ..Default::default() };
+        let mut intent = RefreshIntent {
+            cluster,
+            table,
+            base: edit_base(base)?,
+            rebuild: is_on("rebuild"),
+            no_backup: is_on("no_backup"),
+            backup_to: fields.get("backup").cloned(),
+            wave,
+            parallel,
+            ..Default::default()
+        };
         for (field, text, slot) in [("config", config, &mut intent.config), ("schema", schema, &mut intent.schema)] {
             match text.as_deref().map(json_text::parse_with_line).transpose() {
                 Ok(document) => *slot = document,
@@ -125,9 +138,20 @@ pub async fn plan_refresh(
         }
         let edits = columns::edits(&fields).map_err(Error::Invalid)?;
         if !edits.is_empty() {
-            let (mut schema, mut config) = documents(&engine, &intent.cluster, &intent.table, plan.as_deref()).await?;
-            edits.iter().try_for_each(|edit| edit.apply(&mut schema, &mut config)).map_err(Error::Invalid)?;
-            (intent.schema, intent.config) = (Some(schema), Some(config.0));
+            // The form's boxes say how the documents that it showed should be, and not those that are saved now.
+            let shown = match &intent.base {
+                Some(base) if plan.is_none() => base.clone(),
+                _ => {
+                    let raw_name = split_table_name(&intent.table).0;
+                    engine.edit_definition(&intent.cluster, raw_name, plan.as_deref()).await?.edited
+                }
+            };
+            let (mut schema, mut config) = documents(shown, &intent.table)?;
+            for edit in edits {
+                edit.apply(&mut schema, &mut config).map_err(Error::Invalid)?;
+            }
+            intent.schema = Some(schema);
+            intent.config = Some(config.0);
         }
         Ok(Reply::Go(paths::plan(&engine.plan_refresh(&caller, intent, plan.as_deref()).await?.id)))
     })

@@ -20,19 +20,21 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (cluster, name) = (looked.sight.cluster.clone(), looked.table.name.clone());
+    let cluster = looked.sight.cluster.clone();
+    let name = looked.table.name.clone();
     let from = visit.query("from").and_then(|number| number.parse().ok());
     let versions = visit.engine.versions(&cluster, &name, from, PAGE as u32 + 1).await?;
+    let newest = visit.engine.versions(&cluster, &name, None, 1).await?.first().map_or(0, |version| version.number);
     Ok(looked.page(&format!("Versions of {name}"), move |visit, looked| {
         let diffs = Vec::from_iter(versions.windows(2).map(|pair| DefinitionDiff::new(&pair[1].definition, &pair[0].definition, "")));
-        let chosen = versions.iter().position(|own| visit.query("version") == Some(&own.number.to_string())).unwrap_or(0);
+        let chosen = versions.iter().position(|version| visit.query("version") == Some(&version.number.to_string())).unwrap_or(0);
         let row = |(at, version): (usize, &Version)| {
             let is_saved = at == 0 && from.is_none();
-            let back = if is_saved { view! { <Tag tone=Tone::Good text="Saved now" /> }.into_any() } else { go_back(&cluster, &name, version.number) };
+            let back = if is_saved { view! { <Tag tone=Tone::Good text="Saved now" /> }.into_any() } else { go_back(&cluster, &name, version.number, newest) };
             row(visit, version, diffs.get(at), at == chosen, back)
         };
         let rows = versions.iter().enumerate().take(PAGE).map(row).collect_view();
-        let older = versions.get(PAGE).map(|own| view! { <a class="button" href=visit.with(&[("from", &own.number.to_string())])>"Older"</a> });
+        let older = versions.get(PAGE).map(|next| view! { <a class="button" href=visit.with(&[("from", &next.number.to_string())])>"Older"</a> });
         let list = match versions.is_empty() {
             true => view! { <Empty title="Decant has not been able to read its config and schema." /> }.into_any(),
             false => view! { <Table head=["Version", "Seen", "Made by", "What changed", "Go back"]>{rows}</Table> }.into_any(),
@@ -71,21 +73,27 @@ fn row(
     view! { <tr><td>{version.number}</td> <td><Moment at=version.seen_at /></td> <td>{author}</td> <td class="wrap">{what}</td> <td>{back}</td></tr> }
 }
 
-fn go_back(cluster: &str, table: &str, number: u32) -> AnyView {
-    let (cluster, table) = (cluster.to_owned(), table.to_owned());
+fn go_back(cluster: &str, table: &str, number: u32, newest: u32) -> AnyView {
+    let cluster = cluster.to_owned();
+    let table = table.to_owned();
     view! {
         <ServerForm action=PlanGoingBack::PATH.to_owned()>
             <Hidden name="cluster" value=cluster /> <Hidden name="table" value=table /> <Hidden name="version" value=number.to_string() />
-            <button class="small">{format!("Plan going back to {number}")}</button>
+            <Hidden name="newest" value=newest.to_string() /> <button class="small">{format!("Plan going back to {number}")}</button>
         </ServerForm>
     }
     .into_any()
 }
 
 #[server(prefix = "/actions", endpoint = "refresh/back")]
-async fn plan_going_back(cluster: String, table: String, version: u32) -> Result<Reply, ServerFnError> {
+async fn plan_going_back(
+    cluster: String,
+    table: String,
+    version: u32,
+    newest: Option<u32>,
+) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        Ok(Reply::Go(paths::plan(&engine.plan_going_back(&caller, &cluster, &table, version).await?.id)))
+        Ok(Reply::Go(paths::plan(&engine.plan_going_back(&caller, &cluster, &table, version, newest).await?.id)))
     })
     .await
 }

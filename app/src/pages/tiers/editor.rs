@@ -15,7 +15,10 @@ use leptos::{prelude::*, server_fn::ServerFn};
 
 use crate::{
     islands::{Reply, TierEditor},
-    pages::cluster::{self, table},
+    pages::{
+        cluster::{self, table},
+        edit_base,
+    },
     ui::{Field, Header, Hidden, ServerForm},
     web::{PageResult, Section, Visit, act, paths},
 };
@@ -28,7 +31,8 @@ pub async fn show(visit: Visit) -> PageResult {
     // The preview needs every segment's record.
     let sight = visit.engine.look_at(&looked.sight.cluster, &looked.table.name, None).await?;
     let table = sight.picture.one_table(&looked.table.name).map_err(Error::NotFound)?.clone();
-    let Editing { summary, policy, overrides } = visit.engine.edit_tiers(&sight, &table, visit.query("plan")).await?;
+    let Editing { summary, base, policy, overrides } =
+        visit.engine.edit_tiers(&sight, &table, visit.query("plan")).await?;
     let overrides = overrides.into_iter().map(|(tier, settings)| (tier, json_text::pretty(&settings))).collect();
     let (tiers, title) = (policy.as_array().cloned().unwrap_or_default(), format!("Tier policy of {}", table.name));
     let (cluster, name) = (sight.cluster.clone(), table.name.clone());
@@ -40,7 +44,7 @@ pub async fn show(visit: Visit) -> PageResult {
             <Header title=title trail=trail><button form="start" class="primary">"Make the plan"</button></Header>
             <div data-keep>
                 <ServerForm id="start" action=PlanTiers::PATH.to_owned()>
-                    <Hidden name="cluster" value=cluster /> <Hidden name="table" value=name />
+                    <Hidden name="cluster" value=cluster /> <Hidden name="table" value=name /> <Hidden name="base" value=base.to_string() />
                     <TierEditor summary=summary tiers=tiers overrides=overrides />
                     <details class="consent when">
                         <summary>"Pace of the moves"</summary>
@@ -61,6 +65,7 @@ pub async fn show(visit: Visit) -> PageResult {
 pub async fn plan_tiers(
     cluster: String,
     table: String,
+    base: Option<String>,
     policy: Option<String>,
     overrides: Option<String>,
     #[server(default)] batch: String,
@@ -80,6 +85,7 @@ pub async fn plan_tiers(
             options: Options::default()
                 .set(options::BATCH, if batch.trim().is_empty() { "-1" } else { &batch })
                 .map_err(Error::Invalid)?,
+            base: edit_base(base)?,
             cluster,
             table,
             wave,

@@ -10,6 +10,7 @@ use decant_pinot::Pinot;
 use decant_plan::{
     checks::definitions::{halfway_states, needs_force},
     model::{Definition, TableType, Validation},
+    words,
 };
 
 use crate::{
@@ -48,6 +49,11 @@ pub(crate) async fn save(
 /// With its secrets. `table` has no type.
 pub(crate) async fn read(pinot: &Pinot, table: &str) -> Result<Definition> {
     pinot.definition(table).await?.ok_or_else(|| Error::Failed(format!("{table} has been dropped.")))
+}
+
+/// What an `edit` fails with when somebody else has changed these paths.
+pub(crate) fn changed_since_plan(table: &str, paths: &[String]) -> Error {
+    Error::Failed(format!("{table} has changed since the plan, at {}. Plan again.", words::list(paths)))
 }
 
 /// Why `stages` found none.

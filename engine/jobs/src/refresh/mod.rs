@@ -15,6 +15,7 @@ use decant_plan::{
     refresh::{self, RefreshDetail, RefreshIntent},
     review::Planned,
 };
+pub use pages::DefinitionDraft;
 pub use reload::Growth;
 pub use restore::RESTORE;
 pub(crate) use restore::Restore;

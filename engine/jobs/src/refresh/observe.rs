@@ -5,13 +5,14 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use decant_pinot::Depot;
 use decant_plan::{
     Time,
-    model::{Definition, Remedy, structure},
+    merge::Merged,
+    model::{Definition, Remedy, Validation, structure},
     picture::{Picture, Segments, Staleness, Table},
     refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
     seen::Unread,
 };
 
-use crate::{Engine, Error, Result, watcher::Watcher};
+use crate::{Engine, Error, Result, kit::definitions, watcher::Watcher};
 
 const DEPOT_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -59,11 +60,17 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
     let depot =
         Depot::open(&backup_to, &[]).map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
 
-    let typed = intent.wanted(raw, &live).map_err(Error::Invalid)?;
-    let (validation, wanted) = match pinot.as_stored(raw, &typed).await {
+    intent.settle_base(&live);
+    let Merged { value: typed, conflicts } = intent.wanted(raw, &live).map_err(Error::Invalid)?;
+    let (mut validation, wanted) = match pinot.as_stored(raw, &typed).await {
         Ok((validation, stored)) if typed != live => (Ok(validation), stored),
         other => (other.map(|(validation, _)| validation).map_err(Unread::from), typed),
     };
+    if matches!(validation, Ok(Validation::Accepted { .. }))
+        && definitions::stages(&pinot, raw, &live, wanted.clone()).await?.is_none()
+    {
+        validation = Ok(Validation::Rejected(definitions::NO_ORDER.to_owned()));
+    }
     let (mut halves, mut picture) = (Vec::new(), Arc::default());
     for (kind, config) in &live.configs {
         let differs = |before, after| !decant_plan::diff::differing_paths(before, after).is_empty();
@@ -85,7 +92,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
             Err(_) => Err(Unread::because("It does not answer.")),
         },
     };
-    Ok(RefreshSnapshot { picture, live, wanted, validation, halves, backup_to, backup_room })
+    Ok(RefreshSnapshot { picture, live, wanted, conflicts, validation, halves, backup_to, backup_room })
 }
 
 /// From the saved type of each column, and from any older type that segments still have. Each is tested.

@@ -1,16 +1,24 @@
 //! What the staleness page, the editor and the history of versions ask of the engine.
 
 use decant_plan::{
-    model::{Definition, TableConfig, Version},
+    model::{Definition, Version},
     picture::Staleness,
     refresh::{RefreshDetail, RefreshIntent},
+    secrets,
 };
 
 use super::{
     OPERATION,
     observe::{self, Half},
 };
-use crate::{Caller, Engine, Error, Plan, Result};
+use crate::{Caller, Engine, Error, Plan, Result, kit::definitions};
+
+/// An edit in the making, masked.
+pub struct DefinitionDraft {
+    /// What was saved when it began.
+    pub base: Definition,
+    pub edited: Definition,
+}
 
 impl Engine {
     /// Asks the servers now about a table's one or two halves.
@@ -33,17 +41,16 @@ impl Engine {
         self.store.versions(cluster, table, newest.unwrap_or(u32::MAX), limit).await
     }
 
-    /// What the editor starts from, masked: what a plan would save if one is named, and else what is saved.
-    pub async fn edit_definition(&self, cluster: &str, table: &str, plan: Option<&str>) -> Result<Definition> {
-        let mut definition = observe::definition(&*self.watcher(cluster).await?, table).await?.masked();
-        definition.schema = decant_plan::secrets::mask(&definition.schema);
+    /// What the editor starts from: what a plan would save if one is named, and else what is saved.
+    pub async fn edit_definition(&self, cluster: &str, table: &str, plan: Option<&str>) -> Result<DefinitionDraft> {
         if let Some(id) = plan
             && let Some(diff) = self.refresh_plan(id).await?.detail::<RefreshDetail>()?.diff
         {
-            definition.schema = diff.schema.after;
-            definition.configs.extend(diff.configs.into_iter().map(|(kind, own)| (kind, TableConfig(own.after))));
+            return Ok(DefinitionDraft { base: diff.before(), edited: diff.after() });
         }
-        Ok(definition)
+        let mut saved = definitions::read(&self.watcher(cluster).await?.pinot(), table).await?.masked();
+        saved.schema = secrets::mask(&saved.schema);
+        Ok(DefinitionDraft { base: saved.clone(), edited: saved })
     }
 
     async fn refresh_plan(&self, id: &str) -> Result<Plan> {
@@ -66,18 +73,35 @@ impl Engine {
         self.make_plan(caller, OPERATION, serde_json::to_value(intent)?).await
     }
 
-    pub async fn plan_going_back(&self, caller: &Caller, cluster: &str, table: &str, number: u32) -> Result<Plan> {
-        let version = self.versions(cluster, table, Some(number), 1).await?.pop().filter(|own| own.number == number);
-        let definition =
-            version.ok_or_else(|| Error::NotFound(format!("{table} has no version {number}.")))?.definition;
-        let (config, schema) = (Some(definition.configs_json()), Some(definition.schema));
+    /// Plans undoing the changes from the version `number` up to `newest`, which was the last that the caller saw.
+    pub async fn plan_going_back(
+        &self,
+        caller: &Caller,
+        cluster: &str,
+        table: &str,
+        number: u32,
+        newest: Option<u32>,
+    ) -> Result<Plan> {
+        let wanted = self.version(cluster, table, number).await?;
+        let base = match newest {
+            Some(newest) => Some(self.version(cluster, table, newest).await?),
+            None => None,
+        };
         let intent = RefreshIntent {
             cluster: cluster.to_owned(),
             table: table.to_owned(),
-            config,
-            schema,
+            config: Some(wanted.configs_json()),
+            schema: Some(wanted.schema),
+            base,
             ..Default::default()
         };
         self.plan_refresh(caller, intent, None).await
+    }
+
+    async fn version(&self, cluster: &str, table: &str, number: u32) -> Result<Definition> {
+        match self.versions(cluster, table, Some(number), 1).await?.pop() {
+            Some(version) if version.number == number => Ok(version.definition),
+            _ => Err(Error::NotFound(format!("{table} has no version {number}."))),
+        }
     }
 }

@@ -22,7 +22,15 @@ const COMMIT_AGAIN_AFTER: Duration = Duration::from_secs(60);
 pub(super) async fn edit(Run { job, watcher, detail }: &Run<'_>) -> Result<()> {
     let intent: RefreshIntent = job.intent().await?;
     let diff = detail.diff.as_ref().ok_or_else(|| Error::Failed("The plan has no change to save.".to_owned()))?;
-    replace(job, watcher, &detail.table, diff, |live| intent.wanted(&detail.table, live).map_err(Error::Failed)).await
+    let wanted = |live: &Definition| {
+        let wanted = intent.wanted(&detail.table, live).map_err(Error::Failed)?;
+        // The plan shows secrets only as masks, so a change to one is noticed only here.
+        if !wanted.conflicts.is_empty() && diff.starts_from(live) {
+            return Err(definitions::changed_since_plan(&detail.table, &wanted.conflicts));
+        }
+        Ok(wanted.value)
+    };
+    replace(job, watcher, &detail.table, diff, wanted).await
 }
 
 pub(super) async fn replace(
@@ -36,8 +44,7 @@ pub(super) async fn replace(
     let edit = |live: &Definition| {
         let changed = diff.foreign_paths(live);
         if !changed.is_empty() {
-            let paths = words::list(changed);
-            return Err(Error::Failed(format!("{table} has changed since the plan, at {paths}. Plan again.")));
+            return Err(definitions::changed_since_plan(table, &changed));
         }
         Ok(diff.changed_documents(live, wanted(live)?))
     };

@@ -35,7 +35,8 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut TiersIntent) -> Resul
     let picture = watcher.look_closely(std::slice::from_ref(&intent.table)).await?.picture;
     let (table, pinot) = (picture.one_table(&intent.table).map_err(Error::NotFound)?.clone(), watcher.pinot());
     let (mut definition, config) = live_definition(&watcher, &table).await?;
-    let wanted = intent.config(&config);
+    intent.settle_base(&config);
+    let wanted = intent.config(&config).value;
     let tags = decant_plan::tags::of_servers(&wanted, table.kind);
     definition.configs.insert(table.kind, wanted);
     let (validation, relocator, servers) = tokio::join!(
@@ -102,6 +103,8 @@ pub struct TierAudit {
 /// What the editor starts from. It holds no secret.
 pub struct Editing {
     pub summary: Summary,
+    /// The config that was saved when the edit began.
+    pub base: Value,
     pub policy: Value,
     pub overrides: Overrides,
 }
@@ -144,14 +147,18 @@ impl Engine {
             None => None,
         };
         let planned = planned.map(|plan| plan.detail::<TiersDetail>()).transpose()?.and_then(|detail| detail.config);
-        let config = planned
-            .map_or_else(|| table.config.as_deref().cloned().map_err(Clone::clone), |diff| Ok(TableConfig(diff.after)))
-            .map_err(unreadable)?;
+        let (base, config) = match planned {
+            Some(diff) => (diff.before, TableConfig(diff.after)),
+            None => {
+                let saved = table.config.clone().map_err(unreadable)?;
+                (saved.0.clone(), TableConfig::clone(&saved))
+            }
+        };
         let servers = self.watcher(&sight.cluster).await?.server_facts(&sight.picture, FACTS_KEPT_FOR, |_| true).await;
         let summary = Summary::of(&sight.picture, table, &servers, &Policy::of(&config).unwrap_or_default(), now())
             .map_err(unreadable)?;
         let policy = config.0["tierConfigs"].as_array().cloned().unwrap_or_default().into();
-        Ok(Editing { summary, policy, overrides: tiers::policy::overrides(&config) })
+        Ok(Editing { summary, base, policy, overrides: tiers::policy::overrides(&config) })
     }
 
     /// A note on Pinot's own relocator, unless it is switched off.

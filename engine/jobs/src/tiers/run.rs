@@ -52,12 +52,14 @@ pub(super) async fn save(job: &JobContext, detail: &TiersDetail) -> Result<()> {
         let changed = differing_paths(&reviewed.before, &mask(&config.0));
         // After a restart, the change that has happened meanwhile can be this job's.
         if !changed.is_empty() && !is_as_planned(&reviewed.after, &config.0) {
-            let paths = words::list(changed);
-            return Err(Error::Failed(format!(
-                "The config of {table} has changed since the plan, at {paths}. Plan again."
-            )));
+            return Err(definitions::changed_since_plan(table, &changed));
         }
-        *config = intent.config(config);
+        let merged = intent.config(config);
+        // The plan shows secrets only as masks, so a change to one is noticed only here.
+        if changed.is_empty() && !merged.conflicts.is_empty() {
+            return Err(definitions::changed_since_plan(table, &merged.conflicts));
+        }
+        *config = merged.value;
         Ok(wanted)
     };
     definitions::save(job, &watcher.pinot(), raw_name, edit).await?;

@@ -1,11 +1,27 @@
-//! Which changes of a schema Pinot must be forced to take, and how to keep that force away from the configs.
+//! What makes a change of a schema or a config unsafe to save, and how to keep Pinot's force flag from the configs.
 
 use serde_json::Value;
 
-use crate::model::{
-    Definition,
-    structure::{ROLES, column, columns, items},
+use crate::{
+    finding::Finding,
+    model::{
+        Definition,
+        structure::{ROLES, column, columns, items},
+    },
+    words,
 };
+
+/// `paths` are the settings that both an edit and somebody else have changed.
+pub fn conflict(paths: &[String]) -> Option<Finding> {
+    if paths.is_empty() {
+        return None;
+    }
+    let finding =
+        Finding::blocker("edit.conflict", "Somebody else has changed the same settings since this edit began")
+            .because(format!("Saving it would overwrite their {}.", words::list(paths)))
+            .remedy("Look at what is saved now, and edit again from there.");
+    Some(finding.about(paths))
+}
 
 /// Whether a column is removed or retyped, or the primary key changes. Pinot refuses those unless it is forced.
 pub fn needs_force(before: &Value, after: &Value) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Definition, TableType};
+use super::{Definition, TableConfig, TableType};
 use crate::{
     checks::definitions::with_added_columns,
     diff::{DocumentDiff, differing_paths},
@@ -39,6 +39,24 @@ impl DefinitionDiff {
         self.documents().all(|document| document.changes.is_empty())
     }
 
+    pub fn before(&self) -> Definition {
+        self.side(|document| &document.before)
+    }
+
+    pub fn after(&self) -> Definition {
+        self.side(|document| &document.after)
+    }
+
+    fn side(&self, pick: fn(&DocumentDiff) -> &Value) -> Definition {
+        let configs = self.configs.iter().map(|(kind, diff)| (*kind, TableConfig(pick(diff).clone())));
+        Definition { schema: pick(&self.schema).clone(), configs: configs.collect() }
+    }
+
+    /// Whether `live` is still what the change started from, secrets aside.
+    pub fn starts_from(&self, live: &Definition) -> bool {
+        differences(&self.before(), live).is_empty()
+    }
+
     /// `wanted`, but with the very documents of `live` where this changes nothing, so that those are not written.
     pub fn changed_documents(&self, live: &Definition, mut wanted: Definition) -> Definition {
         if self.schema.changes.is_empty() {
@@ -54,11 +72,7 @@ impl DefinitionDiff {
 
     /// Where `live` differs from what the change leads to.
     pub fn unsaved_paths(&self, live: &Definition) -> Vec<String> {
-        let mut paths = differing_paths(&self.schema.after, &mask(&live.schema));
-        for (kind, config) in &self.configs {
-            paths.extend(differing_paths(&config.after, &masked_config(live, *kind)));
-        }
-        paths
+        differences(&self.after(), live)
     }
 
     /// Where somebody else has changed `live`. A job that was cut off may have saved all or part of this change.
@@ -71,6 +85,14 @@ impl DefinitionDiff {
         }
         paths
     }
+}
+
+fn differences(masked: &Definition, live: &Definition) -> Vec<String> {
+    let mut paths = differing_paths(&masked.schema, &mask(&live.schema));
+    for (kind, config) in &masked.configs {
+        paths.extend(differing_paths(&config.0, &masked_config(live, *kind)));
+    }
+    paths
 }
 
 fn masked_config(definition: &Definition, kind: TableType) -> Value {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot};
 use crate::{
+    checks::definitions::conflict,
     finding::{Checks, Finding, Level},
     model::{
         Definition, Remedy, TableConfig, Validation, flag, live_with_tag,
@@ -31,6 +32,7 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
     let config = |half: &HalfSnapshot| &seen.wanted.configs[&half.kind];
     let saves = detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
     if saves {
+        checks.check("The edit undoes nobody else's", conflict(&seen.conflicts));
         checks.check("No key, and no column's shape, changes", keys(seen, detail).into_iter().chain(shapes(seen)));
         checks.check("Decant knows what each change does", effects(seen, detail));
     }

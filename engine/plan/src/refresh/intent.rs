@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    merge::{Merged, merge},
     model::{Definition, TableConfig, TableType, split_table_name},
     secrets,
 };
@@ -22,6 +23,10 @@ pub struct RefreshIntent {
     /// Bare, or wrapped as the controller gives it. It may hold secrets, or masks for them.
     pub config: Option<Value>,
     pub schema: Option<Value>,
+    /// What the edit started from, which may be masked. Whatever was saved since is kept.
+    /// Absent is what is saved when the plan is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Definition>,
     /// Rebuild the archives even where a reload would do.
     pub rebuild: bool,
     /// Replicas that reload at once.
@@ -33,20 +38,39 @@ pub struct RefreshIntent {
     pub no_backup: bool,
 }
 
+fn table_type(name: &str) -> Option<TableType> {
+    TableType::BOTH.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(name.trim()))
+}
+
 /// The configs in a file, each with its type if it states one.
 fn unwrapped_configs(file: &Value) -> Result<Vec<(Option<TableType>, &Value)>, String> {
-    let named = |name: &str| TableType::BOTH.into_iter().find(|kind| kind.as_str().eq_ignore_ascii_case(name.trim()));
-    let fields = file.as_object().ok_or("The config must be a JSON object.")?;
-    let halves = fields.iter().filter(|(_, config)| config.is_object());
-    let halves = Vec::from_iter(halves.filter_map(|(key, config)| Some((Some(named(key)?), config))));
+    let mut halves = Vec::new();
+    for (key, config) in file.as_object().ok_or("The config must be a JSON object.")? {
+        if let Some(kind) = table_type(key)
+            && config.is_object()
+        {
+            halves.push((Some(kind), config));
+        }
+    }
+    if !halves.is_empty() {
+        return Ok(halves);
+    }
     match file["tableName"].as_str() {
-        _ if !halves.is_empty() => Ok(halves),
-        Some(name) => Ok(vec![(file["tableType"].as_str().and_then(named).or(split_table_name(name).1), file)]),
+        Some(name) => Ok(vec![(file["tableType"].as_str().and_then(table_type).or(split_table_name(name).1), file)]),
         None if file["schemaName"].is_string() => {
             Err("That is a schema, where a table config was expected.".to_owned())
         }
         None => Err("The config has no tableName. Give the whole config, and not only what changes.".to_owned()),
     }
+}
+
+/// The name in a document may leave out the table's database.
+fn require_name(table: &str, stated: &Value, document: &str) -> Result<(), String> {
+    let stated = split_table_name(stated.as_str().unwrap_or_default()).0;
+    if stated == table || table.split_once('.').is_some_and(|(_, bare)| bare == stated) {
+        return Ok(());
+    }
+    Err(format!("The {document} is named {stated:?}, but the table is {table}."))
 }
 
 impl RefreshIntent {
@@ -78,28 +102,38 @@ impl RefreshIntent {
         self
     }
 
-    /// What to save over `live`, the definition of the table `name`. Each mask is filled from there.
-    pub fn wanted(&self, name: &str, live: &Definition) -> Result<Definition, String> {
-        let mut wanted = live.clone();
-        let is_own = |stated: &Value, what: &str| {
-            let stated = split_table_name(stated.as_str().unwrap_or_default()).0;
-            let own = stated == name || name.split_once('.').is_some_and(|(_, bare)| bare == stated);
-            own.then_some(()).ok_or_else(|| format!("The {what} is named {stated:?}, but the table is {name}."))
-        };
+    /// Fixes what the edit started from, secrets included, so that planning it again makes the same changes.
+    pub fn settle_base(&mut self, live: &Definition) {
+        if self.config.is_some() || self.schema.is_some() {
+            self.base = Some(self.base.as_ref().unwrap_or(live).unmasked(live));
+        }
+    }
+
+    /// `live`, the definition of the table `name`, with the edit made to it. Each mask is filled from there.
+    pub fn wanted(&self, name: &str, live: &Definition) -> Result<Merged<Definition>, String> {
+        let base = self.base.as_ref().unwrap_or(live);
+        let mut wanted = Merged { value: live.clone(), conflicts: Vec::new() };
         if let Some(file) = &self.schema {
             let schema = file.get("schema").unwrap_or(file);
             if !schema["schemaName"].is_string() {
                 return Err("The schema has no schemaName. Give the whole schema, and not only what changes.".into());
             }
-            is_own(&schema["schemaName"], "schema")?;
-            wanted.schema = secrets::unmask(schema, &live.schema);
+            require_name(name, &schema["schemaName"], "schema")?;
+            let base = secrets::unmask(&base.schema, &live.schema);
+            let merged = merge(&base, &secrets::unmask(schema, &live.schema), &live.schema);
+            wanted.value.schema = merged.value;
+            wanted.conflicts.extend(merged.conflicts);
         }
-        for (stated, config) in self.config.as_ref().map(unwrapped_configs).transpose()?.unwrap_or_default() {
-            is_own(&config["tableName"], "config")?;
+        let Some(file) = &self.config else { return Ok(wanted) };
+        for (stated, config) in unwrapped_configs(file)? {
+            require_name(name, &config["tableName"], "config")?;
             let only = live.configs.keys().next().copied().filter(|_| live.configs.len() == 1);
             let kind = stated.or(only).ok_or("The table is hybrid, so the config needs its tableType.")?;
             let saved = live.configs.get(&kind).ok_or_else(|| format!("{name} has no {kind} half."))?;
-            wanted.configs.insert(kind, TableConfig(secrets::unmask(config, &saved.0)));
+            let base = base.configs.get(&kind).unwrap_or(saved);
+            let merged = merge(&base.0, &secrets::unmask(config, &saved.0), &saved.0);
+            wanted.value.configs.insert(kind, TableConfig(merged.value));
+            wanted.conflicts.extend(merged.conflicts);
         }
         Ok(wanted)
     }

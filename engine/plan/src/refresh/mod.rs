@@ -49,6 +49,8 @@ pub struct RefreshSnapshot {
     /// Both with their secrets. `wanted` is as Pinot would store it, if Pinot accepts it.
     pub live: Definition,
     pub wanted: Definition,
+    /// The settings of the edit that somebody else has changed since it began.
+    pub conflicts: Vec<String>,
     pub validation: Seen<Validation>,
     pub halves: Vec<HalfSnapshot>,
     pub backup_to: String,

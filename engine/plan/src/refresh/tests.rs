@@ -79,6 +79,7 @@ fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshS
     RefreshSnapshot {
         halves: vec![HalfSnapshot { kind, segments: segments(&mut cluster), reports, changed_at: at(0), conversions }],
         picture: Arc::new(cluster.picture()),
+        conflicts: Vec::new(),
         validation: Ok(Validation::Accepted { unrecognised: Vec::new() }),
         backup_to: "/backups".to_owned(),
         backup_room: Ok(None),
@@ -298,7 +299,7 @@ fn files_may_be_bare_or_wrapped_and_masks_are_filled() {
     for file in
         [masked.clone(), json!({"OFFLINE": masked}), json!({"tableName": "t", "offline": masked, "realtime": null})]
     {
-        assert_eq!(wanted(file).as_ref(), Ok(&live));
+        assert_eq!(wanted(file).unwrap().value, live);
     }
     for (file, hint) in [
         (json!({"tableName": "other"}), "named \"other\""),
@@ -309,6 +310,30 @@ fn files_may_be_bare_or_wrapped_and_masks_are_filled() {
     ] {
         assert!(wanted(file).is_err_and(|why| why.contains(hint)), "{hint}");
     }
+}
+
+#[test]
+fn an_edit_keeps_what_was_saved_since_it_began() {
+    let opened = live(TableType::Offline);
+    let typed = edited(&opened.masked(), &[("config quota.storage", json!("1G"))]);
+    let mut intent =
+        RefreshIntent { config: Some(typed.configs_json()), schema: Some(typed.schema), ..RefreshIntent::default() };
+    intent.settle_base(&opened);
+    let colleague = [
+        ("config tableIndexConfig.bloomFilterColumns", json!(["id"])),
+        ("config metadata.password", json!("rotated")),
+        (AMOUNT, json!("LONG")),
+    ];
+    let saved = edited(&opened, &colleague);
+    let wanted = intent.wanted("t", &saved).unwrap();
+    assert_eq!(wanted.value, edited(&saved, &[("config quota.storage", json!("1G"))]));
+    assert_eq!(wanted.conflicts, [""; 0]);
+
+    let mut seen = snapshot(edited(&opened, &[("config quota.storage", json!("2G"))]), &[], 0);
+    let wanted = intent.wanted("t", &seen.live).unwrap();
+    seen.wanted = wanted.value;
+    seen.conflicts = wanted.conflicts;
+    assert_eq!(codes(&planned(&seen, false), Level::Blocker), ["edit.conflict"]);
 }
 
 #[test]

@@ -20,10 +20,14 @@ pub use summary::{Cohort, DAY, ServerGroup, Summary};
 
 use crate::{
     Time,
-    checks::moves::{self, Outlook},
+    checks::{
+        definitions::conflict,
+        moves::{self, Outlook},
+    },
     diff::DocumentDiff,
     finding::{Finding, Level},
-    model::{Options, ServerFacts, TableConfig, Validation, options},
+    merge::{Merged, merge},
+    model::{Options, ServerFacts, TableConfig, Validation, options, structure::items},
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     secrets,
@@ -48,6 +52,10 @@ pub struct TiersIntent {
     pub policy: Option<Value>,
     /// Without them, the saved ones stay.
     pub overrides: Option<Overrides>,
+    /// The config that the edit started from, which may be masked. Whatever was saved since is kept.
+    /// Absent is what is saved when the plan is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<TableConfig>,
     /// For the moves between servers.
     pub options: Options,
     /// Replicas that change directory at once.
@@ -67,18 +75,25 @@ impl TiersIntent {
         Ok(Self { policy: self.policy.as_ref().map(policy::tidied).transpose()?, ..self })
     }
 
-    /// The config to save. Each mask is filled from the saved tier of the same name.
-    pub fn config(&self, live: &TableConfig) -> TableConfig {
-        let saved = live.0["tierConfigs"].as_array().cloned().unwrap_or_default();
-        let fill = |tier: &Value| {
-            secrets::unmask(tier, saved.iter().find(|old| old["name"] == tier["name"]).unwrap_or(&Value::Null))
+    /// Fixes what the edit started from, secrets included, so that planning it again makes the same changes.
+    pub fn settle_base(&mut self, live: &TableConfig) {
+        if self.policy.is_some() {
+            self.base = Some(TableConfig(secrets::unmask(&self.base.as_ref().unwrap_or(live).0, &live.0)));
+        }
+    }
+
+    /// `live` with the edit made to it. Each mask is filled from the saved tier of the same name.
+    pub fn config(&self, live: &TableConfig) -> Merged<TableConfig> {
+        let Some(tiers) = &self.policy else { return Merged { value: live.clone(), conflicts: Vec::new() } };
+        let unmasked = |tier: &Value| {
+            let saved = items(&live.0["tierConfigs"]).find(|saved| saved["name"] == tier["name"]);
+            secrets::unmask(tier, saved.unwrap_or(&Value::Null))
         };
-        let Some(tiers) = self.policy.as_ref().and_then(Value::as_array) else { return live.clone() };
-        policy::applied(
-            live,
-            &tiers.iter().map(fill).collect(),
-            &self.overrides.clone().unwrap_or_else(|| policy::overrides(live)),
-        )
+        let base = self.base.as_ref().unwrap_or(live);
+        let overrides = self.overrides.clone().unwrap_or_else(|| policy::overrides(base));
+        let edited = policy::applied(base, &items(tiers).map(unmasked).collect(), &overrides);
+        let Merged { value, conflicts } = merge(&base.0, &edited.0, &live.0);
+        Merged { value: TableConfig(value), conflicts }
     }
 }
 
@@ -132,9 +147,11 @@ pub fn outline(intent: &TiersIntent) -> Planned<TiersDetail> {
 }
 
 pub fn plan(seen: &TiersSnapshot, intent: &TiersIntent, now: Time) -> Planned<TiersDetail> {
-    let (mut plan, wanted) = (outline(intent), intent.config(&seen.config));
+    let mut plan = outline(intent);
+    let Merged { value: wanted, conflicts } = intent.config(&seen.config);
     let diff = DocumentDiff::new("Config", &seen.config.0, &wanted.0, |_| "Your edit".to_owned());
-    let mut found = Vec::from_iter(config_findings(seen, &wanted, &diff));
+    let mut found = config_findings(seen, &wanted, &diff);
+    found.extend(conflict(&conflicts));
     plan.review.steps = steps(intent, !diff.changes.is_empty());
     plan.assumptions = vec![Assumption::new(format!("The config of {}", intent.table), seen.config.0.clone())];
     plan.detail.config = Some(diff);

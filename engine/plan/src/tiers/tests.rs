@@ -143,13 +143,13 @@ fn unknown_keys_secrets_and_overrides_survive_an_edit() {
     let mut edited = secrets::mask(&live.0["tierConfigs"][0]);
     (edited["segmentAge"], edited["future"]) = (json!(" 9 d"), json!(true));
     let intent = |policy| TiersIntent { policy: Some(policy), ..TiersIntent::default() }.validated().unwrap();
-    let config = intent(json!({"tierConfigs": [listed("first", &[]), edited]})).config(&live);
+    let config = intent(json!({"tierConfigs": [listed("first", &[]), edited]})).config(&live).value;
     let tier = &config.0["tierConfigs"][1];
     assert_eq!(
         [&tier["segmentAge"], &tier["future"], &tier["tierBackendProperties"]["secretKey"]],
         [&json!("9d"), &json!(true), &json!("hunter2")]
     );
-    assert_eq!(intent(json!([])).config(&live).0, json!({"tableIndexConfig": {}}));
+    assert_eq!(intent(json!([])).config(&live).value.0, json!({"tableIndexConfig": {}}));
     let both =
         Overrides::from([("cold".to_owned(), json!({"tableIndexConfig": {"b": 2}, "columns": {"city": {"c": 3}}}))]);
     assert_eq!(overrides(&applied(&live, &live.0["tierConfigs"], &both)), both);
