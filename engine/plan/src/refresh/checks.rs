@@ -1,14 +1,12 @@
 //! The findings of a refresh.
 
-use serde_json::Value;
-
-use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot};
+use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys};
 use crate::{
     checks::definitions::conflict,
     finding::{Checks, Finding, Level},
     model::{
-        Definition, Remedy, TableConfig, Validation, flag, live_with_tag,
-        structure::{Column, column, columns, items},
+        Remedy, TableConfig, Validation, flag, live_with_tag,
+        structure::{Column, column, columns},
     },
     picture::Staleness,
     secrets,
@@ -33,7 +31,8 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
     let saves = detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
     if saves {
         checks.check("The edit undoes nobody else's", conflict(&seen.conflicts));
-        checks.check("No key, and no column's shape, changes", keys(seen, detail).into_iter().chain(shapes(seen)));
+        let keys = keys::finding(&seen.live, &seen.wanted, &detail.conversions);
+        checks.check("No key, and no column's shape, changes", keys.into_iter().chain(shapes(seen)));
         checks.check("Decant knows what each change does", effects(seen, detail));
     }
     if !detail.conversions.is_empty() {
@@ -83,28 +82,6 @@ fn validity(seen: &RefreshSnapshot) -> Option<Finding> {
             .about(unrecognised)
         }),
     }
-}
-
-/// What decides which row of a key counts.
-fn key_settings(definition: &Definition) -> Option<Vec<&Value>> {
-    let config = definition.realtime().filter(|config| config.is_upsert() || config.is_dedup())?;
-    let upsert = &config.0["upsertConfig"];
-    let compared = items(&upsert["comparisonColumns"]).chain(upsert.get("comparisonColumn"));
-    let mut compared = Vec::from_iter(compared.filter(|name| name.is_string()));
-    if compared.is_empty() && config.is_upsert() {
-        compared.push(&config.0["segmentsConfig"]["timeColumnName"]);
-    }
-    Some(items(&definition.schema["primaryKeyColumns"]).chain([&upsert["mode"]]).chain(compared).collect())
-}
-
-fn keys(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Option<Finding> {
-    let (before, after) = (key_settings(&seen.live), key_settings(&seen.wanted));
-    let retyped = before.iter().flatten().any(|name| detail.conversions.iter().any(|own| **name == *own.column));
-    (before != after || retyped).then(|| {
-        Finding::blocker("refresh.upsert_key", "The key, the comparison or the mode of upsert or dedup would change")
-            .because("Servers would match old and new rows by different rules, and answers would be wrong.")
-            .remedy("Make a new table, and ingest into it again.")
-    })
 }
 
 fn shapes(seen: &RefreshSnapshot) -> Option<Finding> {

@@ -5,6 +5,7 @@ mod conversion;
 pub mod edit;
 mod effects;
 mod intent;
+mod keys;
 pub mod pace;
 pub mod restore;
 pub mod verify;

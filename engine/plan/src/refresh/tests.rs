@@ -191,6 +191,35 @@ fn destructive_type_changes_are_blocked() {
 }
 
 #[test]
+fn the_rules_of_upsert_and_dedup_cannot_change_beside_a_removed_column() {
+    let upsert = ("config upsertConfig", json!({"mode": "PARTIAL"}));
+    let deleting = ("config upsertConfig", json!({"mode": "FULL", "deleteRecordColumn": "gone"}));
+    let dedup = ("config dedupConfig", json!({"dedupEnabled": true}));
+    for (kind, path, value, is_blocked) in [
+        (&upsert, "config upsertConfig.hashFunction", json!("MD5"), true),
+        (&upsert, "config upsertConfig.hashFunction", json!("none"), false),
+        (&upsert, "config upsertConfig.mode", json!("NONE"), true),
+        (&upsert, "config upsertConfig.dropOutOfOrderRecord", json!(true), true),
+        (&upsert, "config upsertConfig.outOfOrderRecordColumn", json!("late"), true),
+        (&upsert, "config upsertConfig.partialUpsertStrategies", json!({"city": "IGNORE"}), true),
+        (&upsert, "config upsertConfig.partialUpsertStrategies", json!({}), false),
+        (&upsert, "config upsertConfig.defaultPartialUpsertStrategy", json!("IGNORE"), true),
+        (&upsert, "config upsertConfig.deleteRecordColumn", json!("gone"), false),
+        (&upsert, "config upsertConfig.snapshot", json!("ENABLE"), false),
+        (&upsert, "config segmentsConfig.timeColumnName", json!("id"), true),
+        (&deleting, "config upsertConfig.deleteRecordColumn", json!(null), true),
+        (&dedup, "config dedupConfig.hashFunction", json!("MURMUR3"), true),
+        (&dedup, "config dedupConfig.dedupTimeColumn", json!("id"), true),
+        (&dedup, "config segmentsConfig.timeColumnName", json!("id"), true),
+        (&dedup, "config dedupConfig.metadataTTL", json!(5), false),
+    ] {
+        let keyed = edited(&live(TableType::Realtime), std::slice::from_ref(kind));
+        let plan = planned(&snapshot(keyed, &[(path, value), ("/metricFieldSpecs", json!([]))], 0), false);
+        assert_eq!(codes(&plan, Level::Blocker).contains(&"refresh.upsert_key"), is_blocked, "{path}");
+    }
+}
+
+#[test]
 fn a_rebuild_needs_a_minion_and_room_and_counts_what_pinot_will_process() {
     let mut seen = snapshot(live(TableType::Offline), &[], 0);
     seen.halves[0].reports.insert("a".into(), report(&[("s1", "column added")], Some(true)));
