@@ -34,6 +34,7 @@ pub(crate) fn of_reply(reply: &Value) -> Shape {
     };
     Shape {
         crc: integer(&reply["crc"]),
+        created_millis: None,
         rows: reply["totalDocs"].as_u64(),
         columns: reply["columns"].as_array().into_iter().flatten().filter_map(column).collect(),
     }
@@ -54,7 +55,10 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
         if ["creation.meta", "metadata.properties", "index_map"].contains(&name.as_str()) {
             entry.take(MAX_METADATA_BYTES).read_to_end(&mut bytes)?;
         }
-        shape.crc = shape.crc.or(crc(&bytes).filter(|_| name == "creation.meta"));
+        if name == "creation.meta" && shape.crc.is_none() {
+            shape.crc = crc(&bytes);
+            shape.created_millis = bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
+        }
         settings.extend(properties::parse(&String::from_utf8_lossy(&bytes)).into_iter().chain([(name, String::new())]));
     }
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
@@ -92,7 +96,7 @@ mod tests {
         let metadata =
             "segment.total.docs = 7\ncolumn.caf\\u00E9.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
         let files = [
-            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 9, 9][..]),
+            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 9][..]),
             ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),
             ("metadata.properties", metadata.as_bytes()),
         ];
@@ -105,7 +109,12 @@ mod tests {
         }
         builder.finish().unwrap();
         let column = ColumnShape { data_type: "INT".into(), sorted: false, indexes: [Index::Bloom, Index::Raw].into() };
-        let expected = Shape { crc: Some(258), rows: Some(7), columns: [("café.x".into(), column)].into() };
+        let expected = Shape {
+            crc: Some(258),
+            created_millis: Some(9),
+            rows: Some(7),
+            columns: [("café.x".into(), column)].into(),
+        };
         assert_eq!(of_archive(file.path()).unwrap(), expected);
     }
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod observe;
 mod pages;
+mod put_back;
 mod rebuild;
 mod reload;
 mod restore;
@@ -88,6 +89,14 @@ impl Operation for Refresh {
     async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<Value>> {
         let stale = engine.survey(cluster, table).await?.iter().any(|half| half.stale_segments > 0);
         Ok(stale.then(|| json!({"cluster": cluster, "table": table})))
+    }
+
+    async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
+        let detail: RefreshDetail = engine.plan(&job.plan_id).await?.detail()?;
+        for work in detail.halves.iter().filter(|half| half.rebuilds && job.has_begun(refresh::REBUILD)) {
+            rebuild::drop_held_rounds(&*engine.watcher(&detail.cluster).await?, &work.table).await?;
+        }
+        Ok(())
     }
 
     fn left_behind(&self, job: &Job) -> String {

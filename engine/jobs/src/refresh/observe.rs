@@ -7,37 +7,18 @@ use decant_plan::{
     Time,
     merge::Merged,
     model::{Definition, Remedy, Validation, structure},
-    picture::{Picture, Segments, Staleness, Table},
+    picture::{Staleness, Table},
     refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
     seen::Unread,
 };
 
-use crate::{Engine, Error, Result, kit::definitions, watcher::Watcher};
+use crate::{
+    Engine, Error, Result,
+    kit::{definitions, tables::TableState},
+    watcher::Watcher,
+};
 
 const DEPOT_PATIENCE: Duration = Duration::from_secs(15);
-
-/// One half of a table, with the present state of every record.
-pub(super) struct Half {
-    pub picture: Arc<Picture>,
-    pub table: Arc<Table>,
-    pub segments: Arc<Segments>,
-}
-
-impl Half {
-    pub fn of(picture: Arc<Picture>, name: &str) -> Result<Self> {
-        let table = picture.table(name).cloned().ok_or_else(|| Error::Failed(format!("{name} has been dropped.")))?;
-        let segments = table.segments.clone().map_err(|unread| Error::Interrupted(unread.reason))?;
-        Ok(Self { picture, table, segments })
-    }
-
-    pub async fn afresh(watcher: &Watcher, name: &str) -> Result<Self> {
-        Self::of(watcher.look_thoroughly(name).await?.picture, name)
-    }
-}
-
-pub(super) async fn definition(watcher: &Watcher, table: &str) -> Result<Definition> {
-    watcher.pinot().definition(table).await?.ok_or_else(|| Error::Failed(format!("{table} has been dropped.")))
-}
 
 pub(super) async fn changed_at(watcher: &Watcher, table: &str) -> Result<Time> {
     Ok(watcher.pinot().changed_at(watcher.helix_name().await?, table).await?)
@@ -54,7 +35,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
     let watcher = engine.watcher(&intent.cluster).await?;
     let named = halves_called(&watcher, &intent.table).await?;
     let (raw, pinot) = (named[0].raw_name(), watcher.pinot());
-    let live = definition(&watcher, raw).await?;
+    let live = definitions::read(&pinot, raw).await?;
     intent.table = if named.len() < live.configs.len() { named[0].name.clone() } else { raw.to_owned() };
     let backup_to = intent.backup_to.clone().unwrap_or_else(|| engine.backups.display().to_string());
     let depot =
@@ -76,7 +57,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
         let differs = |before, after| !decant_plan::diff::differing_paths(before, after).is_empty();
         let is_changed = differs(&live.schema, &wanted.schema) || differs(&config.0, &wanted.configs[kind].0);
         if is_changed || named.iter().any(|table| table.kind == *kind) {
-            let half = Half::afresh(&watcher, &kind.suffixed(raw)).await?;
+            let half = TableState::with_records(&watcher, &kind.suffixed(raw)).await?;
             let (reports, stale) = watcher.survey(&half.picture, &half.table).await?;
             let conversions = conversions(&watcher, &half.table, &stale, &live, &wanted).await?;
             let changed_at = changed_at(&watcher, &half.table.name).await?;

@@ -7,11 +7,11 @@ use decant_plan::{
     secrets,
 };
 
-use super::{
-    OPERATION,
-    observe::{self, Half},
+use super::{OPERATION, observe};
+use crate::{
+    Caller, Engine, Error, Plan, Result,
+    kit::{definitions, tables::TableState},
 };
-use crate::{Caller, Engine, Error, Plan, Result, kit::definitions};
 
 /// An edit in the making, masked.
 pub struct DefinitionDraft {
@@ -25,7 +25,7 @@ impl Engine {
     pub async fn survey(&self, cluster: &str, table: &str) -> Result<Vec<Staleness>> {
         let (watcher, mut all) = (self.watcher(cluster).await?, Vec::new());
         for table in observe::halves_called(&watcher, table).await? {
-            let half = Half::afresh(&watcher, &table.name).await?;
+            let half = TableState::with_records(&watcher, &table.name).await?;
             all.push(watcher.survey(&half.picture, &half.table).await?.1);
         }
         Ok(all)

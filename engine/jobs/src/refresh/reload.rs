@@ -14,8 +14,8 @@ use decant_plan::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Run, backup, observe::Half};
-use crate::{Error, Result};
+use super::{Run, backup};
+use crate::{Error, Result, kit::tables::TableState};
 
 pub(super) const GROWTH: &str = "growth";
 /// A server loses a reload that arrives while it restarts.
@@ -59,8 +59,10 @@ async fn size(run: &Run<'_>, list: &List) -> Option<u64> {
 async fn due(run: &Run<'_>, changes: &RefreshDetail) -> Result<Vec<(String, Reloads)>> {
     let mut tables = Vec::new();
     for table in run.detail.halves.iter().map(|half| &half.table) {
-        let (half, pins) =
-            (Half::afresh(&run.watcher, table).await?, backup::pins(&run.job.engine, &run.job.id, table).await?);
+        let (half, pins) = (
+            TableState::with_records(&run.watcher, table).await?,
+            backup::pins(&run.job.engine, &run.job.id, table).await?,
+        );
         let (reports, _) = run.watcher.survey(&half.picture, &half.table).await?;
         let reloads = pace::reloads(changes, table, &half.segments, &reports, &pins);
         tables.extend((!reloads.is_empty()).then(|| (table.clone(), reloads)));
@@ -119,7 +121,7 @@ async fn reload_wave(run: &Run<'_>, table: &str, wave: &[(&str, &str)]) -> Resul
     let (pinot, mut waiting) = (run.watcher.pinot(), run.job.waiting());
     let mut left = Vec::from_iter(wave.iter().map(|(server, segment)| (*server, *segment, Vec::new())));
     loop {
-        let half = Half::of(run.watcher.look_afresh().await?.picture, table)?;
+        let half = TableState::of(run.watcher.look_afresh().await?, table)?;
         let (asks, mut pending) = (waiting.time_to_ask(ASK_AGAIN_AFTER), Vec::new());
         for (server, segment, mut reloads) in left {
             let state = match replica_state(&half, segment, server) {
@@ -166,7 +168,7 @@ async fn reload_wave(run: &Run<'_>, table: &str, wave: &[(&str, &str)]) -> Resul
 }
 
 /// The outer `None` is a replica that is no longer wanted there.
-fn replica_state(half: &Half, segment: &str, server: &str) -> Option<Option<ReplicaState>> {
+fn replica_state(half: &TableState, segment: &str, server: &str) -> Option<Option<ReplicaState>> {
     let layout = half.segments.layout();
     let at = layout.names().position(segment)?;
     let replica = layout.replicas(at).iter().find(|replica| layout.server(**replica) == server)?;
@@ -174,7 +176,7 @@ fn replica_state(half: &Half, segment: &str, server: &str) -> Option<Option<Repl
 }
 
 /// Of every job that was sent for the replica, since a slow one can fail after the next was sent.
-async fn outcome(run: &Run<'_>, half: &Half, segment: &str, server: &str, reloads: &[String]) -> Result<Reload> {
+async fn outcome(run: &Run<'_>, half: &TableState, segment: &str, server: &str, reloads: &[String]) -> Result<Reload> {
     let (pinot, table, mut latest) = (run.watcher.pinot(), &half.table, Reload::Running);
     for reload in reloads {
         latest = pinot.reload_state(reload).await?;

@@ -8,10 +8,10 @@ use decant_plan::{
     words::{self, count},
 };
 
-use super::{Run, observe::Half};
+use super::Run;
 use crate::{
     Error, Result,
-    kit::definitions,
+    kit::{definitions, tables::TableState},
     runner::JobContext,
     watcher::{Watcher, versions},
 };
@@ -61,7 +61,7 @@ pub(super) async fn commit(Run { job, watcher, detail }: &Run<'_>) -> Result<()>
     let Some(work) = detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
     // A replica that did not commit goes on consuming a little longer than the ideal state says.
     let consuming = async |in_view_too: bool| -> Result<Vec<String>> {
-        let Half { segments, .. } = Half::of(watcher.look_afresh().await?.picture, &work.table)?;
+        let TableState { segments, .. } = TableState::of(watcher.look_afresh().await?, &work.table)?;
         let layout = segments.layout();
         let consumes = |at: &usize| {
             let states = layout

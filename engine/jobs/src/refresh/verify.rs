@@ -13,12 +13,13 @@ use decant_plan::{
 };
 use tokio::time::Instant;
 
-use super::{
-    Run, backup,
-    observe::{self, Half},
-    rebuild,
+use super::{Run, backup, rebuild};
+use crate::{
+    Result,
+    kit::{definitions, tables::TableState},
+    runner::JobContext,
+    watcher::Watcher,
 };
-use crate::{Result, runner::JobContext, watcher::Watcher};
 
 /// Servers fetch a replaced archive in their own time, so a difference counts only once it has stood this long.
 const SETTLE_FOR: Duration = Duration::from_secs(120);
@@ -44,7 +45,7 @@ pub(super) async fn settled<F: Future<Output = Result<Vec<Check>>>>(
 }
 
 /// A broker's count for each finished segment, against its record or, if it was rebuilt, against its pin.
-pub(super) async fn rows(watcher: &Watcher, half: &Half, pins: &Pins) -> Result<Check> {
+pub(super) async fn rows(watcher: &Watcher, half: &TableState, pins: &Pins) -> Result<Check> {
     let (pinot, table) = (watcher.pinot(), &half.table);
     let visible = pinot.visible_segments(&table.name).await?;
     let finished =
@@ -62,12 +63,13 @@ pub(super) async fn rows(watcher: &Watcher, half: &Half, pins: &Pins) -> Result<
 pub(super) async fn all(run: &Run<'_>) -> Result<()> {
     let (Run { job, watcher, detail }, mut checks) = (run, Vec::new());
     if let Some(diff) = &detail.diff {
-        checks.push(verify::saved(diff, &observe::definition(watcher, &detail.table).await.map_err(Unread::from)));
+        checks
+            .push(verify::saved(diff, &definitions::read(&watcher.pinot(), &detail.table).await.map_err(Unread::from)));
     }
     for work in &detail.halves {
         let pins = &backup::pins(&job.engine, &job.id, &work.table).await?;
         let loaded = || async move {
-            let half = Half::afresh(watcher, &work.table).await?;
+            let half = TableState::with_records(watcher, &work.table).await?;
             let (_, stale) = watcher.survey(&half.picture, &half.table).await?;
             Ok(vec![verify::loaded(detail, &stale), rows(watcher, &half, pins).await?])
         };
@@ -81,10 +83,10 @@ pub(super) async fn all(run: &Run<'_>) -> Result<()> {
 
 /// Every marker, and the contents of the first, the middle and the last archive.
 async fn archives(run: &Run<'_>, table: &str, pins: &Pins) -> Result<Vec<Check>> {
-    let half = Half::afresh(&run.watcher, table).await?;
+    let half = TableState::with_records(&run.watcher, table).await?;
     let mut checks =
         vec![verify::markers(table, &Rebuild::of(&half.segments, pins, rebuild::changed_at(run, table).await?))];
-    let live = observe::definition(&run.watcher, &run.detail.table).await?;
+    let live = definitions::read(&run.watcher.pinot(), &run.detail.table).await?;
     let Some(wanted) = live.configs.get(&half.table.kind).map(|config| Wanted::new(&live.schema, config, None)) else {
         return Ok(checks);
     };
@@ -96,7 +98,7 @@ async fn archives(run: &Run<'_>, table: &str, pins: &Pins) -> Result<Vec<Check>>
             segment,
             &wanted,
             facts.crc.get(),
-            &shape.map(|(_, shape)| shape).map_err(Unread::from),
+            &shape.map(|archive| archive.shape).map_err(Unread::from),
         ));
     }
     Ok(checks)

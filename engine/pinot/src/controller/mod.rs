@@ -3,6 +3,7 @@
 mod cluster;
 mod consumption;
 mod rebalance;
+mod rebuild;
 mod records;
 mod refresh;
 mod replace;
@@ -13,6 +14,7 @@ mod znodes;
 
 pub use consumption::Consumption;
 pub use rebalance::Launch;
+pub use rebuild::RebuildRound;
 pub use records::SegmentNotes;
 pub use refresh::Reload;
 pub use segments::{Archive, Upload};

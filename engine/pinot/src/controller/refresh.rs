@@ -1,4 +1,4 @@
-//! Staleness, reloads and the refresh task. Every `table` here has its type.
+//! Staleness and reloads. Every `table` here has its type.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use decant_plan::{
 };
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     Pinot, PinotError, Result,
@@ -18,7 +18,6 @@ use crate::{
     shape,
 };
 
-const TASK: &str = "RefreshSegmentTask";
 /// Their names must fit in a URL.
 const SEGMENTS_PER_CALL: usize = 20;
 
@@ -32,7 +31,7 @@ pub enum Reload {
 }
 
 /// The first line of a Java stack trace, and its root cause if that was not cut off.
-fn gist(trace: &str) -> String {
+pub(super) fn gist(trace: &str) -> String {
     let root = trace.lines().rfind(|line| line.starts_with("Caused by:"));
     shortened(&mask_text(&Vec::from_iter(trace.lines().next().into_iter().chain(root)).join(". ")))
 }
@@ -66,10 +65,13 @@ impl Pinot {
     pub async fn reload_work(&self, table: &str) -> Result<BTreeMap<String, bool>> {
         let request = Request::get(&["segments", table, "needReload"]).query("verbose", true).about(table);
         let reply: Value = self.fetch(request.timeout(BULK_TIMEOUT)).await?;
-        let answers = reply["serverToSegmentsCheckReloadList"].as_object().into_iter().flat_map(|own| own.values());
-        Ok(answers
-            .filter_map(|own| Some((own["instanceId"].as_str()?.to_owned(), own["needReload"].as_bool()?)))
-            .collect())
+        let mut work = BTreeMap::new();
+        for (_, answer) in reply["serverToSegmentsCheckReloadList"].as_object().into_iter().flatten() {
+            if let (Some(server), Some(has_work)) = (answer["instanceId"].as_str(), answer["needReload"].as_bool()) {
+                work.insert(server.to_owned(), has_work);
+            }
+        }
+        Ok(work)
     }
 
     /// Asks the server itself, since the controller shows only one replica of each segment.
@@ -80,15 +82,53 @@ impl Pinot {
         Ok(shape::of_reply(&parse(&request, self.send_to(url, &request).await?).await?))
     }
 
-    /// One replica of each of these segments.
+    /// One replica of each of these segments. A segment is left out if no server answers for it.
     pub async fn loaded_shapes(&self, table: &str, segments: &[&str]) -> Result<BTreeMap<String, Shape>> {
         let mut shapes = BTreeMap::new();
+        let mut unlisted = Vec::new();
         for batch in segments.chunks(SEGMENTS_PER_CALL) {
-            let request = Request::on_half(Method::GET, "segments", table, "metadata").query("columns", "*");
-            let reply: Value =
-                self.fetch_large(batch.iter().fold(request, |request, name| request.query("segments", name))).await?;
-            let found = batch.iter().filter(|name| reply[**name].is_object());
-            shapes.extend(found.map(|name| ((*name).to_owned(), shape::of_reply(&reply[*name]))));
+            let mut request = Request::on_half(Method::GET, "segments", table, "metadata").query("columns", "*");
+            for segment in batch {
+                request = request.query("segments", segment);
+            }
+            let reply: Value = self.fetch_large(request).await?;
+            for segment in batch {
+                if reply[segment].is_object() {
+                    shapes.insert((*segment).to_owned(), shape::of_reply(&reply[segment]));
+                } else {
+                    unlisted.push(*segment);
+                }
+            }
+        }
+        // The controller asks every server, but passes on the answer of only one.
+        if !unlisted.is_empty() {
+            shapes.extend(self.shapes_from_servers(table, &unlisted).await?);
+        }
+        Ok(shapes)
+    }
+
+    async fn shapes_from_servers(&self, table: &str, segments: &[&str]) -> Result<BTreeMap<String, Shape>> {
+        let mut shapes = BTreeMap::new();
+        let (raw_name, Some(kind)) = split_table_name(table) else { return Ok(shapes) };
+        let view = self.external_view(raw_name, kind).await?;
+        let mut by_server: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for segment in segments {
+            for (server, _) in view.get(*segment).into_iter().flatten().filter(|(_, state)| *state == "ONLINE") {
+                by_server.entry(server).or_default().push(segment);
+            }
+        }
+        for (server, held) in by_server {
+            let Some(instance) = self.instance(server, true).await? else { continue };
+            for segment in held {
+                if shapes.contains_key(segment) {
+                    continue;
+                }
+                match self.replica_shape(table, segment, &instance).await {
+                    Ok(shape) => _ = shapes.insert(segment.to_owned(), shape),
+                    Err(PinotError::Unreachable { .. }) => break,
+                    Err(_) => {}
+                }
+            }
         }
         Ok(shapes)
     }
@@ -135,42 +175,5 @@ impl Pinot {
             None if number("totalServerCallsFailed") > 0 => Reload::Untold,
             None => Reload::Running,
         })
-    }
-
-    /// Returns the task's name, unless Pinot finds nothing to do. Pinot chooses the segments.
-    pub async fn start_rebuild(&self, table: &str, segments: u64) -> Result<Option<String>> {
-        let body =
-            json!({"taskType": TASK, "tableName": table, "taskConfigs": {"tableMaxNumTasks": segments.to_string()}});
-        let request = Request::post(&["tasks", "execute"]).about(table).json(body).timeout(BULK_TIMEOUT);
-        Ok(self.fetch::<BTreeMap<String, String>>(request).await?.into_values().next())
-    }
-
-    pub async fn unfinished_rebuilds(&self, table: &str) -> Result<Vec<String>> {
-        let request = Request::get(&["tasks", TASK, table, "state"]).about(table);
-        let tasks: BTreeMap<String, Value> = match self.fetch(request).await {
-            // The queue is made with the cluster's first such task.
-            Err(PinotError::Status { message, .. }) if message.contains("does not exist") => BTreeMap::new(),
-            other => other?,
-        };
-        let is_over = |state: &Value| matches!(state.as_str(), Some("COMPLETED" | "FAILED" | "ABORTED" | "TIMED_OUT"));
-        Ok(tasks.into_iter().filter(|(_, state)| !is_over(state)).map(|(name, _)| name).collect())
-    }
-
-    /// Subtasks that are running may still finish.
-    pub async fn drop_task(&self, task: &str) -> Result<()> {
-        self.perform(Request::new(Method::DELETE, &["tasks", "task", task]).query("forceDelete", true).repeatable())
-            .await
-    }
-
-    /// Each segment of a task, with its error unless the minion claims success.
-    pub async fn task_outcomes(&self, task: &str) -> Result<BTreeMap<String, Option<String>>> {
-        let reply: Value =
-            self.fetch_large(Request::get(&["tasks", "task", task, "debug"]).query("verbosity", 1)).await?;
-        let outcome = |own: &Value| {
-            let error =
-                (own["state"] != "COMPLETED").then(|| gist(own["info"].as_str().unwrap_or(&own["state"].to_string())));
-            Some((own["taskConfig"]["configs"]["segmentName"].as_str()?.to_owned(), error))
-        };
-        Ok(reply["subtaskInfos"].as_array().into_iter().flatten().filter_map(outcome).collect())
     }
 }

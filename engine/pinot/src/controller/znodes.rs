@@ -7,13 +7,13 @@ use serde_json::Value;
 use crate::{Pinot, PinotError, Result, error::optional, http::Request};
 
 impl Pinot {
-    async fn put_znode(&self, path: &str, record: Value, version: i64) -> Result<()> {
+    pub(super) async fn put_znode(&self, path: &str, record: Value, version: i64) -> Result<()> {
         let request = Request::new(Method::PUT, &["zk", "put"]).query("path", path).query("expectedVersion", version);
         self.perform(request.json(record)).await
     }
 
     /// How often a record has been written since it was made. `None` if there is no such record.
-    async fn write_count(&self, path: &str) -> Result<Option<i64>> {
+    pub(super) async fn write_count(&self, path: &str) -> Result<Option<i64>> {
         let stat: Option<Value> = optional(self.fetch(Request::get(&["zk", "stat"]).query("path", path)).await)?;
         Ok(stat.and_then(|stat| stat["version"].as_i64()))
     }

@@ -40,6 +40,9 @@ pub use stale::{Reason, Remedy, ServerReport};
 pub use value_test::ValueTest;
 pub use version::Version;
 
+/// The tag of the minions that take tasks by default.
+pub const MINION_TAG: &str = "minion_untagged";
+
 /// Pinot writes numbers as numbers in some places and as text in others.
 pub fn integer(value: &serde_json::Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.trim().parse().ok())

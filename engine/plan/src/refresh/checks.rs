@@ -5,7 +5,7 @@ use crate::{
     checks::definitions::conflict,
     finding::{Checks, Finding, Level},
     model::{
-        Remedy, TableConfig, Validation, flag, live_with_tag,
+        MINION_TAG, Remedy, TableConfig, Validation, flag, live_with_tag,
         structure::{Column, column, columns},
     },
     picture::Staleness,
@@ -13,8 +13,6 @@ use crate::{
     seen::Unread,
     words::{self, agree, bytes, count},
 };
-
-const MINION_TAG: &str = "minion_untagged";
 
 /// Pinot will not cut such a table's segments short, since its replicas could then disagree.
 pub(super) fn refuses_commit(config: &TableConfig) -> bool {

@@ -94,6 +94,10 @@ pub struct RefreshDetail {
 }
 
 impl RefreshDetail {
+    pub fn saves(&self) -> bool {
+        self.diff.as_ref().is_some_and(|diff| !diff.is_empty())
+    }
+
     pub fn rebuilds(&self) -> bool {
         self.halves.iter().any(|half| half.rebuilds)
     }

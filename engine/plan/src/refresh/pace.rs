@@ -78,8 +78,15 @@ impl Pin {
         now.rebuilt_millis > Figure::from(self.marker) && self.result.is_none_or(|crc| now.crc.get() == Some(crc))
     }
 
+    /// Whether the segment's archive is one that the task made.
     pub fn is_replaced(&self, now: &Facts) -> bool {
-        self.is_processed(now) && now.crc.get() != self.crc
+        let is_result = self.result.is_some() && now.crc.get() == self.result;
+        (is_result || self.is_processed(now)) && now.crc.get() != self.crc
+    }
+
+    /// Whether the task replaced the archive, and the old one has come back since.
+    fn is_reverted(&self, now: &Facts) -> bool {
+        self.result.is_some() && self.result != self.crc && now.crc.get() == self.crc
     }
 }
 
@@ -93,7 +100,8 @@ pub fn note_results(segments: &Segments, pins: &mut Pins) -> bool {
     let mut any = false;
     for (name, facts) in records(segments) {
         if let Some(pin) = pins.get_mut(name).filter(|pin| pin.result.is_none() && pin.is_processed(facts)) {
-            (pin.result, any) = (facts.crc.get(), true);
+            pin.result = facts.crc.get();
+            any = true;
         }
     }
     any
@@ -121,18 +129,20 @@ impl Rebuild {
             if let Some(pin) = pin.filter(|pin| pin.is_replaced(facts)) {
                 rebuild.replaced += 1;
                 rebuild.replaced_bytes += facts.bytes.count().unwrap_or(0);
-                if let Some((before, after)) =
-                    pin.rows.zip(facts.rows.count()).filter(|(before, after)| before != after)
+                if let (Some(before), Some(after)) = (pin.rows, facts.rows.count())
+                    && before != after
                 {
                     rebuild.damaged.push(format!("{name} had {before} rows and has {after}"));
                 }
             }
-            match pin {
-                _ if !facts.awaits_rebuild(changed_at) => rebuild.processed += u64::from(pin.is_some()),
-                Some(pin) if pin.crc == facts.crc.get() || pin.is_processed(facts) => {
-                    rebuild.left.push(name.to_owned())
-                }
-                _ => _ = rebuild.unpinned.insert(name.to_owned(), Pin::of(facts)),
+            if pin.is_some_and(|pin| pin.is_reverted(facts)) {
+                rebuild.left.push(name.to_owned());
+            } else if !facts.awaits_rebuild(changed_at) {
+                rebuild.processed += u64::from(pin.is_some());
+            } else if pin.is_some_and(|pin| pin.crc == facts.crc.get() || pin.is_processed(facts)) {
+                rebuild.left.push(name.to_owned());
+            } else {
+                rebuild.unpinned.insert(name.to_owned(), Pin::of(facts));
             }
         }
         rebuild
@@ -140,12 +150,11 @@ impl Rebuild {
 
     /// How many segments to ask for. Pinot chooses them, and takes those that have `failed` again.
     pub fn next_round(&self, parallel: u32, converts: bool, failed: usize) -> u64 {
-        let size = match self.replaced {
-            _ if converts => self.left.len() as u64,
-            // Segments that needed nothing are no canary, so rounds grow slowly until one has been rebuilt.
-            0 => (self.processed + 1).min(parallel.into()),
-            _ => parallel.into(),
-        };
-        size + if converts { 0 } else { failed as u64 }
+        if converts {
+            return self.left.len() as u64;
+        }
+        // Segments that needed nothing are no canary, so rounds grow slowly until one has been rebuilt.
+        let size = if self.replaced == 0 { (self.processed + 1).min(parallel.into()) } else { parallel.into() };
+        size + failed as u64
     }
 }

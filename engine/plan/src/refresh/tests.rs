@@ -300,6 +300,20 @@ fn a_restore_leaves_alone_what_somebody_changed_after_the_rebuild() {
 }
 
 #[test]
+fn an_archive_counts_by_its_checksum_whatever_its_marker_says() {
+    let mut cluster = cluster();
+    let mut pins = Rebuild::of(&segments(&mut cluster), &Pins::new(), at(0)).unpinned;
+    for name in ["s1", "s2"] {
+        cluster.record(name, stored(8, 100, Some(at(1))));
+    }
+    pace::note_results(&segments(&mut cluster), &mut pins);
+    cluster.record("s1", stored(7, 100, Some(at(1))));
+    cluster.record("s2", stored(8, 100, None));
+    assert_eq!(Rebuild::of(&segments(&mut cluster), &pins, at(0)).left, ["s1"], "the old archive is back");
+    assert_eq!(Vec::from_iter(restore::replaced(&segments(&mut cluster), &pins).into_keys()), ["s2"]);
+}
+
+#[test]
 fn text_is_never_cut_unawares() {
     let json = edited(&live(TableType::Offline), &[(CITY, json!("JSON"))]);
     assert!(planned(&snapshot(json, &[(CITY, json!("STRING"))], 1), false).review.confirmation.is_some());

@@ -1,6 +1,6 @@
 //! The checks of a refresh's receipt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{RefreshDetail, pace::Rebuild};
 use crate::{
@@ -75,4 +75,37 @@ pub fn archive(segment: &str, wanted: &Wanted, crc: Option<i64>, shape: &Seen<Sh
         Some(reason) => Err(reason.text()),
         None => Ok(format!("{} as planned", count(shape.columns.len(), "column"))),
     })
+}
+
+/// `not_back` are the segments that should have their old archive, and do not.
+pub fn restored_archives(table: &str, back: usize, not_back: &BTreeSet<String>) -> Check {
+    let check = Check::that(format!("Archives of {table}"), "None is still the rebuild's");
+    if not_back.is_empty() {
+        check.is(Outcome::Passed, format!("{} with the old checksum", count(back, "segment")))
+    } else {
+        check.is(Outcome::Failed, words::list(not_back))
+    }
+}
+
+/// `back` has the old checksum of each restored segment.
+pub fn restored_replicas(
+    table: &str,
+    back: &BTreeMap<String, Option<i64>>,
+    loaded: &Seen<BTreeMap<String, Shape>>,
+) -> Check {
+    let check = Check::that(format!("Loaded copies of {table}"), "A server has the old checksum for each");
+    let loaded = match loaded {
+        Ok(loaded) => loaded,
+        Err(unread) => return check.is(Outcome::Unknown, &unread.reason),
+    };
+    let has_another = |segment: &&String| loaded.get(*segment).is_some_and(|shape| shape.crc != back[*segment]);
+    let late: Vec<&String> = back.keys().filter(has_another).collect();
+    let unanswered: Vec<&String> = back.keys().filter(|segment| !loaded.contains_key(*segment)).collect();
+    if !late.is_empty() {
+        check.is(Outcome::Failed, format!("Not {}", words::list(late)))
+    } else if !unanswered.is_empty() {
+        check.is(Outcome::Unknown, format!("No server's admin port answered for {}", words::list(unanswered)))
+    } else {
+        check.is(Outcome::Passed, count(back.len(), "segment"))
+    }
 }
