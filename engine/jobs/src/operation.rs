@@ -118,11 +118,7 @@ impl<O: Operation> AnyOperation for Untyped<O> {
         self.0.due(engine, cluster, table).await
     }
 
-    async fn in_background(&self, engine: std::sync::Weak<Engine>) {
-        if self.0.name() == "rebalance" {
-            crate::rebalance::pick_up(engine).await;
-        }
-    }
+    async fn in_background(&self, _: std::sync::Weak<Engine>) {}
 
     fn child_plans(&self, job: &Job) -> Vec<String> {
         self.0.child_plans(job)

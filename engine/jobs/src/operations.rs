@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::runner::AnyOperation;
+use crate::runner::{AnyOperation, Erased};
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyOperation>> {
     vec![
@@ -12,8 +12,8 @@ pub(crate) fn all() -> Vec<Arc<dyn AnyOperation>> {
         Arc::new(crate::operation::Untyped(crate::copy::Deepen)),
         Arc::new(crate::operation::Untyped(crate::copy::Migrate)),
         // Moving replicas
-        Arc::new(crate::operation::Untyped(crate::rebalance::Rebalance)),
-        Arc::new(crate::operation::Untyped(crate::replace::ReplaceServer)),
+        Arc::new(Erased(crate::rebalance::Rebalance)),
+        Arc::new(Erased(crate::replace::ReplaceServer)),
         // Changing a table
         Arc::new(crate::operation::Untyped(crate::tiers::ApplyTiers)),
         Arc::new(crate::operation::Untyped(crate::refresh::Refresh)),

@@ -20,7 +20,7 @@ mod shape;
 mod throttle;
 mod zookeeper;
 
-pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, SegmentNotes, Upload};
+pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, RoutingQuestion, SegmentNotes, Upload};
 pub use depot::{Depot, free_space};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};

@@ -25,14 +25,15 @@ pub fn progress(visit: &Visit, job: &Job, samples: &[Sample]) -> Option<(AnyView
         {chart(visit, job, &board, samples)}
         <div class="columns even">
             <div>{servers(visit, job, &board)}</div>
-            <div>{if several { tables(visit, job, &board).into_any() } else { board.tables.first().and_then(pinots_view).into_any() }}</div>
+            <div>{if several { tables(visit, job, &board).into_any() } else { board.tables.first().and_then(|table| pinots_view(job, table)).into_any() }}</div>
         </div>
     };
     Some((facts(job, &board).into_any(), panels.into_any()))
 }
 
 fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
-    let (total, unknown) = (board.total(), || "Unknown".to_owned());
+    let total = board.total();
+    let unknown = || "Unknown".to_owned();
     let share = (total.added * 100).checked_div(total.adds).unwrap_or(100);
     let moved =
         format!("{share}%{}", if total.bytes > 0 { format!(", {}", bytes(total.bytes_added)) } else { String::new() });
@@ -47,7 +48,8 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
         _ => ("Time left", unknown(), "no recent progress to judge by"),
     };
     let blind = job.obstacles().any(|obstacle| obstacle.code == "stall.unknown");
-    let (fewest, lowest) = (board.fewest_serving().filter(|_| !blind), board.lowest_serving());
+    let fewest = if blind { None } else { board.fewest_serving() };
+    let lowest = board.lowest_serving();
     let (queries, gaps) = match (fewest, lowest) {
         (None, _) => ("Unknown", ""),
         (Some(0), _) => ("Incomplete", "a segment has no serving replica"),
@@ -68,8 +70,10 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
 }
 
 fn chart(visit: &Visit, job: &Job, board: &Board, samples: &[Sample]) -> Option<impl IntoView + use<>> {
-    let latest =
-        Sample { at: job.finished_at.unwrap_or_else(now), progress: job.progress.clone().filter(|own| own.total > 0)? };
+    let latest = Sample {
+        at: job.finished_at.unwrap_or_else(now),
+        progress: job.progress.clone().filter(|progress| progress.total > 0)?,
+    };
     let tabs = Tabs::new(visit, "chart", &[("replicas", "Replicas"), ("bytes", "Bytes"), ("serving", "Serving")]);
     let form = Tabs::new(visit, "as", &[("chart", "Chart"), ("table", "Table")]);
     let (name, format): (_, fn(u64) -> String) = match tabs.current {
@@ -89,8 +93,8 @@ fn chart(visit: &Visit, job: &Job, board: &Board, samples: &[Sample]) -> Option<
         .collect();
     let standstill =
         board.tables.iter().filter_map(|table| table.moved_at).max().filter(|_| job.state == JobState::Stalled);
-    let (as_table, aside) =
-        (form.current == "table", view! { <div class="switches">{tabs.view} {form.view}</div> }.into_any());
+    let as_table = form.current == "table";
+    let aside = view! { <div class="switches">{tabs.view} {form.view}</div> }.into_any();
     Some(
         view! { <Panel title=name aside=aside><TimeChart points=points name=name format=format as_table=as_table standstill=standstill /></Panel> },
     )
@@ -108,35 +112,37 @@ fn fraction(done: u64, all: u64) -> String {
 
 fn servers(visit: &Visit, job: &Job, board: &Board) -> Option<impl IntoView + use<>> {
     let mut servers = natural::sorted(board.servers(), |(server, _)| server);
-    servers.first()?;
-    servers.sort_by_key(|(_, one)| (one.errors == 0, (one.added * 1000).checked_div(one.adds).unwrap_or(1001)));
-    let row = |(server, one): &(&str, ServerProgress)| {
+    if servers.is_empty() {
+        return None;
+    }
+    servers.sort_by_key(|(_, progress)| {
+        (progress.errors == 0, (progress.added * 1000).checked_div(progress.adds).unwrap_or(1001))
+    });
+    let row = |(server, progress): &(&str, ServerProgress)| {
         let stalled = job
             .obstacles()
             .any(|obstacle| obstacle.title.strip_prefix(server).is_some_and(|rest| rest.starts_with(' ')));
-        let state = match one {
+        let state = match progress {
             ServerProgress { errors: 1.., .. } => {
-                view! { <Tag tone=Tone::Bad text=format!("{} in error", one.errors) /> }.into_any()
+                view! { <Tag tone=Tone::Bad text=format!("{} in error", progress.errors) /> }.into_any()
             }
             _ if stalled => view! { <Tag tone=Tone::Warn text="Stalled" /> }.into_any(),
-            _ if (one.added, one.dropped) == (one.adds, one.drops) => "Done".into_any(),
+            _ if (progress.added, progress.dropped) == (progress.adds, progress.drops) => "Done".into_any(),
             _ if job.state.is_active() => "Moving".into_any(),
             _ => "Stopped".into_any(),
         };
         view! {
             <tr>
                 <td class="wrap">{visit.link(paths::server(&job.clusters[0], server), *server)}</td>
-                <td class="gauge">{bar(*one)}</td>
-                <td class="number">{fraction(one.added, one.adds)}</td>
-                <td class="number">{fraction(one.dropped, one.drops)}</td>
+                <td class="gauge">{bar(*progress)}</td>
+                <td class="number">{fraction(progress.added, progress.adds)}</td>
+                <td class="number">{fraction(progress.dropped, progress.drops)}</td>
                 <td class="dim">{state}</td>
             </tr>
         }
     };
-    let (rows, aside) = (
-        servers.iter().take(MOST_ROWS).map(row).collect_view(),
-        format!("{}, slowest first", count(servers.len(), "server")),
-    );
+    let rows = servers.iter().take(MOST_ROWS).map(row).collect_view();
+    let aside = format!("{}, slowest first", count(servers.len(), "server"));
     Some(
         view! { <Panel title="Servers" aside=aside.into_any()><Table head=["Server", "Received", "#Adds", "#Drops", "State"]>{rows}</Table></Panel> },
     )
@@ -146,7 +152,8 @@ fn tables(visit: &Visit, job: &Job, board: &Board) -> impl IntoView + use<> {
     let mut tables = Vec::from_iter(&board.tables);
     tables.sort_by_key(|table| table.phase);
     let row = |table: &&TableBoard| {
-        let (total, word) = (table.total(), words::capitalised(&words::key(table.phase)));
+        let total = table.total();
+        let word = words::capitalised(&words::key(table.phase));
         let (tone, word) = match table.phase {
             Phase::Failed => (Tone::Bad, word),
             Phase::Done => (Tone::Good, word),
@@ -155,8 +162,7 @@ fn tables(visit: &Visit, job: &Job, board: &Board) -> impl IntoView + use<> {
             Phase::Moving => (Tone::Busy, word),
             Phase::Waiting => (Tone::Plain, word),
         };
-        let pinots =
-            table.attempts.last().and_then(|attempt| attempt.rebalance.as_ref()).map(|record| record.status.clone());
+        let pinots = table.attempts.last().and_then(|attempt| pinots_status(job, attempt));
         view! {
             <tr>
                 <td class="wrap">
@@ -174,15 +180,26 @@ fn tables(visit: &Visit, job: &Job, board: &Board) -> impl IntoView + use<> {
     view! { <Panel title="Tables" aside=done.into_any()><Table head=["Table", "#Adds", "State", "Pinot says"]>{rows}</Table></Panel> }
 }
 
-fn pinots_view(table: &TableBoard) -> Option<impl IntoView + use<>> {
+/// Only a running job goes on reading Pinot's record, which may have changed since the job stopped.
+fn pinots_status(job: &Job, attempt: &PinotJob) -> Option<String> {
+    let status = &attempt.rebalance.as_ref()?.status;
+    Some(if attempt.is_running() && !job.state.is_active() {
+        format!("{status} when last read")
+    } else {
+        status.clone()
+    })
+}
+
+fn pinots_view(job: &Job, table: &TableBoard) -> Option<impl IntoView + use<>> {
     let latest = table.attempts.last()?.rebalance.clone()?;
+    let status = pinots_status(job, table.attempts.last()?);
     let total = table.total();
     let figure = |(name, figure, ours): (&'static str, Option<Convergence>, Option<u64>)| {
         view! {
             <tr>
                 <td class="wrap">{name}</td>
-                <td class="number">{or_dash(figure, |own| format!("{} ({:.0}%)", number(own.segments), own.percent))}</td>
-                <td class="number">{or_dash(figure, |own| number(own.replicas))}</td>
+                <td class="number">{or_dash(figure, |left| format!("{} ({:.0}%)", number(left.segments), left.percent))}</td>
+                <td class="number">{or_dash(figure, |left| number(left.replicas))}</td>
                 <td class="number">{ours.map(number)}</td>
             </tr>
         }
@@ -190,24 +207,28 @@ fn pinots_view(table: &TableBoard) -> Option<impl IntoView + use<>> {
     let figures = [
         ("Initial to target", latest.initial_to_target, Some(total.adds)),
         ("Current to target", latest.current_to_target, Some(total.adds - total.added)),
-        ("External view to ideal state", latest.view_to_ideal, table.standing.as_ref().map(|own| own.loading)),
+        (
+            "External view to ideal state",
+            latest.view_to_ideal,
+            table.progress.as_ref().map(|progress| progress.loading),
+        ),
     ];
-    let attempt = |job: &PinotJob| {
-        let record = job.rebalance.clone().unwrap_or_default();
+    let attempt = |attempt: &PinotJob| {
+        let record = attempt.rebalance.clone().unwrap_or_default();
         let time =
             |label: &'static str, at: Option<_>| at.map(|at| view! { {label} <Moment at=at show=Show::Clock /> });
         view! {
             <li>
                 <div>
-                    <code>{record.status}</code> {time(" since ", record.started_at)} {time(", last heard at ", job.updated_at)}
-                    <small>{job.id.clone()} {record.message.map(|message| format!(" · {message}"))}</small>
+                    <code>{pinots_status(job, attempt)}</code> {time(" since ", record.started_at)} {time(", last heard at ", attempt.updated_at)}
+                    <small>{attempt.id.clone()} {record.message.map(|message| format!(" · {message}"))}</small>
                 </div>
             </li>
         }
     };
     let attempts = table.attempts.iter().map(attempt).collect_view();
     Some(view! {
-        <Panel title="What Pinot says" aside=view! { <code>{latest.status.clone()}</code> }.into_any()>
+        <Panel title="What Pinot says" aside=view! { <code>{status}</code> }.into_any()>
             <Table head=["Left to add", "#Segments", "#Replicas", "#By Decant"]>{figures.map(figure).collect_view()}</Table>
             <ol class="steps attempts" aria-label="Pinot's attempts">{attempts}</ol>
         </Panel>

@@ -17,14 +17,14 @@ use crate::{
 const MOST_ROWS: usize = 100;
 
 pub fn servers(visit: &Visit, cluster: &str, outlook: &Outlook) -> Option<impl IntoView + use<>> {
-    let mut servers: Vec<&ServerImpact> = natural::sorted(&outlook.servers, |one| &one.server);
-    let most = servers.iter().map(|one| one.before.replicas + one.adds.replicas).max()?.max(1);
+    let mut servers: Vec<&ServerImpact> = natural::sorted(&outlook.servers, |impact| &impact.server);
+    let most = servers.iter().map(|impact| impact.before.replicas + impact.adds.replicas).max()?.max(1);
     if servers.len() > MOST_ROWS {
-        servers.sort_by_key(|one| std::cmp::Reverse(one.adds.replicas + one.drops.replicas));
+        servers.sort_by_key(|impact| std::cmp::Reverse(impact.adds.replicas + impact.drops.replicas));
     }
     let size = |value: u64| or_dash(outlook.bytes.map(|_| value), bytes);
-    let row = |one: &&ServerImpact| {
-        let ServerImpact { before, adds, drops, .. } = **one;
+    let row = |impact: &&ServerImpact| {
+        let ServerImpact { before, adds, drops, .. } = **impact;
         let parts = vec![
             (Tone::Plain, before.replicas - drops.replicas),
             (Tone::Busy, adds.replicas),
@@ -36,25 +36,25 @@ pub fn servers(visit: &Visit, cluster: &str, outlook: &Outlook) -> Option<impl I
         view! {
             <tr>
                 <td class="name">
-                    {visit.link(paths::server(cluster, &one.server), &one.server)}
-                    {(one.state != InstanceState::Live).then(|| view! { " " <StateTag state=one.state /> })}
+                    {visit.link(paths::server(cluster, &impact.server), &impact.server)}
+                    {(impact.state != InstanceState::Live).then(|| view! { " " <StateTag state=impact.state /> })}
                 </td>
                 <td class="gauge">
                     <div style=format!("width:{:.1}%", 100.0 * (before.replicas + adds.replicas) as f64 / most as f64)>
                         <Bar parts=parts label=format!("Gains {}, and loses {}", adds.replicas, drops.replicas) />
                     </div>
                 </td>
-                <td class="number">{format!("{} → {}", number(before.replicas), number(one.after().replicas))}</td>
+                <td class="number">{format!("{} → {}", number(before.replicas), number(impact.after().replicas))}</td>
                 <td class="number">{change("+", adds.replicas)}</td>
                 <td class="number">{change("−", drops.replicas)}</td>
-                <td class="number">{size(before.bytes)} " → " {size(one.after().bytes)}</td>
-                <td class="number">{size(one.peak_bytes)}</td>
-                <td class="number">{or_dash(one.peak_share(), |share| format!("{:.0}%", 100.0 * share))}</td>
+                <td class="number">{size(before.bytes)} " → " {size(impact.after().bytes)}</td>
+                <td class="number">{size(impact.peak_bytes)}</td>
+                <td class="number">{or_dash(impact.peak_share(), |share| format!("{:.0}%", 100.0 * share))}</td>
             </tr>
         }
     };
-    let (rows, unshown) =
-        (servers.iter().take(MOST_ROWS).map(row).collect_view(), servers.len().saturating_sub(MOST_ROWS));
+    let rows = servers.iter().take(MOST_ROWS).map(row).collect_view();
+    let unshown = servers.len().saturating_sub(MOST_ROWS);
     let legend = view! { <span class="key plain">"stay"</span> <span class="key busy">"added"</span> <span class="key warn">"dropped"</span> };
     Some(view! {
         <Panel title="Servers" aside=legend.into_any()>

@@ -54,11 +54,11 @@ fn replan(plan: &Plan, choice: Option<usize>, label: &'static str) -> impl IntoV
 }
 
 pub fn choices(visit: &Visit, plan: &Plan, detail: &RebalanceDetail) -> Option<AnyView> {
-    let own = !visit.is_shared();
+    let can_plan = !visit.is_shared();
     if detail.choices.is_empty() {
         let compare = replan(plan, None, "Compare them").into_any();
         let offered =
-            own && detail.intent.table.is_some() && !detail.intent.compare && !detail.outlook.tables.is_empty();
+            can_plan && detail.intent.table.is_some() && !detail.intent.compare && !detail.outlook.tables.is_empty();
         let note = "Low disk, batches, bootstrap and downtime. On a table of this size they take another dry run.";
         return offered.then(|| {
             view! { <Panel title="Other ways to do it" aside=compare><p class="note">{note}</p></Panel> }.into_any()
@@ -85,7 +85,7 @@ pub fn choices(visit: &Visit, plan: &Plan, detail: &RebalanceDetail) -> Option<A
                 <td class="number">{serving}</td>
                 <td class="number">{or_dash(choice.bytes.map(|_| choice.peak_bytes), bytes)}</td>
                 <td>{if choice.even { "Even" } else { "Uneven" }}</td>
-                <td class="number">{if chosen { "This plan".into_any() } else { own.then(|| replan(plan, Some(index), "Plan this")).into_any() }}</td>
+                <td class="number">{if chosen { "This plan".into_any() } else { can_plan.then(|| replan(plan, Some(index), "Plan this")).into_any() }}</td>
             </tr>
         }
     };
@@ -99,7 +99,7 @@ pub fn details(visit: &Visit, detail: &RebalanceDetail) -> AnyView {
         let text = detail.removed_tags.join(", ");
         view! { <Panel title="Tags that the server loses"><p class="note"><code>{text}</code></p></Panel> }
     });
-    let own = match (&detail.intent.table, detail.outlook.tables.as_slice()) {
+    let outlook = match (&detail.intent.table, detail.outlook.tables.as_slice()) {
         (_, []) => ().into_any(),
         (Some(_), [table]) => prechecks(&table.prechecks).into_any(),
         (_, all) => tables(visit, &detail.intent.cluster, all).into_any(),
@@ -113,7 +113,7 @@ pub fn details(visit: &Visit, detail: &RebalanceDetail) -> AnyView {
         .map(|setting| view! { <tr><td>{setting.label}</td><td><code>{options.get(setting.name).to_owned()}</code></td><td class="wrap dim">{setting.meaning}</td></tr> })
         .collect();
     let options = (!rows.is_empty()).then(|| view! { <Panel title="Options that you changed"><Table head=["Option", "Value", "Meaning"]>{rows}</Table></Panel> });
-    view! { {tags} {options} {own} }.into_any()
+    view! { {tags} {options} {outlook} }.into_any()
 }
 
 pub fn tables(visit: &Visit, cluster: &str, tables: &[TableOutlook]) -> impl IntoView + use<> {
@@ -129,8 +129,8 @@ pub fn tables(visit: &Visit, cluster: &str, tables: &[TableOutlook]) -> impl Int
             </tr>
         }
     };
-    let (rows, aside) =
-        (moving.iter().take(MOST_ROWS).map(row).collect_view(), format!("{} of {} change", moving.len(), tables.len()));
+    let rows = moving.iter().take(MOST_ROWS).map(row).collect_view();
+    let aside = format!("{} of {} change", moving.len(), tables.len());
     view! { <Panel title="Tables" aside=aside.into_any()><Table head=["Table", "#Replicas", "#Download", "#Fewest serving"]>{rows}</Table></Panel> }
 }
 

@@ -5,7 +5,7 @@ pub mod stop;
 use decant_jobs::{Job, Plan};
 use decant_plan::{
     receipt::{Check, Outcome},
-    replace::{self, Instructions, ReplaceDetail, ReplaceIntent, ReplaceProgress},
+    replace::{Instructions, ReplaceDetail, ReplaceIntent, ReplaceProgress, ReplaceStep},
     words::{count, duration},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -20,7 +20,8 @@ use crate::{
 pub struct ReplaceView(pub ReplaceDetail);
 
 pub fn plan_button(cluster: &str, server: &str, class: &'static str) -> impl IntoView + use<> {
-    let (cluster, server) = (cluster.to_owned(), server.to_owned());
+    let cluster = cluster.to_owned();
+    let server = server.to_owned();
     view! {
         <ServerForm action=PlanReplacement::PATH.to_owned()>
             <Hidden name="cluster" value=cluster /> <Hidden name="server" value=server /> <button class=class>"Plan a replacement"</button>
@@ -49,7 +50,8 @@ fn signs(signs: Vec<Check>) -> AnyView {
         let (tone, word) = match sign.outcome {
             Outcome::Passed => (Tone::Good, "Seen"),
             Outcome::Failed => (Tone::Busy, "Not yet"),
-            _ => (Tone::Warn, "Unknown"),
+            Outcome::Skipped => (Tone::Plain, "Not needed"),
+            Outcome::Unknown => (Tone::Warn, "Unknown"),
         };
         view! { <tr><td><Tag tone=tone text=word /></td> <td>{sign.name}</td> <td class="dim">{sign.expected}</td> <td class="wrap">{sign.found}</td></tr> }
     };
@@ -85,8 +87,8 @@ impl OperationView for ReplaceView {
     fn panels(&self, visit: &Visit) -> AnyView {
         let ReplaceDetail { cluster, server, uncovered, megabytes_per_second, .. } = self.0.clone();
         let items = uncovered.into_iter().map(|text| view! { <li>{text}</li> }).collect_view();
-        let (note, own) = (self.0.assumptions(), !visit.is_shared());
-        let estimate = own.then(|| view! {
+        let note = self.0.assumptions();
+        let estimate = (!visit.is_shared()).then(|| view! {
             <ServerForm action=PlanReplacement::PATH.to_owned()>
                 <Hidden name="cluster" value=cluster /> <Hidden name="server" value=server />
                 <div class="inline-form">
@@ -106,11 +108,12 @@ impl OperationView for ReplaceView {
         if !job.state.is_open() {
             return None;
         }
-        match job.has_done(replace::PREDOWNLOAD) {
+        if !job.has_done(ReplaceStep::Predownload) {
             // The command holds the token.
-            false => visit.operates(&job.clusters).then(|| self.instructions(visit, job)),
-            true => job.detail::<ReplaceProgress>().map(|own| own.signs).filter(|own| !own.is_empty()).map(signs),
+            return visit.operates(&job.clusters).then(|| self.instructions(visit, job));
         }
+        let progress: ReplaceProgress = job.detail()?;
+        (!progress.signs.is_empty()).then(|| signs(progress.signs))
     }
 
     fn achievement(&self) -> String {

@@ -1,6 +1,9 @@
 //! What operations do to clusters in the same way.
 
 pub(crate) mod definitions;
+mod insist;
 pub(crate) mod instances;
 pub(crate) mod replicas;
 pub(crate) mod tables;
+
+pub(crate) use insist::insist;

@@ -8,85 +8,117 @@ use std::{
 
 use decant_plan::{
     Time,
-    checks::moves::{Board, TableOutlook},
-    model::{Options, PinotJob, split_table_name},
+    checks::moves::{Board, TableOutlook, follow::Asked},
+    model::{Options, PinotJob, RebalanceRecord, split_table_name},
     rebalance::{self, RebalanceIntent},
     review::Lock,
 };
-use serde_json::json;
 
 use super::OPERATION;
-use crate::{
-    Caller, Door, Engine, JobState, Result,
-    kit::replicas::{Asked, notes, original_id},
-    now,
-    operation::erased,
-};
+use crate::{Caller, Door, Engine, JobState, Plan, Result, kit::replicas::notes, now, runner::erase_plan};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A job that ended longer ago than this says little about the table as it is now.
 const RECENT_SECONDS: i64 = 120;
 
 /// It reads only the pictures, and ends with the engine.
-pub(crate) async fn pick_up(engine: Weak<Engine>) {
-    let (began, mut settled) = (now(), HashSet::new());
+pub(super) async fn pick_up(engine: Weak<Engine>) {
+    let began = now();
+    let mut settled = HashSet::new();
     while let Some(engine) = engine.upgrade() {
-        let sights: Vec<_> = engine.watchers().values().map(|watcher| watcher.sight()).collect();
-        for sight in sights.iter().filter(|sight| sight.freshness.is_current()) {
-            for job in sight.picture.pinot_jobs.iter().filter(|job| is_news(job, began)) {
-                let key = (sight.cluster.clone(), job.id.clone());
-                if !settled.contains(&key) {
-                    match adopt(&engine, &sight.cluster, job).await {
-                        Ok(true) => _ = settled.insert(key),
-                        Ok(false) => {}
-                        Err(error) => tracing::warn!(
-                            cluster = sight.cluster,
-                            "Pinot's job {} cannot be followed. {error}",
-                            job.id
-                        ),
-                    }
-                }
-            }
-        }
+        adopt_news(&engine, began, &mut settled).await;
         drop(engine);
         tokio::time::sleep(LOOK_EVERY).await;
     }
 }
 
-fn is_news(job: &PinotJob, began: Time) -> bool {
-    let started = job.rebalance.as_ref().and_then(|record| record.started_at);
-    job.is_running() || started.is_some_and(|at| at > began && (now() - at).num_seconds() < RECENT_SECONDS)
+/// `settled` has the cluster and the id of each of Pinot's jobs that needs no further look.
+async fn adopt_news(engine: &Arc<Engine>, began: Time, settled: &mut HashSet<(String, String)>) {
+    let sights: Vec<_> = engine.watchers().values().map(|watcher| watcher.sight()).collect();
+    for sight in sights.iter().filter(|sight| sight.freshness.is_current()) {
+        let cluster = &sight.cluster;
+        for job in sight.picture.pinot_jobs.iter() {
+            let (Some(table), Some(record)) = (&job.table, &job.rebalance) else { continue };
+            let key = (cluster.clone(), job.id.clone());
+            if !is_news(job, record, began) || settled.contains(&key) {
+                continue;
+            }
+            match (Candidate { engine, cluster, table, job, record }).adopt().await {
+                Ok(true) => _ = settled.insert(key),
+                Ok(false) => {}
+                Err(error) => tracing::warn!(cluster, "Pinot's job {} cannot be followed. {error}", job.id),
+            }
+        }
+    }
 }
 
-/// `false` while it cannot be told whose the job is.
-async fn adopt(engine: &Arc<Engine>, cluster: &str, job: &PinotJob) -> Result<bool> {
-    let (Some(table), Some(record)) = (&job.table, &job.rebalance) else { return Ok(true) };
-    let (claim, asked) =
-        (notes::claim(cluster, original_id(job)), json!(Asked::Running { id: original_id(job).to_owned() }));
-    let pinot = Caller::system("Pinot", Door::Pinot);
-    // A job of Decant's holds this lock from before it asks Pinot until after it has claimed the answer.
-    let locked = engine.store.is_locked(&Lock::write_table(cluster, split_table_name(table).0)).await?;
-    if let Some(owner) = engine.store.job_with_note(&claim).await? {
-        let owner = engine.job(&owner).await?;
-        let seen = owner
-            .detail::<Board>()
-            .is_some_and(|board| board.tables.iter().flat_map(|own| &own.attempts).any(|own| own.id == job.id));
-        if record.attempt > 1 && !seen && owner.state == JobState::Failed {
-            engine.store.write_note(&owner.id, &notes::asked(table), asked.to_string()).await?;
-            engine.resume(&pinot, &owner.id).await?;
+fn is_news(job: &PinotJob, record: &RebalanceRecord, began: Time) -> bool {
+    job.is_running() || record.started_at.is_some_and(|at| at > began && (now() - at).num_seconds() < RECENT_SECONDS)
+}
+
+fn pinot() -> Caller {
+    Caller::system("Pinot", Door::Pinot)
+}
+
+/// One attempt of Pinot's at a rebalance.
+struct Candidate<'a> {
+    engine: &'a Arc<Engine>,
+    cluster: &'a str,
+    table: &'a str,
+    job: &'a PinotJob,
+    record: &'a RebalanceRecord,
+}
+
+impl Candidate<'_> {
+    /// Returns whether a job of Decant's now shows the attempt.
+    async fn adopt(&self) -> Result<bool> {
+        let store = &self.engine.store;
+        // A job of Decant's holds this lock from before it asks Pinot until after it has claimed the answer.
+        let (raw_name, _) = split_table_name(self.table);
+        let is_locked = store.is_locked(&Lock::write_table(self.cluster, raw_name)).await?;
+        let claim = notes::claim(self.cluster, self.job.original_id());
+        match store.job_with_note(claim.key()).await? {
+            Some(_) if self.record.attempt == 1 => Ok(true),
+            Some(owner) => self.hand_retry_to(&owner).await,
+            None if is_locked => Ok(false),
+            None => {
+                let notes = vec![notes::asked(self.table).holding(&self.asked())?, claim.holding(&true)?];
+                let plan = self.store_plan().await?;
+                self.engine.begin(&pinot(), plan, Ok(None), notes).await?;
+                Ok(true)
+            }
         }
-        return Ok(record.attempt == 1 || seen);
     }
-    if locked {
-        return Ok(false);
+
+    /// The job that failed with the last attempt goes on with this one. Returns whether its board shows it.
+    async fn hand_retry_to(&self, owner_id: &str) -> Result<bool> {
+        let owner = self.engine.job(owner_id).await?;
+        let board = owner.detail::<Board>().unwrap_or_default();
+        if board.tables.iter().flat_map(|entry| &entry.attempts).any(|attempt| attempt.id == self.job.id) {
+            return Ok(true);
+        }
+        if owner.state == JobState::Failed {
+            self.engine.journal(owner_id).write(&notes::asked(self.table), &self.asked()).await?;
+            self.engine.resume(&pinot(), owner_id).await?;
+        }
+        Ok(false)
     }
-    let options = Options::recorded(&record.config);
-    let intent =
-        RebalanceIntent { cluster: cluster.to_owned(), table: Some(table.clone()), options, ..Default::default() };
-    let mut planned = rebalance::outline(&intent);
-    planned.detail.outlook.tables = vec![TableOutlook { table: table.clone(), ..TableOutlook::default() }];
-    planned.review.steps = rebalance::steps_of_following(&intent);
-    let (intent, planned) = erased(&intent, planned)?;
-    let plan = engine.store_plan(&pinot, OPERATION, &intent, planned, now()).await?;
-    engine.begin(&pinot, plan, Ok(None), vec![(notes::asked(table), asked), (claim, json!(true))]).await.map(|_| true)
+
+    fn asked(&self) -> Asked {
+        Asked::Running { id: self.job.original_id().to_owned() }
+    }
+
+    async fn store_plan(&self) -> Result<Plan> {
+        let intent = RebalanceIntent {
+            cluster: self.cluster.to_owned(),
+            table: Some(self.table.to_owned()),
+            options: Options::recorded(&self.record.config),
+            ..RebalanceIntent::default()
+        };
+        let mut planned = rebalance::outline(&intent);
+        planned.detail.outlook.tables = vec![TableOutlook { table: self.table.to_owned(), ..TableOutlook::default() }];
+        planned.review.steps = rebalance::steps_of_following(&intent);
+        let (intent, planned) = erase_plan(&intent, planned)?;
+        self.engine.store_plan(&pinot(), OPERATION, &intent, planned, now()).await
+    }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use decant_plan::{
     picture::Table,
-    rebalance::{self, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, tables_in},
+    rebalance::{self, RebalanceDetail, RebalanceIntent, RebalanceSnapshot, Scope, drain, tables_in},
     review::Planned,
     seen::Unread,
 };
 use futures::{StreamExt, stream};
 
-use crate::{Engine, Error, Result, kit::replicas::disks, operation::unobserved};
+use crate::{Engine, Error, Result, kit::replicas::disks, runner::unobserved};
 
 const DRY_RUNS_AT_ONCE: usize = 2;
 
@@ -29,23 +29,24 @@ pub(super) async fn and_plan(engine: &Engine, intent: &mut RebalanceIntent) -> R
 
 async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<RebalanceSnapshot> {
     let watcher = engine.watcher(&intent.cluster).await?;
-    let (pinot, mut picture) = (watcher.pinot(), watcher.look_afresh().await?.picture);
+    let pinot = watcher.pinot();
+    let mut picture = watcher.look_afresh().await?.picture;
     let mut tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
     if tables.iter().flat_map(|table| &table.segments).any(|segments| segments.records_lag()) {
-        picture = watcher.look_closely(&Vec::from_iter(tables.iter().map(|table| table.name.clone()))).await?.picture;
+        let names: Vec<String> = tables.iter().map(|table| table.name.clone()).collect();
+        picture = watcher.look_closely(&names).await?.picture;
         tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
     }
     let intent = &*intent;
     let preview = |table: Arc<Table>| async {
         let preview = match intent.scope() {
-            Scope::Drain(server) => rebalance::drained(&picture, &table, server),
+            Scope::Drain(server) => drain::preview(&picture, &table, server),
             _ => pinot.preview(&table.name, &intent.options, true).await.map_err(Unread::from),
         };
         (table, preview)
     };
-    let previews = stream::iter(tables.iter().cloned().map(preview).collect::<Vec<_>>())
-        .buffered(DRY_RUNS_AT_ONCE)
-        .collect::<Vec<_>>();
+    let dry_runs: Vec<_> = tables.iter().cloned().map(preview).collect();
+    let previews = stream::iter(dry_runs).buffered(DRY_RUNS_AT_ONCE).collect::<Vec<_>>();
     let other_preview = async {
         let table = tables.first()?;
         pinot.preview(&table.name, &rebalance::alternatives(intent, table)?, false).await.ok()

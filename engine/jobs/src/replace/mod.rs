@@ -1,83 +1,97 @@
-//! Guides the replacement of a server, and says whether servers are safe to stop.
+//! Guides the replacement of a server by a new process with the same id.
 
+mod clean_up;
+mod notes;
 mod observe;
+mod predownload;
 mod reports;
-mod routing;
 mod run;
+mod swap;
 
 use async_trait::async_trait;
 use decant_plan::{
-    replace::{self, ReplaceDetail, ReplaceIntent},
+    checks::instances::stop::ONLY_COPY,
+    receipt::Check,
+    replace::{self, ReplaceDetail, ReplaceIntent, ReplaceRemedy, ReplaceStep},
     review::Planned,
 };
-use serde_json::Value;
 
+use self::run::Replacement;
 use crate::{
     Engine, Job, Result,
-    operation::{Operation, erased, parse_intent, unobserved},
-    runner::JobContext,
+    runner::{Concerns, Exit, JobContext, Operation, unobserved},
 };
 
 pub const OPERATION: &str = "replace";
-
-const OLD_SESSION: &str = "old_session";
 
 pub(crate) struct ReplaceServer;
 
 #[async_trait]
 impl Operation for ReplaceServer {
-    fn name(&self) -> &'static str {
-        OPERATION
+    const NAME: &'static str = OPERATION;
+    const LABEL: &'static str = "Replace a server";
+
+    type Intent = ReplaceIntent;
+    type Detail = ReplaceDetail;
+    type Step = ReplaceStep;
+    type Remedy = ReplaceRemedy;
+
+    fn concerns(intent: &ReplaceIntent) -> Concerns {
+        Concerns::Clusters(vec![intent.cluster.clone()])
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent = parse_intent::<ReplaceIntent>(intent)?;
+    async fn plan(
+        &self,
+        engine: &Engine,
+        mut intent: ReplaceIntent,
+    ) -> Result<(ReplaceIntent, Planned<ReplaceDetail>)> {
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
         let planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => replace::plan(&seen, &intent),
             Err(error) => unobserved(replace::outline(&intent), &intent.cluster, error)?,
         };
-        erased(&intent, planned)
+        Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let detail: ReplaceDetail = job.plan.detail()?;
-        let run = run::Run { job, watcher: &*job.engine.watcher(&detail.cluster).await?, detail };
-        let outcome = match step {
-            replace::PREDOWNLOAD => return run.predownload().await,
-            replace::UNROUTE => run.unroute().await,
-            replace::SWAP => run.swap().await,
-            replace::READY => return run.ready().await,
-            _ => return run.verify().await,
-        };
-        // A failed job cannot be cancelled, so it must not leave the server out of routing.
-        if outcome.as_ref().is_err_and(|error| !error.is_transient())
-            && let Err(error) = routing::put_back(&job.engine, &job.id, &run.detail).await
-        {
-            job.event(format!("The old server could not be put back. {error} {}", routing::STILL_MARKED)).await?;
-        }
-        outcome
-    }
-
-    async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        match job.has_done(replace::SWAP) {
-            true => Ok(()),
-            false => routing::put_back(engine, &job.id, &engine.plan(&job.plan_id).await?.detail()?).await,
+    // There is no precondition. A stop that is unsafe now may be safe in a minute, so the steps check for as long as
+    // they wait, and ask the operator instead of failing.
+    async fn run(&self, job: &JobContext, detail: &ReplaceDetail, step: &ReplaceStep) -> Result<()> {
+        let watcher = job.engine.watcher(&detail.cluster).await?;
+        let replacement = Replacement::new(job, &watcher, detail);
+        match step {
+            ReplaceStep::Predownload => replacement.await_predownload().await,
+            ReplaceStep::Unroute => replacement.unroute().await,
+            ReplaceStep::Swap => replacement.await_swap().await,
+            ReplaceStep::Ready => replacement.await_ready().await,
         }
     }
 
-    async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
-        engine.store.write_note(&job.id, key, true.to_string()).await
+    async fn verify(&self, job: &JobContext, detail: &ReplaceDetail) -> Result<Vec<Check>> {
+        let watcher = job.engine.watcher(&detail.cluster).await?;
+        Replacement::new(job, &watcher, detail).verify().await
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &ReplaceDetail, exit: Exit) -> Result<Option<String>> {
+        clean_up::after(exit, engine, job, detail).await
+    }
+
+    async fn remedy(&self, engine: &Engine, job: &Job, _: &ReplaceDetail, remedy: ReplaceRemedy) -> Result<()> {
+        let journal = engine.journal(&job.id);
+        if remedy != ReplaceRemedy::AcceptOnlyCopy {
+            return journal.write(&notes::chosen(remedy), &true).await;
+        }
+        let offered = job.obstacles().find(|obstacle| obstacle.code == ONLY_COPY);
+        journal.write(&notes::ACCEPTED_ONLY_COPIES, &offered.map_or(0, |obstacle| obstacle.subject_count)).await
     }
 
     fn left_behind(&self, job: &Job) -> String {
-        match (job.has_begun(replace::UNROUTE), job.has_done(replace::SWAP)) {
-            (false, _) => "The cluster is unchanged. What was predownloaded stays on the new host.",
-            (true, false) => {
-                "If the old server is still running, Decant puts it back in routing. The events say whether it did."
-            }
-            (true, true) => "The new server goes on starting by itself.",
-        }
-        .to_owned()
+        let text = if job.has_done(ReplaceStep::Swap) {
+            "The new server goes on starting by itself."
+        } else if job.has_begun(ReplaceStep::Unroute) {
+            "If the old server is still running, Decant puts it back in routing. The events say whether it did."
+        } else {
+            "The cluster is unchanged. What was predownloaded stays on the new host."
+        };
+        text.to_owned()
     }
 }

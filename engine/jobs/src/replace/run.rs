@@ -1,146 +1,74 @@
-//! The steps of a replacement.
-
-use std::time::Duration;
+//! What the steps of a replacement share, and its last two: awaiting and verifying the new server.
 
 use decant_plan::{
-    Time,
+    checks::instances::ready::Readiness,
     finding::Finding,
-    model::predownload::{Ending, Predownload},
     receipt::{Check, Outcome},
-    replace::{ReplaceDetail, ReplaceProgress},
-    words::{self, duration},
+    replace::{ReplaceDetail, ReplaceProgress, ReplaceRemedy},
+    words::duration,
 };
 
-use super::{OLD_SESSION, reports::REPORT, routing::MARKED_ITSELF};
-use crate::{Error, Progress, Result, kit::instances::signs, now, runner::JobContext, watcher::Watcher};
+use super::notes::{self, MARKED_BY_JOB, OLD_SESSION, REPORT, SECONDS_SHORT, SHORT_SINCE};
+use crate::{Result, kit::instances::Server, runner::JobContext, watcher::Watcher};
 
-/// The operator's override: an action, and the note that records it.
-const SKIP_PREDOWNLOAD: &str = "skip-predownload";
-pub(super) const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// A running predownload reports every few seconds.
-const SILENT_AFTER_SECONDS: i64 = 60;
-const DOUBT_SECONDS: i64 = 30;
-pub(super) const SHORT_SINCE: &str = "short_since";
-const SECONDS_SHORT: &str = "seconds_short";
-
-pub(super) struct Run<'a> {
+pub(super) struct Replacement<'a> {
     pub job: &'a JobContext,
-    pub watcher: &'a Watcher,
-    pub detail: ReplaceDetail,
+    pub detail: &'a ReplaceDetail,
+    pub server: Server<'a>,
 }
 
-impl Run<'_> {
+impl<'a> Replacement<'a> {
+    pub fn new(job: &'a JobContext, watcher: &'a Watcher, detail: &'a ReplaceDetail) -> Self {
+        Self { job, detail, server: Server { watcher, id: &detail.server } }
+    }
+
     pub async fn report(&self, message: Option<String>, obstacles: Vec<Finding>, signs: Vec<Check>) -> Result<()> {
-        let predownload = self.job.recall::<(Time, Predownload)>(REPORT).await?.map(|(_, report)| report);
-        self.job
-            .report(
-                message,
-                obstacles,
-                &ReplaceProgress { predownload, signs, seconds_short: self.job.recall(SECONDS_SHORT).await? },
-            )
-            .await
+        let predownload = self.job.journal.read(&REPORT).await?.map(|(_, report)| report);
+        let seconds_short = self.job.journal.read(&SECONDS_SHORT).await?;
+        self.job.report(message, obstacles, &ReplaceProgress { predownload, signs, seconds_short }).await
     }
 
-    pub async fn has(&self, note: &str) -> Result<bool> {
-        Ok(self.job.recall::<bool>(note).await?.is_some())
+    /// Shows what the operator must do or decide, and returns when it is time for the next look.
+    pub async fn ask(&self, obstacles: Vec<Finding>) -> Result<()> {
+        self.report(None, obstacles, Vec::new()).await?;
+        self.job.await_others().await;
+        Ok(())
     }
 
-    pub async fn session(&self) -> Result<Option<String>> {
-        Ok(self.watcher.pinot().session(self.watcher.helix_name().await?, &self.detail.server).await?)
+    pub async fn has_chosen(&self, remedy: ReplaceRemedy) -> Result<bool> {
+        Ok(self.job.journal.read(&notes::chosen(remedy)).await?.is_some())
     }
 
-    /// The session when the job began.
+    /// The session when the job began. The first call records it.
     pub async fn old_session(&self) -> Result<Option<String>> {
-        if let Some([old]) = self.job.recall::<[Option<String>; 1]>(OLD_SESSION).await? {
-            return Ok(old);
+        if let Some([session]) = self.job.journal.read(&OLD_SESSION).await? {
+            return Ok(session);
         }
-        let old = self.session().await?;
-        self.job.remember(OLD_SESSION, &[&old]).await.map(|()| old)
+        let session = self.server.session().await?;
+        self.job.journal.write(&OLD_SESSION, &[session.clone()]).await?;
+        Ok(session)
     }
 
-    pub async fn predownload(&self) -> Result<()> {
-        self.old_session().await?;
-        loop {
-            let latest = self.job.recall::<(Time, Predownload)>(REPORT).await?;
-            if let Some((_, own)) = &latest {
-                let progress = Progress {
-                    unit: "segment".into(),
-                    done: own.done(),
-                    total: own.segments,
-                    bytes: own.bytes_fetched,
-                    ..Default::default()
-                };
-                self.job.meter.observe(progress, (own.bytes_fetched, own.bytes_left));
-            }
-            let obstacle = match &latest {
-                Some((_, own)) if own.outcome == Some(Ending::Complete) => {
-                    return self.job.event(format!("Predownloaded: {}", own.summary())).await;
-                }
-                _ if self.has(SKIP_PREDOWNLOAD).await? => return Ok(()),
-                None => Some(Finding::note("replace.run_predownload", "Run the predownload on the new host")),
-                Some((_, own @ Predownload { outcome: Some(ending), .. })) => Some(
-                    Finding::warning(
-                        "replace.partial",
-                        format!("The predownload ended as {}", words::uncapitalised(ending.label())),
-                    )
-                    .because(format!("{}. {}", own.summary(), own.problems.first().map_or("", String::as_str)))
-                    .remedy("Run it again. It keeps what has arrived.")
-                    .about(&own.problems),
-                ),
-                Some((at, _)) => ((now() - *at).num_seconds() > SILENT_AFTER_SECONDS).then(|| {
-                    Finding::warning("replace.silent", "The predownload has stopped reporting")
-                        .remedy("If it was killed, run it again.")
-                }),
-            };
-            let label = if latest.is_some() { "Go on with what is there" } else { "Go on without it" };
-            let obstacles = Vec::from_iter(obstacle.map(|finding| finding.offering(SKIP_PREDOWNLOAD, label)));
-            self.report(latest.map(|(_, own)| format!("{}.", own.summary())), obstacles, Vec::new()).await?;
-            tokio::time::sleep(LOOK_EVERY).await;
-        }
+    pub async fn await_ready(&self) -> Result<()> {
+        let old_session = self.old_session().await?;
+        let show = |readiness: Readiness| self.report(readiness.first(Outcome::Failed), Vec::new(), readiness.checks);
+        let ready_at = self.server.await_ready(self.job, old_session.as_deref(), show).await?;
+        let since = self.job.journal.require(&SHORT_SINCE).await?;
+        self.job.journal.write(&SECONDS_SHORT, &(ready_at - since).num_seconds().unsigned_abs()).await
     }
 
-    /// A sign that cannot be read holds the job up only briefly, and leaves it unverified.
-    pub async fn ready(&self) -> Result<()> {
-        let (old, mut waiting) = (self.old_session().await?, self.job.waiting());
-        let mut none_failing_since = None;
-        let ready_at = loop {
-            let signs = signs::look(self.watcher, &self.detail.server, old.as_deref()).await?;
-            let first = |outcome| {
-                signs.iter().find(|sign| sign.outcome == outcome).map(|sign| format!("{}: {}", sign.name, sign.found))
-            };
-            let (failing, unread) = (first(Outcome::Failed), first(Outcome::Unknown));
-            none_failing_since = none_failing_since.or(Some(now())).filter(|_| failing.is_none());
-            self.report(failing.clone(), Vec::new(), signs).await?;
-            match (none_failing_since, failing.or(unread)) {
-                (Some(at), Some(_)) if (now() - at).num_seconds() >= DOUBT_SECONDS => break at,
-                (_, Some(reason)) => waiting.because(reason).await?,
-                (_, None) => break now(),
-            }
+    pub async fn verify(&self) -> Result<Vec<Check>> {
+        let journal = &self.job.journal;
+        let [old_session] = journal.require(&OLD_SESSION).await?;
+        let mut checks = self.server.verify_ready(self.job, old_session.as_deref()).await?;
+        let took = duration(journal.require(&SECONDS_SHORT).await?);
+        let from = match journal.read(&MARKED_BY_JOB).await? {
+            Some(_) => "leaving routing",
+            None => "the start of this job",
         };
-        let since = self
-            .job
-            .recall::<Time>(SHORT_SINCE)
-            .await?
-            .ok_or_else(|| Error::Store("the job has lost a note".to_owned()))?;
-        self.job.remember(SECONDS_SHORT, &(ready_at - since).num_seconds().unsigned_abs()).await
-    }
-
-    pub async fn verify(&self) -> Result<()> {
-        let (old, mut checks) = (self.old_session().await?, Vec::new());
-        // A commit on a busy table undoes some signs for a moment.
-        for _ in 0..10 {
-            checks = signs::look(self.watcher, &self.detail.server, old.as_deref()).await?;
-            if checks.iter().all(|check| check.outcome == Outcome::Passed) {
-                break;
-            }
-            tokio::time::sleep(LOOK_EVERY).await;
-        }
-        let (seconds, expected) =
-            (self.job.recall(SECONDS_SHORT).await?.unwrap_or(0), duration(self.detail.seconds_with));
-        let from = if self.has(MARKED_ITSELF).await? { "leaving routing" } else { "the start of this job" };
-        let time = Check::that("Time a replica short", format!("Estimated at {expected}"));
-        checks.push(time.is(Outcome::Passed, format!("{} from {from}", duration(seconds))));
+        let time = Check::that("Time a replica short", format!("Estimated at {}", duration(self.detail.seconds_with)));
+        checks.push(time.is(Outcome::Passed, format!("{took} from {from}")));
         self.report(None, Vec::new(), Vec::new()).await?;
-        self.job.file_receipt(checks).await
+        Ok(checks)
     }
 }

@@ -62,11 +62,17 @@ impl Operation for ApplyTiers {
     }
 
     async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        replicas::stop_all(engine, job).await
+        replicas::clean_up(engine, job, crate::runner::Exit::Cancelled).await.map(|_| ())
+    }
+
+    async fn after_failure(&self, engine: &Engine, job: &Job) -> Result<Option<String>> {
+        replicas::clean_up(engine, job, crate::runner::Exit::Failed).await
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
-        replicas::remedy(engine, job, key).await
+        let remedy =
+            decant_plan::key::parse(key).ok_or_else(|| Error::Invalid(format!("There is no action {key}.")))?;
+        replicas::remedy(engine, job, remedy).await
     }
 
     fn left_behind(&self, job: &Job) -> String {

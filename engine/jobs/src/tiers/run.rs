@@ -77,7 +77,7 @@ fn is_as_planned(planned: &Value, live: &Value) -> bool {
 pub(super) async fn between_servers(job: &JobContext, work: &Work) -> Result<()> {
     if job.recall::<Time>(BEGAN).await?.is_none() {
         let watcher = job.engine.watcher(&work.cluster).await?;
-        let look = observe::afresh(&watcher, &work.tables[0].0).await?;
+        let look = observe::afresh(&watcher, &work.tables[0].name).await?;
         let consuming = look.table.segments.iter().flat_map(|segments| {
             let names = segments.layout().names().iter().enumerate();
             names.filter(|(at, _)| segments.facts(*at).is_some_and(|facts| !facts.status.is_complete()))

@@ -1,9 +1,9 @@
 //! Previewing, starting and cancelling a rebalance, and the calls that get one moving again.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    model::{Backlog, Layout, Options, PreCheck, Preview, integer, options::UPDATE_TIER},
+    model::{Backlog, Layout, Options, PreCheck, Preview, TableType, integer, options::UPDATE_TIER, split_table_name},
     secrets::mask_text,
 };
 use reqwest::Method;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Pinot, Result,
+    Pinot, PinotError, Result,
     error::optional,
     http::{Request, shortened},
 };
@@ -91,15 +91,18 @@ impl Pinot {
 
     /// The ideal state and then the external view, by the controller's own word.
     pub async fn layouts(&self, table: &str) -> Result<(Layout, Layout)> {
-        let (raw, kind) = decant_plan::model::split_table_name(table);
-        let read = async |view| {
-            let request = kind
-                .into_iter()
-                .fold(Request::get(&["tables", raw, view]).about(raw), |own, kind| own.query("tableType", kind));
-            let mut halves: BTreeMap<decant_plan::model::TableType, Layout> = self.fetch_large(request).await?;
-            Ok(kind.and_then(|kind| halves.remove(&kind)).unwrap_or_default())
+        let ideal = self.layout(table, "idealstate").await?;
+        let view = optional(self.layout(table, "externalview").await)?;
+        Ok((ideal, view.unwrap_or_default()))
+    }
+
+    async fn layout(&self, table: &str, view: &str) -> Result<Layout> {
+        let (raw_name, Some(kind)) = split_table_name(table) else {
+            return Err(PinotError::Unusable(format!("{table} is not the name of an offline or a realtime table.")));
         };
-        Ok((read("idealstate").await?, optional(read("externalview").await)?.unwrap_or_default()))
+        let request = Request::get(&["tables", raw_name, view]).about(raw_name).query("tableType", kind);
+        let mut halves: BTreeMap<TableType, Option<Layout>> = self.fetch_large(request).await?;
+        Ok(halves.remove(&kind).flatten().unwrap_or_default())
     }
 
     /// Has the replicas in error loaded again.
@@ -114,9 +117,7 @@ impl Pinot {
         let request = Request::new(Method::PUT, &["instances", instance, "state"]).query("state", "enable");
         match self.perform(request.repeatable()).await {
             // The server is enabled, and its replicas have taken more than 10 s to load.
-            Err(crate::PinotError::Status { status: 500, message, .. }) if message.ends_with("failed, timeout") => {
-                Ok(())
-            }
+            Err(PinotError::Status { status: 500, message, .. }) if message.ends_with("failed, timeout") => Ok(()),
             other => other,
         }
     }
@@ -139,7 +140,7 @@ impl Pinot {
         let request =
             Request::get(&["zk", "getChildren"]).query("path", format!("/{helix_name}/INSTANCES/{server}/MESSAGES"));
         let messages: Vec<Value> =
-            optional(self.fetch(request.timeout(std::time::Duration::from_secs(5))).await)?.unwrap_or_default();
+            optional(self.fetch(request.timeout(Duration::from_secs(5))).await)?.unwrap_or_default();
         let mut backlog = Backlog::default();
         for fields in messages.iter().map(|message| &message["simpleFields"]) {
             // Work on any table shows that the server is alive, and can be what this one queues behind.

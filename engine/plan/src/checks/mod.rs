@@ -3,3 +3,4 @@
 pub mod definitions;
 pub mod instances;
 pub mod moves;
+pub mod replicas;

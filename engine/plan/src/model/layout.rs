@@ -77,6 +77,11 @@ impl Layout {
         &self.servers[usize::from(replica.server)]
     }
 
+    /// The servers that have a replica of a segment, sorted.
+    pub fn servers_of(&self, segment: usize) -> impl Iterator<Item = &str> {
+        self.replicas(segment).iter().map(|replica| self.server(*replica))
+    }
+
     pub fn replicas(&self, segment: usize) -> &[Replica] {
         let start = segment.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.replicas[start as usize..self.ends[segment] as usize]

@@ -149,7 +149,7 @@ impl Options {
         let setting = settings().find(|setting| setting.name.eq_ignore_ascii_case(tidy(name))).ok_or_else(|| {
             format!(
                 "There is no option {name:?}. There are {}.",
-                Vec::from_iter(settings().map(|one| one.name)).join(", ")
+                Vec::from_iter(settings().map(|setting| setting.name)).join(", ")
             )
         })?;
         let mut changed = self.0.clone();

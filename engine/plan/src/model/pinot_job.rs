@@ -16,6 +16,16 @@ pub struct PinotJob {
 }
 
 impl PinotJob {
+    /// The id that a rebalance shares with its retries.
+    pub fn original_id(&self) -> &str {
+        self.rebalance.as_ref().map_or(&self.id, |record| &record.original_id)
+    }
+
+    /// From 1 for a rebalance, and 0 for any other job.
+    pub fn attempt(&self) -> u32 {
+        self.rebalance.as_ref().map_or(0, |record| record.attempt)
+    }
+
     /// By Pinot's word, which a lost controller never corrects.
     pub fn is_running(&self) -> bool {
         self.rebalance.as_ref().is_some_and(|record| record.status == "IN_PROGRESS")

@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{RebalanceIntent, RebalanceSnapshot, explain};
 use crate::{
-    checks::moves::{Outlook, ServerImpact, check_disks, check_table},
+    checks::moves::{Outlook, check_disks, check_table},
     finding::Level,
     model::{
         Options, Preview,
         options::{BATCH, BOOTSTRAP, DOWNTIME, LOW_DISK},
     },
     picture::Table,
+    seen::Seen,
 };
 
 /// Above this, the other choices cost a noticeable time, and wait until they are asked for.
@@ -42,73 +43,89 @@ pub fn alternatives(intent: &RebalanceIntent, table: &Table) -> Option<Options> 
         .then(|| intent.options.with(BOOTSTRAP, !intent.options.flag(BOOTSTRAP)))
 }
 
-pub(super) fn compare(seen: &RebalanceSnapshot, table: &Table, own: &Preview, intent: &RebalanceIntent) -> Vec<Choice> {
-    let Some(other) = &seen.other_preview else { return Vec::new() };
-    let (kept, afresh) = if intent.options.flag(BOOTSTRAP) { (other, own) } else { (own, other) };
-    let (kept, afresh) = (Ok(kept.clone()), Ok(afresh.clone()));
+pub(super) fn compare(
+    seen: &RebalanceSnapshot,
+    table: &Table,
+    preview: &Preview,
+    intent: &RebalanceIntent,
+) -> Vec<Choice> {
+    let Some(other_preview) = &seen.other_preview else { return Vec::new() };
+    let previews = [Ok(preview.clone()), Ok(other_preview.clone())];
     let weigh = |name: &str, options: Options| {
-        let preview = if options.flag(BOOTSTRAP) { &afresh } else { &kept };
-        let (outlook, findings) = check_table(&seen.picture, table, preview, &options);
-        let (even, steps) =
-            outlook.as_ref().map(|own| (explain::spread(&seen.picture, table, own).is_none(), own.steps))?;
-        let outlook = Outlook::of(&seen.picture, Vec::from_iter(outlook), &seen.disks);
-        let most = |of: fn(&ServerImpact) -> u64| outlook.servers.iter().map(of).max().unwrap_or(0);
-        let choice = Choice {
-            name: name.to_owned(),
-            blocked: findings.iter().chain(&check_disks(&outlook, &options)).any(|one| one.level == Level::Blocker),
-            adds: outlook.adds,
-            bytes: outlook.bytes,
-            fewest_serving: outlook.fewest_serving,
-            peak_bytes: most(|one| one.peak_bytes),
-            recommended: None,
-            options,
-            steps,
-            even,
-        };
-        Some((choice, most(|one| one.adds.replicas)))
+        let is_other = options.flag(BOOTSTRAP) != intent.options.flag(BOOTSTRAP);
+        weigh(seen, table, &previews[usize::from(is_other)], name, options)
     };
-    let plain = [BOOTSTRAP, DOWNTIME, LOW_DISK]
-        .iter()
-        .fold(intent.options.with(BATCH, -1), |options, name| options.with(name, false));
-    let Some((default, busiest)) = weigh("Default", plain.clone()) else { return Vec::new() };
-    let asked = u64::try_from(intent.options.number(BATCH)).ok();
-    let batch = asked.unwrap_or(busiest.div_ceil(SUGGESTED_STEPS).clamp(1, CALM_BATCH));
+    let plain = intent.options.with(BATCH, -1).with(BOOTSTRAP, false).with(DOWNTIME, false).with(LOW_DISK, false);
+    let Some((default, most_adds)) = weigh("Default", plain.clone()) else { return Vec::new() };
+    let suggested_batch = most_adds.div_ceil(SUGGESTED_STEPS).clamp(1, CALM_BATCH);
+    let batch = u64::try_from(intent.options.number(BATCH)).unwrap_or(suggested_batch);
     let others = [
         weigh("Low disk", plain.with(LOW_DISK, true)),
         weigh(&format!("Batches of {batch}"), plain.with(BATCH, batch)),
         weigh("Bootstrap", plain.with(BOOTSTRAP, true)),
         weigh("Downtime", plain.with(DOWNTIME, true)),
     ];
-    let mut choices: Vec<Choice> =
-        [default].into_iter().chain(others.into_iter().flatten().map(|(choice, _)| choice)).collect();
+    let mut choices = vec![default];
+    choices.extend(others.into_iter().flatten().map(|(choice, _)| choice));
     if choices.iter().all(|choice| choice.options != intent.options) {
         choices.extend(weigh("Your options", intent.options.clone()).map(|(choice, _)| choice));
     }
-    recommend(&mut choices, busiest);
+    recommend(&mut choices, most_adds);
     choices
 }
 
-fn recommend(choices: &mut [Choice], busiest: u64) {
-    let default = choices[0].clone();
-    let reason = |choice: &Choice| {
-        let options = &choice.options;
-        Some(match () {
-            () if choice.blocked => return None,
-            () if options.flag(DOWNTIME) => (5, "It is the only one that can run."),
-            () if options.flag(BOOTSTRAP) && choice.even && !default.even && choice.fewest_serving != Some(0) => {
-                (0, "It ends even, which the default does not.")
-            }
-            () if options.number(BATCH) > 0 && busiest > CALM_BATCH => {
-                (1, "It spares a server from loading everything at once.")
-            }
-            () if *choice == default => (2, "It moves the least, in the fewest steps that keep the floor."),
-            () if options.flag(BOOTSTRAP) => (4, "It can run, which the default cannot."),
-            () => (3, "It fits on the disks, which the default does not."),
-        })
+/// Also returns the most replicas that any server would receive.
+fn weigh(
+    seen: &RebalanceSnapshot,
+    table: &Table,
+    preview: &Seen<Preview>,
+    name: &str,
+    options: Options,
+) -> Option<(Choice, u64)> {
+    let (table_outlook, mut findings) = check_table(&seen.picture, table, preview, &options);
+    let table_outlook = table_outlook?;
+    let even = explain::spread(&seen.picture, table, &table_outlook).is_none();
+    let steps = table_outlook.steps;
+    let outlook = Outlook::of(&seen.picture, vec![table_outlook], &seen.disks);
+    findings.extend(check_disks(&outlook, &options));
+    let choice = Choice {
+        name: name.to_owned(),
+        blocked: findings.iter().any(|finding| finding.level == Level::Blocker),
+        adds: outlook.adds,
+        bytes: outlook.bytes,
+        fewest_serving: outlook.fewest_serving,
+        peak_bytes: outlook.servers.iter().map(|server| server.peak_bytes).max().unwrap_or(0),
+        recommended: None,
+        options,
+        steps,
+        even,
     };
-    let best =
-        choices.iter_mut().filter_map(|choice| Some((reason(choice)?, choice))).min_by_key(|((rank, _), _)| *rank);
-    if let Some(((_, why), choice)) = best {
-        choice.recommended = Some(why.to_owned());
+    Some((choice, outlook.servers.iter().map(|server| server.adds.replicas).max().unwrap_or(0)))
+}
+
+/// The first choice is the default.
+fn recommend(choices: &mut [Choice], most_adds: u64) {
+    let default = choices[0].clone();
+    let possible = choices.iter_mut().filter(|choice| !choice.blocked);
+    if let Some(best) = possible.min_by_key(|choice| merit(choice, &default, most_adds).0) {
+        best.recommended = Some(merit(best, &default, most_adds).1.to_owned());
+    }
+}
+
+/// Its rank, of which the lowest is best, and why it would be the one to take.
+fn merit(choice: &Choice, default: &Choice, most_adds: u64) -> (u8, &'static str) {
+    let options = &choice.options;
+    if options.flag(DOWNTIME) {
+        (5, "It is the only one that can run.")
+    } else if options.flag(BOOTSTRAP) && choice.even && !default.even && choice.fewest_serving != Some(0) {
+        (0, "It ends even, which the default does not.")
+    } else if options.number(BATCH) > 0 && most_adds > CALM_BATCH {
+        (1, "It spares a server from loading everything at once.")
+    } else if choice == default {
+        (2, "It moves the least, in the fewest steps that keep the floor.")
+    } else if options.flag(BOOTSTRAP) {
+        (4, "It can run, which the default cannot.")
+    } else {
+        (3, "It fits on the disks, which the default does not.")
     }
 }

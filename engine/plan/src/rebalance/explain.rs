@@ -1,5 +1,6 @@
 //! Why a dry run moves nothing or ends uneven, and which setting would change that.
 
+use super::scope::server_tags;
 use crate::{
     checks::moves::TableOutlook,
     finding::Finding,
@@ -8,53 +9,67 @@ use crate::{
         options::{BOOTSTRAP, CONSUMING, MINIMISE, REASSIGN},
     },
     picture::{Picture, Table},
-    tags,
     words::{self, count},
 };
 
-/// The most and the fewest replicas that the servers of one tag end with, if they are far apart.
-pub(super) fn spread(
-    picture: &Picture,
-    table: &Table,
-    outlook: &TableOutlook,
-) -> Option<((u64, String), (u64, String))> {
-    let after = |id: &str| {
-        outlook
-            .servers
-            .binary_search_by(|one| (*one.server).cmp(id))
-            .map_or(0, |at| outlook.servers[at].after().replicas)
+/// The servers of one tag that end with the most and the fewest replicas.
+pub(super) struct Spread<'a> {
+    fullest: &'a str,
+    most: u64,
+    emptiest: &'a str,
+    fewest: u64,
+}
+
+/// Absent if the result is about even.
+pub(super) fn spread<'a>(picture: &'a Picture, table: &Table, outlook: &TableOutlook) -> Option<Spread<'a>> {
+    let replicas_after = |id: &str| match outlook.servers.binary_search_by(|impact| impact.server.as_str().cmp(id)) {
+        Ok(at) => outlook.servers[at].after().replicas,
+        Err(_) => 0,
     };
-    tags::of_servers(table.config.as_ref().ok()?, table.kind).iter().find_map(|used| {
-        let held =
-            || picture.servers().filter(|one| one.has_tag(&used.tag)).map(|one| (after(&one.id), one.id.clone()));
-        Some((held().max()?, held().min()?)).filter(|((most, _), (least, _))| most - least > (most / 4).max(2))
+    server_tags(table).iter().find_map(|used| {
+        let tagged = picture.servers().filter(|server| server.has_tag(&used.tag));
+        let held: Vec<_> = tagged.map(|server| (replicas_after(&server.id), server.id.as_str())).collect();
+        let (most, fullest) = *held.iter().max()?;
+        let (fewest, emptiest) = *held.iter().min()?;
+        (most - fewest > (most / 4).max(2)).then_some(Spread { fullest, most, emptiest, fewest })
     })
 }
 
 pub(super) fn result(picture: &Picture, table: &Table, outlook: &TableOutlook, options: &Options) -> Vec<Finding> {
-    let uneven = spread(picture, table, outlook).map(|((most, fullest), (least, emptiest))| {
+    let mut findings = Vec::new();
+    if outlook.moving_segments == 0 {
+        findings.push(nothing_moves(picture, table));
+    }
+    if let Some(Spread { fullest, most, emptiest, fewest }) = spread(picture, table, outlook) {
         let (cause, remedy) = why_uneven(table, options);
-        Finding::note("rebalance.uneven", "The result is uneven")
-            .because(format!("{fullest} ends with {}, and {emptiest} with {least}. {cause}", count(most, "replica")))
-            .remedy(remedy)
-    });
-    let nothing = (outlook.moving_segments == 0).then(|| {
-        let tags = table.config.iter().flat_map(|config| tags::of_servers(config, table.kind)).map(|used| used.tag);
-        let tags: Vec<String> = tags.collect();
-        let others = picture
-            .servers()
-            .filter(|one| one.state() == InstanceState::Live && !tags.iter().any(|tag| one.has_tag(tag)));
-        let idle: Vec<&String> =
-            others.filter(|one| picture.load_of(&one.id).replicas == 0).map(|one| &one.id).collect();
-        let remedy = match idle.is_empty() {
-            true => "Starting the plan only verifies it.".to_owned(),
-            false => format!("To use {}, add the tag {}.", words::list(idle), words::list(&tags)),
-        };
-        Finding::note("rebalance.nothing", "Nothing would move")
-            .because(format!("Pinot finds every replica in its place on the servers tagged {}.", words::list(&tags)))
-            .remedy(remedy)
-    });
-    nothing.into_iter().chain(uneven).collect()
+        findings.push(
+            Finding::note("rebalance.uneven", "The result is uneven")
+                .because(format!(
+                    "{fullest} ends with {}, and {emptiest} with {fewest}. {cause}",
+                    count(most, "replica")
+                ))
+                .remedy(remedy),
+        );
+    }
+    findings
+}
+
+fn nothing_moves(picture: &Picture, table: &Table) -> Finding {
+    let tags: Vec<String> = server_tags(table).into_iter().map(|used| used.tag).collect();
+    let idle: Vec<&String> = picture
+        .servers()
+        .filter(|server| server.state() == InstanceState::Live && !tags.iter().any(|tag| server.has_tag(tag)))
+        .filter(|server| picture.load_of(&server.id).replicas == 0)
+        .map(|server| &server.id)
+        .collect();
+    let remedy = if idle.is_empty() {
+        "Starting the plan only verifies it.".to_owned()
+    } else {
+        format!("To use {}, add the tag {}.", words::list(idle), words::list(&tags))
+    };
+    Finding::note("rebalance.nothing", "Nothing would move")
+        .because(format!("Pinot finds every replica in its place on the servers tagged {}.", words::list(&tags)))
+        .remedy(remedy)
 }
 
 fn why_uneven(table: &Table, options: &Options) -> (&'static str, &'static str) {

@@ -1,6 +1,7 @@
 //! Plans a rebalance from Pinot's dry run.
 
 mod choices;
+pub mod drain;
 mod explain;
 mod intent;
 mod scope;
@@ -9,11 +10,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use choices::{Choice, alternatives};
 pub use intent::{RebalanceIntent, Scope};
-pub use scope::{UNTAGGED, drained, tables_in};
+pub use scope::tables_in;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     checks::moves::{Outlook, calls, check_disks, check_options, check_table, reviewed},
+    key::Key,
     model::{Disk, Preview},
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -22,9 +24,15 @@ use crate::{
     words::count,
 };
 
-pub const UNTAG: &str = "untag";
-pub const MOVE: &str = "move";
-pub const VERIFY: &str = "verify";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RebalanceStep {
+    /// Only in a drain.
+    Untag,
+    Move,
+}
+
+impl Key for RebalanceStep {}
 
 pub struct RebalanceSnapshot {
     pub picture: Arc<Picture>,
@@ -64,8 +72,10 @@ pub fn outline(intent: &RebalanceIntent) -> Planned<RebalanceDetail> {
 }
 
 pub fn plan(seen: &RebalanceSnapshot, intent: &RebalanceIntent) -> Planned<RebalanceDetail> {
-    let (mut plan, RebalanceSnapshot { picture, previews, disks, .. }) = (outline(intent), seen);
-    let (mut found, mut outlooks) = (Vec::new(), Vec::new());
+    let RebalanceSnapshot { picture, previews, disks, .. } = seen;
+    let mut plan = outline(intent);
+    let mut found = Vec::new();
+    let mut outlooks = Vec::new();
     for (table, preview) in previews {
         let (outlook, findings) = check_table(picture, table, preview, &intent.options);
         if let (Some(outlook), Ok(preview), Scope::Table(_)) = (&outlook, preview, intent.scope()) {
@@ -82,25 +92,23 @@ pub fn plan(seen: &RebalanceSnapshot, intent: &RebalanceIntent) -> Planned<Rebal
     found.extend(scope::findings(picture, intent, &plan.detail.outlook));
     found.extend(check_options(&intent.options));
     if let Scope::Drain(server) = intent.scope() {
-        plan.detail.removed_tags = picture.instances.get(server).map(|own| own.tags.clone()).unwrap_or_default();
+        plan.detail.removed_tags =
+            picture.instances.get(server).map(|instance| instance.tags.clone()).unwrap_or_default();
         plan.assumptions.push(Assumption::new(format!("The tags of {server}"), plan.detail.removed_tags.clone()));
         plan.review.locks.push(Lock::server(&intent.cluster, server));
     }
-    plan.review.checks = reviewed(found, outlook_is_whole(&plan.detail.outlook, previews.len()));
+    let all_assessed = !previews.is_empty() && plan.detail.outlook.tables.len() == previews.len();
+    plan.review.checks = reviewed(found, all_assessed);
     plan.review.steps = steps(intent, previews.len());
     plan
 }
 
-fn outlook_is_whole(outlook: &Outlook, tables: usize) -> bool {
-    outlook.tables.len() == tables && tables > 0
-}
-
 /// The target itself is none, because it changes with every new segment.
-pub fn assumptions(picture: &Picture, table: &Table) -> Vec<Assumption> {
+fn assumptions(picture: &Picture, table: &Table) -> Vec<Assumption> {
     let Ok(config) = &table.config else { return Vec::new() };
     let tagged = tags::of_servers(config, table.kind).into_iter().map(|used| {
         let ids: Vec<&str> =
-            picture.servers().filter(|one| one.has_tag(&used.tag)).map(|one| one.id.as_str()).collect();
+            picture.servers().filter(|server| server.has_tag(&used.tag)).map(|server| server.id.as_str()).collect();
         Assumption::new(format!("The set of servers tagged {}", used.tag), ids)
     });
     tagged.chain([Assumption::new(format!("The config of {}", table.name), config.0.clone())]).collect()
@@ -108,27 +116,36 @@ pub fn assumptions(picture: &Picture, table: &Table) -> Vec<Assumption> {
 
 /// For a rebalance that somebody else started.
 pub fn steps_of_following(intent: &RebalanceIntent) -> Vec<Step> {
-    let mut steps = steps(intent, 1);
-    steps[0] = Step::new(MOVE, "Watch Pinot move the replicas", []);
-    steps
+    vec![Step::new(RebalanceStep::Move, "Watch Pinot move the replicas", []), verification(intent)]
 }
 
 fn steps(intent: &RebalanceIntent, tables: usize) -> Vec<Step> {
     let cluster = &intent.cluster;
-    let (title, table) = match intent.scope() {
-        Scope::Table(table) => ("Have Pinot move the replicas, and watch them".to_owned(), table),
-        _ => (format!("Rebalance {}, {} at a time", count(tables, "table"), intent.parallel()), "{table}"),
+    let mut steps = Vec::new();
+    if let Scope::Drain(server) = intent.scope() {
+        let call = Call::write(cluster, format!("PUT /instances/{server}/updateTags?tags={}", drain::UNTAGGED));
+        steps.push(Step::new(RebalanceStep::Untag, format!("Take every tag off {server}"), [call]));
+    }
+    let title = match intent.scope() {
+        Scope::Table(_) => "Have Pinot move the replicas, and watch them".to_owned(),
+        _ => format!("Rebalance {}, {} at a time", count(tables, "table"), intent.parallel()),
     };
-    let looks = ["idealstate", "externalview"].map(|view| Call::read(cluster, format!("GET /tables/{table}/{view}")));
-    let (untag, goal) = match intent.scope() {
-        Scope::Drain(server) => {
-            let call = Call::write(cluster, format!("PUT /instances/{server}/updateTags?tags={UNTAGGED}"));
-            (Some(Step::new(UNTAG, format!("Take every tag off {server}"), [call])), "the server is empty, and ")
-        }
-        _ => (None, ""),
+    steps.push(Step::new(RebalanceStep::Move, title, calls(cluster, table_in_calls(intent))));
+    steps.push(verification(intent));
+    steps
+}
+
+fn verification(intent: &RebalanceIntent) -> Step {
+    let title = match intent.scope() {
+        Scope::Drain(_) => "Verify that the server is empty, and every replica serves where it should",
+        _ => "Verify that every replica serves where it should",
     };
-    let verify = Step::new(VERIFY, format!("Verify that {goal}every replica serves where it should"), looks);
-    untag.into_iter().chain([Step::new(MOVE, title, calls(cluster, table)), verify]).collect()
+    let look = |view| Call::read(&intent.cluster, format!("GET /tables/{}/{view}", table_in_calls(intent)));
+    Step::verify(title, [look("idealstate"), look("externalview")])
+}
+
+fn table_in_calls(intent: &RebalanceIntent) -> &str {
+    intent.table.as_deref().unwrap_or("{table}")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use crate::{
         Update,
         tests::{Cluster, TABLE, at, layout},
     },
+    receipt::Outcome,
 };
 
 fn cluster(placed: &str) -> Cluster {
@@ -119,32 +120,44 @@ fn an_empty_and_uneven_result_names_the_setting() {
 fn a_drain_is_estimated_and_needs_enough_servers() {
     let mut cluster = cluster("1:a,b 2:b,c 3:a,c");
     let picture = cluster.picture();
-    assert_eq!(drained(&picture, &picture.tables[0], "a").unwrap().target, layout("1:b,c 3:b,c"));
+    assert_eq!(drain::preview(&picture, &picture.tables[0], "a").unwrap().target, layout("1:b,c 3:b,c"));
     cluster.instance("c", |server| server.tags.clear());
     let picture = cluster.picture();
-    assert!(drained(&picture, &picture.tables[0], "a").unwrap().refusal.unwrap().starts_with("Only 1 server"));
+    assert!(drain::preview(&picture, &picture.tables[0], "a").unwrap().refusal.unwrap().starts_with("Only 1 server"));
 }
 
 #[test]
-fn a_replica_in_error_is_not_progress_and_fails_verification() {
+fn a_replica_in_error_is_not_progress() {
     let before = cluster("1:a,b 2:a,b 3:a,b 4:a,b").picture();
     let segments = before.tables[0].segments.as_ref().unwrap();
     let moves = Moves::between(segments, &layout("1:a,c 2:a,c 3:a,c 4:a,c"), Sizes::of(segments, Some(50)));
     let (ideal, view) = ("1:a,c 2:a,c 3:a,b", "1:a,b,c 2:a,c=ERROR 3:a,b");
-    let standing = MoveProgress::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
-    let total = standing.total();
+    let progress = MoveProgress::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
+    let total = progress.total();
     assert_eq!(
-        (total.added, total.bytes_added, total.errors, total.dropped, standing.fewest_serving),
+        (total.added, total.bytes_added, total.errors, total.dropped, progress.fewest_serving),
         (2, 100, 1, 2, Some(1))
     );
     assert_eq!(
-        (&*standing.lagging["b"].surplus, &*standing.lagging["c"].failed),
+        (&*progress.lagging["b"].surplus, &*progress.lagging["c"].failed),
         (&["1".to_owned()][..], &["2".to_owned()][..])
     );
+    assert_eq!((total.left(), moves.unmet(&layout(ideal))), (4, 1));
+}
 
-    let faults = verify::Faults::of(&moves, &layout(ideal), &layout(ideal), &layout(view), true);
-    let found = Vec::from_iter(verify::checks(&Ok(vec![faults])).into_iter().map(|check| check.found));
-    assert_eq!(found, ["3", "1 is still on b and 2 is error on c", "2 on c"]);
+#[test]
+fn a_drain_takes_only_the_tags_that_its_plan_lists_and_must_leave_none() {
+    let mut cluster = cluster("1:a,b");
+    let planned = ["DefaultTenant_REALTIME".to_owned()];
+    let mut judge = |tag: &str| {
+        cluster.instance("c", |server| server.tags = vec![tag.to_owned()]);
+        let picture = cluster.picture();
+        let unplanned = drain::unplanned_tags(&picture, "c", &planned).unwrap();
+        (unplanned.is_some(), drain::checks(&Ok(&picture), "c").map(|check| check.outcome))
+    };
+    assert_eq!(judge(drain::UNTAGGED), (false, [Outcome::Passed, Outcome::Passed]));
+    assert_eq!(judge(&planned[0]), (false, [Outcome::Passed, Outcome::Failed]));
+    assert_eq!(judge("other_OFFLINE"), (true, [Outcome::Passed, Outcome::Failed]));
 }
 
 #[test]
@@ -152,10 +165,10 @@ fn slow_is_told_from_each_way_of_being_stuck() {
     use InstanceState::*;
     let verdict = |state, pulse, backlog: Option<(u64, u64)>, seconds| {
         let backlog = backlog.map(|(unread, in_hand)| Backlog { unread, in_hand });
-        let evidence = Evidence { state, since: at(0), pulse, backlog, has_file: None, load_error: None };
+        let evidence = ServerEvidence { pulse, backlog, ..ServerEvidence::new(state, at(0)) };
         match judge("t", "s", &Lagging { waiting: vec!["1".into()], ..Lagging::default() }, &evidence, at(seconds)) {
-            Verdict::Working(text) => text,
-            Verdict::Stuck(finding) => finding.code,
+            Pace::Working(text) => text,
+            Pace::Stuck(finding) => finding.code,
         }
     };
     assert!(verdict(Live, Some(Pulse::Answers), Some((5, 1)), 600).contains("slow: it is at work"));

@@ -21,22 +21,24 @@ impl Instructions {
         options.extend(detail.directories.tiers.iter().map(|(tier, path)| ("--tier-dir", format!("{tier}={path}"))));
         options.extend(detail.controllers.iter().map(|url| ("--controller", url.clone())));
         options.push(("--url", console.to_owned()));
-        let lines = |line: &dyn Fn(&str, &str) -> String| {
-            options.iter().map(|(flag, value)| line(flag, value)).collect::<String>()
-        };
-        // Kubernetes would expand $(NAME) in an argument.
-        let in_yaml = |value: &str| json!(value.replace('$', "$$"));
-        Self {
-            command: format!(
-                "{TOKEN_VARIABLE}={token} decant predownload{}",
-                lines(&|flag, value| format!(" \\\n  {flag} {}", for_shell(value)))
-            ),
-            kubernetes: format!(
-                "initContainers:\n  - name: predownload\n    image: YOUR_IMAGE_WITH_DECANT\n    command:\n      - decant\n      - predownload\n{}    \
-                 env:\n      - {{name: {TOKEN_VARIABLE}, value: \"{token}\"}}\n    \
-                 volumeMounts: COPY_FROM_THE_SERVER_CONTAINER # They must hold every directory above.",
-                lines(&|flag, value| format!("      - {}\n", in_yaml(&format!("{flag}={value}")))),
-            ),
+        let mut command = format!("{TOKEN_VARIABLE}={token} decant predownload");
+        let mut arguments = String::new();
+        for (flag, value) in &options {
+            command += &format!(" \\\n  {flag} {}", for_shell(value));
+            // Kubernetes would expand $(NAME) in an argument.
+            arguments += &format!("      - {}\n", json!(format!("{flag}={value}").replace('$', "$$")));
         }
+        let kubernetes = format!(
+            r#"initContainers:
+  - name: predownload
+    image: YOUR_IMAGE_WITH_DECANT
+    command:
+      - decant
+      - predownload
+{arguments}    env:
+      - {{name: {TOKEN_VARIABLE}, value: "{token}"}}
+    volumeMounts: COPY_FROM_THE_SERVER_CONTAINER # They must hold every directory above."#
+        );
+        Self { command, kubernetes }
     }
 }

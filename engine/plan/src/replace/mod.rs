@@ -1,16 +1,21 @@
 //! Plans the replacement of a server by a new process with the same id.
 
 mod instructions;
+mod overrides;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::instructions::Instructions;
+pub use self::{
+    instructions::Instructions,
+    overrides::{Overrides, ReplaceRemedy},
+};
 use crate::{
-    checks::instances::stop::StopReport,
+    checks::instances::{TablesOn, stop::StopReport},
     finding::{Finding, Level},
+    key::Key,
     model::{Amount, DataDirectories, TableConfig, predownload::Predownload},
     picture::Picture,
     receipt::Check,
@@ -18,11 +23,16 @@ use crate::{
     words::{self, count},
 };
 
-pub const PREDOWNLOAD: &str = "predownload";
-pub const UNROUTE: &str = "unroute";
-pub const SWAP: &str = "swap";
-pub const READY: &str = "ready";
-pub const VERIFY: &str = "verify";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplaceStep {
+    Predownload,
+    Unroute,
+    Swap,
+    Ready,
+}
+
+impl Key for ReplaceStep {}
 
 /// Stopping the old server, the 30 s until its session expires, and a start that has nothing to download.
 const SWAP_SECONDS: u64 = 60;
@@ -101,40 +111,21 @@ pub fn outline(intent: &ReplaceIntent) -> Planned<ReplaceDetail> {
 pub fn plan(seen: &ReplaceSnapshot, intent: &ReplaceIntent) -> Planned<ReplaceDetail> {
     let Planned { mut review, detail, .. } = outline(intent);
     let ReplaceIntent { cluster, server, .. } = intent;
-    let (load, tables) =
-        (seen.picture.load_of(server), Vec::from_iter(seen.picture.holdings(server).map(|(table, _)| table)));
+    let load = seen.picture.load_of(server);
+    let tables = TablesOn::servers(&seen.picture, &[server]);
     let download = load.amount.bytes / (u64::from(detail.megabytes_per_second) * 1_000_000);
-    let kind = |is: fn(&TableConfig) -> bool, text: &str| {
-        let names = Vec::from_iter(
-            tables.iter().filter(|table| table.config.as_deref().is_ok_and(is)).map(|table| &table.name),
-        );
-        (!names.is_empty()).then(|| format!("{text}: {}", words::list(names)))
-    };
-    let uncovered = [
-        (load.consuming > 0)
-            .then(|| format!("Reading {} from the stream again", count(load.consuming, "consuming segment"))),
-        kind(
-            |config| config.is_upsert() || config.is_dedup(),
-            "Scanning segments for their keys, since no snapshot is fetched",
-        ),
-        kind(
-            |config| config.0["segmentsConfig"]["crypterClassName"].is_string(),
-            "Fetching encrypted segments that no peer can give",
-        ),
-        Some("Building the indexes that an archive lacks, which a rebuild would spare".to_owned()),
-    ];
-    let mut raw = Vec::from_iter(tables.iter().map(|table| table.raw_name()));
-    raw.sort_unstable();
-    raw.dedup();
-    review.locks.extend(raw.iter().map(|table| Lock::write_table(cluster, table)));
+    let held: BTreeSet<&str> = tables.known.iter().map(|(table, _)| table.raw_name()).collect();
+    let mut locked = held.clone();
+    locked.extend(tables.unknown.iter().map(|table| table.raw_name()));
+    review.locks.extend(locked.iter().map(|table| Lock::write_table(cluster, table)));
     review.steps = steps(cluster);
     // With one replica, no wait would ever make it safe.
     let acceptable = |finding: &Finding| Finding { level: finding.level.max(Level::Warning), ..finding.clone() };
     review.checks.check("Every segment keeps a serving replica", seen.stop.findings.iter().map(acceptable));
-    review.checks.add(seen.session.is_none().then(|| {
-        Finding::note("replace.dead", format!("{server} is dead already"))
-            .because("Its tables stay a replica short until the new one is ready, with or without a predownload.")
-    }));
+    if seen.session.is_none() {
+        review.checks.add([Finding::note("replace.dead", format!("{server} is dead already"))
+            .because("Its tables stay a replica short until the new one is ready, with or without a predownload.")]);
+    }
     let detail = ReplaceDetail {
         session: seen.session.clone(),
         directories: seen.directories.clone(),
@@ -143,28 +134,51 @@ pub fn plan(seen: &ReplaceSnapshot, intent: &ReplaceIntent) -> Planned<ReplaceDe
         fetch: load.amount,
         seconds_with: SWAP_SECONDS + if seen.session.is_none() { download } else { 0 },
         seconds_without: SWAP_SECONDS + download,
-        uncovered: uncovered.into_iter().flatten().collect(),
+        uncovered: uncovered(&tables, load.consuming),
         ..detail
     };
-    Planned { review, detail, assumptions: vec![Assumption::new(format!("The list of tables on {server}"), raw)] }
+    let assumption = Assumption::new(format!("The list of tables on {server}"), Vec::from_iter(held));
+    Planned { review, detail, assumptions: vec![assumption] }
+}
+
+/// What the new server must still do itself after a predownload.
+fn uncovered(tables: &TablesOn, consuming: u64) -> Vec<String> {
+    let named = |applies: fn(&TableConfig) -> bool| -> Vec<&String> {
+        let tables = tables.known.iter().filter(|(table, _)| table.config.as_deref().is_ok_and(applies));
+        tables.map(|(table, _)| &table.name).collect()
+    };
+    let keyed = named(|config| config.is_upsert() || config.is_dedup());
+    let encrypted = named(|config| config.0["segmentsConfig"]["crypterClassName"].is_string());
+    let mut work = Vec::new();
+    if consuming > 0 {
+        work.push(format!("Reading {} from the stream again", count(consuming, "consuming segment")));
+    }
+    if !keyed.is_empty() {
+        work.push(format!("Scanning segments for their keys, since no snapshot is fetched: {}", words::list(keyed)));
+    }
+    if !encrypted.is_empty() {
+        work.push(format!("Fetching encrypted segments that no peer can give: {}", words::list(encrypted)));
+    }
+    work.push("Building the indexes that an archive lacks, which a rebuild would spare".to_owned());
+    work
 }
 
 fn steps(cluster: &str) -> Vec<Step> {
     let routing = || Call::read(cluster, "GET /debug/routingTable, on each broker");
     vec![
-        Step::new(PREDOWNLOAD, "You run the predownload on the new host", []),
+        Step::new(ReplaceStep::Predownload, "You run the predownload on the new host", []),
         Step::new(
-            UNROUTE,
+            ReplaceStep::Unroute,
             "Check again that it is safe, and take the old server out of routing",
             [Call::write(cluster, "PUT /zk/put, its instance config"), routing()],
         ),
-        Step::new(SWAP, "You stop the old server, and start the new one with the same id", []),
+        Step::new(ReplaceStep::Swap, "You stop the old server, and start the new one with the same id", []),
         Step::new(
-            READY,
+            ReplaceStep::Ready,
             "Wait for every sign of readiness",
             [Call::read(cluster, "GET /health/readiness, on the server"), routing()],
         ),
-        Step::new(VERIFY, "Verify, and record how long the tables were a replica short", [routing()]),
+        Step::verify("Verify, and record how long the tables were a replica short", [routing()]),
     ]
 }
 

@@ -1,96 +1,97 @@
-//! Asks servers and brokers too whether the replicas that ZooKeeper lists really serve.
+//! Says whether servers are safe to stop. It asks servers and brokers whether the replicas in ZooKeeper really serve.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeSet, sync::Arc};
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    checks::instances::stop::{self, StopReport, Witness, tables_on},
+    checks::instances::{
+        TablesOn,
+        stop::{self, StopReport, Witness},
+    },
     model::Pulse,
     picture::{Picture, Segments, Table},
 };
-use futures::{StreamExt, future::BoxFuture, stream};
+use futures::{FutureExt, StreamExt, stream};
 
+use super::brokers;
 use crate::{Engine, Error, Result, now, watcher::Watcher};
 
 const SERVERS_AT_ONCE: usize = 128;
 const MOST_SERVERS: usize = 1000;
 
-/// Enough to see every replica, whichever way a broker rotates among them.
-pub(super) fn routing_calls(table: &Table) -> usize {
-    4 * table.config.as_ref().map_or(3, |config| config.replication(table.kind)).clamp(1, 10) as usize + 4
+impl Engine {
+    /// `servers` are ids, separated by commas or spaces.
+    pub async fn safe_to_stop(&self, cluster: &str, servers: &str) -> Result<StopReport> {
+        let typed: Vec<&str> = servers.split([',', ' ', '\n']).filter(|id| !id.is_empty()).collect();
+        if !(1..=MOST_SERVERS).contains(&typed.len()) {
+            return Err(Error::Invalid(format!("Name from 1 to {MOST_SERVERS} servers.")));
+        }
+        let watcher = self.watcher(cluster).await?;
+        let (_, report) = assess_stop(&watcher, &typed).await?;
+        Ok(report)
+    }
 }
 
-/// The enabled tables of these servers, smallest first, since a routing table is as large as its table.
-pub(super) fn routed_tables<'a>(picture: &'a Picture, servers: &'a [String]) -> Vec<(&'a Table, &'a Segments)> {
-    let mut tables = Vec::from_iter(tables_on(picture, servers).filter(|(_, segments)| segments.ideal.enabled));
-    tables.sort_by_key(|(_, segments)| segments.len());
-    tables
-}
+/// `typed` are servers' ids, however they were spelled. Also returns the picture that was judged.
+pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Arc<Picture>, StopReport)> {
+    let picture = watcher.look_afresh().await?.picture;
+    let mut servers = Vec::new();
+    for id in typed {
+        servers.push(picture.server(id).map_err(Error::NotFound)?.id.clone());
+    }
+    servers.sort();
+    servers.dedup();
+    let names: Vec<String> =
+        TablesOn::servers(&picture, &servers).known.iter().map(|(table, _)| table.name.clone()).collect();
+    let picture = watcher.look_closely(&names).await?.picture;
 
-pub(super) fn rotates(table: &Table) -> bool {
-    !table.config.as_ref().is_ok_and(|config| config.routes_to_fixed_replica())
+    let pinot = watcher.pinot();
+    let tables = TablesOn::servers(&picture, &servers).enabled();
+    let mut witness = Witness::default();
+    ask_servers(&pinot, &picture, &tables, &mut witness).await;
+    ask_brokers(&pinot, &tables, &servers, &mut witness).await;
+    let report = stop::judge(&picture, &servers, &witness, now());
+    Ok((picture, report))
 }
 
 fn serving(segments: &Segments) -> impl Iterator<Item = &String> {
     segments.layout().servers().iter().zip(&segments.shares).filter(|(_, share)| share.serving > 0).map(|(id, _)| id)
 }
 
-async fn witness(pinot: &Pinot, picture: &Picture, servers: &[String]) -> Witness {
-    let (tables, mut witness) = (routed_tables(picture, servers), Witness::default());
-    let holders = BTreeSet::from_iter(tables.iter().flat_map(|(_, segments)| serving(segments)));
-    let asks = holders
-        .iter()
-        .filter_map(|id| picture.instances.get(*id))
-        .map(|server| -> BoxFuture<_> { Box::pin(async move { (server.id.clone(), pinot.pulse(server).await) }) });
-    let pulses: BTreeMap<_, _> = stream::iter(Vec::from_iter(asks)).buffer_unordered(SERVERS_AT_ONCE).collect().await;
-    let is_reachable = pulses.values().flatten().any(|pulse| *pulse == Pulse::Answers);
-    if is_reachable {
-        let silent = pulses.into_iter().filter(|(_, pulse)| *pulse != Some(Pulse::Answers));
-        witness.absent.extend(silent.map(|(id, _)| (id, "does not answer")));
-    } else if !pulses.is_empty() {
-        witness
-            .doubts
-            .push("Decant reaches no server's admin port, so a crash in the last 30 s would not show.".to_owned());
-    }
+fn all_serving<'a>(tables: &[(&Table, &'a Segments)]) -> BTreeSet<&'a String> {
+    tables.iter().flat_map(|(_, segments)| serving(segments)).collect()
+}
 
-    let tables = Vec::from_iter(tables.into_iter().filter(|(table, _)| rotates(table)));
-    let peers = tables.iter().flat_map(|(_, segments)| serving(segments));
-    let mut unseen = BTreeSet::from_iter(peers.filter(|id| !witness.absent.contains_key(*id) && !servers.contains(id)));
+async fn ask_servers(pinot: &Pinot, picture: &Picture, tables: &[(&Table, &Segments)], witness: &mut Witness) {
+    let mut asks = Vec::new();
+    for server in all_serving(tables).into_iter().filter_map(|id| picture.instances.get(id)) {
+        asks.push(async move { (server.id.clone(), pinot.pulse(server).await == Some(Pulse::Answers)) }.boxed());
+    }
+    let answers: Vec<(String, bool)> = stream::iter(asks).buffer_unordered(SERVERS_AT_ONCE).collect().await;
+    if answers.iter().any(|(_, has_answered)| *has_answered) {
+        let silent = answers.into_iter().filter(|(_, has_answered)| !has_answered);
+        witness.absent.extend(silent.map(|(id, _)| (id, "does not answer")));
+    } else if !answers.is_empty() {
+        let doubt = "Decant reaches no server's admin port, so a crash in the last 30 s would not show.";
+        witness.doubts.push(doubt.to_owned());
+    }
+}
+
+async fn ask_brokers(pinot: &Pinot, tables: &[(&Table, &Segments)], stopping: &[String], witness: &mut Witness) {
+    let mut unseen = all_serving(tables);
+    unseen.retain(|id| !witness.absent.contains_key(*id) && !stopping.contains(id));
     for (table, segments) in tables {
-        let sought = BTreeSet::from_iter(serving(segments).filter(|id| unseen.contains(id)).cloned());
+        let sought: BTreeSet<String> = serving(segments).filter(|id| unseen.contains(id)).cloned().collect();
         if sought.is_empty() {
             continue;
         }
-        match pinot.routing(&table.name, &sought, routing_calls(table)).await {
+        match brokers::picks(pinot, table, &sought).await {
             Ok(brokers) => unseen.retain(|id| !brokers.iter().all(|picked| picked.contains(*id))),
-            Err(error) => {
-                witness.doubts.push(format!("Routing cannot be read. {error}"));
-                return witness;
+            Err(unread) => {
+                witness.doubts.push(format!("Routing cannot be read. {unread}"));
+                return;
             }
         }
     }
     witness.absent.extend(unseen.into_iter().map(|id| (id.clone(), "gets no queries from some broker")));
-    witness
-}
-
-/// `typed` are servers' ids, however they were spelled.
-pub(crate) async fn look(watcher: &Watcher, typed: &[String]) -> Result<(std::sync::Arc<Picture>, StopReport)> {
-    let picture = watcher.look_afresh().await?.picture;
-    let named = typed.iter().map(|id| picture.server(id).map(|server| server.id.clone()).map_err(Error::NotFound));
-    let servers = Vec::from_iter(named.collect::<Result<BTreeSet<_>>>()?);
-    let tables = Vec::from_iter(tables_on(&picture, &servers).map(|(table, _)| table.name.clone()));
-    let picture = watcher.look_closely(&tables).await?.picture;
-    let report = stop::judge(&picture, &servers, &witness(&watcher.pinot(), &picture, &servers).await, now());
-    Ok((picture, report))
-}
-
-impl Engine {
-    /// `servers` are ids, separated by commas or spaces.
-    pub async fn safe_to_stop(&self, cluster: &str, servers: &str) -> Result<StopReport> {
-        let typed = Vec::from_iter(servers.split([',', ' ', '\n']).filter(|id| !id.is_empty()).map(str::to_owned));
-        if !(1..=MOST_SERVERS).contains(&typed.len()) {
-            return Err(Error::Invalid(format!("Name from 1 to {MOST_SERVERS} servers.")));
-        }
-        Ok(look(&*self.watcher(cluster).await?, &typed).await?.1)
-    }
 }

@@ -1,71 +1,83 @@
-//! Looks at the rebalanced tables again, through the controller and not through Decant's own picture.
+//! Looks at the moved tables again, through the controller and not through Decant's own picture.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use decant_plan::{
-    checks::moves::{
-        Moves,
-        verify::{self, Faults},
+    checks::{
+        moves::{
+            Target,
+            verify::{self, Comparison, TableFaults, ViewFaults},
+        },
+        replicas::ReplicaStates,
     },
-    receipt::{Check, Outcome},
-    seen::Unread,
+    model::{Layout, options::BOOTSTRAP},
+    picture::Health,
+    receipt::Check,
+    seen::{Seen, Unread},
 };
 
 use super::{Work, notes};
-use crate::{Result, runner::JobContext};
+use crate::{Result, runner::JobContext, watcher::Watcher};
 
 /// A segment that has just arrived or committed takes a moment to show in the view.
-const LOOKS: u32 = 10;
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const SETTLE_FOR: Duration = Duration::from_secs(10);
+
+/// The notes that the verification rests on. Those of a large table are megabytes.
+pub(crate) fn evidence(work: &Work) -> Vec<String> {
+    let keys = |table: &str| [notes::moves(table).key().to_owned(), notes::target(table).key().to_owned()];
+    work.tables.iter().flat_map(|table| keys(&table.name)).collect()
+}
 
 pub(crate) async fn verify_tables(job: &JobContext, work: &Work) -> Result<Vec<Check>> {
-    let all = async {
-        let mut all = Vec::new();
-        for (table, _) in &work.tables {
-            all.push(faults(job, &work.cluster, table).await?);
-        }
-        Result::<_>::Ok(all)
-    };
-    let checks = verify::checks(&all.await.map_err(Unread::from));
-    if checks.iter().all(|check| check.outcome == Outcome::Passed) {
-        // The target of a large table is megabytes, and the receipt now stands for it.
-        for (table, _) in &work.tables {
-            job.forget(&notes::moves(table)).await?;
-        }
+    let watcher = job.engine.watcher(&work.cluster).await?;
+    let mut tables = Vec::new();
+    for table in &work.tables {
+        tables.push(match faults(job, work, &watcher, &table.name).await {
+            Ok(faults) => faults,
+            Err(error) => {
+                let unread = Unread::from(error);
+                TableFaults { off_target: Err(unread.clone()), view: Err(unread) }
+            }
+        });
     }
-    Ok(checks)
+    Ok(verify::checks(&tables))
 }
 
-async fn faults(job: &JobContext, cluster: &str, table: &str) -> Result<Faults> {
-    let (watcher, moves) =
-        (job.engine.watcher(cluster).await?, job.recall::<Moves>(&notes::moves(table)).await?.unwrap_or_default());
-    let disabled =
-        watcher.sight().picture.table(table).is_some_and(|own| own.has(decant_plan::picture::Health::Disabled));
-    let (mut first, mut look) = (None, 1);
-    loop {
+async fn faults(job: &JobContext, work: &Work, watcher: &Watcher, table: &str) -> Result<TableFaults> {
+    let target = job.journal.read(&notes::target(table)).await?;
+    let is_disabled = watcher.sight().picture.table(table).is_some_and(|table| table.has(Health::Disabled));
+    let meant_to_be_disabled = is_disabled && target.as_ref().is_none_or(|target| target.disabled);
+    let first_ideal = OnceLock::new();
+    let look = || async {
         let (ideal, view) = watcher.pinot().layouts(table).await?;
-        let faults = Faults::of(&moves, first.get_or_insert_with(|| ideal.clone()), &ideal, &view, !disabled);
-        if faults.differences.is_empty() || !faults.errors.is_empty() || look == LOOKS {
-            return Ok(faults);
-        }
-        look += 1;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
-    }
+        let states = ReplicaStates::of(first_ideal.get_or_init(|| ideal.clone()), &ideal, &view);
+        Ok((ideal, ViewFaults::of(&states, meant_to_be_disabled)))
+    };
+    let (ideal, view) = job.settle(SETTLE_FOR, look, |(_, view)| view.is_final()).await?;
+    // A job that Decant 0.1.0 began has recorded only its moves.
+    let off_target = off_target(job, work, watcher, table, &target.unwrap_or_default(), &ideal).await;
+    Ok(TableFaults { off_target, view: Ok(view) })
 }
 
-/// Every table counts, since one may have been created on the server while it was drained.
-pub(crate) async fn emptied(job: &JobContext, cluster: &str, server: &str) -> Check {
-    let held = async {
-        let picture = job.engine.watcher(cluster).await?.look_afresh().await?.picture;
-        let mut held = Vec::new();
-        for table in &picture.tables {
-            let segments = table.segments.as_ref().map_err(Clone::clone)?;
-            let view = segments.view.as_ref().map_err(Clone::clone)?;
-            held.extend(
-                segments.layout().server_position(server).or(view.server_position(server)).map(|_| table.name.clone()),
-            );
-        }
-        Ok(held)
+async fn off_target(
+    job: &JobContext,
+    work: &Work,
+    watcher: &Watcher,
+    table: &str,
+    target: &Target,
+    ideal: &Layout,
+) -> Seen<Vec<String>> {
+    let Some(moves) = job.journal.read(&notes::moves(table)).await? else {
+        let reason = format!("The job has no record of where {table} should be. Plan it again to have it verified.");
+        return Err(Unread::because(reason));
     };
-    verify::emptied(server, &held.await)
+    let mut comparison = Comparison::of(table, &moves, target, ideal);
+    if comparison.needs_dry_run() {
+        let preview = watcher.pinot().preview(table, &work.options.with(BOOTSTRAP, false), false).await?;
+        if let Some(why) = preview.refusal {
+            return Err(Unread::because(format!("Pinot cannot say where {table} should be: {why}")));
+        }
+        comparison.consult(&preview.target);
+    }
+    comparison.faults()
 }

@@ -1,11 +1,19 @@
-//! The signs that a new server has taken over. Each comes at its own moment, and none is enough alone.
+//! The signs that a server which has started has taken over. Each comes at its own moment, and none is enough alone.
 
+use super::TablesOn;
 use crate::{
-    picture::Picture,
-    receipt::Check,
+    checks::replicas::Condition,
+    model::InstanceState,
+    picture::{Picture, Position, Segments},
+    receipt::{Check, Outcome},
     seen::{Seen, Unread},
     words::{self, count},
 };
+
+/// Offsets are read a moment apart, so a consumer this near counts as level.
+const NEAR_ENOUGH: u64 = 1000;
+/// In what remains to be waited for, one replica outweighs any lag.
+const ROWS_PER_REPLICA: u64 = 1 << 40;
 
 pub struct Signs<'a> {
     pub picture: &'a Picture,
@@ -16,66 +24,173 @@ pub struct Signs<'a> {
     pub ready: Seen<bool>,
     /// Helix's messages that it has yet to act on.
     pub messages: Seen<usize>,
-    pub routed: Seen<bool>,
-    /// The partitions in which it is behind the stream and behind every other replica.
-    pub behind: Seen<Vec<String>>,
+    pub routing: Seen<Routing>,
+    pub lag: Seen<Lag>,
 }
 
-fn either(holds: bool, yes: impl Into<String>, no: impl Into<String>) -> Result<String, String> {
-    if holds { Ok(yes.into()) } else { Err(no.into()) }
+/// What the brokers of a server's tables answered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Routing {
+    pub asked: usize,
+    /// Those that send it queries.
+    pub picking: usize,
+}
+
+/// Where a server's consumers are behind the stream and behind every other replica.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Lag {
+    pub places: Vec<String>,
+    pub rows: u64,
+}
+
+impl Lag {
+    /// `consuming` is how many consuming segments of the table the server is assigned.
+    pub fn add_table(&mut self, table: &str, server: &str, consuming: u64, positions: &[Position]) -> Seen<()> {
+        let (of_server, of_peers): (Vec<&Position>, Vec<_>) =
+            positions.iter().partition(|position| position.server == server);
+        for position in &of_server {
+            let peers = of_peers.iter().filter(|peer| peer.partition == position.partition);
+            let goal = peers.filter_map(|peer| peer.offset).chain(position.latest).min();
+            let (Some(goal), Some(offset)) = (goal, position.offset) else {
+                return Err(Unread::because(format!("The offsets of {table} cannot be compared.")));
+            };
+            if offset + NEAR_ENOUGH < goal {
+                self.places.push(format!("partition {} of {table}", position.partition));
+                self.rows += goal - offset;
+            }
+        }
+        if (of_server.len() as u64) < consuming {
+            self.places.push(table.to_owned());
+            // A consumer that has not begun may be any distance behind.
+            self.rows += ROWS_PER_REPLICA;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Readiness {
+    pub checks: Vec<Check>,
+    /// It falls for as long as the server gets on: first with the replicas that it lacks, then with its lag.
+    pub remaining: u64,
+}
+
+impl Readiness {
+    /// The first sign with this outcome, in words.
+    pub fn first(&self, outcome: Outcome) -> Option<String> {
+        let check = self.checks.iter().find(|check| check.outcome == outcome)?;
+        Some(format!("{}: {}", check.name, check.found))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.checks.iter().all(|check| matches!(check.outcome, Outcome::Passed | Outcome::Skipped))
+    }
+}
+
+/// The replicas that a server should have up.
+#[derive(Default)]
+struct Loading {
+    assigned: u64,
+    lacking: u64,
+    /// How many it lacks of each table, in words.
+    tables: Vec<String>,
+}
+
+impl Loading {
+    fn add_table(&mut self, table: &str, segments: &Segments, server: &str) {
+        let layout = segments.layout();
+        let mut lacking = 0;
+        for at in 0..segments.len() {
+            let Some(replica) = layout.replicas(at).iter().find(|replica| layout.server(**replica) == server) else {
+                continue;
+            };
+            let condition = Condition::of(replica.state, segments.state_in_view(at, *replica));
+            if condition != Condition::SwitchedOff {
+                self.assigned += 1;
+                lacking += u64::from(condition != Condition::Settled);
+            }
+        }
+        if lacking > 0 {
+            self.lacking += lacking;
+            self.tables.push(format!("{lacking} of {table}"));
+        }
+    }
 }
 
 impl Signs<'_> {
-    /// The replicas that it should serve, and the tables of which it lacks some.
-    fn replicas(&self) -> Seen<(u64, Vec<String>)> {
-        let (mut all, mut lacking, own) = (0, Vec::new(), [self.server.to_owned()]);
-        for (table, segments) in
-            super::stop::tables_on(self.picture, &own).filter(|(_, segments)| segments.ideal.enabled)
-        {
-            segments.view.as_ref().map_err(Clone::clone)?;
-            let (layout, mut missing) = (segments.layout(), 0);
-            for at in 0..segments.len() {
-                for replica in
-                    layout.replicas(at).iter().filter(|own| own.state.is_up() && layout.server(**own) == self.server)
-                {
-                    all += 1;
-                    missing += u64::from(segments.state_in_view(at, *replica) != Some(replica.state));
-                }
-            }
-            lacking.extend((missing > 0).then(|| format!("{missing} of {}", table.name)));
+    pub fn judge(&self) -> Readiness {
+        let tables = TablesOn::servers(self.picture, &[self.server]);
+        let mut loading = Loading::default();
+        for (table, segments) in tables.enabled().into_iter().filter(|(_, segments)| segments.view.is_ok()) {
+            loading.add_table(&table.name, segments, self.server);
         }
-        Ok((all, lacking))
-    }
-
-    pub fn checks(&self) -> Vec<Check> {
-        let instance = self.picture.instances.get(self.server).filter(|own| !own.unreadable);
-        let instance = instance.ok_or_else(|| Unread::because("Its config cannot be read."));
-        vec![
-            Check::that("Process", "A new ZooKeeper session").judge(&self.session, |session| {
-                match session.as_deref() {
-                    None => Err("None is connected".to_owned()),
-                    now => either(now != self.old_session, "A new one", "Still the old one"),
-                }
-            }),
-            Check::that("Replicas", "Each as in the ideal state").judge(&self.replicas(), |(all, lacking)| {
-                either(
-                    lacking.is_empty(),
-                    format!("{} up", count(*all, "replica")),
-                    format!("It lacks {}", words::list(lacking)),
-                )
-            }),
+        // These checks go table by table, so they cannot pass while a table is unreadable.
+        let doubt = tables.doubt();
+        let of_every_table = |check: Check| match &doubt {
+            Some(doubt) if check.outcome != Outcome::Failed => {
+                Check { outcome: Outcome::Unknown, found: doubt.reason.clone(), ..check }
+            }
+            _ => check,
+        };
+        let checks = vec![
+            self.process(),
+            of_every_table(replicas(&loading)),
             Check::that("Helix messages", "None left")
                 .judge(&self.messages, |left| either(*left == 0, "None left", count(*left, "message"))),
             Check::that("Readiness", "Its own check passes")
                 .judge(&self.ready, |ready| either(*ready, "Ready", "Not ready")),
-            Check::that("Instance config", "Enabled, and not marked as shutting down").judge(&instance, |own| {
-                either(own.state() == crate::model::InstanceState::Live, "Live", own.state().label())
-            }),
-            Check::that("Routing", "Brokers send it queries")
-                .judge(&self.routed, |routed| either(*routed, "They do", "Not yet")),
-            Check::that("Consumers", "Caught up with the stream or with a peer").judge(&self.behind, |behind| {
-                either(behind.is_empty(), "None is behind", format!("Behind in {}", words::list(behind)))
-            }),
-        ]
+            self.instance_config(),
+            of_every_table(self.routing(&tables)),
+            of_every_table(self.consumers()),
+        ];
+        let rows = self.lag.as_ref().map_or(u64::MAX, |lag| lag.rows).min(ROWS_PER_REPLICA - 1);
+        Readiness { checks, remaining: loading.lacking.saturating_mul(ROWS_PER_REPLICA).saturating_add(rows) }
     }
+
+    fn process(&self) -> Check {
+        Check::that("Process", "A new ZooKeeper session").judge(&self.session, |session| match session.as_deref() {
+            None => Err("None is connected".to_owned()),
+            session => either(session != self.old_session, "A new one", "Still the old one"),
+        })
+    }
+
+    fn instance_config(&self) -> Check {
+        let state = match self.picture.instances.get(self.server) {
+            Some(instance) if !instance.unreadable => Ok(instance.state()),
+            _ => Err(Unread::because("Its config cannot be read.")),
+        };
+        Check::that("Instance config", "Enabled, and not marked as shutting down")
+            .judge(&state, |state| either(*state == InstanceState::Live, "Live", state.label()))
+    }
+
+    fn routing(&self, tables: &TablesOn) -> Check {
+        let check = Check::that("Routing", "Brokers send it queries");
+        if tables.enabled().is_empty() {
+            return check.is(Outcome::Skipped, "It holds no enabled table, so there is no query for it");
+        }
+        if matches!(self.routing, Ok(Routing { asked: 0, .. })) {
+            return check.is(Outcome::Unknown, "No broker was asked.");
+        }
+        check.judge(&self.routing, |Routing { asked, picking }| {
+            either(picking == asked, "They do", format!("Only {picking} of {} so far", count(*asked, "broker")))
+        })
+    }
+
+    fn consumers(&self) -> Check {
+        Check::that("Consumers", "Caught up with the stream or with a peer").judge(&self.lag, |lag| {
+            either(lag.places.is_empty(), "None is behind", format!("Behind in {}", words::list(&lag.places)))
+        })
+    }
+}
+
+fn replicas(loading: &Loading) -> Check {
+    let check = Check::that("Replicas", "Each as in the ideal state");
+    match loading.lacking {
+        0 => check.is(Outcome::Passed, format!("{} up", count(loading.assigned, "replica"))),
+        _ => check.is(Outcome::Failed, format!("It lacks {}", words::list(&loading.tables))),
+    }
+}
+
+fn either(holds: bool, yes: impl Into<String>, no: impl Into<String>) -> Result<String, String> {
+    if holds { Ok(yes.into()) } else { Err(no.into()) }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MoveProgress, ServerProgress};
+use super::{MoveProgress, ServerProgress, follow::Asked};
 use crate::{Time, finding::Finding, model::PinotJob};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub struct TableBoard {
     pub message: Option<String>,
     /// Until it begins, the replicas and bytes that the plan expects to add.
     pub expected: (u64, u64),
-    pub standing: Option<MoveProgress>,
+    #[serde(rename = "standing")]
+    pub progress: Option<MoveProgress>,
     /// The fewest serving replicas that Decant has seen.
     pub lowest_serving: Option<u32>,
     /// Each of Pinot's attempts, oldest first, as last seen. They stay when Pinot forgets them.
@@ -44,44 +45,53 @@ pub struct Board {
 
 impl TableBoard {
     pub fn total(&self) -> ServerProgress {
-        let planned = ServerProgress { adds: self.expected.0, bytes: self.expected.1, ..ServerProgress::default() };
-        self.standing.as_ref().map_or(planned, MoveProgress::total)
+        let (adds, bytes) = self.expected;
+        match &self.progress {
+            Some(progress) => progress.total(),
+            None => ServerProgress { adds, bytes, ..ServerProgress::default() },
+        }
     }
 
-    pub fn update(&mut self, standing: MoveProgress, now: Time) {
-        if self.standing.as_ref().is_none_or(|before| before.servers != standing.servers) {
+    pub fn update(&mut self, progress: &MoveProgress, now: Time) {
+        if self.progress.as_ref().is_none_or(|before| before.servers != progress.servers) {
             self.moved_at = Some(now);
         }
-        self.lowest_serving = self.lowest_serving.into_iter().chain(standing.fewest_serving).min();
-        self.standing = Some(MoveProgress { lagging: BTreeMap::new(), ..standing });
+        self.lowest_serving = self.lowest_serving.into_iter().chain(progress.fewest_serving).min();
+        let servers = progress.servers.clone();
+        self.progress = Some(MoveProgress { servers, lagging: BTreeMap::new(), ..*progress });
     }
 
-    /// Updates a known attempt, and adds an unknown one if it `belongs` here.
-    pub fn note_attempt(&mut self, job: &PinotJob, belongs: bool) {
-        match self.attempts.iter_mut().find(|known| known.id == job.id) {
-            Some(known) => known.clone_from(job),
-            None => self.attempts.extend(belongs.then(|| job.clone())),
+    /// Updates the known attempts from Pinot's records, and adds those that `asked` has started.
+    pub fn note_attempts(&mut self, records: &[PinotJob], asked: &Asked) {
+        for known in &mut self.attempts {
+            if let Some(record) = records.iter().find(|record| record.id == known.id) {
+                known.clone_from(record);
+            }
         }
+        let is_new = |job: &&PinotJob| asked.started(job) && self.attempts.iter().all(|known| known.id != job.id);
+        let mut new: Vec<PinotJob> = records.iter().filter(is_new).cloned().collect();
+        new.sort_by_key(PinotJob::attempt);
+        self.attempts.extend(new);
     }
 }
 
 impl Board {
     pub fn total(&self) -> ServerProgress {
-        let mut total = ServerProgress::default();
-        self.tables.iter().for_each(|table| total += table.total());
-        total
+        self.tables.iter().map(TableBoard::total).sum()
     }
 
     pub fn servers(&self) -> BTreeMap<&str, ServerProgress> {
         let mut servers = BTreeMap::<&str, ServerProgress>::new();
-        for (server, progress) in self.tables.iter().flat_map(|table| &table.standing).flat_map(|own| &own.servers) {
-            *servers.entry(server).or_default() += *progress;
+        for table in self.tables.iter().flat_map(|table| &table.progress) {
+            for (server, progress) in &table.servers {
+                *servers.entry(server).or_default() += *progress;
+            }
         }
         servers
     }
 
     pub fn fewest_serving(&self) -> Option<u32> {
-        self.tables.iter().filter_map(|table| table.standing.as_ref()?.fewest_serving).min()
+        self.tables.iter().filter_map(|table| table.progress.as_ref()?.fewest_serving).min()
     }
 
     pub fn lowest_serving(&self) -> Option<u32> {

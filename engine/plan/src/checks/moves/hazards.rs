@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Move, Moves, Outlook, Sizes, TableOutlook, simulate::Rules};
+use super::{Move, Moves, Outlook, ServerImpact, Sizes, TableOutlook, simulate::Rules};
 use crate::{
     finding::Finding,
     model::{
-        InstanceState, Layout, LlcName, Options, Preview,
+        InstanceState, Layout, LlcName, Options, Preview, SegmentStatus,
         options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
     },
     picture::{Health, Picture, Segments, Table},
-    seen::Seen,
+    seen::{Seen, Unread},
     words::{self, agree, bytes, count},
 };
 
@@ -35,9 +35,13 @@ pub fn check_table(
     options: &Options,
 ) -> (Option<TableOutlook>, Vec<Finding>) {
     let mut findings = Vec::from_iter(running(picture, table));
-    let outlook = assess(picture, table, preview, options, &mut findings);
-    let outlook = outlook.map_err(|blocker| findings.push(*blocker)).ok();
-    (outlook, findings)
+    match assess(picture, table, preview, options, &mut findings) {
+        Ok(outlook) => (Some(outlook), findings),
+        Err(blocker) => {
+            findings.push(*blocker);
+            (None, findings)
+        }
+    }
 }
 
 fn assess(
@@ -48,11 +52,12 @@ fn assess(
     findings: &mut Vec<Finding>,
 ) -> Result<TableOutlook, Box<Finding>> {
     let name = &table.name;
-    let unknown = |unread: &crate::seen::Unread| {
+    let unknown = |unread: &Unread| {
         let finding = Finding::blocker("rebalance.unknown", format!("The rebalance of {name} cannot be previewed"));
         finding.because(&unread.reason).remedy("Remove the cause, then plan again.")
     };
-    let (config, segments) = (table.config.as_ref().map_err(unknown)?, table.segments.as_ref().map_err(unknown)?);
+    let config = table.config.as_ref().map_err(unknown)?;
+    let segments = table.segments.as_ref().map_err(unknown)?;
     let preview = preview.as_ref().map_err(unknown)?;
     let keyed = config.is_keyed();
     if keyed && !options.flag(CONSUMING) {
@@ -78,11 +83,15 @@ fn assess(
     };
     findings.extend(receivers(&outlook));
     findings.extend(donors(name, &moves, &outlook, options));
-    findings.extend(disabled(name, segments, options).filter(|_| outlook.moving_segments > 0));
+    if outlook.moving_segments > 0 {
+        findings.extend(disabled(name, segments, options));
+    }
     findings.extend(lost_files(name, segments, &moves, outlook.floor, options));
     // A dedup table may part with the segments whose keys it has forgotten.
     let tiered = config.is_dedup() && (options.flag(UPDATE_TIER) || config.0["tierConfigs"].get(0).is_some());
-    findings.extend(split_partitions(name, &preview.target).filter(|_| keyed && !tiered));
+    if keyed && !tiered {
+        findings.extend(split_partitions(name, &preview.target));
+    }
     findings.extend(downtime(&outlook, options));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
@@ -98,71 +107,91 @@ fn running(picture: &Picture, table: &Table) -> Option<Finding> {
     )
 }
 
-fn receivers(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
-    let down = |state| !matches!(state, InstanceState::Live | InstanceState::Unrouted);
-    outlook.servers.iter().filter(move |one| one.adds.replicas > 0 && down(one.state)).map(|one| {
-        let state = one.state.label().to_lowercase();
-        Finding::blocker("rebalance.receiver_down", format!("{} would receive replicas, but is {state}", one.server))
-            .because("Pinot assigns to every server with the tag, and would then wait for it.")
-            .remedy(format!(
-                "{} it, or take its tags off.",
-                if one.state == InstanceState::Disabled { "Enable" } else { "Start" }
-            ))
-    })
+fn is_down(server: &ServerImpact) -> bool {
+    matches!(server.state, InstanceState::Dead | InstanceState::Disabled)
+}
+
+fn receivers(outlook: &TableOutlook) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for ServerImpact { server, state, adds, .. } in &outlook.servers {
+        if adds.replicas == 0 || matches!(state, InstanceState::Live | InstanceState::Unrouted) {
+            continue;
+        }
+        let title = format!("{server} would receive replicas, but is {}", state.label().to_lowercase());
+        let revive = if *state == InstanceState::Disabled { "Enable" } else { "Start" };
+        findings.push(
+            Finding::blocker("rebalance.receiver_down", title)
+                .because("Pinot assigns to every server with the tag, and would then wait for it.")
+                .remedy(format!("{revive} it, or take its tags off.")),
+        );
+    }
+    findings
 }
 
 /// Before its first step, Pinot waits until every replica of a moving segment is up, even one that it is about to drop.
 fn donors(name: &str, moves: &Moves, outlook: &TableOutlook, options: &Options) -> Vec<Finding> {
-    let holders: BTreeSet<u16> = moves.segments.iter().flat_map(|one| moves.from(one)).copied().collect();
-    let holders = holders.into_iter().map(|at| &outlook.servers[usize::from(at)]);
-    let down = holders.filter(|one| matches!(one.state, InstanceState::Dead | InstanceState::Disabled));
-    down.filter(|one| !options.flag(DOWNTIME) && !options.flag(BEST_EFFORTS) && one.adds.replicas == 0)
-        .map(|one| {
-            let (server, state) = (&one.server, one.state.label().to_lowercase());
-            Finding::blocker(
-                "rebalance.donor_down",
-                format!("{server} holds moving segments of {name}, but is {state}"),
-            )
-            .because("Pinot would wait for those replicas to serve before it moves anything.")
-            .remedy(match one.state {
-                InstanceState::Disabled => "Enable it.",
-                _ => {
-                    "Start it, or turn on downtime, which waits for nothing. The plan then says whether queries suffer."
-                }
-            })
-        })
-        .collect()
+    if options.flag(DOWNTIME) || options.flag(BEST_EFFORTS) {
+        return Vec::new();
+    }
+    let holders: BTreeSet<u16> = moves.segments.iter().flat_map(|moving| moves.from(moving)).copied().collect();
+    let mut findings = Vec::new();
+    for holder in holders.into_iter().map(|at| &outlook.servers[usize::from(at)]) {
+        if !is_down(holder) || holder.adds.replicas > 0 {
+            continue;
+        }
+        let state = holder.state.label().to_lowercase();
+        let title = format!("{} holds moving segments of {name}, but is {state}", holder.server);
+        let remedy = match holder.state {
+            InstanceState::Disabled => "Enable it.",
+            _ => "Start it, or turn on downtime, which waits for nothing. The plan then says whether queries suffer.",
+        };
+        findings.push(
+            Finding::blocker("rebalance.donor_down", title)
+                .because("Pinot would wait for those replicas to serve before it moves anything.")
+                .remedy(remedy),
+        );
+    }
+    findings
 }
 
 fn disabled(name: &str, segments: &Segments, options: &Options) -> Option<Finding> {
-    (!segments.ideal.enabled && !options.flag(DOWNTIME)).then(|| {
-        Finding::blocker("rebalance.disabled", format!("{name} is disabled"))
-            .because("No replica would load, so no step would end.")
-            .remedy("Enable it, or turn on downtime.")
-    })
+    if segments.ideal.enabled || options.flag(DOWNTIME) {
+        return None;
+    }
+    let finding = Finding::blocker("rebalance.disabled", format!("{name} is disabled"))
+        .because("No replica would load, so no step would end.")
+        .remedy("Enable it, or turn on downtime.");
+    Some(finding)
 }
 
 /// Unless a floor holds, a segment can be dropped wherever it serves before a peer has fetched it.
 fn lost_files(name: &str, segments: &Segments, moves: &Moves, floor: u32, options: &Options) -> Option<Finding> {
-    let (layout, floor_holds) = (segments.layout(), floor > 0 && !options.flag(BEST_EFFORTS));
-    let keeps_none = |one: &&Move| {
-        let stays = |server: &str| moves.to(one).iter().any(|at| moves.servers[usize::from(*at)] == server);
-        let serves_on = |at: usize| {
-            layout.replicas(at).iter().any(|replica| stays(layout.server(*replica)) && segments.serves(at, *replica))
-        };
-        !floor_holds && !layout.names().position(&one.name).is_some_and(serves_on)
-    };
-    let facts = |one: &Move| segments.facts(segments.layout().names().position(&one.name)?);
-    let no_copy = |one: &&Move| {
-        facts(one).is_none_or(|facts| facts.only_on_servers || facts.status == crate::model::SegmentStatus::Committing)
-    };
-    let lost: Vec<&Move> = moves.segments.iter().filter(keeps_none).filter(no_copy).collect();
-    (!lost.is_empty()).then(|| {
+    if floor > 0 && !options.flag(BEST_EFFORTS) {
+        return None;
+    }
+    let lost: Vec<&Move> = moves.segments.iter().filter(|moving| !keeps_a_copy(segments, moves, moving)).collect();
+    if lost.is_empty() {
+        return None;
+    }
+    let remedy =
+        "Upload them to the deep store, or rebalance with a floor of at least 1 and without downtime or best efforts.";
+    let finding =
         Finding::blocker("rebalance.no_file", format!("{} of {name} could be lost", count(lost.len(), "segment")))
             .because("No deep-store copy is recorded for them, and every replica that serves could be dropped at once.")
-.remedy("Upload them to the deep store, or rebalance with a floor of at least 1 and without downtime or best efforts.")
-            .about(lost.iter().map(|one| &one.name))
-    })
+            .remedy(remedy)
+            .about(lost.iter().map(|moving| &moving.name));
+    Some(finding)
+}
+
+/// Whether the deep store has the segment, or a serving replica of it stays where it is.
+fn keeps_a_copy(segments: &Segments, moves: &Moves, moving: &Move) -> bool {
+    let layout = segments.layout();
+    let Some(at) = layout.names().position(&moving.name) else { return false };
+    let is_stored =
+        segments.facts(at).is_some_and(|facts| !facts.only_on_servers && facts.status != SegmentStatus::Committing);
+    let stays = |server: &str| moves.to(moving).iter().any(|at| moves.servers[usize::from(*at)] == server);
+    is_stored
+        || layout.replicas(at).iter().any(|replica| stays(layout.server(*replica)) && segments.serves(at, *replica))
 }
 
 fn split(name: &str) -> Finding {
@@ -170,10 +199,12 @@ fn split(name: &str) -> Finding {
 }
 
 fn split_partitions(name: &str, target: &Layout) -> Option<Finding> {
-    let (mut first, mut parted) = (HashMap::new(), BTreeSet::new());
+    let mut first = HashMap::new();
+    let mut parted = BTreeSet::new();
     for (at, segment) in target.names().iter().enumerate() {
         // Pinot leaves a segment that is switched off where it is.
-        let Some(llc) = LlcName::parse(segment).filter(|_| target.replicas(at).iter().any(|one| one.state.is_up()))
+        let Some(llc) =
+            LlcName::parse(segment).filter(|_| target.replicas(at).iter().any(|replica| replica.state.is_up()))
         else {
             continue;
         };
@@ -182,17 +213,21 @@ fn split_partitions(name: &str, target: &Layout) -> Option<Finding> {
             parted.insert(llc.partition);
         }
     }
-    (!parted.is_empty()).then(|| {
-        split(name)
-            .because("A server must hold a whole partition to tell which row of a key is the newest.")
-            .remedy("Remove the tiers and the COMPLETED assignment from its config.")
-            .about(parted.iter().map(|partition| format!("partition {partition}")))
-    })
+    if parted.is_empty() {
+        return None;
+    }
+    let finding = split(name)
+        .because("A server must hold a whole partition to tell which row of a key is the newest.")
+        .remedy("Remove the tiers and the COMPLETED assignment from its config.")
+        .about(parted.iter().map(|partition| format!("partition {partition}")));
+    Some(finding)
 }
 
 fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
+    if outlook.fewest_serving != Some(0) {
+        return None;
+    }
     let (cause, remedy) = match outlook {
-        _ if outlook.fewest_serving != Some(0) => return None,
         _ if options.flag(DOWNTIME) => {
             ("In downtime mode, old replicas are dropped at once.", "Turn downtime off to avoid that.")
         }
@@ -208,20 +243,26 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
 }
 
 fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<Finding> {
-    let stays_down =
-        outlook.servers.iter().filter(|one| matches!(one.state, InstanceState::Dead | InstanceState::Disabled));
-    let stays_down = stays_down.filter(|one| one.before.replicas > one.drops.replicas);
-    let mut faults: Vec<String> =
-        stays_down.map(|one| format!("{} is {}", one.server, one.state.label().to_lowercase())).collect();
+    let mut faults = Vec::new();
+    for holder in &outlook.servers {
+        if is_down(holder) && holder.before.replicas > holder.drops.replicas {
+            faults.push(format!("{} is {}", holder.server, holder.state.label().to_lowercase()));
+        }
+    }
     let errors = segments.total().errors;
-    faults
-        .extend((errors > 0).then(|| format!("{} {} in error", count(errors, "replica"), agree(errors, "is", "are"))));
-    faults.extend((segments.count(Health::Unknown) > 0).then(|| "its external view cannot be read".to_owned()));
-    (!faults.is_empty()).then(|| {
-        Finding::warning("rebalance.unhealthy", format!("{name} is not healthy now"))
-            .because(format!("{}.", words::capitalised(&words::list(faults))))
-            .remedy("Pinot can stop at those replicas, and the job is verified only once all of them serve.")
-    })
+    if errors > 0 {
+        faults.push(format!("{} {} in error", count(errors, "replica"), agree(errors, "is", "are")));
+    }
+    if segments.count(Health::Unknown) > 0 {
+        faults.push("its external view cannot be read".to_owned());
+    }
+    if faults.is_empty() {
+        return None;
+    }
+    let finding = Finding::warning("rebalance.unhealthy", format!("{name} is not healthy now"))
+        .because(format!("{}.", words::capitalised(&words::list(faults))))
+        .remedy("Pinot can stop at those replicas, and the job is verified only once all of them serve.");
+    Some(finding)
 }
 
 fn prechecks(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
@@ -245,46 +286,57 @@ fn prechecks(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
 
 pub fn check_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
     let limit = options.disk_limit();
-    let full = outlook.servers.iter().filter(|one| one.overflows(limit)).map(|one| {
-        let peak = 100.0 * one.peak_share().unwrap_or_default();
-        Finding::blocker("rebalance.disk_full", format!("The disk of {} would be {peak:.0}% full", one.server))
-            .because(format!(
-                "It needs up to {} more, and the limit is {:.0}%.",
-                bytes(one.peak_bytes - one.before.bytes),
-                100.0 * limit
-            ))
-            .remedy("Try low disk or a batch size, add servers, or raise diskUtilizationThreshold.")
-    });
-    let silent =
-        outlook.servers.iter().filter(|one| one.adds.replicas > 0 && (one.disk.is_none() || outlook.bytes.is_none()));
-    let silent: Vec<&String> = silent.map(|one| &one.server).collect();
-    let unknown = (!silent.is_empty()).then(|| {
-        Finding::note(
-            "rebalance.disk_unknown",
-            format!("The room on {} is unknown", count(silent.len(), "receiving server")),
-        )
-        .because("They are older than Pinot 1.4, their admin ports are out of reach, or no size is recorded.")
-        .remedy("Compare the peaks below with their disks.")
-        .about(silent)
-    });
-    full.chain(unknown).collect()
+    let mut findings = Vec::new();
+    let mut unknown = Vec::new();
+    for impact in &outlook.servers {
+        if impact.overflows(limit) {
+            let peak = 100.0 * impact.peak_share().unwrap_or_default();
+            let more = bytes(impact.peak_bytes - impact.before.bytes);
+            findings.push(
+                Finding::blocker(
+                    "rebalance.disk_full",
+                    format!("The disk of {} would be {peak:.0}% full", impact.server),
+                )
+                .because(format!("It needs up to {more} more, and the limit is {:.0}%.", 100.0 * limit))
+                .remedy("Try low disk or a batch size, add servers, or raise diskUtilizationThreshold."),
+            );
+        }
+        if impact.adds.replicas > 0 && (impact.disk.is_none() || outlook.bytes.is_none()) {
+            unknown.push(&impact.server);
+        }
+    }
+    if !unknown.is_empty() {
+        let title = format!("The room on {} is unknown", count(unknown.len(), "receiving server"));
+        findings.push(
+            Finding::note("rebalance.disk_unknown", title)
+                .because("They are older than Pinot 1.4, their admin ports are out of reach, or no size is recorded.")
+                .remedy("Compare the peaks below with their disks.")
+                .about(unknown),
+        );
+    }
+    findings
 }
 
-pub fn check_options(options: &Options) -> impl Iterator<Item = Finding> {
-    let findings = [
-        options.flag(BEST_EFFORTS).then(|| {
+pub fn check_options(options: &Options) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if options.flag(BEST_EFFORTS) {
+        findings.push(
             Finding::warning("rebalance.best_efforts", "Pinot will go on past replicas that fail to load")
                 .because("It then drops working replicas, so the floor does not hold.")
-                .remedy("Turn off bestEfforts, unless you need to get past a known fault.")
-        }),
-        options.flag(UPDATE_TIER).then(|| {
+                .remedy("Turn off bestEfforts, unless you need to get past a known fault."),
+        );
+    }
+    if options.flag(UPDATE_TIER) {
+        findings.push(
             Finding::note("rebalance.estimate", "The placement is an estimate")
-                .because("Updating target tiers is a write, so the preview leaves it out.")
-        }),
-        (options.number(ATTEMPTS) > 1).then(|| {
+                .because("Updating target tiers is a write, so the preview leaves it out."),
+        );
+    }
+    if options.number(ATTEMPTS) > 1 {
+        findings.push(
             Finding::note("rebalance.retries", "Pinot may start this again by itself")
-                .because("Decant shows each attempt under this job.")
-        }),
-    ];
-    findings.into_iter().flatten()
+                .because("Decant shows each attempt under this job."),
+        );
+    }
+    findings
 }

@@ -1,9 +1,11 @@
 //! Judges the moving of replicas: what it would do, how far it has come, why it stands still, and how it ended.
 
 mod board;
+pub mod follow;
 mod hazards;
 mod outlook;
 mod progress;
+mod routes;
 mod simulate;
 pub mod stall;
 mod target;
@@ -13,8 +15,10 @@ pub use board::{Board, Phase, TableBoard};
 pub use hazards::{MISSES_SEGMENTS, check_disks, check_options, check_table};
 pub use outlook::{Holdings, Outlook, ServerImpact, TableOutlook};
 pub use progress::{Lagging, MoveProgress, ServerProgress};
+pub use routes::{Move, Moves, Sizes};
 pub use simulate::Stage;
-pub use target::{Move, Moves, Sizes};
+pub use stall::MoveRemedy;
+pub use target::Target;
 
 use crate::{
     finding::{Checks, Finding},
@@ -23,8 +27,12 @@ use crate::{
 
 /// Merges findings of one kind, and lists the checks that found nothing if `all_ran`.
 pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
-    let passes = |(codes, _): &&(&[&str], &str)| all_ran && !found.iter().any(|one| codes.contains(&&*one.code));
-    let passed = hazards::CLAIMS.iter().filter(passes).map(|(_, claim)| (*claim).to_owned()).collect();
+    let mut passed = Vec::new();
+    for (codes, claim) in hazards::CLAIMS {
+        if all_ran && !found.iter().any(|finding| codes.contains(&finding.code.as_str())) {
+            passed.push(claim.to_owned());
+        }
+    }
     let mut checks = Checks { findings: Vec::new(), passed };
     checks.add(crate::finding::merged(found));
     checks

@@ -39,6 +39,18 @@ pub struct ServerImpact {
 }
 
 impl ServerImpact {
+    fn none(picture: &Picture, server: &str) -> Self {
+        Self {
+            server: server.to_owned(),
+            state: picture.state_of(server),
+            before: Holdings::default(),
+            adds: Holdings::default(),
+            drops: Holdings::default(),
+            peak_bytes: 0,
+            disk: None,
+        }
+    }
+
     pub fn after(&self) -> Holdings {
         let Self { before, adds, drops, .. } = self;
         Holdings {
@@ -88,48 +100,38 @@ impl TableOutlook {
         sizes: Sizes,
         rules: Rules,
     ) -> Self {
-        let blank = |id: &String| {
-            let none = Holdings::default();
-            ServerImpact {
-                server: id.clone(),
-                state: picture.state_of(id),
-                before: none,
-                adds: none,
-                drops: none,
-                peak_bytes: 0,
-                disk: None,
-            }
-        };
-        let mut servers: Vec<ServerImpact> = moves.servers.iter().map(blank).collect();
+        let mut servers: Vec<ServerImpact> = moves.servers.iter().map(|id| ServerImpact::none(picture, id)).collect();
         let positions: Vec<usize> =
             now.layout().servers().iter().map(|id| moves.servers.partition_point(|other| other < id)).collect();
         for at in 0..now.len() {
-            let one = Holdings { replicas: 1, bytes: sizes.bytes(now, at) };
-            now.layout()
-                .replicas(at)
-                .iter()
-                .for_each(|replica| servers[positions[usize::from(replica.server)]].before += one);
+            let held = Holdings { replicas: 1, bytes: sizes.bytes(now, at) };
+            for replica in now.layout().replicas(at) {
+                servers[positions[usize::from(replica.server)]].before += held;
+            }
         }
         for moving in &moves.segments {
-            let one = Holdings { replicas: 1, bytes: moving.bytes };
-            moves.adds(moving).for_each(|server| servers[server].adds += one);
-            moves.drops(moving).for_each(|server| servers[server].drops += one);
+            let moved = Holdings { replicas: 1, bytes: moving.bytes };
+            for server in moves.adds(moving) {
+                servers[server].adds += moved;
+            }
+            for server in moves.drops(moving) {
+                servers[server].drops += moved;
+            }
         }
-        let serves: Vec<bool> = servers.iter().map(|one| one.state == InstanceState::Live).collect();
+        let serves: Vec<bool> = servers.iter().map(|server| server.state == InstanceState::Live).collect();
         let forecast = simulate(moves, rules, &serves);
-        servers
-            .iter_mut()
-            .zip(forecast.peak_growth)
-            .for_each(|(one, growth)| one.peak_bytes = one.before.bytes + growth);
+        for (server, growth) in servers.iter_mut().zip(forecast.peak_growth) {
+            server.peak_bytes = server.before.bytes + growth;
+        }
         let sum = |of: fn(&ServerImpact) -> u64| servers.iter().map(of).sum();
         Self {
             table: table.to_owned(),
             moving_segments: moves.segments.len() as u64,
-            adds: sum(|one| one.adds.replicas),
-            drops: sum(|one| one.drops.replicas),
-            bytes: (sizes.are_known() || moves.segments.is_empty()).then(|| sum(|one| one.adds.bytes)),
-            fewest_adds: sum(|one| one.adds.replicas.saturating_sub(one.drops.replicas)),
-            replication: moves.segments.iter().map(|one| moves.to(one).len() as u32).min().unwrap_or(0),
+            adds: sum(|server| server.adds.replicas),
+            drops: sum(|server| server.drops.replicas),
+            bytes: (sizes.are_known() || moves.segments.is_empty()).then(|| sum(|server| server.adds.bytes)),
+            fewest_adds: sum(|server| server.adds.replicas.saturating_sub(server.drops.replicas)),
+            replication: moves.segments.iter().map(|moving| moves.to(moving).len() as u32).min().unwrap_or(0),
             floor: rules.floor as u32,
             fewest_serving: forecast.fewest_serving.map(|fewest| fewest as u32),
             steps: forecast.steps,
@@ -155,21 +157,21 @@ pub struct Outlook {
 
 impl Outlook {
     pub fn of(picture: &Picture, mut tables: Vec<TableOutlook>, disks: &BTreeMap<String, Disk>) -> Self {
-        let (mut servers, several) = (BTreeMap::<String, ServerImpact>::new(), tables.len() > 1);
+        let mut servers = BTreeMap::<String, ServerImpact>::new();
+        let several = tables.len() > 1;
         for table in &mut tables {
-            for one in std::mem::take(&mut table.servers) {
-                let Some(sum) = servers.get_mut(&one.server) else {
-                    let (disk, state) = (disks.get(&one.server).copied(), picture.state_of(&one.server));
-                    servers.insert(one.server.clone(), ServerImpact { disk, state, ..one });
-                    continue;
-                };
-                sum.before += one.before;
-                sum.adds += one.adds;
-                sum.drops += one.drops;
-                sum.peak_bytes += one.peak_bytes;
+            for impact in std::mem::take(&mut table.servers) {
+                let id = &impact.server;
+                let sum = servers.entry(id.clone()).or_insert_with(|| ServerImpact::none(picture, id));
+                sum.disk = disks.get(id).copied();
+                sum.before += impact.before;
+                sum.adds += impact.adds;
+                sum.drops += impact.drops;
+                sum.peak_bytes += impact.peak_bytes;
             }
             if several {
-                (table.stages, table.prechecks) = Default::default();
+                table.stages.clear();
+                table.prechecks.clear();
             }
         }
         let sum = |of: fn(&TableOutlook) -> u64| tables.iter().map(of).sum();

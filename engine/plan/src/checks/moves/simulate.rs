@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     Moves,
-    target::{Sets, without},
+    routes::{Sets, without},
 };
 use crate::model::{
     Options,
@@ -31,14 +31,15 @@ impl Rules {
         if options.flag(DOWNTIME) {
             return Ok(Self { floor: 0, low_disk: false, batch: None, strict: false });
         }
-        let fewest = |size: &dyn Fn(&super::Move) -> usize| moves.segments.iter().map(size).min().unwrap_or(usize::MAX);
-        let (replicas, asked) = (fewest(&|one| moves.to(one).len()), options.number(FLOOR));
+        let replicas = moves.segments.iter().map(|moving| moves.to(moving).len()).min().unwrap_or(usize::MAX);
+        let asked = options.number(FLOOR);
         let floor = match usize::try_from(asked) {
             Ok(floor) if floor >= replicas => return Err(replicas),
             Ok(floor) => floor,
             Err(_) => replicas.saturating_sub(asked.unsigned_abs() as usize),
         };
-        let floor = if moves.segments.is_empty() { 0 } else { floor.min(fewest(&|one| moves.from(one).len())) };
+        let fewest_now = moves.segments.iter().map(|moving| moves.from(moving).len()).min().unwrap_or(0);
+        let floor = floor.min(fewest_now);
         Ok(Self { floor, low_disk: options.flag(LOW_DISK), batch: options.number(BATCH).try_into().ok(), strict })
     }
 }
@@ -47,7 +48,7 @@ impl Rules {
 pub type Stage = BTreeMap<String, Vec<String>>;
 
 #[derive(Debug, Clone, Default)]
-pub struct Forecast {
+pub struct Simulated {
     /// Absent if there are too many to simulate.
     pub steps: Option<u64>,
     /// Of any moving segment, at any time. Absent if nothing moves.
@@ -68,7 +69,7 @@ struct Simulation<'a> {
 
 /// What Pinot keeps in mind during one step.
 #[derive(Default)]
-struct Step {
+struct Round {
     /// For each server, the replicas that it has beyond its target.
     surplus: Vec<i64>,
     added: Vec<usize>,
@@ -79,50 +80,67 @@ struct Step {
 }
 
 /// `serves` says for each server whether it answers queries.
-pub fn simulate(moves: &Moves, rules: Rules, serves: &[bool]) -> Forecast {
+pub fn simulate(moves: &Moves, rules: Rules, serves: &[bool]) -> Simulated {
     let mut sets = Sets::default();
-    moves.sets.iter().for_each(|set| _ = sets.number(set));
-    let open = moves.segments.iter().enumerate().map(|(at, one)| (at, one.from)).collect();
+    for set in &moves.sets {
+        sets.number(set);
+    }
+    let open = moves.segments.iter().enumerate().map(|(at, moving)| (at, moving.from)).collect();
     let mut simulation = Simulation { moves, rules, sets, open };
-    let mut forecast = Forecast { peak_growth: vec![0; moves.servers.len()], ..Forecast::default() };
-    let (mut growth, mut visits, mut steps) = (vec![0_i64; moves.servers.len()], 0, 0);
+    let mut forecast = Simulated { peak_growth: vec![0; moves.servers.len()], ..Simulated::default() };
+    let mut growth = vec![0_i64; moves.servers.len()];
+    let mut visits = 0;
+    let mut steps = 0;
     while !simulation.open.is_empty() {
         visits += simulation.open.len();
         let changes = simulation.step();
         if changes.is_empty() || visits > MOST_VISITS {
             return worst_case(moves, rules, serves);
         }
-        let (mut highest, mut stage) = (growth.clone(), Stage::new());
+        let mut highest = growth.clone();
+        let mut stage = Stage::new();
         for (at, before, after) in changes {
-            let (one, before, after) = (&moves.segments[at], simulation.set(before), simulation.set(after));
+            let moving = &moves.segments[at];
+            let before = simulation.set(before);
+            let after = simulation.set(after);
             for server in without(after, before) {
-                highest[server] += one.bytes as i64;
-                growth[server] += one.bytes as i64;
+                highest[server] += moving.bytes as i64;
+                growth[server] += moving.bytes as i64;
             }
-            without(before, after).for_each(|server| growth[server] -= one.bytes as i64);
+            for server in without(before, after) {
+                growth[server] -= moving.bytes as i64;
+            }
             let serving =
                 after.iter().filter(|server| before.contains(server) && serves[usize::from(**server)]).count();
             forecast.fewest_serving = Some(forecast.fewest_serving.map_or(serving, |fewest| fewest.min(serving)));
             if moves.segments.len() <= MOST_ITEMISED {
-                stage
-                    .insert(one.name.clone(), after.iter().map(|at| moves.servers[usize::from(*at)].clone()).collect());
+                stage.insert(
+                    moving.name.clone(),
+                    after.iter().map(|at| moves.servers[usize::from(*at)].clone()).collect(),
+                );
             }
         }
-        forecast.peak_growth.iter_mut().zip(highest).for_each(|(peak, now)| *peak = (*peak).max(now.max(0) as u64));
-        forecast.stages.extend(Some(stage).filter(|stage| !stage.is_empty()));
+        for (peak, now) in forecast.peak_growth.iter_mut().zip(highest) {
+            *peak = (*peak).max(now.max(0) as u64);
+        }
+        if !stage.is_empty() {
+            forecast.stages.push(stage);
+        }
         steps += 1;
     }
-    Forecast { steps: Some(steps), ..forecast }
+    Simulated { steps: Some(steps), ..forecast }
 }
 
-fn worst_case(moves: &Moves, rules: Rules, serves: &[bool]) -> Forecast {
+fn worst_case(moves: &Moves, rules: Rules, serves: &[bool]) -> Simulated {
     let mut peak_growth = vec![0; moves.servers.len()];
-    for one in &moves.segments {
-        moves.adds(one).for_each(|server| peak_growth[server] += one.bytes);
+    for moving in &moves.segments {
+        for server in moves.adds(moving) {
+            peak_growth[server] += moving.bytes;
+        }
     }
-    let down = |one| moves.from(one).iter().filter(|server| !serves[usize::from(**server)]).count();
-    let fewest_serving = moves.segments.iter().map(|one| rules.floor.saturating_sub(down(one))).min();
-    Forecast { steps: None, fewest_serving, peak_growth, stages: Vec::new() }
+    let down = |moving| moves.from(moving).iter().filter(|server| !serves[usize::from(**server)]).count();
+    let fewest_serving = moves.segments.iter().map(|moving| rules.floor.saturating_sub(down(moving))).min();
+    Simulated { steps: None, fewest_serving, peak_growth, stages: Vec::new() }
 }
 
 impl Simulation<'_> {
@@ -133,10 +151,14 @@ impl Simulation<'_> {
     /// Returns each move that advanced, with its set before and after.
     fn step(&mut self) -> Vec<(usize, u32, u32)> {
         let servers = self.moves.servers.len();
-        let mut step = Step { surplus: vec![0; servers], added: vec![0; servers], ..Step::default() };
+        let mut step = Round { surplus: vec![0; servers], added: vec![0; servers], ..Round::default() };
         for (at, now) in &self.open {
-            self.set(*now).iter().for_each(|server| step.surplus[usize::from(*server)] += 1);
-            self.set(self.moves.segments[*at].to).iter().for_each(|server| step.surplus[usize::from(*server)] -= 1);
+            for server in self.set(*now) {
+                step.surplus[usize::from(*server)] += 1;
+            }
+            for server in self.set(self.moves.segments[*at].to) {
+                step.surplus[usize::from(*server)] -= 1;
+            }
         }
         let moves = self.moves;
         let whole_partitions = self.rules.strict && self.rules.batch.is_some();
@@ -166,11 +188,12 @@ impl Simulation<'_> {
         changes
     }
 
-    fn next_set(&mut self, step: &mut Step, now: u32, target: u32) -> u32 {
+    fn next_set(&mut self, step: &mut Round, now: u32, target: u32) -> u32 {
         if let Some(next) = step.decided.get(&(now, target)) {
             return *next;
         }
-        let (current, wanted) = (self.set(now), self.set(target));
+        let current = self.set(now);
+        let wanted = self.set(target);
         let neediest = |among: &[u16], next: &[u16], size: usize| {
             let mut others: Vec<usize> = without(among, next).collect();
             others.sort_by_key(|server| step.surplus[*server]);
@@ -185,8 +208,9 @@ impl Simulation<'_> {
         *step.decided.entry((now, target)).or_insert(self.sets.number(&next))
     }
 
-    fn advance(&self, step: &mut Step, now: u32, next: u32) -> bool {
-        let (before, after) = (self.set(now), self.set(next));
+    fn advance(&self, step: &mut Round, now: u32, next: u32) -> bool {
+        let before = self.set(now);
+        let after = self.set(next);
         if self.rules.strict {
             let shared = step.shared.get(&next).map_or(after, Vec::as_slice);
             let staying: Vec<u16> = shared.iter().copied().filter(|server| before.contains(server)).collect();
@@ -199,7 +223,9 @@ impl Simulation<'_> {
             step.surplus[server] += 1;
             step.added[server] += 1;
         }
-        without(before, after).for_each(|server| step.surplus[server] -= 1);
+        for server in without(before, after) {
+            step.surplus[server] -= 1;
+        }
         now != next
     }
 }
@@ -218,14 +244,14 @@ mod tests {
             |all| {
                 let mut sets = Sets::default();
                 let differing = all.iter().enumerate().filter(|(_, (from, to, _))| from != to);
-                let one = |(at, (from, to, bytes)): (usize, &(Vec<u16>, Vec<u16>, u64))| Move {
+                let moving = |(at, (from, to, bytes)): (usize, &(Vec<u16>, Vec<u16>, u64))| Move {
                     name: format!("t__{}__{at:02}__x", at / 9),
                     from: sets.number(from),
                     to: sets.number(to),
                     bytes: *bytes,
                 };
                 Moves {
-                    segments: differing.map(one).collect(),
+                    segments: differing.map(moving).collect(),
                     servers: (0..SERVERS).map(|n| n.to_string()).collect(),
                     sets: sets.all,
                 }
@@ -245,7 +271,7 @@ mod tests {
             let Ok(rules) = Rules::new(&moves, &options, strict) else { return Ok(()) };
             let forecast = simulate(&moves, rules, &[true; SERVERS as usize]);
             let names = |set: &[u16]| Vec::from_iter(set.iter().map(u16::to_string));
-            let mut placed: Stage = moves.segments.iter().map(|one| (one.name.clone(), names(moves.from(one)))).collect();
+            let mut placed: Stage = moves.segments.iter().map(|moving| (moving.name.clone(), names(moves.from(moving)))).collect();
             let mut fewest = None::<usize>;
             for stage in &forecast.stages {
                 let mut added = HashMap::<&String, i64>::new();
@@ -259,7 +285,7 @@ mod tests {
                 }
                 prop_assert!(strict || batch == 0 || added.values().all(|count| *count <= batch));
             }
-            prop_assert!(moves.segments.iter().all(|one| placed[&one.name] == names(moves.to(one))));
+            prop_assert!(moves.segments.iter().all(|moving| placed[&moving.name] == names(moves.to(moving))));
             prop_assert_eq!((forecast.steps, forecast.fewest_serving), (Some(forecast.stages.len() as u64), fewest));
             let worst = worst_case(&moves, rules, &[true; SERVERS as usize]);
             prop_assert!(forecast.peak_growth.iter().zip(&worst.peak_growth).all(|(peak, bound)| peak <= bound));

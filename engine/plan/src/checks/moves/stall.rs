@@ -1,18 +1,31 @@
 //! Tells slow from stuck. To Pinot, a frozen, dead or disabled server and a lost controller all read `IN_PROGRESS`.
 
+use serde::{Deserialize, Serialize};
+
 use super::Lagging;
 use crate::{
     Time,
     finding::Finding,
+    key::Key,
     model::{Backlog, InstanceState, Pulse},
-    words::{self, count, duration},
+    words::{count, duration},
 };
 
-/// The keys of the actions that a stall offers. Some are followed by `:` and a name.
-pub const RUN_AGAIN: &str = "run_again";
-pub const RESET: &str = "reset";
-pub const ENABLE: &str = "enable";
-pub const NUDGE: &str = "nudge";
+/// What a stall offers to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MoveRemedy {
+    /// Cancels Pinot's job on this table, so that it is asked again.
+    RunAgain(String),
+    /// Resets this table's replicas in error.
+    Reset(String),
+    /// Enables this server.
+    Enable(String),
+    /// Saves this server's tags unchanged, which wakes Helix.
+    Nudge(String),
+}
+
+impl Key for MoveRemedy {}
 
 /// A server that has loaded nothing for this long is looked into.
 pub const SUSPECT_AFTER_SECONDS: i64 = 4;
@@ -21,7 +34,7 @@ const IGNORED_AFTER_SECONDS: i64 = 10;
 
 /// What is known about a server whose replicas lag.
 #[derive(Debug, Clone)]
-pub struct Evidence {
+pub struct ServerEvidence {
     pub state: InstanceState,
     /// When its lagging replicas last changed.
     pub since: Time,
@@ -33,20 +46,28 @@ pub struct Evidence {
     pub load_error: Option<String>,
 }
 
-pub enum Verdict {
+impl ServerEvidence {
+    /// Before the server has been asked anything.
+    pub fn new(state: InstanceState, since: Time) -> Self {
+        Self { state, since, pulse: None, backlog: None, has_file: None, load_error: None }
+    }
+}
+
+pub enum Pace {
     /// In words.
     Working(String),
     Stuck(Box<Finding>),
 }
 
-pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, now: Time) -> Verdict {
-    let stuck = |finding: Finding| Verdict::Stuck(Box::new(Finding { since: Some(evidence.since), ..finding }));
+pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &ServerEvidence, now: Time) -> Pace {
+    let stuck = |finding: Finding| Pace::Stuck(Box::new(Finding { since: Some(evidence.since), ..finding }));
     if !lagging.failed.is_empty() {
         return stuck(failed(table, server, &lagging.failed, evidence));
     }
     let (segments, verb) =
         if lagging.waiting.is_empty() { (&lagging.surplus, "drop") } else { (&lagging.waiting, "load") };
-    let (some, waited) = (count(segments.len(), "segment"), (now - evidence.since).num_seconds());
+    let some = count(segments.len(), "segment");
+    let waited = (now - evidence.since).num_seconds();
     let stall = |code: &str, what: &str| {
         Finding::blocker(code, format!("{server} {what}, with {some} of {table} to {verb}")).about(segments)
     };
@@ -63,27 +84,27 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &Evidence, 
         (InstanceState::Disabled, ..) => stall("stall.disabled", "is disabled")
             .because("Helix sends it no work.")
             .remedy("Enable it. It neither loads nor drops a replica until then.")
-            .offering(format!("{ENABLE}:{server}"), "Enable it"),
+            .offering(MoveRemedy::Enable(server.to_owned()), "Enable it"),
         (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => stall("stall.unresponsive", "ignores its work")
             .because("It has not read Helix's messages, so it is frozen or was just killed.")
             .remedy("Look at its process."),
         (_, _, Some(Backlog { unread: 0, in_hand: 0 })) if ignored => stall("stall.idle", "has been sent no work")
             .because("Helix has missed the change, or no controller is leading.")
             .remedy("Saving the server's tags again, unchanged, wakes Helix.")
-            .offering(format!("{NUDGE}:{server}"), "Wake Helix"),
+            .offering(MoveRemedy::Nudge(server.to_owned()), "Wake Helix"),
         _ => {
             let quiet = duration(waited as u64 / 10 * 10);
-            let pace = match evidence.backlog {
+            let slowness = match evidence.backlog {
                 _ if !ignored => String::new(),
                 Some(_) => format!(" (slow: it is at work, but has finished none for {quiet})"),
                 None => format!(" (it has finished none for {quiet}, and Decant cannot see why)"),
             };
-            return Verdict::Working(format!("{server} has {some} to {verb}{pace}"));
+            return Pace::Working(format!("{server} has {some} to {verb}{slowness}"));
         }
     })
 }
 
-fn failed(table: &str, server: &str, segments: &[String], evidence: &Evidence) -> Finding {
+fn failed(table: &str, server: &str, segments: &[String], evidence: &ServerEvidence) -> Finding {
     let title = format!("{server} cannot load {} of {table}", count(segments.len(), "segment"));
     let finding = match (evidence.has_file, &evidence.load_error) {
         (Some(false), _) => Finding::blocker("stall.missing_file", title)
@@ -97,7 +118,7 @@ fn failed(table: &str, server: &str, segments: &[String], evidence: &Evidence) -
             )
             .remedy("Remove the cause, then reset."),
     };
-    finding.about(segments).offering(format!("{RESET}:{table}"), "Reset and go on")
+    finding.about(segments).offering(MoveRemedy::Reset(table.to_owned()), "Reset and go on")
 }
 
 /// `silent_since` is when the job's heartbeat was last seen to change.
@@ -110,19 +131,17 @@ pub fn lost_controller(
 ) -> Option<Finding> {
     // Each of Pinot's rounds reads the whole table, which delays the heartbeat of a large one.
     let patience = 2 * heartbeat_millis / 1000 + 3 + segments as i64 / 10_000;
-    ((now - silent_since).num_seconds() > patience).then(|| {
-        let every = words::duration((heartbeat_millis as u64).div_ceil(1000));
-        let finding = Finding::blocker(
-            "stall.controller",
-            format!("No controller is driving the rebalance of {table}"),
-        )
+    if (now - silent_since).num_seconds() <= patience {
+        return None;
+    }
+    let every = duration((heartbeat_millis as u64).div_ceil(1000));
+    let finding = Finding::blocker("stall.controller", format!("No controller is driving the rebalance of {table}"))
         .because(format!(
             "Its heartbeat, due every {every}, has stopped. After a restart, Pinot neither resumes nor fails a job."
         ))
         .remedy("Running it again cancels Pinot's job, and goes on from where the replicas are.")
-        .offering(format!("{RUN_AGAIN}:{table}"), "Run again");
-        Finding { since: Some(silent_since), ..finding }
-    })
+        .offering(MoveRemedy::RunAgain(table.to_owned()), "Run again");
+    Some(Finding { since: Some(silent_since), ..finding })
 }
 
 pub fn blind(problem: &str, since: Option<Time>) -> Finding {

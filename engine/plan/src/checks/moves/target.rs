@@ -1,198 +1,46 @@
-//! The difference between where a table's replicas are and where they should be.
+//! Where Pinot meant every replica of a table to be, including those that had no need to move.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{Layout, LlcName, Replica},
-    picture::Segments,
-};
+use crate::model::Layout;
 
-/// Few segments differ in their servers, so each set of servers is kept once.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Moves {
-    /// Of both placements, sorted.
-    pub servers: Vec<String>,
-    /// Sorted positions in `servers`.
-    pub sets: Vec<Vec<u16>>,
-    /// Sorted by name.
-    pub segments: Vec<Move>,
+pub struct Target {
+    groups: Vec<Group>,
+    /// The table was disabled, so no replica was to be up.
+    pub disabled: bool,
 }
 
+/// Segments that are placed alike.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Move {
-    pub name: String,
-    /// Positions in `sets`.
-    pub from: u32,
-    pub to: u32,
-    pub bytes: u64,
+struct Group {
+    place: Place,
+    segments: Vec<String>,
 }
 
-impl Move {
-    pub fn partition(&self) -> Option<u32> {
-        LlcName::parse(&self.name).map(|name| name.partition)
-    }
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Place {
+    /// Sorted.
+    pub servers: Vec<String>,
+    /// No replica is switched off.
+    pub all_up: bool,
 }
 
-/// Estimates each segment's size on a server's disk.
-#[derive(Debug, Clone, Copy)]
-pub struct Sizes {
-    scale: f64,
-    typical: f64,
-}
-
-impl Sizes {
-    /// Records hold the sizes of archives, so they are scaled to the average that servers report, if any did.
-    pub fn of(segments: &Segments, average_on_disk: Option<u64>) -> Self {
-        let amount = segments.amount;
-        let typical = amount.bytes as f64 / (amount.segments - amount.unmeasured).max(1) as f64;
-        match average_on_disk.map(|average| average as f64) {
-            Some(average) if typical == 0.0 => Self { scale: 1.0, typical: average },
-            Some(average) => Self { scale: average / typical, typical },
-            None => Self { scale: 1.0, typical },
+impl Target {
+    pub fn new(layout: &Layout, disabled: bool) -> Self {
+        let mut by_place = BTreeMap::<Place, Vec<String>>::new();
+        for (at, segment) in layout.names().iter().enumerate() {
+            let servers = layout.servers_of(at).map(str::to_owned).collect();
+            let all_up = layout.replicas(at).iter().all(|replica| replica.state.is_up());
+            by_place.entry(Place { servers, all_up }).or_default().push(segment.to_owned());
         }
+        let groups = by_place.into_iter().map(|(place, segments)| Group { place, segments }).collect();
+        Self { groups, disabled }
     }
 
-    pub fn are_known(self) -> bool {
-        self.typical > 0.0
-    }
-
-    pub fn bytes(self, segments: &Segments, at: usize) -> u64 {
-        let recorded = segments.facts(at).and_then(|facts| facts.bytes.count());
-        (recorded.map_or(self.typical, |bytes| bytes as f64) * self.scale) as u64
-    }
-}
-
-struct Route<'a> {
-    from: Vec<&'a str>,
-    to: Vec<&'a str>,
-    bytes: u64,
-}
-
-/// Gives equal sets one number.
-#[derive(Default)]
-pub(super) struct Sets {
-    pub all: Vec<Vec<u16>>,
-    numbers: HashMap<Vec<u16>, u32>,
-}
-
-impl Sets {
-    pub fn number(&mut self, set: &[u16]) -> u32 {
-        if let Some(known) = self.numbers.get(set) {
-            return *known;
-        }
-        self.all.push(set.to_vec());
-        *self.numbers.entry(set.to_vec()).or_insert(self.all.len() as u32 - 1)
-    }
-}
-
-/// The members of `set` that `other` lacks.
-pub(super) fn without<'a>(set: &'a [u16], other: &'a [u16]) -> impl Iterator<Item = usize> + 'a {
-    set.iter().filter(|server| !other.contains(server)).map(|server| usize::from(*server))
-}
-
-impl Moves {
-    /// A segment that only one side has was added or deleted between the two looks, and does not move.
-    pub fn between(now: &Segments, target: &Layout, sizes: Sizes) -> Self {
-        let current = now.layout();
-        let mut servers = [current.servers(), target.servers()].concat();
-        servers.sort();
-        servers.dedup();
-        let renumbering = |layout: &Layout| -> Vec<u16> {
-            layout.servers().iter().map(|id| servers.partition_point(|other| other < id) as u16).collect()
-        };
-        let (old, new) = (renumbering(current), renumbering(target));
-        let fill = |set: &mut Vec<u16>, numbers: &[u16], replicas: &[Replica]| {
-            set.clear();
-            set.extend(replicas.iter().map(|replica| numbers[usize::from(replica.server)]));
-        };
-        let (mut sets, mut segments, mut from, mut to) = (Sets::default(), Vec::new(), Vec::new(), Vec::new());
-        for (at, in_target) in current.names().positions_in(target.names()).enumerate() {
-            let Some(in_target) = in_target else { continue };
-            fill(&mut from, &old, current.replicas(at));
-            fill(&mut to, &new, target.replicas(in_target));
-            if from != to {
-                let name = current.names().get(at).to_owned();
-                segments.push(Move {
-                    name,
-                    from: sets.number(&from),
-                    to: sets.number(&to),
-                    bytes: sizes.bytes(now, at),
-                });
-            }
-        }
-        Self { servers, sets: sets.all, segments }
-    }
-
-    fn itemised(&self) -> impl Iterator<Item = (&str, Route<'_>)> {
-        let ids = |set: &[u16]| set.iter().map(|server| &*self.servers[usize::from(*server)]).collect();
-        self.segments
-            .iter()
-            .map(move |one| (&*one.name, Route { from: ids(self.from(one)), to: ids(self.to(one)), bytes: one.bytes }))
-    }
-
-    fn of(routes: BTreeMap<&str, Route>) -> Self {
-        let servers =
-            BTreeSet::from_iter(routes.values().flat_map(|route| route.from.iter().chain(&route.to).copied()));
-        let (servers, mut sets) = (Vec::from_iter(servers.into_iter().map(str::to_owned)), Sets::default());
-        let mut number = |ids: &[&str]| {
-            sets.number(&Vec::from_iter(ids.iter().map(|id| servers.partition_point(|other| **other < **id) as u16)))
-        };
-        let moving = routes.into_iter().filter(|(_, route)| route.from != route.to);
-        let segments = moving.map(|(name, route)| Move {
-            name: name.to_owned(),
-            from: number(&route.from),
-            to: number(&route.to),
-            bytes: route.bytes,
-        });
-        Self { segments: segments.collect(), sets: sets.all, servers }
-    }
-
-    /// These moves, counted from where an `earlier` run of the same job began.
-    /// What that run was to move and this one does not must have arrived, or is corrected by `settled_at`.
-    pub fn after(self, earlier: Option<&Self>) -> Self {
-        let Some(earlier) = earlier else { return self };
-        let mut routes: BTreeMap<&str, Route> = earlier.itemised().collect();
-        for (name, route) in self.itemised() {
-            routes.entry(name).and_modify(|first| first.to = route.to.clone()).or_insert(route);
-        }
-        Self::of(routes)
-    }
-
-    /// The same moves, ending where the segments are in `layout`.
-    pub fn settled_at(&self, layout: &Layout) -> Self {
-        let settled = self.itemised().filter_map(|(name, route)| {
-            let replicas = layout.replicas(layout.names().position(name)?);
-            Some((name, Route { to: replicas.iter().map(|replica| layout.server(*replica)).collect(), ..route }))
-        });
-        Self::of(settled.collect())
-    }
-
-    pub fn from(&self, one: &Move) -> &[u16] {
-        &self.sets[one.from as usize]
-    }
-
-    pub fn to(&self, one: &Move) -> &[u16] {
-        &self.sets[one.to as usize]
-    }
-
-    pub(super) fn adds<'a>(&'a self, one: &Move) -> impl Iterator<Item = usize> + use<'a> {
-        without(self.to(one), self.from(one))
-    }
-
-    pub(super) fn drops<'a>(&'a self, one: &Move) -> impl Iterator<Item = usize> + use<'a> {
-        without(self.from(one), self.to(one))
-    }
-
-    /// The segments that `layout` has, but not on their target's servers.
-    pub fn unmet<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = &'a str> {
-        let misplaced = move |one: &&Move| {
-            layout.names().position(&one.name).is_some_and(|at| {
-                let wanted = self.to(one).iter().map(|server| &*self.servers[usize::from(*server)]);
-                !layout.replicas(at).iter().map(|replica| layout.server(*replica)).eq(wanted)
-            })
-        };
-        self.segments.iter().filter(misplaced).map(|one| one.name.as_str())
+    pub(super) fn places(&self) -> impl Iterator<Item = (&str, &Place)> {
+        self.groups.iter().flat_map(|group| group.segments.iter().map(|segment| (segment.as_str(), &group.place)))
     }
 }

@@ -1,0 +1,171 @@
+use serde_json::json;
+
+use super::{
+    ready::{Lag, Readiness, Routing, Signs},
+    stop::{StopReport, Witness, judge},
+};
+use crate::{
+    finding::Level,
+    model::TableConfig,
+    picture::{
+        Picture, Position, Update,
+        tests::{Cluster, TABLE, at},
+    },
+    receipt::Outcome::{self, Failed, Skipped, Unknown},
+    seen::Unread,
+};
+
+const IDEAL: &str = "s1:a,b s2:a,b,c s3:a=CONSUMING,c=CONSUMING s4:b,c";
+
+fn cluster(view: &str) -> Cluster {
+    let mut cluster = Cluster::with(IDEAL, view);
+    for (name, url) in [("s1", ""), ("s2", "x"), ("s4", "x")] {
+        cluster.record(name, json!({"segment.download.url": url, "segment.size.in.bytes": 6_000_000_000_u64}));
+    }
+    cluster
+}
+
+fn report(view: &str, servers: &str, witness: &Witness) -> StopReport {
+    judge(&cluster(view).picture(), &Vec::from_iter(servers.split(' ').map(String::from)), witness, at(0))
+}
+
+#[test]
+fn only_replicas_that_really_serve_make_a_stop_safe() {
+    let (calm, crashed) =
+        (Witness::default(), Witness { absent: [("b".into(), "does not answer")].into(), doubts: Vec::new() });
+    let doubtful = Witness { doubts: vec!["No broker answers.".into()], ..Witness::default() };
+    let broken = IDEAL.replace("s1:a,b", "s1:a,b=ERROR");
+    for (view, servers, witness, expected) in [
+        (IDEAL, "a", &calm, (true, [0, 2, 0, 1])),
+        (IDEAL, "a c", &calm, (false, [1, 3, 0, 1])),
+        (&broken, "a", &calm, (false, [1, 1, 1, 1])),
+        (IDEAL, "a", &crashed, (false, [1, 2, 1, 1])),
+        (IDEAL, "b", &crashed, (true, [0, 2, 0, 0])),
+        (IDEAL, "a", &doubtful, (false, [0, 2, 0, 1])),
+    ] {
+        let report = report(view, servers, witness);
+        let impact = &report.tables[0];
+        assert_eq!(
+            (report.safe, [impact.last, impact.one_left, impact.only_copy, impact.consuming]),
+            expected,
+            "{servers} in {view}"
+        );
+    }
+    assert_eq!(report(IDEAL, "a c", &calm).findings[0].subjects, [format!("s3 of {TABLE}")]);
+}
+
+#[test]
+fn a_slow_server_still_has_the_last_replica_and_strict_routing_loses_whole_groups() {
+    let codes = |report: StopReport| {
+        Vec::from_iter(
+            report.findings.into_iter().filter(|finding| finding.level == Level::Blocker).map(|finding| finding.code),
+        )
+    };
+    let slow = Witness { absent: [("a".into(), "does not answer")].into(), doubts: Vec::new() };
+    assert_eq!(codes(report(&IDEAL.replace(",c=CONSUMING", ""), "a", &slow)), ["stop.last_replica"]);
+
+    let mut cluster = Cluster::with("s1:a,b,c s2:a,b,c", "s1:a,b=ERROR,c s2:a,b,c=ERROR");
+    let last =
+        |cluster: &mut Cluster| judge(&cluster.picture(), &["a".to_owned()], &Witness::default(), at(0)).tables[0].last;
+    assert_eq!(last(&mut cluster), 0);
+    let strict = TableConfig(json!({"routing": {"instanceSelectorType": "strictReplicaGroup"}}));
+    cluster.apply(Update::Config(TABLE.into(), Some(Ok(strict))));
+    assert_eq!(last(&mut cluster), 2);
+}
+
+#[test]
+fn a_reviewed_risk_does_not_cover_a_greater_one() {
+    let (one, two) = (IDEAL.replace(",c=CONSUMING", ""), IDEAL.replace(",c=CONSUMING", "").replace("s2:a,b,c", "s2:a"));
+    let judged = |view: &str| report(view, "a", &Witness::default());
+    assert_eq!((judged(&one).worse_than(&judged(&one)).len(), judged(&two).worse_than(&judged(&one)).len()), (0, 1));
+    let only_copy = IDEAL.replace("s1:a,b", "s1:a");
+    assert_eq!(judged(&only_copy).worse_than(&judged(&only_copy))[0].code, "stop.only_copy");
+}
+
+/// Of server a, of which every sign but those of the picture is good until `change` spoils it.
+fn readiness(picture: &Picture, change: impl FnOnce(&mut Signs)) -> Readiness {
+    let mut signs = Signs {
+        picture,
+        server: "a",
+        old_session: Some("1"),
+        session: Ok(Some("2".to_owned())),
+        ready: Ok(true),
+        messages: Ok(0),
+        routing: Ok(Routing { asked: 2, picking: 2 }),
+        lag: Ok(Lag::default()),
+    };
+    change(&mut signs);
+    signs.judge()
+}
+
+#[track_caller]
+fn assert_open(readiness: Readiness, expected: &[(&str, Outcome)]) {
+    let open = readiness.checks.iter().filter(|check| check.outcome != Outcome::Passed);
+    let open: Vec<_> = open.map(|check| (check.name.as_str(), check.outcome)).collect();
+    assert_eq!(open, expected);
+}
+
+#[test]
+fn the_old_process_is_never_taken_for_the_new_one() {
+    let loaded = cluster(IDEAL).picture();
+    let loading = cluster(&IDEAL.replace("a=CONSUMING,", "")).picture();
+    assert_open(readiness(&loaded, |_| {}), &[]);
+    assert_open(readiness(&loaded, |signs| signs.session = Ok(Some("1".to_owned()))), &[("Process", Failed)]);
+    assert_open(readiness(&loading, |_| {}), &[("Replicas", Failed)]);
+    assert_open(readiness(&loaded, |signs| signs.ready = Err(Unread::because("No."))), &[("Readiness", Unknown)]);
+}
+
+#[test]
+fn a_table_that_cannot_be_read_is_never_left_out() {
+    let broken = || Unread::because("It is damaged.");
+    let updates = [
+        Update::Ideal(TABLE.into(), Some(Err(broken()))),
+        Update::View(TABLE.into(), Some(Err(broken()))),
+        Update::Config(TABLE.into(), Some(Err(broken()))),
+    ];
+    for update in updates {
+        let mut cluster = cluster(IDEAL);
+        cluster.apply(update);
+        let picture = cluster.picture();
+        assert_open(
+            readiness(&picture, |_| {}),
+            &[("Replicas", Unknown), ("Routing", Unknown), ("Consumers", Unknown)],
+        );
+        let report = judge(&picture, &["a".to_owned()], &Witness::default(), at(0));
+        assert!(!report.safe && report.findings.iter().any(|finding| finding.code == "stop.unknown"), "{report:?}");
+    }
+}
+
+#[test]
+fn routing_passes_only_on_the_word_of_every_broker() {
+    let picture = cluster(IDEAL).picture();
+    let with = |asked, picking| readiness(&picture, |signs| signs.routing = Ok(Routing { asked, picking }));
+    assert_open(with(0, 0), &[("Routing", Unknown)]);
+    assert_open(with(2, 1), &[("Routing", Failed)]);
+
+    let without_tables = Cluster::with("s1:b,c", "s1:b,c").picture();
+    let idle = readiness(&without_tables, |signs| signs.routing = Ok(Routing::default()));
+    assert!(idle.is_ready());
+    assert_open(idle, &[("Routing", Skipped)]);
+}
+
+#[test]
+fn what_remains_falls_while_a_server_loads_and_then_catches_up() {
+    let remaining = |view: &str, offset: Option<u64>| {
+        let position =
+            |offset| Position { partition: 0, server: "a".to_owned(), offset: Some(offset), latest: Some(1_000_000) };
+        let positions: Vec<Position> = offset.map(position).into_iter().collect();
+        let mut lag = Lag::default();
+        lag.add_table(TABLE, "a", 1, &positions).unwrap();
+        readiness(&cluster(view).picture(), |signs| signs.lag = Ok(lag)).remaining
+    };
+    let steps = [
+        remaining("", None),
+        remaining("s1:a", Some(999_999)),
+        remaining(IDEAL, None),
+        remaining(IDEAL, Some(0)),
+        remaining(IDEAL, Some(5000)),
+        remaining(IDEAL, Some(999_500)),
+    ];
+    assert!(steps.is_sorted_by(|before, after| before > after) && steps[5] == 0, "{steps:?}");
+}
