@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use aws_lc_rs::hmac;
+use backon::{ExponentialBuilder, Retryable};
 use decant_app::{Console, paths};
 use decant_jobs::{ALERT_LIFE, Alert, AlertKind, now};
 use decant_plan::{address::tidy, words};
@@ -31,8 +32,7 @@ pub struct Sender {
     http: reqwest::Client,
 }
 
-enum Attempt {
-    Delivered,
+enum Undelivered {
     /// The receiver will never take this alert, which must not hold up the next.
     Rejected(String),
     Failed(String),
@@ -80,39 +80,44 @@ impl Sender {
         let (number, alert) = console.engine.next_alert(&self.name).await?;
         let link = console.url(&alert.job.as_deref().map_or_else(|| paths::plan(&alert.plan), paths::job));
         let body = if self.for_slack { slack_message(&alert, &link) } else { document(&alert, &link) }.to_string();
-        let (wanted, mut wait) = (self.events.is_empty() || self.events.contains(&alert.event), Duration::from_secs(1));
-        while wanted && now() - alert.at < ALERT_LIFE {
-            let attempt = self.send(&body).await;
-            metrics.count_delivery(&self.name, matches!(attempt, Attempt::Delivered));
-            match attempt {
-                Attempt::Delivered => break,
-                Attempt::Rejected(why) => {
-                    tracing::warn!(webhook = self.name, alert = alert.id, "An alert was rejected: {why}");
-                    break;
-                }
-                Attempt::Failed(why) => {
-                    tracing::warn!(webhook = self.name, alert = alert.id, "An alert will be sent again: {why}")
-                }
-            }
-            tokio::time::sleep(wait).await;
-            wait = LONGEST_WAIT.min(wait * 2);
+        let is_fresh = || now() - alert.at < ALERT_LIFE;
+        if is_fresh() && (self.events.is_empty() || self.events.contains(&alert.event)) {
+            let attempt = || async {
+                let outcome = self.send(&body).await;
+                metrics.count_delivery(&self.name, outcome.is_ok());
+                outcome.inspect_err(|undelivered| self.log(&alert, undelivered))
+            };
+            let pauses = ExponentialBuilder::new().with_max_delay(LONGEST_WAIT).without_max_times();
+            // Each failure is in the log already.
+            _ = attempt.retry(pauses).when(|why| matches!(why, Undelivered::Failed(_)) && is_fresh()).await;
         }
         console.engine.finish_alert(&self.name, number).await
     }
 
-    async fn send(&self, body: &str) -> Attempt {
+    fn log(&self, alert: &Alert, undelivered: &Undelivered) {
+        match undelivered {
+            Undelivered::Rejected(why) => {
+                tracing::warn!(webhook = self.name, alert = alert.id, "An alert was rejected: {why}");
+            }
+            Undelivered::Failed(why) => {
+                tracing::warn!(webhook = self.name, alert = alert.id, "An alert will be sent again: {why}");
+            }
+        }
+    }
+
+    async fn send(&self, body: &str) -> Result<(), Undelivered> {
         let mut request = self.http.post(self.url.clone()).header(header::CONTENT_TYPE, "application/json");
         if let Some(key) = &self.key {
             request = request
                 .header("x-decant-signature", format!("sha256={}", hex::encode(hmac::sign(key, body.as_bytes()))));
         }
         match request.body(body.to_owned()).send().await.map(|response| response.status()) {
-            Ok(status) if status.is_success() => Attempt::Delivered,
+            Ok(status) if status.is_success() => Ok(()),
             Ok(
                 status @ (StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY),
-            ) => Attempt::Rejected(status.to_string()),
-            Ok(status) => Attempt::Failed(status.to_string()),
-            Err(error) => Attempt::Failed(outbound::cause(&error.without_url())),
+            ) => Err(Undelivered::Rejected(status.to_string())),
+            Ok(status) => Err(Undelivered::Failed(status.to_string())),
+            Err(error) => Err(Undelivered::Failed(outbound::cause(&error.without_url()))),
         }
     }
 }

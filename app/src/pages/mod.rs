@@ -73,7 +73,11 @@ pub fn routes() -> Routes {
 
 async fn home(visit: Visit) -> PageResult {
     let clusters = visit.engine.clusters().await?;
-    match clusters.iter().find(|cluster| visit.cookie(cookies::CLUSTER) == Some(&cluster.name)).or(clusters.first()) {
+    match clusters
+        .iter()
+        .find(|cluster| visit.cookie(cookies::CLUSTER).as_deref() == Some(&cluster.name))
+        .or(clusters.first())
+    {
         Some(cluster) => Ok(Page::redirect(paths::overview(&cluster.name))),
         None if visit.is_admin() => connection::new(visit).await,
         None => clusters::list(visit).await,

@@ -20,7 +20,9 @@ pub struct Navigation {
 
 impl Navigation {
     pub async fn load(visit: &Visit, caller: &Caller, page: &Head) -> Self {
-        let (engine, in_view) = (&visit.engine, page.cluster.as_deref().or(visit.cookie(cookies::CLUSTER)));
+        let engine = &visit.engine;
+        let remembered = visit.cookie(cookies::CLUSTER);
+        let in_view = page.cluster.as_deref().or(remembered.as_deref());
         let clusters = engine.clusters().await.unwrap_or_default().into_iter();
         let mut clusters = Vec::from_iter(clusters.map(|own| (own.name.clone(), engine.reach(&own.name), own.mode)));
         clusters.sort_by_key(|(name, ..)| Some(name.as_str()) != in_view);

@@ -36,11 +36,9 @@ impl Shell {
 
     pub fn around(self, visit: &Visit, content: AnyView) -> impl IntoView + use<> {
         let assets = paths::at(visit.console.assets);
-        let theme =
-            visit.cookie(cookies::THEME).filter(|theme| ["light", "dark"].contains(theme)).unwrap_or("auto").to_owned();
-        let problem = visit
-            .cookie(cookies::PROBLEM)
-            .map(|text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned());
+        let chosen = visit.cookie(cookies::THEME).filter(|theme| theme == "light" || theme == "dark");
+        let theme = chosen.unwrap_or_else(|| "auto".to_owned());
+        let problem = visit.cookie(cookies::PROBLEM);
         let navigation = match self.navigation {
             Some(navigation) => navigation.draw(theme.clone()).into_any(),
             None => {

@@ -108,7 +108,7 @@ impl Exchange {
         self.request.extensions.get().ok_or_else(|| Error::Unidentified("You are not signed in.".to_owned()))
     }
 
-    pub fn session(&self) -> &str {
+    pub fn session(&self) -> String {
         cookies::read(&self.request.headers, cookies::SESSION).unwrap_or_default()
     }
 

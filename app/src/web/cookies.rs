@@ -1,6 +1,7 @@
 //! The console's cookies.
 
 use axum::http::{HeaderMap, header};
+use cookie::{Cookie, SameSite, time::Duration};
 
 use super::{Console, paths};
 
@@ -12,17 +13,22 @@ pub const PROBLEM: &str = "decant_problem";
 /// The browser sets this one.
 pub const THEME: &str = "decant_theme";
 
-pub fn read<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let mut all =
-        headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
-    all.find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
+pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let cookie = lines.flat_map(Cookie::split_parse_encoded).flatten().find(|cookie| cookie.name() == name)?;
+    Some(cookie.value().to_owned())
 }
 
 impl Console {
     /// The value of a `Set-Cookie` header. With no seconds, it removes the cookie.
     pub fn cookie(&self, name: &str, value: &str, seconds: i64) -> String {
-        let (path, secure) = (paths::root(), if self.is_secure() { "; Secure" } else { "" });
-        format!("{name}={}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", paths::part(value))
+        let cookie = Cookie::build((name, value))
+            .path(paths::root())
+            .max_age(Duration::seconds(seconds))
+            .http_only(true)
+            .same_site(SameSite::Lax)
+            .secure(self.is_secure());
+        cookie.build().encoded().to_string()
     }
 
     pub fn session_cookie(&self, token: &str) -> String {

@@ -140,8 +140,11 @@ pub(super) async fn respond(loaded: PageResult, visit: Visit) -> Response {
         Content::Redirect(to) => return Redirect::to(&to).into_response(),
         Content::View(draw) => draw,
     };
-    let newly_in_view =
-        page.head.cluster.as_deref().filter(|name| visit.cookie(cookies::CLUSTER) != Some(name) && !visit.is_shared());
+    let newly_in_view = page
+        .head
+        .cluster
+        .as_deref()
+        .filter(|name| visit.cookie(cookies::CLUSTER).as_deref() != Some(name) && !visit.is_shared());
     let remember = newly_in_view.map(|name| visit.console.cookie(cookies::CLUSTER, name, YEAR_SECONDS));
     let shell = Shell::load(&visit, page.head).await;
     let html = render(|| {

@@ -63,7 +63,7 @@ impl Visit {
         self.filters.text(name)
     }
 
-    pub fn cookie(&self, name: &str) -> Option<&str> {
+    pub fn cookie(&self, name: &str) -> Option<String> {
         cookies::read(&self.headers, name)
     }
 

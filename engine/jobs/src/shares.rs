@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Caller, Engine, Error, Plan, Result, Topic, life, new_id, now,
+    Action, Caller, Engine, Error, Plan, Result, Topic, new_id, now, parse_expiry,
     plans::typed_id,
     vault::{digest_of, new_token},
 };
@@ -42,7 +42,8 @@ impl Engine {
 
     /// Returns the link's token too.
     pub async fn share(&self, caller: &Caller, id: &str, expires: Option<&str>) -> Result<(Share, String)> {
-        let (life, (plan, job_id)) = (life(expires.unwrap_or(DEFAULT_LIFE))?, self.shareable(id).await?);
+        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?;
+        let (plan, job_id) = self.shareable(id).await?;
         caller.require_operator(&plan.review.clusters)?;
         let (created_at, token) = (now(), new_token());
         let expires_at = life.map(|life| created_at + life);

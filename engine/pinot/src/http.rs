@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use backon::Retryable;
 use decant_plan::{
     secrets::{mask_reply, mask_text},
     words,
@@ -155,6 +156,18 @@ impl Request {
     }
 }
 
+/// How one attempt at a request has failed.
+struct Failure {
+    error: PinotError,
+    is_worth_repeating: bool,
+}
+
+impl From<PinotError> for Failure {
+    fn from(error: PinotError) -> Self {
+        Self { error, is_worth_repeating: false }
+    }
+}
+
 impl Pinot {
     pub fn new(connection: Connection) -> Result<Self> {
         let bad_ca = || {
@@ -206,32 +219,31 @@ impl Pinot {
 
     /// Sends to whichever controller answers.
     pub(crate) async fn send(&self, request: &Request) -> Result<Response> {
-        let controllers = &self.connection.controllers;
+        let others = self.connection.controllers.len() - 1;
+        // Each of the others is tried at once, and only a second round waits.
+        let delays = std::iter::repeat_n(Duration::ZERO, others).chain(RETRY_DELAYS);
         let first = self.preferred.load(Ordering::Relaxed);
-        let mut attempt = 0;
-        loop {
-            let index = (first + attempt) % controllers.len();
-            let outcome = self.exchange(request, self.prepare(&controllers[index], request)?).await?;
-            // A request that never connected was not carried out, so even a write can go elsewhere.
-            let never_arrived = outcome.as_ref().is_err_and(reqwest::Error::is_connect);
-            let timed_out = outcome.as_ref().is_err_and(reqwest::Error::is_timeout);
-            let error = match accept(&controllers[index], request, outcome).await {
-                Err(error) if error.is_transient() => error,
-                answered => {
-                    self.preferred.store(index, Ordering::Relaxed);
-                    return answered;
-                }
-            };
-            self.preferred.store((index + 1) % controllers.len(), Ordering::Relaxed);
-            attempt += 1;
-            match attempt.checked_sub(controllers.len()) {
-                _ if !request.repeatable && !never_arrived => return Err(error),
-                None => {}
-                // Asking a slow controller again would only add to its load.
-                Some(retry) if retry < RETRY_DELAYS.len() && !timed_out => {
-                    tokio::time::sleep(RETRY_DELAYS[retry]).await
-                }
-                Some(_) => return Err(error),
+        let attempts = AtomicUsize::new(0);
+        let attempt = || self.send_to_controller(first, attempts.fetch_add(1, Ordering::Relaxed), request);
+        attempt.retry(delays).when(|failure| failure.is_worth_repeating).await.map_err(|failure| failure.error)
+    }
+
+    async fn send_to_controller(&self, first: usize, attempt: usize, request: &Request) -> Result<Response, Failure> {
+        let controllers = &self.connection.controllers;
+        let index = (first + attempt) % controllers.len();
+        let outcome = self.exchange(request, self.prepare(&controllers[index], request)?).await?;
+        // A request that never connected was not carried out, so even a write can go elsewhere.
+        let is_safe = request.repeatable || outcome.as_ref().is_err_and(reqwest::Error::is_connect);
+        // Asking a slow controller again would only add to its load.
+        let all_are_slow = outcome.as_ref().is_err_and(reqwest::Error::is_timeout) && attempt + 1 >= controllers.len();
+        match accept(&controllers[index], request, outcome).await {
+            Err(error) if error.is_transient() => {
+                self.preferred.store((index + 1) % controllers.len(), Ordering::Relaxed);
+                Err(Failure { error, is_worth_repeating: is_safe && !all_are_slow })
+            }
+            answered => {
+                self.preferred.store(index, Ordering::Relaxed);
+                Ok(answered?)
             }
         }
     }

@@ -13,7 +13,6 @@ mod kafka;
 mod overseer;
 pub mod predownload;
 pub mod probe;
-mod properties;
 mod query;
 mod servers;
 mod shape;

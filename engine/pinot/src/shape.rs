@@ -8,10 +8,7 @@ use std::{
 use decant_plan::model::{ColumnShape, Shape, flag, integer, structure::Index};
 use serde_json::Value;
 
-use crate::{
-    archive::{MAX_METADATA_BYTES, open},
-    properties,
-};
+use crate::archive::{MAX_METADATA_BYTES, open};
 
 /// Each with its name in a server's reply, its name in an index map, and the end of its file's name in format v1.
 const INDEXES: [(Index, &str, &str, &str); 4] = [
@@ -59,7 +56,10 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
             shape.crc = crc(&bytes);
             shape.created_millis = bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
         }
-        settings.extend(properties::parse(&String::from_utf8_lossy(&bytes)).into_iter().chain([(name, String::new())]));
+        // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
+        let lines = bytes.split(|byte| *byte == b'\n');
+        settings.extend(lines.filter_map(|line| java_properties::read(line).ok()).flatten());
+        settings.push((name, String::new()));
     }
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     for (key, value) in &settings {
@@ -93,8 +93,7 @@ mod tests {
 
     #[test]
     fn an_archive_tells_its_checksum_columns_and_indexes() {
-        let metadata =
-            "segment.total.docs = 7\ncolumn.caf\\u00E9.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
+        let metadata = "column.a.maxValue = \\uD83D\\uDE00\nsegment.total.docs = 7\ncolumn.caf\\u00E9.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
         let files = [
             ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 9][..]),
             ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),

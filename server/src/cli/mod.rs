@@ -197,18 +197,14 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     const LIMIT: u64 = decant_plan::json_text::MAX_BYTES as u64;
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| format!("{} cannot be read: {error}.", path.display()))? as u64 > LIMIT {
+    read.map_err(|error| format!("{} cannot be read: {error}.", path.display()))?;
+    if bytes.len() as u64 > LIMIT {
         return Err(format!("{} is larger than the limit of {}.", path.display(), decant_plan::words::bytes(LIMIT)));
     }
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    };
-    let text = text.ok_or_else(|| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()));
+    }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use backon::{ConstantBuilder, Retryable};
 use decant_jobs::{
     Authorization, Connection, ZooKeeperAccess,
     predownload::{self, Settings, Tally},
@@ -156,13 +157,9 @@ impl Command {
 }
 
 async fn report_thrice(client: &Client, token: &str, result: &Predownload) -> Result<(), String> {
-    for _ in 0..2 {
-        if client.report(token, result).await.is_ok() {
-            return Ok(());
-        }
-        tokio::time::sleep(REPORT_EVERY).await;
-    }
-    client.report(token, result).await.map(drop).map_err(|failure| failure.message)
+    let pauses = ConstantBuilder::new().with_delay(REPORT_EVERY).with_max_times(2);
+    let report = || client.report(token, result);
+    report.retry(pauses).await.map(drop).map_err(|failure| failure.message)
 }
 
 /// A console that is out of reach never stops the download.

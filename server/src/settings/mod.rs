@@ -95,7 +95,7 @@ impl Flags {
         let written = Written::read(self.location.config.as_deref(), variables)?;
         let (folder, data) = (self.location.folder(), self.location.data(&written));
         let age = |key: &str, text: Option<String>| {
-            text.map_or(Ok(None), |text| decant_jobs::life(&text)).map_err(|error| format!("{key}: {error}"))
+            text.map_or(Ok(None), |text| decant_jobs::parse_expiry(&text)).map_err(|error| format!("{key}: {error}"))
         };
         let clusters = written.clusters.into_iter().map(|(name, options)| {
             options.input(name.clone(), folder).map_err(|error| format!("clusters.{name}: {error}"))

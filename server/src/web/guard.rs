@@ -143,7 +143,7 @@ impl Guard {
         };
         // A proxy in front may add a token of its own, so one that is unknown does not hide the session.
         let caller = match (by_token, cookies::read(headers, cookies::SESSION)) {
-            (None, Some(session)) => accounts.of_session(session, Door::Browser).await?,
+            (None, Some(session)) => accounts.of_session(&session, Door::Browser).await?,
             (caller, _) => caller,
         };
         // A stranger behind the same proxy must not make the console look dead.

@@ -100,7 +100,7 @@ async fn come_back(
 ) -> Response {
     let finished = async {
         let attempt =
-            cookies::read(&headers, ATTEMPT_COOKIE).and_then(|sealed| console.engine.unseal::<Attempt>(sealed));
+            cookies::read(&headers, ATTEMPT_COOKIE).and_then(|sealed| console.engine.unseal::<Attempt>(&sealed));
         let attempt = attempt
             .filter(|attempt| query.exact("state") == Some(attempt.state.secret()))
             .filter(|attempt| (now() - attempt.began).num_seconds() < ATTEMPT_SECONDS)

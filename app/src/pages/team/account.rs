@@ -66,7 +66,7 @@ async fn change_password(old: String, password: String, again: String) -> Result
 #[server(prefix = "/actions", endpoint = "session/end")]
 async fn end_session() -> Result<Reply, ServerFnError> {
     answer(|exchange| async move {
-        exchange.console.engine.accounts.sign_out(exchange.caller()?, exchange.session()).await?;
+        exchange.console.engine.accounts.sign_out(exchange.caller()?, &exchange.session()).await?;
         exchange.set_cookie(exchange.console.cookie(cookies::SESSION, "", 0));
         Ok(Reply::Go(paths::at(paths::SIGN_IN)))
     })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Accounts;
 use crate::{
-    Action, Caller, Door, Error, Result, Role, life, new_id, now,
+    Action, Caller, Door, Error, Result, Role, new_id, now, parse_expiry,
     plans::typed_id,
     vault::{digest_of, new_token},
 };
@@ -82,7 +82,8 @@ impl Accounts {
         if !self.any().await? {
             return Err(Error::Blocked("There are no accounts, so no token is needed.".to_owned()));
         }
-        let (account, label, life) = (self.get(name).await?, tidy(label), life(expires.unwrap_or(DEFAULT_LIFE))?);
+        let (account, label, life) =
+            (self.get(name).await?, tidy(label), parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?);
         if !(1..=MAX_LABEL_LENGTH).contains(&label.chars().count()) {
             return Err(Error::Invalid(format!("Say what the token is for, in up to {MAX_LABEL_LENGTH} characters.")));
         }

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use backon::RetryableWithContext;
 use bytes::Bytes;
 use decant_plan::model::split_table_name;
 use futures::TryStreamExt;
@@ -33,6 +34,20 @@ enum Source<'a> {
     Url(Url),
     Controller,
     Peer(&'a str),
+}
+
+/// Where one segment may still come from.
+struct Search<'a> {
+    sources: Vec<Source<'a>>,
+    first_problem: Option<String>,
+}
+
+/// Why no source has delivered.
+enum Miss {
+    ForNow,
+    ForGood,
+    /// No other source would fare better.
+    Disk(io::Error),
 }
 
 pub(super) struct Fetcher<'a> {
@@ -67,40 +82,43 @@ impl<'a> Fetcher<'a> {
             .into_iter()
             .chain([Source::Controller]);
         // A server's own copy is not encrypted.
-        let mut sources = Vec::from_iter(
-            stored.filter(|_| !wanted.encrypted).chain(wanted.holders.iter().map(|id| Source::Peer(id))),
-        );
-        let mut first_problem = None;
-        for delay in RETRY_DELAYS.into_iter().map(Some).chain([None]) {
-            let mut worth_repeating = Vec::new();
-            for source in sources {
-                let outcome = match tokio::time::timeout(ANSWER_LIMIT, self.open(&source, wanted)).await {
-                    Ok(Ok(Some(archive))) => self.place(archive, wanted).await,
-                    Ok(Ok(None)) => continue,
-                    Ok(Err(error)) if error.is_transient() || error.status() == Some(500) => {
-                        Err(io::Error::other(error))
-                    }
-                    Ok(Err(error)) => Err(io::Error::new(io::ErrorKind::InvalidData, error)),
-                    Err(_) => Err(io::ErrorKind::TimedOut.into()),
-                };
-                let Err(error) = outcome else { return Ok(Ok(())) };
-                use io::ErrorKind::*;
-                match error.kind() {
-                    StorageFull | QuotaExceeded | PermissionDenied | ReadOnlyFilesystem => {
-                        return Err(Stop::disk(&wanted.directory, &error));
-                    }
-                    InvalidData | InvalidInput => {}
-                    _ => worth_repeating.push(source),
-                }
-                first_problem.get_or_insert(error.to_string());
-            }
-            sources = worth_repeating;
-            match delay {
-                Some(delay) if !sources.is_empty() => tokio::time::sleep(delay).await,
-                _ => break,
+        let peers = wanted.holders.iter().map(|id| Source::Peer(id));
+        let search =
+            Search { sources: stored.filter(|_| !wanted.encrypted).chain(peers).collect(), first_problem: None };
+        let round = |mut search| async {
+            let outcome = self.try_each(&mut search, wanted).await;
+            (search, outcome)
+        };
+        let rounds = round.retry(RETRY_DELAYS.into_iter()).context(search).when(|miss| matches!(miss, Miss::ForNow));
+        match rounds.await {
+            (_, Ok(())) => Ok(Ok(())),
+            (_, Err(Miss::Disk(error))) => Err(Stop::disk(&wanted.directory, &error)),
+            (search, Err(_)) => {
+                Ok(Err(search.first_problem.unwrap_or("neither the deep store nor a live server has it".to_owned())))
             }
         }
-        Ok(Err(first_problem.unwrap_or("neither the deep store nor a live server has it".to_owned())))
+    }
+
+    /// Asks the sources in turn until one delivers. Those that are worth asking again stay in the search.
+    async fn try_each(&self, search: &mut Search<'_>, wanted: &Wanted) -> Result<(), Miss> {
+        use io::ErrorKind::*;
+        for source in std::mem::take(&mut search.sources) {
+            let outcome = match tokio::time::timeout(ANSWER_LIMIT, self.open(&source, wanted)).await {
+                Ok(Ok(Some(archive))) => self.place(archive, wanted).await,
+                Ok(Ok(None)) => continue,
+                Ok(Err(error)) if error.is_transient() || error.status() == Some(500) => Err(io::Error::other(error)),
+                Ok(Err(error)) => Err(io::Error::new(InvalidData, error)),
+                Err(_) => Err(TimedOut.into()),
+            };
+            let Err(error) = outcome else { return Ok(()) };
+            match error.kind() {
+                StorageFull | QuotaExceeded | PermissionDenied | ReadOnlyFilesystem => return Err(Miss::Disk(error)),
+                InvalidData | InvalidInput => {}
+                _ => search.sources.push(source),
+            }
+            search.first_problem.get_or_insert(error.to_string());
+        }
+        Err(if search.sources.is_empty() { Miss::ForGood } else { Miss::ForNow })
     }
 
     async fn open(&self, source: &Source<'_>, wanted: &Wanted) -> Result<Option<Archive>> {

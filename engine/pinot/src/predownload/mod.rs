@@ -15,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+use backon::Retryable;
 use decant_plan::{
     model::predownload::{Ending, Predownload},
     words::{self, bytes},
@@ -109,19 +110,16 @@ fn claim(data: &Path) -> Result<File, Stop> {
 }
 
 async fn survey(settings: &Settings, instance: &str, data: &Path) -> Result<(Cluster, Vec<Wanted>, Vec<String>), Stop> {
-    let mut delays = CLUSTER_RETRIES.into_iter();
-    loop {
-        // Each pass connects anew, since a session need not outlive hours of downloading.
-        let attempt = async {
-            let cluster = Cluster::open(settings, instance).await?;
-            let (wanted, unreadable) = cluster.wanted(settings, data).await?;
-            Ok((cluster, wanted, unreadable))
-        };
-        match (attempt.await, delays.next()) {
-            (Err(Stop::Passing(_)), Some(delay)) => tokio::time::sleep(Duration::from_secs(delay)).await,
-            (outcome, _) => return outcome,
-        }
-    }
+    // Each pass connects anew, since a session need not outlive hours of downloading.
+    let attempt = || async {
+        let cluster = Cluster::open(settings, instance).await?;
+        let (wanted, unreadable) = cluster.wanted(settings, data).await?;
+        Ok((cluster, wanted, unreadable))
+    };
+    attempt
+        .retry(CLUSTER_RETRIES.map(Duration::from_secs).into_iter())
+        .when(|stop| matches!(stop, Stop::Passing(_)))
+        .await
 }
 
 /// Repeats until a pass finds nothing that has not been tried.

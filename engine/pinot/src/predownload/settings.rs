@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use decant_plan::address::zookeeper_address;
+use java_properties::PropertiesIter;
 
 use crate::{
-    Authorization, Connection, ZooKeeperAccess, properties,
+    Authorization, Connection, ZooKeeperAccess,
     servers::{INSTANCE, data_directories},
 };
 
@@ -39,15 +40,18 @@ pub struct Settings {
 impl Settings {
     /// Takes what is not set yet from the text of a server's properties file.
     pub fn fill_from(&mut self, text: &str) -> Result<(), String> {
+        let mut all = BTreeMap::new();
+        PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
+            .read_into(|key, value| _ = all.insert(key.to_lowercase(), value.trim().to_owned()))
+            .map_err(|error| format!("The server's properties cannot be read: {error}. Write a backslash twice."))?;
         // Only the server can resolve a placeholder.
-        let entries =
-            properties::parse(text).into_iter().filter(|(_, value)| !value.is_empty() && !value.contains("${"));
-        let all: BTreeMap<String, String> = entries.map(|(key, value)| (key.to_lowercase(), value)).collect();
-        let own = all
+        all.retain(|_, value| !value.is_empty() && !value.contains("${"));
+        let of_instance = all
             .iter()
             .filter_map(|(key, value)| Some((key.strip_prefix(INSTANCE)?.to_owned(), value.clone())))
             .collect();
-        let (directories, get) = (data_directories(&own), |key: &str| all.get(key).cloned());
+        let directories = data_directories(&of_instance);
+        let get = |key: &str| all.get(key).cloned();
         let by_address = get("pinot.server.netty.host")
             .zip(get("pinot.server.netty.port"))
             .map(|(host, port)| format!("Server_{host}_{port}"));
@@ -90,5 +94,16 @@ mod tests {
             (Some("Server_h_8098"), Some("/mine".into()))
         );
         assert_eq!(settings.server_tier_directories, [("cold".to_owned(), "/cold".into())].into());
+    }
+
+    #[test]
+    fn comments_continued_lines_and_escapes_read_as_in_java() {
+        let mut settings = Settings::default();
+        let text =
+            "# a=b\\\n ! c\npinot.server.instance.id  Server_\\\n   a \npinot.server.instance.dataDir=/caf\\u00E9/é\\:";
+        settings.fill_from(text).unwrap();
+        assert_eq!(settings.instance.as_deref(), Some("Server_a"));
+        assert_eq!(settings.data_directory, Some("/café/é:".into()));
+        assert!(settings.fill_from("a=1\nb=C:\\users").unwrap_err().contains("line_number = 2"));
     }
 }

@@ -14,7 +14,7 @@ async fn a_session_cookie_is_guarded_and_works_from_no_other_site() {
     let reply = request.body(form).send().await.unwrap();
     let header = |name: &str| reply.headers()[name].to_str().unwrap().to_owned();
     let cookie = header("set-cookie");
-    assert!(cookie.ends_with("; HttpOnly; SameSite=Lax; Secure"), "{cookie}");
+    assert!(cookie.contains("; HttpOnly; SameSite=Lax; Secure;"), "{cookie}");
     assert!(header("content-security-policy").starts_with("default-src 'self'; script-src 'self' 'wasm-unsafe-eval';"));
     assert!(header("cache-control") == "no-store" && header("strict-transport-security").starts_with("max-age="));
 
