@@ -32,18 +32,18 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     };
     // The port comes before the engine, so that no job resumes in a process that is about to give up.
     let (listener, address) = bind(settings.listen)?;
-    let own = PublicUrl::of(address, certificate.is_some());
+    let bound = PublicUrl::of(address, certificate.is_some());
     if address.ip().is_unspecified() && settings.public_url.is_none() {
         tracing::warn!("Links will name localhost, which is of no use to other people. Set public_url.");
     }
-    let public = settings.public_url.unwrap_or_else(|| own.clone());
+    let public = settings.public_url.unwrap_or_else(|| bound.clone());
     paths::set_prefix(&public.prefix);
     let listen_for = |kind| signal(kind).map_err(Failure::failed);
     let ends = [listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?];
 
     let engine = Engine::open(settings.engine).await.map_err(Failure::failed)?;
     let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref());
-    output::text(&format!("Decant is at {}{}", own.origin, public.prefix));
+    output::text(&format!("Decant is at {}{}", bound.origin, public.prefix));
     if needs_sign_in {
         prepare_sign_in(&console, address).await?;
     }

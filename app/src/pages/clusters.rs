@@ -16,7 +16,10 @@ pub async fn list(visit: Visit) -> PageResult {
     }
     Ok(Page::new(Section::Clusters, "Clusters", |visit| {
         let (is_admin, is_empty) = (visit.is_admin(), clusters.is_empty());
-        let rows = clusters.into_iter().map(|own| row(visit.engine.reach(&own.name), own, is_admin)).collect_view();
+        let rows = clusters
+            .into_iter()
+            .map(|cluster| row(visit.engine.reach(&cluster.name), cluster, is_admin))
+            .collect_view();
         let body = match is_empty {
             true => view! { <Empty title="No cluster is connected yet. An admin can connect one." /> }.into_any(),
             false => view! { <Table head=["Name", "Picture", "Controllers", "ZooKeeper", "Credentials", "Connection"]>{rows}</Table> }.into_any(),

@@ -56,7 +56,7 @@ fn result(found: Comparison) -> impl IntoView {
     let (summary, sides) = (found.summary.clone(), &found.sides);
     view! {
         <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div>
-        {found.answers.as_ref().map(|own| answers(own, sides))}
+        {found.answers.as_ref().map(|compared| answers(compared, sides))}
         {drift(&found)}
         {segments(&found.halves, sides)}
         {(!found.partitions.is_empty() || found.offsets_problem.is_some()).then(|| offsets(&found))}
@@ -65,11 +65,11 @@ fn result(found: Comparison) -> impl IntoView {
 
 fn answers(answers: &Answers, [left, right]: &[String; 2]) -> impl IntoView + use<> {
     let format = if answers.by == Some(Bucket::Hour) { "%F %R UTC" } else { "%F" };
-    let row = |own: &Difference| {
-        let bucket = own.bucket.map_or("All rows".to_owned(), |at| at.format(format).to_string());
-        let (tone, word) = if own.arriving { (Tone::Busy, "Rows arriving") } else { (Tone::Bad, "Differs") };
-        let rows = own.rows.map(|rows| view! { <td class="number">{number(rows)}</td> });
-        view! { <tr><td>{bucket}</td> <td><Tag tone=tone text=word /></td> {rows} <td class="wrap">{own.columns.join(", ")}</td></tr> }
+    let row = |difference: &Difference| {
+        let bucket = difference.bucket.map_or("All rows".to_owned(), |at| at.format(format).to_string());
+        let (tone, word) = if difference.arriving { (Tone::Busy, "Rows arriving") } else { (Tone::Bad, "Differs") };
+        let rows = difference.rows.map(|rows| view! { <td class="number">{number(rows)}</td> });
+        view! { <tr><td>{bucket}</td> <td><Tag tone=tone text=word /></td> {rows} <td class="wrap">{difference.columns.join(", ")}</td></tr> }
     };
     let rows: Vec<_> = answers.differences.iter().map(row).collect();
     let head = [
@@ -105,10 +105,11 @@ fn drift(found: &Comparison) -> impl IntoView + use<> {
 }
 
 fn segments(halves: &[SegmentTally], [left, right]: &[String; 2]) -> impl IntoView + use<> {
-    let row = |own: &SegmentTally| {
-        let unmatched = [0, 1]
-            .map(|at| view! { <td class="number" title=own.examples[at].join("\n")>{number(own.unmatched[at])}</td> });
-        view! { <tr><td>{own.kind.label()}</td> <td class="number">{number(own.same)}</td> {unmatched}</tr> }
+    let row = |tally: &SegmentTally| {
+        let unmatched = [0, 1].map(
+            |at| view! { <td class="number" title=tally.examples[at].join("\n")>{number(tally.unmatched[at])}</td> },
+        );
+        view! { <tr><td>{tally.kind.label()}</td> <td class="number">{number(tally.same)}</td> {unmatched}</tr> }
     };
     let (rows, head) = (
         halves.iter().map(row).collect_view(),
@@ -123,11 +124,11 @@ fn segments(halves: &[SegmentTally], [left, right]: &[String; 2]) -> impl IntoVi
 }
 
 fn offsets(found: &Comparison) -> impl IntoView + use<> {
-    let row = |own: &PartitionPair| {
-        let figures = [own.offset[0], own.lag[0], own.offset[1], own.lag[1]];
+    let row = |pair: &PartitionPair| {
+        let figures = [pair.offset[0], pair.lag[0], pair.offset[1], pair.lag[1]];
         let figures =
             figures.map(|figure| view! { <td class="number">{figure.map_or("Unknown".to_owned(), number)}</td> });
-        view! { <tr><td>{own.partition}</td> {figures}</tr> }
+        view! { <tr><td>{pair.partition}</td> {figures}</tr> }
     };
     let ([left, right], rows) = (&found.sides, found.partitions.iter().map(row).collect_view());
     let head = [

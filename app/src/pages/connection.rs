@@ -143,7 +143,7 @@ fn zookeeper_access(cluster: &Cluster) -> impl IntoView + use<> {
                     <input type="password" name="form[zookeeper_secret]" autocomplete="new-password" placeholder=has_login.then_some("Unchanged") />
                 </Field>
                 <Hidden name="form[zookeeper_variable]" value=variable.unwrap_or_default() />
-                <Hidden name="form[identity_variable]" value=identity.and_then(|own| own.variable).unwrap_or_default() />
+                <Hidden name="form[identity_variable]" value=identity.and_then(|identity| identity.variable).unwrap_or_default() />
                 <div class="wide">
                     <Field label="Client certificate" hint="PEM text with the certificate and its private key, if ZooKeeper asks for one. Stored encrypted.">
                         <TextArea name="form[identity]" label="Client certificate" value="" rows=3 />

@@ -24,7 +24,8 @@ impl Navigation {
         let remembered = visit.cookie(cookies::CLUSTER);
         let in_view = page.cluster.as_deref().or(remembered.as_deref());
         let clusters = engine.clusters().await.unwrap_or_default().into_iter();
-        let mut clusters = Vec::from_iter(clusters.map(|own| (own.name.clone(), engine.reach(&own.name), own.mode)));
+        let mut clusters =
+            Vec::from_iter(clusters.map(|cluster| (cluster.name.clone(), engine.reach(&cluster.name), cluster.mode)));
         clusters.sort_by_key(|(name, ..)| Some(name.as_str()) != in_view);
         let count = async |state| engine.count_jobs(state).await.unwrap_or(0);
         let asked = engine.plans_awaiting_approval().await.map_or(0, |plans| plans.len() as u64);

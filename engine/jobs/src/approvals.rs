@@ -52,7 +52,7 @@ impl Engine {
         let mut waiting = Vec::new();
         for id in self.store.plans_asked_since(now() - LIFE).await? {
             let plan = self.plan(&id).await?;
-            waiting.extend(self.approval(&plan).await?.and_then(|own| own.asked).map(|asked| (plan, asked)));
+            waiting.extend(self.approval(&plan).await?.and_then(|approval| approval.asked).map(|asked| (plan, asked)));
         }
         Ok(waiting)
     }

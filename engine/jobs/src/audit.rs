@@ -119,7 +119,7 @@ impl Engine {
     pub async fn audit(&self, caller: &Caller, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
         caller.require_admin()?;
         let (action, known) =
-            (given(&filter.action).map(str::to_lowercase), Action::ALL.map(|(own, _)| words::key(own)));
+            (given(&filter.action).map(str::to_lowercase), Action::ALL.map(|(action, _)| words::key(action)));
         if action.as_ref().is_some_and(|action| !known.contains(action)) {
             return Err(Error::Invalid(format!("The actions are {}.", known.join(", "))));
         }

@@ -32,7 +32,7 @@ impl Plan {
     }
 
     pub fn touches(&self, cluster: &str) -> bool {
-        self.review.clusters.iter().any(|own| own.eq_ignore_ascii_case(cluster))
+        self.review.clusters.iter().any(|name| name.eq_ignore_ascii_case(cluster))
     }
 
     pub fn is_blocked(&self) -> bool {

@@ -22,7 +22,7 @@ impl Role {
     pub fn operates(&self, cluster: &str) -> bool {
         match self {
             Self::Viewer => false,
-            Self::OperatorOf(clusters) => clusters.iter().any(|own| own.eq_ignore_ascii_case(tidy(cluster))),
+            Self::OperatorOf(clusters) => clusters.iter().any(|name| name.eq_ignore_ascii_case(tidy(cluster))),
             Self::Operator | Self::Admin => true,
         }
     }

@@ -30,7 +30,12 @@ pub struct Routine {
 
 impl Engine {
     pub async fn routine(&self, cluster: &str, table: &str) -> Result<Routine> {
-        let saved = self.store.routines().await?.into_iter().find(|own| own.cluster == cluster && own.table == table);
+        let saved = self
+            .store
+            .routines()
+            .await?
+            .into_iter()
+            .find(|routine| routine.cluster == cluster && routine.table == table);
         Ok(saved.unwrap_or_else(|| Routine {
             cluster: cluster.to_owned(),
             table: table.to_owned(),
@@ -56,7 +61,7 @@ impl Engine {
             routine.window = (!text.is_empty()).then(|| text.parse()).transpose().map_err(Error::Invalid)?;
         }
         let operation = self.operation(operation)?.name();
-        routine.automatic.retain(|own| own != operation);
+        routine.automatic.retain(|name| name != operation);
         routine.automatic.extend(automatic.then(|| operation.to_owned()));
         if routine.window.is_none() && !routine.automatic.is_empty() {
             return Err(Error::Invalid(

@@ -39,7 +39,7 @@ impl Engine {
             for job in self.jobs(&filter).await? {
                 // The job says the same as Pinot's record of it, and more.
                 let board = job.detail::<decant_plan::checks::moves::Board>().unwrap_or_default();
-                let follows = |lead: &Lead| matches!(lead, Lead::Table { table } if board.tables.iter().any(|own| own.table == *table));
+                let follows = |lead: &Lead| matches!(lead, Lead::Table { table } if board.tables.iter().any(|moving| moving.table == *table));
                 status.attention.retain(|concern| concern.code != "job.pinot" || !follows(&concern.lead));
                 let step = job.current_step().map(|step| format!("{}.", step.title));
                 let detail = job.message.or(step).unwrap_or_default();

@@ -47,8 +47,9 @@ impl Depot {
                 let text = |(key, value): (std::ffi::OsString, std::ffi::OsString)| {
                     key.into_string().ok().zip(value.into_string().ok())
                 };
-                let is_theirs =
-                    |(key, _): &(String, String)| ["AWS_", "GOOGLE_", "AZURE_"].iter().any(|own| key.starts_with(own));
+                let is_theirs = |(key, _): &(String, String)| {
+                    ["AWS_", "GOOGLE_", "AZURE_"].iter().any(|prefix| key.starts_with(prefix))
+                };
                 // The default of 30 s is for the whole body.
                 let patience = [("timeout".to_owned(), "6h".to_owned())];
                 let options = std::env::vars_os()

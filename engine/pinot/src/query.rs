@@ -59,10 +59,10 @@ impl Pinot {
 
     /// The aggregates of the rows that an ordinary query sees.
     pub async fn aggregates(&self, table: &str, question: &Question) -> Result<Buckets> {
-        let measure = |own: &Measure| {
+        let measure = |measure: &Measure| {
             let (function, many) =
-                (if own.sums { "SUM" } else { "DISTINCTCOUNTHLL" }, if own.many_valued { "MV" } else { "" });
-            format!(", {function}{many}({})", identifier(&own.column))
+                (if measure.sums { "SUM" } else { "DISTINCTCOUNTHLL" }, if measure.many_valued { "MV" } else { "" });
+            format!(", {function}{many}({})", identifier(&measure.column))
         };
         let figures =
             format!("COUNT(*){} FROM {}", String::from_iter(question.measures.iter().map(measure)), identifier(table));

@@ -45,10 +45,10 @@ impl Pinot {
     async fn settings(&self, server: &Instance) -> Option<Settings> {
         let request = Request::get(&["appconfigs"]).timeout(TIMEOUT / 2);
         let reply: Value = parse(&request, self.send_to(server.url.as_ref()?, &request).await.ok()?).await.ok()?;
-        let own = |(key, value): (&String, &Value)| {
+        let instance_setting = |(key, value): (&String, &Value)| {
             Some((key.strip_prefix(INSTANCE)?.to_owned(), value.as_str()?.to_owned()))
         };
-        Some(reply["pinotConfig"].as_object()?.iter().filter_map(own).collect())
+        Some(reply["pinotConfig"].as_object()?.iter().filter_map(instance_setting).collect())
     }
 
     /// Whether its readiness check passes. A port that refuses the connection is a server that is not ready.

@@ -44,26 +44,26 @@ impl Compare {
 fn describe(found: &Comparison) -> String {
     let pair =
         |figures: [Option<u64>; 2]| figures.map(|figure| figure.map_or("unknown".to_owned(), number)).join(" against ");
-    let differences = found.answers.iter().flat_map(|answers| &answers.differences).map(|own| {
-        let bucket = own.bucket.map_or("All rows".to_owned(), |at| at.format("%F %R").to_string());
+    let differences = found.answers.iter().flat_map(|answers| &answers.differences).map(|difference| {
+        let bucket = difference.bucket.map_or("All rows".to_owned(), |at| at.format("%F %R").to_string());
         [
             bucket,
-            format!("{} rows", pair(own.rows.map(Some))),
-            if own.arriving { "rows are arriving".to_owned() } else { own.columns.join(", ") },
+            format!("{} rows", pair(difference.rows.map(Some))),
+            if difference.arriving { "rows are arriving".to_owned() } else { difference.columns.join(", ") },
         ]
     });
-    let halves = found.halves.iter().map(|own| {
+    let halves = found.halves.iter().map(|half| {
         [
-            own.kind.label().to_owned(),
-            format!("{} on both", number(own.same)),
-            format!("{} on one side only", pair(own.unmatched.map(Some))),
+            half.kind.label().to_owned(),
+            format!("{} on both", number(half.same)),
+            format!("{} on one side only", pair(half.unmatched.map(Some))),
         ]
     });
-    let partitions = found.partitions.iter().map(|own| {
+    let partitions = found.partitions.iter().map(|partition| {
         [
-            format!("Partition {}", own.partition),
-            format!("offset {}", pair(own.offset)),
-            format!("lag {}", pair(own.lag)),
+            format!("Partition {}", partition.partition),
+            format!("offset {}", pair(partition.offset)),
+            format!("lag {}", pair(partition.lag)),
         ]
     });
     let sections = [section("Differences", differences), section("Segments", halves), section("Offsets", partitions)];

@@ -97,7 +97,7 @@ impl Command {
             (Some(token), None) => Some(Authorization::Bearer(tidy(&token).to_owned())),
             _ => addresses
                 .iter()
-                .find_map(|own| own.login.clone())
+                .find_map(|address| address.login.clone())
                 .map(|(user, password)| Authorization::Basic { user, password }),
         };
         let zookeeper = self
@@ -111,7 +111,7 @@ impl Command {
             data_directory: self.data_dir.clone(),
             tier_directories: self.tier_dir.iter().cloned().collect(),
             connection: Connection {
-                controllers: addresses.into_iter().map(|own| own.url).collect(),
+                controllers: addresses.into_iter().map(|address| address.url).collect(),
                 zookeeper: zookeeper.map(|address| ZooKeeperAccess { address, ..Default::default() }),
                 authorization,
                 ca_pem: read(&self.ca)?,
@@ -139,8 +139,9 @@ impl Command {
         };
         let ending = result.outcome.unwrap_or(Ending::Partial);
         let status = self.status_dir.or(Some(PathBuf::from(PINOTS_STATUS_DIRECTORY)).filter(|path| path.is_dir()));
-        if let Some((directory, Err(error))) =
-            status.as_ref().map(|own| (own, predownload::mark(own, ending, decant_jobs::now().timestamp_millis())))
+        if let Some((directory, Err(error))) = status
+            .as_ref()
+            .map(|directory| (directory, predownload::mark(directory, ending, decant_jobs::now().timestamp_millis())))
         {
             output::aside(&format!("decant: No marker could be written in {}: {error}.", directory.display()));
         }
@@ -197,7 +198,7 @@ mod tests {
     #[test]
     fn times_are_read_as_people_write_them() {
         assert_eq!(
-            ["90S", "1h 30M", "10", "99y"].map(|text| time(text).ok().map(|own| own.as_secs())),
+            ["90S", "1h 30M", "10", "99y"].map(|text| time(text).ok().map(|duration| duration.as_secs())),
             [Some(90), Some(5400), None, None]
         );
     }

@@ -123,8 +123,8 @@ fn fault(error: &toml::de::Error) -> String {
 /// A variable's name has no lower case and no hyphen, so it stands for any key that differs only in those.
 fn set(table: &mut Table, keys: &[&str], value: &str) {
     let Some((key, rest)) = keys.split_first() else { return };
-    let own = table.keys().find(|own| own.replace('-', "_").eq_ignore_ascii_case(key)).cloned();
-    let entry = table.entry(own.unwrap_or_else(|| (*key).to_owned())).or_insert_with(|| Table::new().into());
+    let written = table.keys().find(|name| name.replace('-', "_").eq_ignore_ascii_case(key)).cloned();
+    let entry = table.entry(written.unwrap_or_else(|| (*key).to_owned())).or_insert_with(|| Table::new().into());
     match entry {
         Value::Table(inner) if !rest.is_empty() => set(inner, rest, value),
         _ => *entry = value.into(),

@@ -30,7 +30,7 @@ pub fn is_forwarded(headers: &HeaderMap) -> bool {
 pub fn is_from_another_site(method: &Method, headers: &HeaderMap, host: &str, public_origin: &str) -> bool {
     let is_own = |origin: &str| {
         origin.eq_ignore_ascii_case(public_origin)
-            || origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host))
+            || origin.split_once("://").is_some_and(|(_, origin_host)| origin_host.eq_ignore_ascii_case(host))
     };
     let follows_link = method == Method::GET && text(headers, "sec-fetch-dest") == Some("document");
     let foreign_site = matches!(text(headers, "sec-fetch-site"), Some("cross-site" | "same-site"));

@@ -66,8 +66,8 @@ impl Archives {
         all.names =
             (0..=ARCHIVE_BYTES.div_ceil(one * 99 / 100) - copies).map(|number| format!("part{number:03}")).collect();
         let write_every_other = |first: usize| -> Result<Vec<(u64, u64)>> {
-            let own = all.names.iter().enumerate().skip(first).step_by(2);
-            own.map(|(at, name)| all.write(name, if at == 0 { copies } else { 1 })).collect()
+            let names = all.names.iter().enumerate().skip(first).step_by(2);
+            names.map(|(at, name)| all.write(name, if at == 0 { copies } else { 1 })).collect()
         };
         let (even, odd) = std::thread::scope(|scope| {
             let odd = scope.spawn(|| write_every_other(1));

@@ -33,35 +33,36 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let moved = job
         .progress
         .as_ref()
-        .filter(|own| own.total > 0)
-        .map(|own| format!("{} of {} moved.", number(own.done), count(own.total, &own.unit)));
+        .filter(|progress| progress.total > 0)
+        .map(|progress| format!("{} of {} moved.", number(progress.done), count(progress.total, &progress.unit)));
     let summary = moved
         .into_iter()
         .chain(job.message.clone())
         .chain((job.state == JobState::Verified).then(|| operation.achievement()));
     let summary = summary.collect::<Vec<_>>().join(" ");
     let page = Page::new(Section::Jobs, title, move |visit| {
-        let own = !visit.is_shared();
-        let to_plan = (own && job.started_by.door != Door::Pinot)
+        let is_signed_in = !visit.is_shared();
+        let to_plan = (is_signed_in && job.started_by.door != Door::Pinot)
             .then(|| view! { " · " <a href=paths::plan(&job.plan_id)>"see the plan"</a> });
         let trail = view! {
             {visit.link(paths::at(paths::JOBS), "Jobs")} {format!(" / {} · started ", job.id)} <Moment at=job.started_at />
             {format!(" {}", job.started_by.origin())} {to_plan}
         };
         let sharing = visit.operates(&job.clusters).then(|| share::button(&job.id, "job", shares));
-        let actions = own
+        let actions = is_signed_in
             .then(|| view! { {sharing} {operation.job_actions(&job)} {controls::buttons(&job, left_behind.clone())} });
         let general = || (progress::facts(&job).into_any(), progress::chart(visit, &samples).into_any());
         let (facts, charts) = operation.progress(visit, &job, &samples).unwrap_or_else(general);
         let obstacle = |finding: &Finding| {
-            let action = finding.action.clone().filter(|_| own).map(|action| controls::remedy(&job.id, action));
+            let action =
+                finding.action.clone().filter(|_| is_signed_in).map(|action| controls::remedy(&job.id, action));
             view! { <FindingNotice finding=finding.clone() action=Some(action.into_any()) /> }
         };
         view! {
             <Header title=job.title.clone() trail=trail.into_any() badge=view! { <span role="status"><JobTag state=job.state /></span> }.into_any()>
                 {actions}
             </Header>
-            {operation.stepper(&plan, true).filter(|_| own)}
+            {operation.stepper(&plan, true).filter(|_| is_signed_in)}
             <div id="standing" class="notices">
                 {job.obstacles().map(obstacle).collect_view()} {standing(&job, operation.as_ref(), left_behind)}
             </div>
@@ -101,7 +102,7 @@ fn standing(
         },
         JobState::Cancelled => ("Cancelled.".to_owned(), message),
         JobState::Unverified => (message, "The receipt says why. Remove the cause, then verify again.".to_owned()),
-        JobState::Failed if job.obstacles().any(|own| message.starts_with(&own.title)) => {
+        JobState::Failed if job.obstacles().any(|obstacle| message.starts_with(&obstacle.title)) => {
             ("The job stopped.".to_owned(), left_behind)
         }
         JobState::Failed => ("The job stopped.".to_owned(), format!("{message} {left_behind}")),

@@ -52,7 +52,7 @@ pub fn notice(
     });
     view! {
         <Notice tone=tone lead=lead action=form.into_any()>
-            {asked.map(|own| signed("asked", own))} {approved.map(|own| signed("approved", own))} {next}
+            {asked.map(|signature| signed("asked", signature))} {approved.map(|signature| signed("approved", signature))} {next}
         </Notice>
     }
 }

@@ -37,7 +37,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     }
     let (shares, id, clusters) = (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters.clone());
     let approval = visit.engine.approval(&plan).await?.filter(|_| !plan.is_blocked());
-    let unapproved = approval.as_ref().is_some_and(|own| own.approved.is_none());
+    let unapproved = approval.as_ref().is_some_and(|approval| approval.approved.is_none());
     let window = visit.engine.routine(&clusters[0], operation.table().unwrap_or_default()).await?.window;
     let summary = format!("A dry run. {}.", tally(&plan.review.checks));
     let page = Page::new(operation.section(), plan.review.title.clone(), move |visit| {
@@ -49,7 +49,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             {operation.stepper(&plan, false).filter(|_| !shared)}
             <dl class="facts">{operation.facts()} {checks_fact(&plan.review.checks)}</dl>
             <div id="findings" class="notices">{findings.collect_view()}</div>
-            <div id="approval">{approval.map(|own| approval::notice(visit, &plan, own, job.is_some()))}</div>
+            <div id="approval">{approval.map(|approval| approval::notice(visit, &plan, approval, job.is_some()))}</div>
             {match &job {
                 _ if shared => ().into_any(),
                 Some(job) => already_run(job).into_any(),

@@ -18,8 +18,9 @@ pub async fn show(visit: Visit) -> PageResult {
     if caller.is_local() {
         return Ok(Page::redirect(paths::at(paths::PEOPLE)));
     }
-    let (account, mut own) = (accounts.get(&caller.name).await?, accounts.tokens(caller).await?);
-    own.retain(|token| token.account == account.name);
+    let account = accounts.get(&caller.name).await?;
+    let mut held = accounts.tokens(caller).await?;
+    held.retain(|token| token.account == account.name);
     let page = Page::new(Section::Account, "Your account", move |_| {
         let badge = view! { <Tag tone=Tone::Plain text=capitalised(&account.role.label()) /> }.into_any();
         let password = match account.external {
@@ -32,7 +33,7 @@ pub async fn show(visit: Visit) -> PageResult {
             <Header title=account.name.clone() trail="Your account".into_any() badge=badge>
                 <ServerForm action=EndSession::PATH.to_owned()><button>"Sign out"</button></ServerForm>
             </Header>
-            <div class="narrow">{tokens::own(own, account.external)} {password}</div>
+            <div class="narrow">{tokens::panel(held, account.external)} {password}</div>
         }
     });
     Ok(page.following(decant_jobs::Topic::Accounts))

@@ -29,8 +29,10 @@ pub async fn show(visit: Visit) -> PageResult {
     let (accounts, tokens) = (engine.accounts.list(caller).await?, engine.accounts.tokens(caller).await?);
     let clusters = Vec::from_iter(engine.clusters().await?.into_iter().map(|cluster| cluster.name));
     let page = Page::new(Section::People, "People", move |_| {
-        let (rows, roles) =
-            (accounts.into_iter().map(|own| row(own, &clusters)).collect_view(), roles(&Role::Viewer, &clusters));
+        let (rows, roles) = (
+            accounts.into_iter().map(|account| row(account, &clusters)).collect_view(),
+            roles(&Role::Viewer, &clusters),
+        );
         view! {
             <Header title="People">
                 <button type="button" class="primary" popovertarget="add">"Add a person"</button>
@@ -103,15 +105,15 @@ fn row(Account { name, role, external, signed_in_at, .. }: Account, clusters: &[
 }
 
 fn roles(role: &Role, clusters: &[String]) -> impl IntoView + use<> {
-    let (chosen, own) = match role {
-        Role::OperatorOf(own) => (SOME_CLUSTERS.to_owned(), own.clone()),
+    let (chosen, operated) = match role {
+        Role::OperatorOf(names) => (SOME_CLUSTERS.to_owned(), names.clone()),
         other => (other.to_string(), Vec::new()),
     };
     // A cluster that is no longer registered stays on offer, so that saving does not drop it unseen.
     let names =
-        std::collections::BTreeSet::from_iter(clusters.iter().map(|name| name.to_lowercase()).chain(own.clone()));
+        std::collections::BTreeSet::from_iter(clusters.iter().map(|name| name.to_lowercase()).chain(operated.clone()));
     let tick = |name: &String| {
-        view! { <label class="choice"><input type="checkbox" name=format!("clusters[_{name}]") value=name.clone() checked=own.contains(name) /> {name.clone()}</label> }
+        view! { <label class="choice"><input type="checkbox" name=format!("clusters[_{name}]") value=name.clone() checked=operated.contains(name) /> {name.clone()}</label> }
     };
     let choice = |(value, label, hint): (&'static str, &'static str, &'static str)| {
         let ticks = (value == SOME_CLUSTERS)

@@ -33,7 +33,7 @@ pub fn table(tokens: Vec<ApiToken>) -> Option<impl IntoView> {
         .then(|| view! { <Table head=["For", "Account", "Made", "Expires", "#Action"]>{tokens.into_iter().map(row).collect_view()}</Table> })
 }
 
-pub fn own(tokens: Vec<ApiToken>, external: bool) -> impl IntoView {
+pub fn panel(tokens: Vec<ApiToken>, external: bool) -> impl IntoView {
     let lives = LIVES.iter().take(if external { EXTERNAL_LIVES } else { LIVES.len() });
     let lives = Vec::from_iter(lives.map(|(value, label)| ((*value).to_owned(), (*label).to_owned())));
     view! {

@@ -65,7 +65,8 @@ impl Accounts {
             Some(account) if is_right => return self.admit(account, &format!("With a password, from {from}")).await,
             // An unknown name is not recorded, as it may be a password in the wrong field.
             account => {
-                let caller = account.map_or(Caller::system("Decant", Door::Browser), |own| own.caller(Door::Browser));
+                let caller =
+                    account.map_or(Caller::system("Decant", Door::Browser), |account| account.caller(Door::Browser));
                 self.record(&caller, Action::SignInRefused, "", &format!("A wrong name or password, from {from}"))
                     .await?;
             }

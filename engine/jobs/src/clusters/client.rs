@@ -8,12 +8,13 @@ use crate::{Error, KEY_VARIABLE, Result};
 
 impl Cluster {
     pub(super) fn client(&self, stored: Secrets) -> Result<Pinot> {
-        let authorization = self.credentials.as_ref().map(|own| own.authorization(stored.pinot)).transpose()?;
-        let digest = match self.zookeeper_login.as_ref().map(|own| own.authorization(stored.zookeeper)).transpose()? {
-            Some(Authorization::Basic { user, password }) => Some((user, password)),
-            _ => None,
-        };
-        let identity_pem = self.zookeeper_identity.as_ref().map(|own| own.secret(stored.identity)).transpose()?;
+        let authorization = self.credentials.as_ref().map(|login| login.authorization(stored.pinot)).transpose()?;
+        let digest =
+            match self.zookeeper_login.as_ref().map(|login| login.authorization(stored.zookeeper)).transpose()? {
+                Some(Authorization::Basic { user, password }) => Some((user, password)),
+                _ => None,
+            };
+        let identity_pem = self.zookeeper_identity.as_ref().map(|login| login.secret(stored.identity)).transpose()?;
         let Self { controllers, broker, zookeeper, ca_pem, .. } = self.clone();
         let zookeeper = zookeeper.map(|address| ZooKeeperAccess { address, digest, identity_pem });
         let connection = Connection { controllers, broker, zookeeper, authorization, ca_pem };

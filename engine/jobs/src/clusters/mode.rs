@@ -66,7 +66,7 @@ impl Overseer for Gate {
     async fn permit(&self, call: &str) -> decant_pinot::Result<i64> {
         let permitted = async {
             let (cluster, all) = (&self.cluster, self.store.clusters().await?);
-            if all.iter().any(|own| own.name == *cluster && own.mode == Mode::ReadOnly) {
+            if all.iter().any(|registered| registered.name == *cluster && registered.mode == Mode::ReadOnly) {
                 return Err(Error::Blocked(format!("{cluster} is read-only in Decant, so {call} was not sent.")));
             }
             let nobody = |_| (Caller::system("Decant", Door::Routine), String::new());

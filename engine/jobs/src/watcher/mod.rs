@@ -214,7 +214,8 @@ impl Engine {
         let watcher = self.watcher(cluster).await?;
         watcher.shared.want(table);
         let whole = |table: &Arc<Table>| {
-            let lacks_records = table.segments.as_ref().is_ok_and(|own| own.records.is_none() && !own.is_empty());
+            let lacks_records =
+                table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
             !lacks_records && (table.consumers.is_some() || !patrol::has_consumers(table))
         };
         let enough = |sight: &Sight| !sight.freshness.is_current() || sight.picture.table(table).is_none_or(whole);

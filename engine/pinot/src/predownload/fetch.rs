@@ -73,7 +73,7 @@ impl<'a> Fetcher<'a> {
                 .connection
                 .controllers
                 .iter()
-                .any(|own| url.as_str().starts_with(&format!("{own}/segments/")))
+                .any(|controller| url.as_str().starts_with(&format!("{controller}/segments/")))
         };
         let stored = Url::parse(&wanted.url)
             .ok()
@@ -173,7 +173,7 @@ impl<'a> Fetcher<'a> {
                 if let Some(throttle) = &self.throttle {
                     throttle.pass(chunk.len()).await;
                 }
-                self.tally.change(|own| own.bytes_fetched += chunk.len() as u64);
+                self.tally.change(|counts| counts.bytes_fetched += chunk.len() as u64);
                 if !chunk.is_empty() && sender.send(chunk).await.is_err() {
                     break;
                 }

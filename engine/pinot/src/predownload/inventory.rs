@@ -145,8 +145,8 @@ impl Cluster {
                 let online = layout.replicas(at).iter().filter(|replica| replica.state == ReplicaState::Online);
                 Vec::from_iter(online.map(|replica| layout.server(*replica).to_owned()))
             };
-            let own = (0..layout.names().len()).filter(|at| holders(*at).contains(&self.instance));
-            let mut reads = stream::iter(own)
+            let held = (0..layout.names().len()).filter(|at| holders(*at).contains(&self.instance));
+            let mut reads = stream::iter(held)
                 .map(|at| self.segment(&place, layout.names().get(at), holders(at)))
                 .buffered(READS_AT_ONCE);
             loop {
@@ -199,9 +199,10 @@ struct Place<'a> {
 impl Place<'_> {
     fn on(&self, tier: Option<&str>) -> &Path {
         let Some(tier) = tier else { return self.data };
-        let config = self.tiers.iter().find(|own| own["name"] == tier);
-        let in_table =
-            config.and_then(|own| own["tierBackendProperties"]["dataDir"].as_str()).filter(|path| !path.is_empty());
+        let config = self.tiers.iter().find(|candidate| candidate["name"] == tier);
+        let in_table = config
+            .and_then(|config| config["tierBackendProperties"]["dataDir"].as_str())
+            .filter(|path| !path.is_empty());
         fn within<'a>(directories: &'a BTreeMap<String, PathBuf>, tier: &str) -> Option<&'a Path> {
             directories.get(&tier.to_lowercase()).map(PathBuf::as_path)
         }

@@ -45,7 +45,7 @@ impl Tally {
     }
 
     pub fn read(&self) -> Predownload {
-        self.change(|own| own.clone())
+        self.change(|counts| counts.clone())
     }
 }
 
@@ -81,9 +81,9 @@ pub async fn run(settings: &Settings, tally: &Tally) -> Predownload {
             Some(format!("It was given {}. What has arrived is kept.", words::duration(settings.max_wait.as_secs()))),
         ),
     };
-    tally.change(|own| {
-        own.outcome = Some(ending);
-        own.problems.splice(..0, why);
+    tally.change(|counts| {
+        counts.outcome = Some(ending);
+        counts.problems.splice(..0, why);
     });
     tally.read()
 }
@@ -92,7 +92,8 @@ pub async fn run(settings: &Settings, tally: &Tally) -> Predownload {
 pub fn mark(directory: &Path, ending: Ending, millis: i64) -> io::Result<()> {
     fs::create_dir_all(directory)?;
     for entry in fs::read_dir(directory)? {
-        let (entry, kinds) = (entry?, [Ending::Complete, Ending::Partial, Ending::Hopeless].map(|own| own.signals().1));
+        let (entry, kinds) =
+            (entry?, [Ending::Complete, Ending::Partial, Ending::Hopeless].map(|ending| ending.signals().1));
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.split_once('_').is_some_and(|(kind, at)| kinds.contains(&kind) && at.parse::<u64>().is_ok()) {
             fs::remove_file(entry.path())?;
@@ -132,14 +133,14 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
     {
         return Err(needs("--controller"));
     }
-    tally.change(|own| own.instance = instance.to_owned());
+    tally.change(|counts| counts.instance = instance.to_owned());
     let (_sole_writer, mut tried) = (claim(data)?, HashMap::<(PathBuf, Option<i64>), Result<(), String>>::new());
     let parallel = settings
         .parallel
         .unwrap_or_else(|| std::thread::available_parallelism().map_or(4, |cores| (2 * cores.get()).clamp(4, 16)));
     loop {
         let (cluster, wanted, unreadable) = survey(settings, instance, data).await?;
-        let key = |own: &Wanted| (own.directory.join(&own.segment), own.crc);
+        let key = |segment: &Wanted| (segment.directory.join(&segment.segment), segment.crc);
         let unread = unreadable.len() as u64;
         let mut now = Predownload {
             instance: cluster.instance.clone(),
@@ -150,33 +151,33 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
         (now.bytes_fetched, now.problems) =
             (tally.read().bytes_fetched, unreadable.into_iter().take(MOST_PROBLEMS).collect());
         let mut todo = Vec::new();
-        for own in &wanted {
-            match tried.get(&key(own)) {
-                Some(outcome) => count(&mut now, own, outcome),
-                None if own.crc.is_some() && unpack::local_crc(&key(own).0) == own.crc => now.kept += 1,
-                None => todo.push(own),
+        for segment in &wanted {
+            match tried.get(&key(segment)) {
+                Some(outcome) => count(&mut now, segment, outcome),
+                None if segment.crc.is_some() && unpack::local_crc(&key(segment).0) == segment.crc => now.kept += 1,
+                None => todo.push(segment),
             }
         }
-        now.bytes_left = todo.iter().map(|own| own.bytes).sum();
-        tally.change(|own| *own = now);
+        now.bytes_left = todo.iter().map(|segment| segment.bytes).sum();
+        tally.change(|counts| *counts = now);
         clear_staging(&wanted);
         if todo.is_empty() {
             return Ok(());
         }
         check_room(&todo)?;
         // The largest first, so that the pass does not end on one long download.
-        todo.sort_by_key(|own| std::cmp::Reverse(own.bytes));
+        todo.sort_by_key(|segment| std::cmp::Reverse(segment.bytes));
         let fetcher = &Fetcher::new(&cluster, settings, tally);
         let mut fetches = stream::iter(todo)
-            .map(|own| async move { (own, fetcher.fetch(own).await) })
+            .map(|segment| async move { (segment, fetcher.fetch(segment).await) })
             .buffer_unordered(parallel.max(1));
-        while let Some((own, outcome)) = fetches.next().await {
+        while let Some((segment, outcome)) = fetches.next().await {
             let outcome = outcome?;
             tally.change(|now| {
-                now.bytes_left -= own.bytes;
-                count(now, own, &outcome);
+                now.bytes_left -= segment.bytes;
+                count(now, segment, &outcome);
             });
-            tried.insert(key(own), outcome);
+            tried.insert(key(segment), outcome);
         }
     }
 }
@@ -195,7 +196,7 @@ fn count(tally: &mut Predownload, wanted: &Wanted, outcome: &Result<(), String>)
 
 /// Removes what a killed run has left. No server ever does that in a tier's directory.
 fn clear_staging(wanted: &[Wanted]) {
-    for staging in std::collections::BTreeSet::from_iter(wanted.iter().map(|own| own.directory.join(STAGING))) {
+    for staging in std::collections::BTreeSet::from_iter(wanted.iter().map(|segment| segment.directory.join(STAGING))) {
         let entries = fs::read_dir(&staging).into_iter().flatten().flatten();
         let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX));
         ours.for_each(|entry| _ = fs::remove_dir_all(entry.path()));
@@ -206,7 +207,7 @@ fn clear_staging(wanted: &[Wanted]) {
 /// Recorded sizes are mostly those of compressed archives, so this refuses only what is sure not to fit.
 fn check_room(todo: &[&Wanted]) -> Result<(), Stop> {
     let mut directories = BTreeMap::<&Path, u64>::new();
-    todo.iter().for_each(|own| *directories.entry(&own.directory).or_default() += own.bytes);
+    todo.iter().for_each(|segment| *directories.entry(&segment.directory).or_default() += segment.bytes);
     let mut disks = HashMap::<u64, u64>::new();
     for (directory, size) in directories {
         let look = || {

@@ -56,7 +56,7 @@ fn refused(why: String) -> io::Error {
 
 /// The CRC that a server would find in this directory.
 pub(super) fn local_crc(segment: &Path) -> Option<i64> {
-    let files = [segment.join("v3"), segment.to_owned()].into_iter().find(|own| own.is_dir())?;
+    let files = [segment.join("v3"), segment.to_owned()].into_iter().find(|folder| folder.is_dir())?;
     let mut creation = [0; 8];
     File::open(files.join("creation.meta")).and_then(|mut file| file.read_exact(&mut creation)).ok()?;
     shape::crc(&creation).filter(|_| files.join("metadata.properties").is_file())
@@ -112,8 +112,8 @@ mod tests {
 
     fn tarred(extra: Option<(&str, EntryType)>) -> Vec<u8> {
         let mut builder = tar::Builder::new(Vec::new());
-        let own = ["./any/v3/creation.meta", "any/v3/metadata.properties"].map(|path| (path, EntryType::Regular));
-        for (path, kind) in own.into_iter().chain(extra) {
+        let usual = ["./any/v3/creation.meta", "any/v3/metadata.properties"].map(|path| (path, EntryType::Regular));
+        for (path, kind) in usual.into_iter().chain(extra) {
             let mut header = tar::Header::new_old();
             header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
             header.set_entry_type(kind);

@@ -78,11 +78,11 @@ impl Question {
         let (ours, theirs) = (fields(left), fields(right));
         let many_valued = |field: &Value| field["singleValueField"] == false;
         let shared = |name: &str| {
-            let (own, other) = (*ours.get(name)?, *theirs.get(name)?);
-            (own["dataType"] == other["dataType"]
-                && own["format"] == other["format"]
-                && many_valued(own) == many_valued(other))
-            .then_some(own)
+            let (field, other) = (*ours.get(name)?, *theirs.get(name)?);
+            (field["dataType"] == other["dataType"]
+                && field["format"] == other["format"]
+                && many_valued(field) == many_valued(other))
+            .then_some(field)
         };
         let measure = |name: &str| {
             let field = shared(name)?;
@@ -111,10 +111,14 @@ impl Question {
         let rows =
             |figures: Option<&Vec<f64>>| figures.and_then(|figures| figures.first()).map_or(0, |rows| *rows as u64);
         let parted = |a: Option<&Vec<f64>>, b: Option<&Vec<f64>>| {
-            let figure =
-                |figures: Option<&Vec<f64>>, at: usize| figures.and_then(|own| own.get(at + 1)).copied().unwrap_or(0.0);
-            let columns =
-                self.measures.iter().enumerate().filter(|(at, own)| !own.agrees(figure(a, *at), figure(b, *at)));
+            let figure = |figures: Option<&Vec<f64>>, at: usize| {
+                figures.and_then(|figures| figures.get(at + 1)).copied().unwrap_or(0.0)
+            };
+            let columns = self
+                .measures
+                .iter()
+                .enumerate()
+                .filter(|(at, measure)| !measure.agrees(figure(a, *at), figure(b, *at)));
             let columns: Vec<String> = columns.map(|(_, measure)| measure.column.clone()).collect();
             (rows(a) != rows(b) || !columns.is_empty()).then_some(columns)
         };
@@ -131,7 +135,7 @@ impl Question {
             })
         };
         let mut differences: Vec<Difference> = starts.iter().filter_map(difference).collect();
-        let arriving = differences.iter().filter(|own| own.arriving).count() as u64;
+        let arriving = differences.iter().filter(|difference| difference.arriving).count() as u64;
         let differing = differences.len() as u64 - arriving;
         differences.truncate(MOST_LISTED);
         Answers {

@@ -86,7 +86,7 @@ pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Compari
     let [left, right] = &sides;
     let kinds: BTreeSet<TableType> = sides.iter().flat_map(|side| side.definition.configs.keys().copied()).collect();
     let config = |side: &Side, kind: &TableType| {
-        side.definition.configs.get(kind).map_or(serde_json::json!({}), |own| own.0.clone())
+        side.definition.configs.get(kind).map_or(serde_json::json!({}), |config| config.0.clone())
     };
     let configs = kinds.iter().map(|kind| {
         DocumentDiff::new(&format!("{} config", kind.label()), &config(left, kind), &config(right, kind), |_| {
@@ -146,7 +146,7 @@ fn tally(kind: TableType, sides: &[Side; 2]) -> SegmentTally {
             .get(&kind)
             .into_iter()
             .flatten()
-            .filter(|own| own.status.is_complete() && own.rows != Some(0));
+            .filter(|segment| segment.status.is_complete() && segment.rows != Some(0));
         BTreeMap::from_iter(finished.map(|segment| (identity(segment), &segment.name)))
     });
     let unmatched = [0, 1].map(|at| {
@@ -162,15 +162,19 @@ fn tally(kind: TableType, sides: &[Side; 2]) -> SegmentTally {
 
 fn partitions(sides: &[Side; 2]) -> Vec<PartitionPair> {
     let ids: BTreeSet<u32> =
-        sides.iter().flat_map(|side| side.positions.iter().flatten()).map(|own| own.partition).collect();
+        sides.iter().flat_map(|side| side.positions.iter().flatten()).map(|position| position.partition).collect();
     let pair = |partition: u32| {
         let slowest = sides.each_ref().map(|side| {
-            side.positions.iter().flatten().filter(|own| own.partition == partition).min_by_key(|own| own.offset)
+            side.positions
+                .iter()
+                .flatten()
+                .filter(|position| position.partition == partition)
+                .min_by_key(|position| position.offset)
         });
         PartitionPair {
             partition,
-            offset: slowest.map(|own| own?.offset),
-            lag: slowest.map(|own| Some(own?.latest?.saturating_sub(own?.offset?))),
+            offset: slowest.map(|position| position?.offset),
+            lag: slowest.map(|position| Some(position?.latest?.saturating_sub(position?.offset?))),
         }
     };
     ids.into_iter().map(pair).collect()

@@ -100,7 +100,7 @@ impl Instance {
     }
 
     pub fn has_tag(&self, tag: &str) -> bool {
-        self.tags.iter().any(|own| own == tag)
+        self.tags.iter().any(|held| held == tag)
     }
 }
 

@@ -70,7 +70,7 @@ impl Layout {
     }
 
     pub fn server_position(&self, id: &str) -> Option<u16> {
-        self.servers.binary_search_by(|own| own.as_str().cmp(id)).ok().map(|at| at as u16)
+        self.servers.binary_search_by(|server| server.as_str().cmp(id)).ok().map(|at| at as u16)
     }
 
     pub fn server(&self, replica: Replica) -> &str {

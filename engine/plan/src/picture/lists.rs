@@ -112,7 +112,7 @@ impl Picture {
         let (state, tag, found) = (query.one_of("state", &InstanceState::ALL)?, query.text("tag"), query.searcher());
         let wanted = |server: &&Instance| {
             state.is_none_or(|state| state == server.state())
-                && tag.is_none_or(|tag| server.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
+                && tag.is_none_or(|tag| server.tags.iter().any(|held| held.eq_ignore_ascii_case(tag)))
                 && found(&[&server.id, &server.tags.join(" "), server.version.as_deref().unwrap_or_default()])
         };
         let key = |server: &Instance| match column {

@@ -28,7 +28,7 @@ pub struct Listing<T> {
 impl Query {
     /// Exactly as it was given, for names in which a space can matter.
     pub fn exact(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
 
     /// A value, unless it is blank.

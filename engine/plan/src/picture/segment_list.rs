@@ -86,7 +86,7 @@ impl Segments {
         let (from, to) = (query.number::<i64>("from")?, query.number::<i64>("to")?);
         let (tier, unreadable) = (query.text("tier"), query.one_of("record", &["unreadable"])?.is_some());
         let servers = self.layout().servers();
-        let server = query.text("server").map(|id| servers.iter().position(|own| own.eq_ignore_ascii_case(id)));
+        let server = query.text("server").map(|id| servers.iter().position(|server| server.eq_ignore_ascii_case(id)));
         let wanted = |at: &usize| {
             let row = &self.rows[*at];
             let end = || self.facts(*at).and_then(|facts| facts.end_millis.get());

@@ -114,14 +114,14 @@ fn partitions(table: &Table, segments: &Segments) -> Vec<PartitionRow> {
     let rows = segments.partitions.iter().map(|(id, partition)| {
         let newest = segments.row(partition.newest.1);
         let consumer = table.consumers.as_ref().filter(|_| table.consumes()).and_then(|consumers| consumers.of(*id));
-        let own = match consumer {
+        let of_consumer = match consumer {
             Some(consumer) if consumer.stuck_since.is_some() => Health::Stuck,
             _ if table.pause().is_some() => Health::Paused,
             _ => Health::Healthy,
         };
         PartitionRow {
             id: *id,
-            health: newest.health.min(own),
+            health: newest.health.min(of_consumer),
             segments: partition.segments,
             first_offset: segments.facts(partition.oldest.1).and_then(|facts| facts.start_offset.count()),
             committed_offset: newest.end_offset.or(newest.start_offset),

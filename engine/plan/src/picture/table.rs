@@ -45,7 +45,8 @@ impl Table {
 
     /// Absent until servers have been asked about the present config and schema.
     pub fn staleness(&self) -> Option<&Staleness> {
-        let holds = |own: &&Survey| self.config.as_ref() == Ok(&own.config) && self.schema.as_ref() == Ok(&own.schema);
+        let holds =
+            |survey: &&Survey| self.config.as_ref() == Ok(&survey.config) && self.schema.as_ref() == Ok(&survey.schema);
         self.survey.as_deref().filter(holds).map(|survey| &survey.staleness)
     }
 

@@ -33,9 +33,11 @@ struct Problem {
 
 impl Api {
     pub fn new(routes: Routes) -> Self {
-        let settings = SchemaSettings::draft2020_12().with(|own| own.definitions_path = "/components/schemas".into());
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
         // A type that is both read and written has two schemas, so only those of replies have names.
-        let requests = settings.clone().for_deserialize().with(|own| own.inline_subschemas = true).into_generator();
+        let requests =
+            settings.clone().for_deserialize().with(|settings| settings.inline_subschemas = true).into_generator();
         Self { routes, operations: Vec::new(), requests, replies: settings.for_serialize().into_generator() }
     }
 

@@ -11,7 +11,7 @@ const RANKS: [&str; 4] = ["anybody", "viewer", "operator", "admin"];
 fn reviewed() -> BTreeSet<(usize, String, String)> {
     let rule = |line: &str| {
         let [rank, method, path] = Vec::from_iter(line.split_whitespace())[..] else { panic!("{line}") };
-        (RANKS.iter().position(|own| *own == rank).unwrap(), method.to_owned(), path.to_owned())
+        (RANKS.iter().position(|known| *known == rank).unwrap(), method.to_owned(), path.to_owned())
     };
     include_str!("rules.txt").lines().map(rule).collect()
 }

@@ -110,7 +110,10 @@ impl Operation for Arc<Scripted> {
     type Remedy = ScriptedRemedy;
 
     fn concerns(intent: &Value) -> Concerns {
-        Concerns::Clusters(intent["cluster"].as_str().map(str::to_owned).into_iter().collect())
+        match intent["job"].as_str() {
+            Some(job) => Concerns::Job(job.to_owned()),
+            None => Concerns::Clusters(Vec::from_iter(intent["cluster"].as_str().map(str::to_owned))),
+        }
     }
 
     async fn plan(&self, _: &Engine, intent: Value) -> Result<(Value, Planned<()>)> {

@@ -105,7 +105,7 @@ async fn planning_does_not_begin_on_a_cluster_of_others() {
     let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
     let engine = open(data.path(), &script).await.unwrap();
     let (job, planned) = (run(&engine, "a").await.unwrap().id, script.script().plans);
-    for intent in [json!({"cluster": "east"}), json!({"from": " East", "to": "west"}), json!({"job": job})] {
+    for intent in [json!({"cluster": "east"}), json!({"cluster": " East"}), json!({"job": job})] {
         assert!(engine.make_plan(&person("other", "operator:west"), "scripted", intent).await.is_err());
     }
     assert_eq!(script.script().plans, planned);

@@ -35,8 +35,8 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
 }
 
 pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
-    let own = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    own.chain(unreadable_records(table)).chain(outdated(table)).chain(shallow(table))
+    let of_health = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
+    of_health.chain(unreadable_records(table)).chain(outdated(table)).chain(shallow(table))
 }
 
 fn many(tables: &[&Table], health: Health) -> Concern {
@@ -140,7 +140,7 @@ fn unreadable_records(table: &Table) -> Option<Concern> {
 }
 
 fn outdated(table: &Table) -> Option<Concern> {
-    let (stale, name) = (table.staleness().filter(|own| own.stale_segments > 0)?, &table.name);
+    let (stale, name) = (table.staleness().filter(|staleness| staleness.stale_segments > 0)?, &table.name);
     let are = agree(stale.stale_segments, "is", "are");
     Some(Concern::new(
         "table.stale",
