@@ -72,7 +72,8 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
 fn start_log(json: bool) {
     let filter = EnvFilter::try_from_env("DECANT_LOG")
         .unwrap_or_else(|_| EnvFilter::new("warn,decant=info,zookeeper_client=off"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+    // On a full disk, the complaint about a lost line could not be written either, and would end its task.
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
     if json { log.json().flatten_event(true).init() } else { log.with_ansi(io::stderr().is_terminal()).init() }
 }
 

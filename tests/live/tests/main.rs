@@ -20,6 +20,7 @@ mod rebalance_steps;
 mod refresh;
 mod refresh_rebuilds;
 mod replace;
+mod runner;
 mod schedule;
 mod secrets;
 mod serving;
