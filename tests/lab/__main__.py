@@ -20,7 +20,7 @@ def _sample(args: argparse.Namespace) -> None:
 
 def _push(args: argparse.Namespace) -> None:
     sample = samples.Sample("offline", args.name, days=args.days, rows_per_day=args.rows_per_day, prefix=args.prefix)
-    samples.push_days(sample, args.half)
+    samples.push_days(sample, args.half, CLUSTERS[args.cluster])
 
 
 def _trickle(args: argparse.Namespace) -> None:
@@ -65,6 +65,10 @@ def _tenant(args: argparse.Namespace) -> None:
     tags.set_tenant(CLUSTERS[args.cluster], args.name, args.servers, only=not args.add)
 
 
+def _release(args: argparse.Namespace) -> None:
+    lifecycle.release(args.failed, needs_mending=args.mend)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="./x lab", description="Real Pinot clusters on loopback.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -86,15 +90,17 @@ def _parser() -> argparse.ArgumentParser:
 
     command("s3", "start an S3 store, and print the variables for it", lambda _: print(json.dumps(s3.up())))
 
-    release = command("release", "remove what DECANT_LAB_OWNER made", lambda args: lifecycle.release(args.failed))
-    release.add_argument("--failed", type=Path, metavar="FOLDER", help="mend the lab too, and keep its logs here")
+    release = command("release", "remove what DECANT_LAB_OWNER made", _release)
+    release.add_argument("--mend", action="store_true", help="mend the lab too")
+    release.add_argument("--failed", type=Path, metavar="FOLDER", help="keep the logs here, and mend the lab")
 
     sample = command("sample", "create one sample table on east", _sample)
     sample.add_argument("kind", choices=samples.KINDS)
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
     sample.add_argument("--tenant", default=samples.Sample.server_tenant, help="of its servers")
 
-    push = command("push", "upload a segment for each past day into a table on east", _push)
+    push = command("push", "upload a segment for each past day into a table", _push)
+    push.add_argument("--cluster", choices=("east", "west"), default="east")
     push.add_argument("--half", choices=("OFFLINE", "REALTIME"), default="OFFLINE")
     for builds in (sample, push):
         builds.add_argument("name")

@@ -112,13 +112,15 @@ def _put_in_service(cluster: Cluster, instance: str) -> None:
         rest.call(cluster, "PUT", f"/zk/put?{znode}", config)
 
 
-def release(failure_folder: Path | None) -> None:
+def release(failure_folder: Path | None, *, needs_mending: bool) -> None:
     """Ends a test. One that failed may have left processes stopped, and its folder gets what explains the failure."""
     names = claims.of_this_owner()
     if failure_folder:
         claims.keep_logs(failure_folder)
         mend()
         claims.keep_tables(failure_folder, names)
+    elif needs_mending:
+        mend()
     claims.release(names)
 
 

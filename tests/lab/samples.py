@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import classpath, processes, resident, rest
-from .layout import EAST, HOME, KAFKA
+from .layout import EAST, HOME, KAFKA, Cluster
 
 KINDS = ("realtime", "offline", "hybrid", "upsert", "partial", "dedup", "pauseless", "topics", "dimension")
 _KEYS = {"upsert": ["customer"], "partial": ["customer"], "dedup": ["customer", "city"], "dimension": ["customer"]}
@@ -134,13 +134,13 @@ def create(sample: Sample) -> None:
         push_days(sample, "OFFLINE")
 
 
-def push_days(sample: Sample, half: str) -> None:
+def push_days(sample: Sample, half: str, cluster: Cluster = EAST) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as folder:
         definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
         contents = (sample.days, sample.rows_per_day, sample.prefix or sample.name)
         resident.run("BuildSegments", classpath.segment_builder(), *definition, folder, *contents)
         for archive in sorted(Path(folder).glob("*.tar.gz")):
-            rest.upload(EAST, sample.name, half, archive)
+            rest.upload(cluster, sample.name, half, archive)
 
 
 def build_archive(folder: Path, rows: int) -> None:

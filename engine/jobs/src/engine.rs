@@ -132,7 +132,7 @@ impl Engine {
     pub(crate) fn operation(&self, name: &str) -> Result<Arc<dyn AnyOperation>> {
         let found = self.operations.iter().find(|operation| operation.name() == name).cloned();
         found.ok_or_else(|| {
-            let known = decant_plan::words::list(self.operations.iter().map(|operation| operation.name()));
+            let known = Vec::from_iter(self.operations.iter().map(|operation| operation.name())).join(", ");
             Error::Invalid(format!("There is no operation {name:?}. There are {known}."))
         })
     }

@@ -1,6 +1,12 @@
 //! `decant serve` as a real process, driven through the command line and the API.
 
-use std::{collections::BTreeMap, fs, io::Seek, path::PathBuf, process::Stdio};
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Seek,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
 use serde_json::{Value, json};
 use tokio::{
@@ -8,7 +14,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::{Lab, eventually, failure_folder, http, project};
+use crate::{Lab, eventually, failure_folder, http, project, released_binary};
 
 pub struct Console {
     pub url: String,
@@ -19,8 +25,12 @@ pub struct Console {
     /// What commands and calls sign in with.
     pub token: String,
     process: Child,
+    binary: PathBuf,
     variables: BTreeMap<String, String>,
 }
+
+/// A console's data, as a kill at one moment would have left it.
+pub struct Snapshot(tempfile::TempDir);
 
 /// A log that is copied to the test's failure folder if the test fails.
 struct KeptOnFailure(PathBuf);
@@ -75,16 +85,27 @@ impl Run {
     }
 }
 
+fn built_binary() -> PathBuf {
+    std::env::var_os("DECANT_BIN").map_or(project().join("target/debug/decant"), PathBuf::from)
+}
+
 pub fn decant() -> Command {
-    let mut command =
-        Command::new(std::env::var_os("DECANT_BIN").map_or(project().join("target/debug/decant"), PathBuf::from));
+    command_of(&built_binary())
+}
+
+fn command_of(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     command.stdin(Stdio::null()).kill_on_drop(true);
     command
 }
 
-async fn serve(folder: &std::path::Path, variables: &BTreeMap<String, String>) -> (Child, String) {
+async fn copy_folder(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-Rp").arg(from.join(".")).arg(to).status().await.unwrap().success());
+}
+
+async fn serve(binary: &Path, folder: &Path, variables: &BTreeMap<String, String>) -> (Child, String) {
     let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
-    let mut command = decant();
+    let mut command = command_of(binary);
     command
         .args(["serve", "--listen", "127.0.0.1:0", "--data"])
         .arg(folder)
@@ -103,9 +124,26 @@ impl Console {
 
     /// With these in its environment.
     pub async fn with(variables: BTreeMap<String, String>) -> Self {
+        Self::launch(built_binary(), variables).await
+    }
+
+    /// The last release's console, which that release's commands drive too.
+    pub async fn released() -> Self {
+        Self::launch(released_binary(), BTreeMap::new()).await
+    }
+
+    async fn launch(binary: PathBuf, variables: BTreeMap<String, String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (process, url) = serve(folder.path(), &variables).await;
-        Self { url, _log: KeptOnFailure(folder.path().join("log")), folder, token: String::new(), process, variables }
+        let (process, url) = serve(&binary, folder.path(), &variables).await;
+        Self {
+            url,
+            _log: KeptOnFailure(folder.path().join("log")),
+            folder,
+            token: String::new(),
+            process,
+            binary,
+            variables,
+        }
     }
 
     /// Adds an account, which turns sign-in on, and returns its API token. Later calls are made as the first, an admin.
@@ -126,9 +164,9 @@ impl Console {
 
     /// Sends SIGTERM, and starts a new process on the same data. Returns whether the old one ended well.
     pub async fn terminate_and_restart(&mut self) -> bool {
-        Command::new("kill").arg(self.process.id().unwrap().to_string()).status().await.unwrap();
+        self.signal("-TERM").await;
         let ended = tokio::time::timeout(crate::PATIENCE, self.process.wait()).await.unwrap().unwrap();
-        (self.process, self.url) = serve(self.folder.path(), &self.variables).await;
+        (self.process, self.url) = serve(&self.binary, self.folder.path(), &self.variables).await;
         ended.success()
     }
 
@@ -170,7 +208,38 @@ impl Console {
     pub async fn restart_after(&mut self, meanwhile: impl Future<Output = ()>) {
         self.process.kill().await.unwrap();
         meanwhile.await;
-        (self.process, self.url) = serve(self.folder.path(), &self.variables).await;
+        (self.process, self.url) = serve(&self.binary, self.folder.path(), &self.variables).await;
+    }
+
+    /// Starts the built binary on the same data.
+    pub async fn upgrade(&mut self) {
+        self.binary = built_binary();
+        self.terminate_and_restart().await;
+    }
+
+    async fn signal(&self, signal: &str) {
+        Command::new("kill").arg(signal).arg(self.process.id().unwrap().to_string()).status().await.unwrap();
+    }
+
+    pub async fn snapshot(&self) -> Snapshot {
+        let copy = tempfile::tempdir().unwrap();
+        self.signal("-STOP").await;
+        copy_folder(self.folder.path(), copy.path()).await;
+        self.signal("-CONT").await;
+        fs::remove_file(copy.path().join("log")).unwrap();
+        Snapshot(copy)
+    }
+
+    /// Sends SIGKILL, and starts a new process on the snapshot's data.
+    pub async fn restart_from(&mut self, snapshot: &Snapshot) {
+        let folder = self.folder.path().to_owned();
+        let go_back = async {
+            for entry in fs::read_dir(&folder).unwrap().map(Result::unwrap).filter(|entry| entry.file_name() != "log") {
+                fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())).unwrap();
+            }
+            copy_folder(snapshot.0.path(), &folder).await;
+        };
+        self.restart_after(go_back).await;
     }
 
     /// Runs a command with `--json`.
@@ -179,8 +248,13 @@ impl Console {
     }
 
     pub async fn run_as(&self, token: &str, arguments: &str) -> Run {
-        Run::of(decant().env("DECANT_URL", &self.url).env("DECANT_TOKEN", token).args(arguments.split_whitespace()))
-            .await
+        Run::of(
+            command_of(&self.binary)
+                .env("DECANT_URL", &self.url)
+                .env("DECANT_TOKEN", token)
+                .args(arguments.split_whitespace()),
+        )
+        .await
     }
 
     /// `decant copy` from east to west's own tenant.
@@ -265,8 +339,8 @@ impl Console {
     /// The ids in `decant jobs`, without the rebalances of other tests, which every console picks up.
     pub async fn own_jobs(&self) -> Vec<String> {
         let jobs = self.run("jobs").await.json;
-        let own = jobs.as_array().unwrap().iter().filter(|job| job["started_by"]["door"] != "pinot");
-        own.map(|job| job["id"].as_str().unwrap().to_owned()).collect()
+        let started_here = jobs.as_array().unwrap().iter().filter(|job| job["started_by"]["door"] != "pinot");
+        started_here.map(|job| job["id"].as_str().unwrap().to_owned()).collect()
     }
 
     pub async fn await_state(&self, id: &str, state: &str) -> Value {

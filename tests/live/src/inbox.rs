@@ -43,8 +43,8 @@ impl Inbox {
     /// Waits for so many letters to a path.
     pub async fn await_letters(&self, path: &str, count: usize) -> Vec<Letter> {
         crate::eventually("the letters arrive", async || {
-            let own = Vec::from_iter(self.letters().into_iter().filter(|letter| letter.path == path));
-            if own.len() >= count { Ok(own) } else { Err(own) }
+            let arrived = Vec::from_iter(self.letters().into_iter().filter(|letter| letter.path == path));
+            if arrived.len() >= count { Ok(arrived) } else { Err(arrived) }
         })
         .await
     }

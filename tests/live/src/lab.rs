@@ -240,7 +240,7 @@ impl Cluster {
         let view = self.get(&format!("/tables/{table}/externalview")).await[half].take();
         assert_eq!(view, self.get(&format!("/tables/{table}/idealstate")).await[half]);
         let mut replicas = BTreeMap::new();
-        for server in view.as_object().unwrap().values().flat_map(|own| own.as_object().unwrap().keys()) {
+        for server in view.as_object().unwrap().values().flat_map(|states| states.as_object().unwrap().keys()) {
             *replicas.entry(server.replace("Server_east_", "")).or_default() += 1;
         }
         replicas

@@ -17,11 +17,11 @@ use std::{
     time::Duration,
 };
 
-pub use console::{Console, Run, decant};
+pub use console::{Console, Run, Snapshot, decant};
 pub use inbox::{Inbox, Letter};
 pub use lab::{Cluster, Lab, Sample};
 pub use needs::{Need, released_binary};
-pub use proxy::{Fault, Proxy};
+pub use proxy::{Call, Fault, Proxy};
 pub use tape::Tape;
 pub use tls::Tls;
 

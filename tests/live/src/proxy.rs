@@ -11,7 +11,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
-use tokio::net::TcpListener;
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+};
 
 const DELAY: std::time::Duration = std::time::Duration::from_millis(700);
 
@@ -40,13 +43,44 @@ pub enum Fault {
     Truncate,
 }
 
+impl Fault {
+    fn reaches_pinot(self) -> bool {
+        !matches!(self, Self::Hang | Self::Unavailable | Self::Drop | Self::Fail | Self::LoseCancel)
+    }
+}
+
 type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
+
+/// A call that waits at a proxy until the test answers it. If it is dropped, its connection closes.
+pub struct Call {
+    /// Such as `POST /tables?type=OFFLINE`.
+    pub line: String,
+    /// The address that it was meant for.
+    pub upstream: String,
+    pub is_write: bool,
+    request: reqwest::RequestBuilder,
+    answer: oneshot::Sender<Fault>,
+}
+
+impl Call {
+    pub fn answer(self, fault: Fault) {
+        // The caller may have given up.
+        _ = self.answer.send(fault);
+    }
+
+    /// Has Pinot carry the call out, whether or not its sender is alive. The sender hears nothing.
+    pub async fn land(&self) {
+        let reply = self.request.try_clone().unwrap().send().await.unwrap();
+        reply.bytes().await.unwrap();
+    }
+}
 
 struct Shared {
     upstream: String,
     /// A path prefix and a bearer token, as a gateway demands them.
     gateway: Option<(&'static str, &'static str)>,
     rule: Mutex<Rule>,
+    referee: Mutex<Option<mpsc::UnboundedSender<Call>>>,
     calls: Mutex<Vec<String>>,
     writes: Mutex<Vec<String>>,
     held: Mutex<usize>,
@@ -66,6 +100,7 @@ impl Proxy {
             upstream: upstream.to_owned(),
             gateway,
             rule,
+            referee: Mutex::default(),
             calls: Mutex::default(),
             writes: Mutex::default(),
             held: Mutex::default(),
@@ -89,6 +124,11 @@ impl Proxy {
     /// The rule is given each call as `POST /tables`, without its query.
     pub fn disturb(&self, rule: impl FnMut(&str) -> Fault + Send + 'static) {
         *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// From now on, each call waits for the answer of whoever receives it from this channel.
+    pub fn hand_over(&self, referee: mpsc::UnboundedSender<Call>) {
+        *self.shared.referee.lock().unwrap() = Some(referee);
     }
 
     /// Lets so many uploads through, and gives the rest this fault.
@@ -147,49 +187,64 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
         target = rest.to_owned();
     }
     let call = format!("{} {}", head.method, target.split('?').next().unwrap());
-    let fault = (shared.rule.lock().unwrap())(&call);
-    if is_write(&head.method, &target) {
+    let is_write = is_write(&head.method, &target);
+    let mut fault = (shared.rule.lock().unwrap())(&call);
+    if is_write {
         shared.writes.lock().unwrap().push(call.clone());
     }
     shared.calls.lock().unwrap().push(call);
+
+    let line = format!("{} {target}", head.method);
+    head.headers.remove(header::TRANSFER_ENCODING);
+    let mut request = http().request(head.method, format!("{}{target}", shared.upstream)).headers(head.headers);
+    // A call that is turned away is not read, so that a large upload breaks off as it would.
+    if fault.reaches_pinot() {
+        let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+            return StatusCode::BAD_REQUEST.into_response();
+        };
+        request = request.body(body);
+        let referee = shared.referee.lock().unwrap().clone();
+        if let Some(referee) = referee {
+            let (answer, answered) = oneshot::channel();
+            let upstream = shared.upstream.clone();
+            _ = referee.send(Call { line, upstream, is_write, request: request.try_clone().unwrap(), answer });
+            fault = answered.await.unwrap_or(Fault::Drop);
+        }
+    }
     match fault {
         Fault::Unavailable => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Fault::Fail => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         Fault::LoseCancel => return r#"["a job"]"#.into_response(),
         Fault::Drop => hang_up(),
+        Fault::Hang => return hold(&shared).await,
         _ => {}
     }
-    if fault != Fault::Hang {
-        let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
-            return StatusCode::BAD_REQUEST.into_response();
-        };
-        head.headers.remove(header::TRANSFER_ENCODING);
-        let request =
-            http().request(head.method, format!("{}{target}", shared.upstream)).headers(head.headers).body(body);
-        let Ok(reply) = request.send().await else { return StatusCode::BAD_GATEWAY.into_response() };
-        let (status, bytes) = (reply.status(), reply.bytes().await.unwrap_or_default());
-        let half = bytes.slice(..bytes.len() / 2);
-        match fault {
-            Fault::LoseReply => {}
-            Fault::DropReply => hang_up(),
-            Fault::FailReply => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-            Fault::Truncate => return (status, half).into_response(),
-            Fault::BreakOff => {
-                let broken = async {
-                    tokio::time::sleep(DELAY / 10).await;
-                    Err(std::io::Error::other("broken off"))
-                };
-                return (status, Body::from_stream(stream::iter([Ok(half)]).chain(stream::once(broken))))
-                    .into_response();
-            }
-            _ => {
-                if fault == Fault::Delay {
-                    tokio::time::sleep(DELAY).await;
-                }
-                return (status, bytes).into_response();
-            }
+
+    let Ok(reply) = request.send().await else { return StatusCode::BAD_GATEWAY.into_response() };
+    let status = reply.status();
+    let bytes = reply.bytes().await.unwrap_or_default();
+    let half = bytes.slice(..bytes.len() / 2);
+    match fault {
+        Fault::LoseReply => hold(&shared).await,
+        Fault::DropReply => hang_up(),
+        Fault::FailReply => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        Fault::Truncate => (status, half).into_response(),
+        Fault::BreakOff => {
+            let broken = async {
+                tokio::time::sleep(DELAY / 10).await;
+                Err(std::io::Error::other("broken off"))
+            };
+            (status, Body::from_stream(stream::iter([Ok(half)]).chain(stream::once(broken)))).into_response()
         }
+        Fault::Delay => {
+            tokio::time::sleep(DELAY).await;
+            (status, bytes).into_response()
+        }
+        _ => (status, bytes).into_response(),
     }
+}
+
+async fn hold(shared: &Shared) -> Response {
     *shared.held.lock().unwrap() += 1;
     std::future::pending().await
 }

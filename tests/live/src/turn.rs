@@ -16,6 +16,7 @@ const AT_ONCE: u32 = 5;
 pub(crate) struct Turn {
     /// What the lab files the test's tables and tags under.
     owner: String,
+    is_alone: bool,
     _seats: SemaphorePermit<'static>,
 }
 
@@ -32,7 +33,7 @@ impl Turn {
 
     async fn take(seats: u32) -> Self {
         let owner = format!("{} {}", std::process::id(), test_name());
-        Self { owner, _seats: SEATS.acquire_many(seats).await.unwrap() }
+        Self { owner, is_alone: seats == AT_ONCE, _seats: SEATS.acquire_many(seats).await.unwrap() }
     }
 
     /// `./x lab` with these arguments.
@@ -51,6 +52,9 @@ impl Drop for Turn {
         if std::thread::panicking() {
             eprintln!("The logs of this failure are in {}", failure_folder().display());
             release.arg("--failed").arg(failure_folder());
+        }
+        if self.is_alone {
+            release.arg("--mend");
         }
         let output = release.output().unwrap();
         eprint!("{}", String::from_utf8_lossy(&output.stderr));

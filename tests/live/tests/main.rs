@@ -1,10 +1,10 @@
 //! The `decant` binary against real Pinot clusters.
 
 mod compare;
+mod conformance;
 mod connecting;
 mod copy_choices;
 mod copy_drift;
-mod copy_fault_suite;
 mod copy_faults;
 mod copy_kinds;
 mod copy_streams;
