@@ -13,6 +13,8 @@ lab() { PYTHONPATH="$PWD/tests" python3 -m lab "$@"; }
 
 source scripts/setup.sh
 source scripts/demo.sh
+source scripts/parts.sh
+source scripts/live.sh
 source scripts/test.sh
 source scripts/bench.sh
 source scripts/package.sh
@@ -21,7 +23,7 @@ usage() {
   cat <<'TEXT'
 ./x demo          start two real Pinot clusters with sample tables, and the console
 ./x demo ACTION N add, freeze, thaw, kill, start or replace server N of the running demo
-./x test [PART]   run every check, or one part: lint, unit, live or browser; or every case of the faults
+./x test [PART]   run every check, or one part: lint, unit, live or browser; or the whole conformance suite
 ./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide, predownload or copy
 ./x package       build an archive with the binary, its licence, a systemd unit and example settings
 ./x lab COMMAND   drive the test lab by hand; see ./x lab --help
@@ -35,6 +37,7 @@ shift || true
 case $command in
   demo) demo "$@" ;;
   test) run_tests "$@" ;;
+  compile-checks) compile_checks ;; # A part of `test`, which needs a process of its own.
   lab) need_lab_tools && lab "$@" ;;
   bench) bench "$@" ;;
   package) package ;;

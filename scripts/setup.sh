@@ -3,6 +3,8 @@
 
 OLDEST_RUST=1.94
 PYTHON_TOOLS=$TARGET/python-tools
+LIVE_TESTS=$TARGET/debug/live-tests
+export DECANT_BIN=$TARGET/debug/decant
 
 at_least() { [[ $(printf '%s\n' "$1" "$2" | sort -V | head -n 1) == "$2" ]]; }
 
@@ -80,9 +82,12 @@ need_everything() {
   lab install
 }
 
-# Builds the whole workspace, as the tests do, so that both share their compiled dependencies.
+# Builds the live tests too, so that the demo and the tests share their compiled dependencies.
 build() {
-  say "Building Decant. The first build takes several minutes."
-  cargo build --locked --workspace --all-targets
-  export DECANT_BIN=$TARGET/debug/decant
+  local executable
+  echo "Building Decant. The first build takes several minutes." >&2
+  executable=$(cargo build --locked --workspace --bins --test live --message-format json-render-diagnostics |
+    sed -n 's|.*"executable":"\([^"]*/live-[0-9a-f]*\)".*|\1|p')
+  # Running them through cargo would wait for any other cargo to finish.
+  ln -sf "$executable" "$LIVE_TESTS"
 }

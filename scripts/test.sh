@@ -1,21 +1,19 @@
 # shellcheck shell=bash
 # The parts of `./x test`. Arguments after a part's name go to its test runner.
 
-# Uses a lab that is running already, and leaves it so. One that is started here ends with this script.
+lab_is_up() { lab status >/dev/null 2>&1; }
+
+# A lab that is running already is used, and left so. Any other ends with this script.
+claim_lab() { lab_is_up || OWNS_THE_LAB=yes; }
+
 need_lab() {
   need_lab_tools
-  if ! lab status >/dev/null 2>&1; then
-    say "Starting the lab"
-    trap 'lab down' EXIT
-    trap 'exit 130' INT TERM HUP
-    lab up
-  fi
+  lab_is_up || lab up
 }
 
-test_lint() {
+quick_lints() {
   need_lab_tools
   need_linters
-  say "Lints"
   cargo fmt --all --check
   shellcheck --external-sources --check-sourced x .ci/run
   "$PYTHON_TOOLS/bin/ruff" format --check tests
@@ -24,65 +22,69 @@ test_lint() {
   # Compiles the lab's Java, with javac's lints as errors.
   lab install
   npm run --prefix tests/browser lint
-  cargo clippy --locked --workspace --all-targets -- --deny warnings
+  ! grep -rnE '#\[(tokio::)?test' app tests/bench tests/live/src || die "These crates have test = false, so that never runs."
+}
+
+clippy() {
+  cargo clippy --locked --workspace --lib --bins --tests --test live -- --deny warnings
+  # The folder and the profile are those of server/build.rs, which has compiled the macros there.
   cargo clippy --locked --package decant-app --package decant-plan --features decant-app/hydrate \
-    --target wasm32-unknown-unknown -- --deny warnings
+    --target wasm32-unknown-unknown --target-dir "$TARGET/wasm-build" --profile wasm-dev -- --deny warnings
 }
 
-test_unit() {
-  say "Unit tests"
-  cargo test --locked --workspace --lib --bins "$@"
-}
+unit_tests() { cargo test --locked --workspace --tests "$@"; }
 
-can_mount_tmpfs() {
-  local place status=0
-  place=$(mktemp -d)
-  mount -t tmpfs -o size=16k tmpfs "$place" 2>/dev/null && umount "$place" || status=1
-  rmdir "$place"
-  return $status
-}
-
-# Prints a line for each thing that this machine lacks: the word in the names of the tests that need it, then the thing.
-unmet_needs() {
-  [[ $(lab status) == *'"complete": true'* ]] || echo "a_complete_pinot a complete Pinot in PINOT_HOME or PINOT_CLASSPATH"
-  have weed || have micromamba || echo "_s3_ SeaweedFS's weed on the PATH, or micromamba to install it"
-  can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
-  [[ -n ${DECANT_RELEASED_BIN:-} ]] || echo "the_released_binary the last release's decant in DECANT_RELEASED_BIN"
-}
-
-live_tests() { cargo test --locked --quiet --workspace --test live -- --include-ignored "$@"; }
-
-test_live() {
-  build
-  need_lab
-  say "Live tests"
-  local names word thing name skips=() not_run=()
-  names=$(live_tests --list --format terse "$@" | sed -n 's/: test$//p')
-  while read -r word thing; do
-    skips+=(--skip "$word")
-    for name in $names; do
-      [[ $name != *"$word"* ]] || not_run+=("NOT RUN $name: it needs $thing")
-    done
-  done < <(unmet_needs)
-  # The tests take turns at the lab by themselves.
-  live_tests --format pretty --test-threads 200 "${skips[@]}" "$@" | grep --line-buffered -v 'has been running for over'
-  printf '%s\n' "${not_run[@]}"
-}
-
-test_browser() {
+browser_tests() {
   need_browser
-  build
-  need_lab
-  say "Browser tests"
   npm test --prefix tests/browser -- "$@"
+}
+
+# Mostly waits for the network, so it runs beside the build.
+prepare() {
+  part "Downloads, beside the build" need_everything
+  part "Quick lints, beside the build" quick_lints
+  part "Lab, beside the build" need_lab
+}
+
+# The live and browser tests mostly wait for Pinot, which leaves time for this.
+compile_checks() {
+  part "Unit tests' build, in idle time" unit_tests --no-run
+  part "Clippy, in idle time" clippy
+}
+
+test_everything() {
+  claim_lab
+  in_background prepare
+  part "Build" build
+  await_background
+  if has_failed Build || has_failed Lab; then return; fi
+
+  in_idle_time ./x compile-checks
+  part "Live tests" live_tests
+  part "Browser tests" browser_tests
+  await_background
+  # Last, since some have time limits and must not be starved.
+  part "Unit tests" unit_tests
+}
+
+# Arguments: the part's name, then its command.
+test_on_the_lab() {
+  claim_lab
+  part "Build" build
+  has_failed || part "Lab" need_lab
+  has_failed || part "$@"
 }
 
 run_tests() {
   need_rust
+  begin_parts
   case ${1:-all} in
-    all) for part in lint unit live browser; do "test_$part"; done ;;
-    faults) DECANT_FAULTS=${2:-all} test_live --nocapture fault_suite ;;
-    lint | unit | live | browser) "test_$1" "${@:2}" ;;
-    *) die "There is no part '$1'. Choose lint, unit, live, browser or faults." ;;
+    all) test_everything ;;
+    lint) part "Quick lints" quick_lints; part "Clippy" clippy ;;
+    unit) part "Unit tests" unit_tests "${@:2}" ;;
+    live) test_on_the_lab "Live tests" live_tests "${@:2}" ;;
+    conformance) test_on_the_lab "Conformance suite" conformance_tests "${@:2}" ;;
+    browser) test_on_the_lab "Browser tests" browser_tests "${@:2}" ;;
+    *) die "There is no part '$1'. Choose lint, unit, live, conformance or browser." ;;
   esac
 }

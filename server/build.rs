@@ -21,6 +21,10 @@ const START: &str = "import * as islands from './console.js';\n__wbg_init().then
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    // Clippy runs nothing, so it needs no assets.
+    if cfg!(clippy) {
+        return embed(&out, &[("icon.svg", "image/svg+xml", Vec::new())]);
+    }
     // Pages are not compiled for the browser, so a change to one needs no new WebAssembly.
     for input in
         ["app/src/islands", "engine/plan/src", "app/src/lib.rs", "app/Cargo.toml", "Cargo.lock", "style", "public"]
