@@ -16,7 +16,7 @@ pub(crate) fn all() -> Vec<Arc<dyn AnyOperation>> {
         Arc::new(Erased(crate::replace::ReplaceServer)),
         // Changing a table
         Arc::new(crate::operation::Untyped(crate::tiers::ApplyTiers)),
-        Arc::new(crate::operation::Untyped(crate::refresh::Refresh)),
-        Arc::new(crate::operation::Untyped(crate::refresh::Restore)),
+        Arc::new(Erased(crate::refresh::Refresh)),
+        Arc::new(Erased(crate::refresh::Restore)),
     ]
 }

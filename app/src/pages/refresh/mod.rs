@@ -10,7 +10,7 @@ pub mod versions;
 use decant_jobs::{Job, Plan, refresh::Growth};
 use decant_plan::{
     model::{Amount, Remedy},
-    refresh::{self, Conversion, Effect, RefreshDetail, Safety},
+    refresh::{Conversion, Effect, RefreshDetail, RefreshStep, Safety},
     words::{self, count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -192,7 +192,7 @@ impl OperationView for RefreshView {
 
     fn job_actions(&self, job: &Job) -> Option<AnyView> {
         let id = job.id.clone();
-        (self.0.backup_to.is_some() && job.has_begun(refresh::REBUILD) && !job.state.is_open()).then(|| {
+        (self.0.backup_to.is_some() && job.has_begun(RefreshStep::Rebuild) && !job.state.is_open()).then(|| {
             view! { <ServerForm action=restore::PlanRestore::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan a restore"</button></ServerForm> }.into_any()
         })
     }

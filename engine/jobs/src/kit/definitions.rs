@@ -9,12 +9,12 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use decant_pinot::Pinot;
 use decant_plan::{
     checks::definitions::{halfway_states, needs_force},
-    model::{Definition, TableType, Validation},
+    model::{Definition, DefinitionDiff, TableType, Validation},
     words,
 };
 
 use crate::{
-    Error, Result,
+    Engine, Error, Result,
     runner::{JobContext, Note},
 };
 
@@ -54,6 +54,17 @@ pub(crate) async fn read(pinot: &Pinot, table: &str) -> Result<Definition> {
 /// What an `edit` fails with when somebody else has changed these paths.
 pub(crate) fn changed_since_plan(table: &str, paths: &[String]) -> Error {
     Error::Failed(format!("{table} has changed since the plan, at {}. Plan again.", words::list(paths)))
+}
+
+/// Says which documents of a reviewed change are saved, for a job that has failed. `None` if none is.
+pub(crate) async fn saved_so_far(engine: &Engine, cluster: &str, table: &str, diff: &DefinitionDiff) -> Option<String> {
+    let live = async { read(&engine.watcher(cluster).await?.pinot(), table).await };
+    let Ok(live) = live.await else {
+        return Some(format!("The new schema or config of {table} may have been saved."));
+    };
+    let saved = diff.saved_documents(&live);
+    let verb = words::agree(saved.len(), "is", "are");
+    (!saved.is_empty()).then(|| format!("The new {} of {table} {verb} saved.", words::list(saved)))
 }
 
 /// Why `stages` found none.

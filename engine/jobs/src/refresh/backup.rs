@@ -13,7 +13,7 @@ use decant_plan::{
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{Run, observe};
+use super::{RefreshRun, observe};
 use crate::{Engine, Error, Result, kit::tables::TableState, pulse::Pulse, runner::Note};
 
 const AT_ONCE: usize = 4;
@@ -95,10 +95,10 @@ fn file_name(segment: &str, crc: Option<i64>) -> String {
 }
 
 /// The step that backs up before anything is saved, so that a faulty archive stops the job while nothing has changed.
-pub(super) async fn everything(run: &Run<'_>) -> Result<()> {
+pub(super) async fn everything(run: &RefreshRun<'_>) -> Result<()> {
     for work in run.detail.halves.iter().filter(|half| half.rebuilds) {
         let table = &work.table;
-        let Some(backup) = Backup::open(&run.detail, table)? else { return Ok(()) };
+        let Some(backup) = Backup::open(run.detail, table)? else { return Ok(()) };
         let changed_at =
             if run.detail.saves() { Time::MAX_UTC } else { observe::changed_at(&run.watcher, table).await? };
         let state = TableState::with_records(&run.watcher, table).await?;
@@ -123,8 +123,8 @@ pub(super) async fn everything(run: &Run<'_>) -> Result<()> {
 }
 
 /// Returns once the backup holds a sound copy of each of these archives, given by name and checksum.
-pub(super) async fn secure(run: &Run<'_>, table: &str, archives: Vec<(String, Option<i64>)>) -> Result<()> {
-    let Some(backup) = &Backup::open(&run.detail, table)? else { return Ok(()) };
+pub(super) async fn secure(run: &RefreshRun<'_>, table: &str, archives: Vec<(String, Option<i64>)>) -> Result<()> {
+    let Some(backup) = &Backup::open(run.detail, table)? else { return Ok(()) };
     let copies = archives.iter().map(|(segment, crc)| async move {
         match backup.read(&run.job.engine, segment, *crc).await? {
             Some(kept) => require_tested_types(run, segment, &kept.shape),
@@ -134,7 +134,7 @@ pub(super) async fn secure(run: &Run<'_>, table: &str, archives: Vec<(String, Op
     a_few_at_once(copies.collect()).await
 }
 
-pub(super) async fn add_pins(run: &Run<'_>, table: &str, added: Pins) -> Result<()> {
+pub(super) async fn add_pins(run: &RefreshRun<'_>, table: &str, added: Pins) -> Result<()> {
     let mut all = pins(&run.job.engine, &run.job.id, table).await?;
     all.extend(added);
     run.job.journal.write(&pins_note(table), &all).await
@@ -145,7 +145,7 @@ async fn a_few_at_once(copies: Vec<impl Future<Output = Result<()>> + Send>) -> 
     stream::iter(copies).buffer_unordered(AT_ONCE).try_collect().await
 }
 
-async fn copy(run: &Run<'_>, backup: &Backup, segment: &str, crc: Option<i64>) -> Result<()> {
+async fn copy(run: &RefreshRun<'_>, backup: &Backup, segment: &str, crc: Option<i64>) -> Result<()> {
     let downloaded = download(&run.job.engine, &run.watcher.pinot(), &backup.table, segment).await;
     // Retention and merges go on meanwhile.
     if matches!(downloaded, Err(Error::Failed(_))) {
@@ -162,7 +162,7 @@ async fn copy(run: &Run<'_>, backup: &Backup, segment: &str, crc: Option<i64>) -
     backup.write(segment, &archive).await
 }
 
-fn require_tested_types(run: &Run<'_>, segment: &str, shape: &Shape) -> Result<()> {
+fn require_tested_types(run: &RefreshRun<'_>, segment: &str, shape: &Shape) -> Result<()> {
     match run.detail.unplanned_conversion(shape) {
         Some(column) => Err(Error::Failed(format!(
             "The archive of {segment} has another type for {column}, which this plan has not tested. \

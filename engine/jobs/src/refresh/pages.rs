@@ -23,10 +23,11 @@ pub struct DefinitionDraft {
 impl Engine {
     /// Asks the servers now about a table's one or two halves.
     pub async fn survey(&self, cluster: &str, table: &str) -> Result<Vec<Staleness>> {
-        let (watcher, mut all) = (self.watcher(cluster).await?, Vec::new());
+        let watcher = self.watcher(cluster).await?;
+        let mut all = Vec::new();
         for table in observe::halves_called(&watcher, table).await? {
-            let half = TableState::with_records(&watcher, &table.name).await?;
-            all.push(watcher.survey(&half.picture, &half.table).await?.1);
+            let state = TableState::with_records(&watcher, &table.name).await?;
+            all.push(watcher.survey(&state.picture, &state.table).await?.1);
         }
         Ok(all)
     }
@@ -54,8 +55,11 @@ impl Engine {
     }
 
     async fn refresh_plan(&self, id: &str) -> Result<Plan> {
-        let plan = Some(self.plan(id).await?).filter(|plan| plan.operation == OPERATION);
-        plan.ok_or_else(|| Error::Invalid(format!("Plan {id} is not a refresh.")))
+        let plan = self.plan(id).await?;
+        if plan.operation != OPERATION {
+            return Err(Error::Invalid(format!("Plan {id} is not a refresh.")));
+        }
+        Ok(plan)
     }
 
     /// `earlier` is the plan that the editor started from, whose typed secrets were shown as masks.

@@ -2,25 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use backon::{ConstantBuilder, Retryable};
 use decant_pinot::RebuildRound;
 use decant_plan::{
     Time,
     finding::Finding,
     model::Role,
-    refresh::pace::{Pins, Rebuild, note_results},
+    refresh::{
+        RefreshDetail,
+        pace::{Pins, Rebuild, note_results},
+    },
     words::{self, agree, count, number},
 };
 
-use super::{Run, backup, observe};
-use crate::{Error, Progress, Result, kit::tables::TableState, runner::Note, watcher::Watcher};
+use super::{RefreshRun, backup, observe};
+use crate::{Engine, Error, Progress, Result, kit::tables::TableState, runner::Note, watcher::Watcher};
 
 /// The minions may have replaced segments whose results the job has not noted.
 pub(super) const ROUND_IS_OPEN: Note<bool> = Note::named("round_is_open");
+const WITHDRAW_RETRIES: usize = 3;
 const UNRECORDED: &str =
     "The minion reported success, but Pinot recorded no upload. Its log has the cause, often a storage quota";
 
 /// The last change of the config or schema, when the rebuild began.
-pub(super) async fn changed_at(run: &Run<'_>, table: &str) -> Result<Time> {
+pub(super) async fn changed_at(run: &RefreshRun<'_>, table: &str) -> Result<Time> {
     let note = Note::keyed(format!("change of {table}"));
     if let Some(at) = run.job.journal.read(&note).await? {
         return Ok(at);
@@ -30,7 +35,7 @@ pub(super) async fn changed_at(run: &Run<'_>, table: &str) -> Result<Time> {
     Ok(at)
 }
 
-pub(super) async fn all(run: &Run<'_>) -> Result<()> {
+pub(super) async fn all(run: &RefreshRun<'_>) -> Result<()> {
     for work in run.detail.halves.iter().filter(|half| half.rebuilds) {
         Rounds { run, table: &work.table, changed_at: changed_at(run, &work.table).await? }.to_the_end().await?;
     }
@@ -52,7 +57,7 @@ async fn read_round(watcher: &Watcher, task: &str) -> Result<Option<RebuildRound
 
 /// Deletes the rounds that no minion was given, since Pinot keeps their segments out of every other round.
 /// Returns those that the minions have.
-pub(super) async fn drop_held_rounds(watcher: &Watcher, table: &str) -> Result<Vec<RebuildRound>> {
+async fn drop_held_rounds(watcher: &Watcher, table: &str) -> Result<Vec<RebuildRound>> {
     let mut released = Vec::new();
     for round in unfinished_rounds(watcher, table).await? {
         if round.is_held() {
@@ -64,8 +69,21 @@ pub(super) async fn drop_held_rounds(watcher: &Watcher, table: &str) -> Result<V
     Ok(released)
 }
 
+/// Drops the held rounds of a job that stops. One that stays overwrites nothing, so that is only worth a remark.
+pub(super) async fn withdraw(engine: &Engine, detail: &RefreshDetail) -> Option<String> {
+    let attempt = || async {
+        let watcher = engine.watcher(&detail.cluster).await?;
+        for work in detail.halves.iter().filter(|half| half.rebuilds) {
+            drop_held_rounds(&watcher, &work.table).await?;
+        }
+        Ok::<(), Error>(())
+    };
+    let error = attempt.retry(ConstantBuilder::new().with_max_times(WITHDRAW_RETRIES)).await.err()?;
+    Some(format!("A refresh task that no minion takes may be left, until the next rebuild deletes it. {error}"))
+}
+
 struct Rounds<'a> {
-    run: &'a Run<'a>,
+    run: &'a RefreshRun<'a>,
     table: &'a str,
     changed_at: Time,
 }

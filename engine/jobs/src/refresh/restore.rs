@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use decant_plan::{
+    finding::Finding,
+    key::NoRemedy,
+    model::Definition,
+    receipt::Check,
     refresh::{
-        self, RefreshDetail,
-        restore::{self, RestoreDetail, RestoreIntent, RestoreSnapshot},
+        RefreshDetail,
+        pace::Pins,
+        restore::{self, RestoreDetail, RestoreIntent, RestoreSnapshot, RestoreStep},
     },
     review::Planned,
-    seen::Unread,
+    seen::Seen,
 };
-use serde_json::Value;
 
 use super::{
     backup::Backup,
@@ -21,95 +25,132 @@ use super::{
 use crate::{
     Engine, Error, Job, Result,
     kit::{definitions, tables::TableState},
-    operation::{Operation, erased, parse_intent},
-    runner::JobContext,
+    runner::{Concerns, Exit, JobContext, Operation},
 };
 
 pub const RESTORE: &str = "restore";
 
 pub(crate) struct Restore;
 
-/// The refresh job, with its plan.
-async fn origin(engine: &Engine, id: &str) -> Result<(Job, RefreshDetail)> {
-    let job = engine.job(id).await?;
-    if job.operation != super::OPERATION {
-        return Err(Error::Invalid(format!("Job {} is not a refresh, so it has no backup.", job.id)));
-    }
-    let detail = engine.plan(&job.plan_id).await?.detail()?;
-    Ok((job, detail))
-}
-
-fn backup_of(job: &str, refresh: &RefreshDetail, table: &str) -> Result<Backup> {
-    Backup::open(refresh, table)?.ok_or_else(|| Error::Invalid(format!("Job {job} made no backup.")))
-}
-
 #[async_trait]
 impl Operation for Restore {
-    fn name(&self) -> &'static str {
-        RESTORE
+    const NAME: &'static str = RESTORE;
+    const LABEL: &'static str = "Restore archives";
+
+    type Intent = RestoreIntent;
+    type Detail = RestoreDetail;
+    type Step = RestoreStep;
+    type Remedy = NoRemedy;
+
+    fn concerns(intent: &RestoreIntent) -> Concerns {
+        Concerns::Job(intent.job.clone())
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let (job, refresh) = origin(engine, &parse_intent::<RestoreIntent>(intent)?.job).await?;
-        if job.state.is_open() {
-            return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", job.id)));
+    async fn plan(&self, engine: &Engine, intent: RestoreIntent) -> Result<(RestoreIntent, Planned<RestoreDetail>)> {
+        let origin = engine.job(&intent.job).await?;
+        if origin.operation != super::OPERATION {
+            return Err(Error::Invalid(format!("Job {} is not a refresh, so it has no backup.", origin.id)));
         }
-        let (watcher, mut halves, mut missing) =
-            (engine.watcher(&refresh.cluster).await?, BTreeMap::new(), Ok(Vec::new()));
-        for table in refresh.halves.iter().map(|half| &half.table) {
-            let backup = backup_of(&job.id, &refresh, table)?;
-            if rebuild::unfinished_rounds(&watcher, table).await?.iter().any(|round| !round.is_held()) {
-                return Err(Error::Blocked(format!(
-                    "The minions are still rebuilding {table}. Wait for their round to end."
-                )));
+        if origin.state.is_open() {
+            return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", origin.id)));
+        }
+        let planned = restore::plan(&snapshot(engine, &origin.id).await?, &origin.id);
+        Ok((RestoreIntent { job: origin.id }, planned))
+    }
+
+    /// The old types are not saved either, unless the archives that have them can follow.
+    async fn precondition(&self, job: &JobContext, detail: &RestoreDetail, _: &RestoreStep) -> Result<Vec<Finding>> {
+        Ok(Vec::from_iter(restore::gaps(&snapshot(&job.engine, &detail.refresh_job).await?)))
+    }
+
+    async fn run(&self, job: &JobContext, detail: &RestoreDetail, step: &RestoreStep) -> Result<()> {
+        let refresh_job = &detail.refresh_job;
+        let refresh = refresh_detail(&job.engine, refresh_job).await?;
+        let watcher = job.engine.watcher(&detail.cluster).await?;
+        match step {
+            RestoreStep::Save => {
+                let old_types = |live: &Definition| Ok(restore::with_old_types(&refresh, live));
+                save::reviewed(job, &watcher, &detail.table, &detail.diff, old_types).await
             }
-            let (segments, pins) = (
-                TableState::with_records(&watcher, table).await?.segments,
-                reached_pins(engine, &job.id, table).await?,
-            );
-            for (segment, pin) in restore::replaced(&segments, &pins) {
-                let Ok(list) = &mut missing else { break };
-                match backup.has(&segment, pin.crc).await {
-                    Ok(has) => list.extend((!has).then_some(segment)),
-                    Err(error) => missing = Err(Unread::from(error)),
+            RestoreStep::Upload => {
+                for half in &refresh.halves {
+                    let backup = backup_of(refresh_job, &refresh, &half.table)?;
+                    TableRestore { job, watcher: &watcher, refresh_job, table: &half.table }.upload(&backup).await?;
                 }
+                Ok(())
             }
-            halves.insert(table.clone(), (segments, pins));
         }
-        let seen = RestoreSnapshot {
-            live: definitions::read(&watcher.pinot(), &refresh.table).await?,
-            refresh,
-            halves,
-            missing,
-        };
-        erased(&RestoreIntent { job: job.id.clone() }, restore::plan(&seen, &job.id))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let detail: RestoreDetail = job.plan.detail()?;
-        let ((_, refresh), watcher) =
-            (origin(&job.engine, &detail.refresh_job).await?, job.engine.watcher(&detail.cluster).await?);
-        if step == refresh::SAVE {
-            return save::replace(job, &watcher, &detail.table, &detail.diff, |live| {
-                Ok(restore::with_old_types(&refresh, live))
-            })
-            .await;
-        }
+    async fn verify(&self, job: &JobContext, detail: &RestoreDetail) -> Result<Vec<Check>> {
+        let refresh_job = &detail.refresh_job;
+        let watcher = job.engine.watcher(&detail.cluster).await?;
         let mut checks = Vec::new();
-        for table in refresh.halves.iter().map(|half| &half.table) {
-            let part = TableRestore { job, watcher: &watcher, refresh_job: &detail.refresh_job, table };
-            match step {
-                restore::UPLOAD => part.upload(&backup_of(&detail.refresh_job, &refresh, table)?).await?,
-                _ => checks.extend(verify::settled(job, || part.checks()).await?),
-            }
+        for half in refresh_detail(&job.engine, refresh_job).await?.halves {
+            let restore = TableRestore { job, watcher: &watcher, refresh_job, table: &half.table };
+            checks.extend(
+                job.settle(verify::SETTLE_FOR, || restore.checks(), |checks| verify::all_passed(checks)).await?,
+            );
         }
-        if step == refresh::VERIFY { job.file_receipt(checks).await } else { Ok(()) }
+        if !detail.diff.is_empty() {
+            let live = definitions::read(&watcher.pinot(), &detail.table).await.map_err(Into::into);
+            checks.push(decant_plan::refresh::verify::saved(&detail.diff, &live));
+        }
+        Ok(checks)
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &RestoreDetail, exit: Exit) -> Result<Option<String>> {
+        if exit == Exit::Failed && job.has_begun(RestoreStep::Save) {
+            return Ok(definitions::saved_so_far(engine, &detail.cluster, &detail.table, &detail.diff).await);
+        }
+        Ok(None)
     }
 
     fn left_behind(&self, job: &Job) -> String {
-        match job.steps.iter().any(|step| step.started_at.is_some()) {
-            true => "What has been restored stays so. Restore again for the rest.".to_owned(),
-            false => "Nothing has been changed.".to_owned(),
+        if job.has_begun(RestoreStep::Save) || job.has_begun(RestoreStep::Upload) {
+            "What has been restored stays so. Restore again for the rest.".to_owned()
+        } else {
+            "Nothing has been changed.".to_owned()
         }
     }
+}
+
+async fn refresh_detail(engine: &Engine, refresh_job: &str) -> Result<RefreshDetail> {
+    engine.plan(&engine.job(refresh_job).await?.plan_id).await?.detail()
+}
+
+fn backup_of(refresh_job: &str, refresh: &RefreshDetail, table: &str) -> Result<Backup> {
+    Backup::open(refresh, table)?.ok_or_else(|| Error::Invalid(format!("Job {refresh_job} made no backup.")))
+}
+
+async fn snapshot(engine: &Engine, refresh_job: &str) -> Result<RestoreSnapshot> {
+    let refresh = refresh_detail(engine, refresh_job).await?;
+    let watcher = engine.watcher(&refresh.cluster).await?;
+    let mut halves = BTreeMap::new();
+    let mut missing = Ok(Vec::new());
+    for table in refresh.halves.iter().map(|half| &half.table) {
+        let backup = backup_of(refresh_job, &refresh, table)?;
+        if rebuild::unfinished_rounds(&watcher, table).await?.iter().any(|round| !round.is_held()) {
+            return Err(Error::Blocked(format!(
+                "The minions are still rebuilding {table}. Wait for their round to end."
+            )));
+        }
+        let segments = TableState::with_records(&watcher, table).await?.segments;
+        let pins = reached_pins(engine, refresh_job, table).await?;
+        if let Ok(so_far) = missing {
+            missing = add_missing(so_far, &backup, restore::replaced(&segments, &pins)).await;
+        }
+        halves.insert(table.clone(), (segments, pins));
+    }
+    let live = definitions::read(&watcher.pinot(), &refresh.table).await?;
+    Ok(RestoreSnapshot { refresh, live, halves, missing })
+}
+
+async fn add_missing(mut missing: Vec<String>, backup: &Backup, wanted: Pins) -> Seen<Vec<String>> {
+    for (segment, pin) in wanted {
+        if !backup.has(&segment, pin.crc).await? {
+            missing.push(segment);
+        }
+    }
+    Ok(missing)
 }

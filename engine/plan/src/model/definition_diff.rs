@@ -75,6 +75,18 @@ impl DefinitionDiff {
         differences(&self.after(), live)
     }
 
+    /// The names of the changed documents that `live` has as they should become, such as `offline config`.
+    pub fn saved_documents(&self, live: &Definition) -> Vec<String> {
+        let configs = self.configs.iter().map(|(kind, diff)| (diff, masked_config(live, *kind)));
+        let mut saved = Vec::new();
+        for (diff, document) in [(&self.schema, mask(&live.schema))].into_iter().chain(configs) {
+            if !diff.changes.is_empty() && differing_paths(&diff.after, &document).is_empty() {
+                saved.push(diff.name.to_lowercase());
+            }
+        }
+        saved
+    }
+
     /// Where somebody else has changed `live`. A job that was cut off may have saved all or part of this change.
     pub fn foreign_paths(&self, live: &Definition) -> Vec<String> {
         let DocumentDiff { before, after, .. } = &self.schema;

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Time,
+    key::Key,
     model::{
         Amount, ColumnShape, Definition, DefinitionDiff, Remedy, ReplicaState, Shape, TableType, Validation,
         split_table_name, structure,
@@ -29,12 +30,17 @@ use crate::{
     words::count,
 };
 
-pub const BACK_UP: &str = "back_up";
-pub const SAVE: &str = "save";
-pub const COMMIT: &str = "commit";
-pub const REBUILD: &str = "rebuild";
-pub const RELOAD: &str = "reload";
-pub const VERIFY: &str = "verify";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefreshStep {
+    BackUp,
+    Save,
+    Commit,
+    Rebuild,
+    Reload,
+}
+
+impl Key for RefreshStep {}
 
 pub struct HalfSnapshot {
     pub kind: TableType,
@@ -228,38 +234,48 @@ fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnaps
 }
 
 fn steps(detail: &RefreshDetail) -> Vec<Step> {
-    let RefreshDetail { cluster, table, halves, wave, parallel, .. } = detail;
-    let (read, write) = (|call: String| Call::read(cluster, call), |call: String| Call::write(cluster, call));
-    let back_up = detail.backup_to.as_ref().map(|place| {
-        Step::new(BACK_UP, format!("Back the archives up to {place}"), [read(format!("GET /segments/{table}/SEGMENT"))])
-    });
-    let save = detail.diff.as_ref().filter(|diff| !diff.is_empty()).map(|diff| save_step(cluster, table, diff));
-    let commit = halves.iter().any(|half| half.commits).then(|| {
-        Step::new(COMMIT, "Commit the consuming segments", [write(format!("POST /tables/{table}/forceCommit"))])
-    });
-    let rebuild = detail.rebuilds().then(|| {
-        let title = match detail.conversions.is_empty() {
-            true => format!("Rebuild a canary on a minion, then {} at a time", count(*parallel, "segment")),
-            false => "Convert every segment on the minions, in one go".to_owned(),
+    let RefreshDetail { cluster, table, .. } = detail;
+    let mut steps = Vec::new();
+    if let Some(place) = &detail.backup_to {
+        let call = Call::read(cluster, format!("GET /segments/{table}/SEGMENT"));
+        steps.push(Step::new(RefreshStep::BackUp, format!("Back the archives up to {place}"), [call]));
+    }
+    if let Some(diff) = detail.diff.as_ref().filter(|diff| !diff.is_empty()) {
+        steps.push(save_step(RefreshStep::Save, cluster, table, diff));
+    }
+    let commits = detail.halves.iter().any(|half| half.commits);
+    if commits {
+        let call = Call::write(cluster, format!("POST /tables/{table}/forceCommit"));
+        steps.push(Step::new(RefreshStep::Commit, "Commit the consuming segments", [call]));
+    }
+    if detail.rebuilds() {
+        let title = if detail.conversions.is_empty() {
+            format!("Rebuild a canary on a minion, then {} at a time", count(detail.parallel, "segment"))
+        } else {
+            "Convert every segment on the minions, in one go".to_owned()
         };
-        Step::new(REBUILD, title, [write("POST /tasks/execute".to_owned())])
-    });
-    let reload = (detail.rebuilds() || detail.total(|half| half.needed).segments > 0 || commit.is_some()).then(|| {
-        let title = match detail.total(|half| half.needed).segments > 0 && !detail.rebuilds() {
-            true => format!("Reload a canary, then one server, then {} at a time", count(*wave, "replica")),
-            false => "Reload any replica that is still out of date".to_owned(),
+        let calls = [Call::write(cluster, "POST /tasks/execute"), Call::write(cluster, "PUT /zk/put")];
+        steps.push(Step::new(RefreshStep::Rebuild, title, calls));
+    }
+    let is_needed = detail.total(|half| half.needed).segments > 0;
+    if is_needed || commits || detail.rebuilds() {
+        let title = if is_needed && !detail.rebuilds() {
+            format!("Reload a canary, then one server, then {} at a time", count(detail.wave, "replica"))
+        } else {
+            "Reload any replica that is still out of date".to_owned()
         };
-        Step::new(RELOAD, title, [write(format!("POST /segments/{table}/SEGMENT/reload?targetInstance"))])
-    });
-    let calls = [read(format!("GET /segments/{table}/isStale")), read("POST /query/sql".to_owned())];
-    let verify = Step::new(VERIFY, "Verify every replica's columns and indexes, and the row counts", calls);
-    [back_up, save, commit, rebuild, reload, Some(verify)].into_iter().flatten().collect()
+        let call = Call::write(cluster, format!("POST /segments/{table}/SEGMENT/reload?targetInstance"));
+        steps.push(Step::new(RefreshStep::Reload, title, [call]));
+    }
+    let calls = [Call::read(cluster, format!("GET /segments/{table}/isStale")), Call::read(cluster, "POST /query/sql")];
+    steps.push(Step::verify("Verify every replica's columns and indexes, and the row counts", calls));
+    steps
 }
 
-fn save_step(cluster: &str, table: &str, diff: &DefinitionDiff) -> Step {
+fn save_step(step: impl Key, cluster: &str, table: &str, diff: &DefinitionDiff) -> Step {
     let call = if diff.schema.changes.is_empty() { "tables" } else { "tableConfigs" };
     let title = "Save the change, unless the table has changed meanwhile";
-    Step::new(SAVE, title, [Call::write(cluster, format!("PUT /{call}/{table}"))])
+    Step::new(step, title, [Call::write(cluster, format!("PUT /{call}/{table}"))])
 }
 
 #[cfg(test)]

@@ -22,7 +22,6 @@ pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports
     };
     each_replica(segments, reports, |at, server, verdict| {
         let name = segments.layout().names().get(at);
-        let rebuilt = pins.get(name).zip(segments.facts(at)).is_some_and(|(pin, facts)| pin.is_replaced(facts));
         let is_due = match verdict {
             Currency::Stale(reason) if reason.remedy == Remedy::Reload => true,
             Currency::InError => false,
@@ -30,11 +29,27 @@ pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports
             Currency::Unknown if !is_live(server) => false,
             _ => detail.touches(table, tier_of(segments, at)),
         };
-        if is_due && !rebuilt {
+        if is_due && !is_rebuilt(segments, at, pins) {
             all.entry(server.to_owned()).or_default().push(name.to_owned());
         }
     });
     all
+}
+
+/// How many replicas of rebuilt segments still have the old archive's columns or indexes.
+pub fn awaited_downloads(segments: &Segments, reports: &Reports, pins: &Pins) -> u64 {
+    let mut replicas = 0;
+    each_replica(segments, reports, |at, _, verdict| {
+        if matches!(verdict, Currency::Stale(reason) if reason.can_be_fixed()) && is_rebuilt(segments, at, pins) {
+            replicas += 1;
+        }
+    });
+    replicas
+}
+
+fn is_rebuilt(segments: &Segments, at: usize, pins: &Pins) -> bool {
+    let pin = pins.get(segments.layout().names().get(at));
+    pin.is_some_and(|pin| segments.facts(at).is_some_and(|facts| pin.is_replaced(facts)))
 }
 
 /// One replica, then the rest of its server, then the other servers in turn. Each is a server and a segment.

@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    RefreshDetail, VERIFY, assumptions,
+    RefreshDetail, assumptions,
     pace::{Pins, records},
     save_step,
 };
 use crate::{
     finding::Finding,
+    key::Key,
     model::{Amount, Definition, DefinitionDiff, structure::ROLES},
     picture::Segments,
     review::{Call, Lock, Planned, Review, Step},
@@ -19,7 +20,14 @@ use crate::{
     words::count,
 };
 
-pub const UPLOAD: &str = "upload";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RestoreStep {
+    Save,
+    Upload,
+}
+
+impl Key for RestoreStep {}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -49,9 +57,13 @@ pub struct RestoreDetail {
 
 /// The pins of the segments whose archive the task has replaced. One that was pushed anew since is left alone.
 pub fn replaced(segments: &Segments, pins: &Pins) -> Pins {
-    let pinned = records(segments)
-        .filter_map(|(name, facts)| Some((name, pins.get(name).filter(|pin| pin.is_replaced(facts))?)));
-    pinned.map(|(name, pin)| (name.to_owned(), pin.clone())).collect()
+    let mut replaced = Pins::new();
+    for (segment, facts) in records(segments) {
+        if let Some(pin) = pins.get(segment).filter(|pin| pin.is_replaced(facts)) {
+            replaced.insert(segment.to_owned(), pin.clone());
+        }
+    }
+    replaced
 }
 
 /// `live` with the data types that the old archives have. Servers add everything else as they load them.
@@ -59,7 +71,7 @@ pub fn with_old_types(refresh: &RefreshDetail, live: &Definition) -> Definition 
     let mut wanted = live.clone();
     for (key, _) in ROLES {
         for spec in wanted.schema.get_mut(key).and_then(|specs| specs.as_array_mut()).into_iter().flatten() {
-            if let Some(conversion) = refresh.conversions.iter().find(|own| spec["name"] == *own.column) {
+            if let Some(conversion) = refresh.conversions.iter().find(|conversion| spec["name"] == *conversion.column) {
                 spec["dataType"] = conversion.from.as_str().into();
             }
         }
@@ -68,56 +80,62 @@ pub fn with_old_types(refresh: &RefreshDetail, live: &Definition) -> Definition 
 }
 
 pub fn plan(seen: &RestoreSnapshot, job: &str) -> Planned<RestoreDetail> {
-    let RefreshDetail { cluster, table, backup_to, .. } = seen.refresh.clone();
-    let diff =
-        DefinitionDiff::new(&seen.live, &with_old_types(&seen.refresh, &seen.live), "The old archives have this type");
+    let RefreshDetail { cluster, table, .. } = &seen.refresh;
+    let old_types = with_old_types(&seen.refresh, &seen.live);
     let pins = seen.halves.values().flat_map(|(segments, pins)| replaced(segments, pins).into_values());
-    let (amount, backup): (Amount, _) =
-        (pins.map(|pin| Amount::one(pin.rows, pin.bytes)).sum(), backup_to.unwrap_or_default());
-    let upload = Step::new(
-        UPLOAD,
-        format!("Upload {} from {backup}", count(amount.segments, "archive")),
-        [Call::write(&cluster, "POST /v2/segments")],
-    );
-    let verify =
-        Step::new(VERIFY, "Verify the checksums and the row counts", [Call::read(&cluster, "POST /query/sql")]);
+    let detail = RestoreDetail {
+        cluster: cluster.clone(),
+        table: table.clone(),
+        refresh_job: job.to_owned(),
+        backup: seen.refresh.backup_to.clone().unwrap_or_default(),
+        diff: DefinitionDiff::new(&seen.live, &old_types, "The old archives have this type"),
+        amount: pins.map(|pin| Amount::one(pin.rows, pin.bytes)).sum(),
+    };
     let mut review = Review {
         title: format!("Restore the archives of {table} on {cluster}"),
         clusters: vec![cluster.clone()],
-        locks: vec![Lock::write_table(&cluster, &table)],
-        steps: (!diff.is_empty())
-            .then(|| save_step(&cluster, &table, &diff))
-            .into_iter()
-            .chain([upload, verify])
-            .collect(),
+        locks: vec![Lock::write_table(cluster, table)],
+        steps: steps(&detail),
         ..Review::default()
     };
-    let unusable = || Finding::blocker("restore.incomplete", format!("The backup in {backup} cannot be used"));
-    let gaps = match &seen.missing {
+    review.checks.check("The backup has every replaced archive", gaps(seen));
+    review.checks.add([outcome(&detail)]);
+    Planned { review, detail, assumptions: assumptions(table, &seen.live) }
+}
+
+fn steps(detail: &RestoreDetail) -> Vec<Step> {
+    let RestoreDetail { cluster, table, backup, diff, amount, .. } = detail;
+    let mut steps = Vec::new();
+    if !diff.is_empty() {
+        steps.push(save_step(RestoreStep::Save, cluster, table, diff));
+    }
+    let title = format!("Upload {} from {backup}", count(amount.segments, "archive"));
+    steps.push(Step::new(RestoreStep::Upload, title, [Call::write(cluster, "POST /v2/segments")]));
+    steps.push(Step::verify("Verify the checksums and the row counts", [Call::read(cluster, "POST /query/sql")]));
+    steps
+}
+
+/// A blocker unless the backup has every archive that is to be put back.
+pub fn gaps(seen: &RestoreSnapshot) -> Option<Finding> {
+    let backup = seen.refresh.backup_to.as_deref().unwrap_or_default();
+    let unusable = Finding::blocker("restore.incomplete", format!("The backup in {backup} cannot be used"));
+    match &seen.missing {
         Ok(missing) if missing.is_empty() => None,
-        Ok(missing) => {
-            Some(unusable().because(format!("It lacks {}.", count(missing.len(), "archive"))).about(missing))
-        }
-        Err(unread) => Some(unusable().because(&unread.reason)),
-    };
-    review.checks.check("The backup has every replaced archive", gaps);
-    review.checks.add(match (amount.segments, diff.is_empty()) {
-        (0, true) => Some(Finding::blocker("restore.nothing", "No archive of this backup is replaced now")),
-        (_, true) => Some(
-            Finding::note("restore.config_stays", "The config and the schema stay as they are")
-                .because("Another rebuild would have the same result.")
-                .remedy("The table's Versions page can go back to an earlier one."),
-        ),
-        (_, false) => Some(
-            Finding::warning("restore.types", "Data types change back")
-                .because("Segments that were made since have the newer type, and queries on such a column fail.")
-                .remedy("If the table's Refresh page lists any afterwards, refresh it."),
-        ),
-    });
-    let assumptions = assumptions(&table, &seen.live);
-    Planned {
-        review,
-        detail: RestoreDetail { cluster, table, refresh_job: job.to_owned(), backup, diff, amount },
-        assumptions,
+        Ok(missing) => Some(unusable.because(format!("It lacks {}.", count(missing.len(), "archive"))).about(missing)),
+        Err(unread) => Some(unusable.because(&unread.reason)),
+    }
+}
+
+fn outcome(detail: &RestoreDetail) -> Finding {
+    if !detail.diff.is_empty() {
+        Finding::warning("restore.types", "Data types change back")
+            .because("Segments that were made since have the newer type, and queries on such a column fail.")
+            .remedy("If the table's Refresh page lists any afterwards, refresh it.")
+    } else if detail.amount.segments == 0 {
+        Finding::blocker("restore.nothing", "No archive of this backup is replaced now")
+    } else {
+        Finding::note("restore.config_stays", "The config and the schema stay as they are")
+            .because("Another rebuild would have the same result.")
+            .remedy("The table's Versions page can go back to an earlier one.")
     }
 }

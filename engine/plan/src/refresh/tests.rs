@@ -314,6 +314,15 @@ fn an_archive_counts_by_its_checksum_whatever_its_marker_says() {
 }
 
 #[test]
+fn a_rebuild_does_not_go_on_under_a_definition_that_nobody_reviewed() {
+    let seen = snapshot(live(TableType::Offline), &[(AMOUNT, json!("LONG"))], 0);
+    let diff = planned(&seen, false).detail.diff.unwrap();
+    assert!(verify::unreviewed_definition("t", &diff, &seen.wanted).is_none());
+    let filtered = edited(&seen.wanted, &[("config ingestionConfig.filterConfig.filterFunction", json!("id > 5"))]);
+    assert!(verify::unreviewed_definition("t", &diff, &filtered).unwrap().cause.contains("filterFunction"));
+}
+
+#[test]
 fn text_is_never_cut_unawares() {
     let json = edited(&live(TableType::Offline), &[(CITY, json!("JSON"))]);
     assert!(planned(&snapshot(json, &[(CITY, json!("STRING"))], 1), false).review.confirmation.is_some());

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{RefreshDetail, pace::Rebuild};
 use crate::{
+    finding::Finding,
     model::{Definition, DefinitionDiff, Remedy, RowCounts, Shape, Wanted},
     picture::{StaleGroup, Staleness},
     receipt::{Check, Outcome},
@@ -16,6 +17,18 @@ pub fn saved(diff: &DefinitionDiff, live: &Seen<Definition>) -> Check {
         paths if paths.is_empty() => Ok("As planned".to_owned()),
         paths => Err(format!("They differ at {}", words::list(paths))),
     })
+}
+
+/// A rebuild runs the saved filter, transforms and types over every row, so those must be the reviewed ones.
+pub fn unreviewed_definition(table: &str, diff: &DefinitionDiff, live: &Definition) -> Option<Finding> {
+    let paths = diff.unsaved_paths(live);
+    if paths.is_empty() {
+        return None;
+    }
+    let finding = Finding::blocker("refresh.definition_changed", format!("{table} is no longer as it was reviewed"))
+        .because(format!("A rebuild would overwrite archives with another {}.", words::list(&paths)))
+        .remedy("Cancel this job, and plan again.");
+    Some(finding.about(&paths))
 }
 
 pub fn loaded(detail: &RefreshDetail, stale: &Staleness) -> Check {

@@ -8,6 +8,7 @@ mod launch;
 mod mover;
 mod moving;
 pub(crate) mod notes;
+pub(crate) mod reload;
 mod remedy;
 mod serving;
 mod stop;
