@@ -15,7 +15,7 @@ pub(crate) fn all() -> Vec<Arc<dyn AnyOperation>> {
         Arc::new(Erased(crate::rebalance::Rebalance)),
         Arc::new(Erased(crate::replace::ReplaceServer)),
         // Changing a table
-        Arc::new(crate::operation::Untyped(crate::tiers::ApplyTiers)),
+        Arc::new(Erased(crate::tiers::ApplyTiers)),
         Arc::new(Erased(crate::refresh::Refresh)),
         Arc::new(Erased(crate::refresh::Restore)),
     ]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use decant_jobs::{
     Error,
-    tiers::{Editing, OPERATION},
+    tiers::{OPERATION, PolicyDraft},
 };
 use decant_plan::{
     json_text,
@@ -31,7 +31,7 @@ pub async fn show(visit: Visit) -> PageResult {
     // The preview needs every segment's record.
     let sight = visit.engine.look_at(&looked.sight.cluster, &looked.table.name, None).await?;
     let table = sight.picture.one_table(&looked.table.name).map_err(Error::NotFound)?.clone();
-    let Editing { summary, base, policy, overrides } =
+    let PolicyDraft { summary, base, policy, overrides } =
         visit.engine.edit_tiers(&sight, &table, visit.query("plan")).await?;
     let overrides = overrides.into_iter().map(|(tier, settings)| (tier, json_text::pretty(&settings))).collect();
     let (tiers, title) = (policy.as_array().cloned().unwrap_or_default(), format!("Tier policy of {}", table.name));

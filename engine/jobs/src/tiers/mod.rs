@@ -1,36 +1,50 @@
 //! Saves a tier policy, and moves a table's replicas to where it wants them.
 
+mod directories;
 mod observe;
+mod pages;
 mod run;
 
 use async_trait::async_trait;
 use decant_plan::{
+    checks::moves::MoveRemedy,
+    receipt::Check,
     review::Planned,
-    tiers::{self, TiersDetail, TiersIntent},
+    tiers::{self, TiersDetail, TiersIntent, TiersStep},
 };
-pub use observe::{Editing, TierAudit};
-use serde_json::{Value, json};
+pub use pages::{PolicyDraft, TierAudit};
 
 use crate::{
     Engine, Error, Job, Result,
     kit::replicas::{self, Work},
     now,
-    operation::{Operation, erased, parse_intent, unobserved},
-    runner::JobContext,
+    runner::{Concerns, Exit, JobContext, Operation, unobserved},
 };
 
 pub const OPERATION: &str = "tiers";
 
 pub(crate) struct ApplyTiers;
 
+fn work(detail: &TiersDetail) -> Work {
+    Work::of(&detail.cluster, &detail.outlook, detail.options.clone(), 1)
+}
+
 #[async_trait]
 impl Operation for ApplyTiers {
-    fn name(&self) -> &'static str {
-        OPERATION
+    const NAME: &'static str = OPERATION;
+    const LABEL: &'static str = "Tiers";
+
+    type Intent = TiersIntent;
+    type Detail = TiersDetail;
+    type Step = TiersStep;
+    type Remedy = MoveRemedy;
+
+    fn concerns(intent: &TiersIntent) -> Concerns {
+        Concerns::Clusters(vec![intent.cluster.clone()])
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent = parse_intent::<TiersIntent>(intent)?.validated().map_err(Error::Invalid)?;
+    async fn plan(&self, engine: &Engine, intent: TiersIntent) -> Result<(TiersIntent, Planned<TiersDetail>)> {
+        let mut intent = intent.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
         let planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => {
@@ -41,49 +55,56 @@ impl Operation for ApplyTiers {
             }
             Err(error) => unobserved(tiers::outline(&intent), &intent.cluster, error)?,
         };
-        erased(&intent, planned)
+        Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let detail: TiersDetail = job.plan.detail()?;
-        let work = Work::of(&detail.cluster, &detail.outlook, detail.options.clone(), 1);
+    async fn run(&self, job: &JobContext, detail: &TiersDetail, step: &TiersStep) -> Result<()> {
         match step {
-            tiers::SAVE => run::save(job, &detail).await,
-            tiers::MOVE => run::between_servers(job, &work).await,
-            tiers::RELOAD => run::between_directories(job, &detail).await,
-            _ => run::verify(job, &detail, &work).await,
+            TiersStep::Save => run::save(job, detail).await,
+            TiersStep::Move => run::between_servers(job, detail, &work(detail)).await,
+            TiersStep::Reload => directories::move_all(job, detail).await,
         }
     }
 
-    async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<Value>> {
-        let (watcher, intent) = (engine.watcher(cluster).await?, json!({"cluster": cluster, "table": table}));
-        let audit = observe::afresh(&watcher, table).await?.judge(|auditor| auditor.audit(now()))?;
-        Ok((audit.to_move() > 0).then_some(intent))
+    async fn verify(&self, job: &JobContext, detail: &TiersDetail) -> Result<Vec<Check>> {
+        run::verify(job, detail, &work(detail)).await
     }
 
-    async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        replicas::clean_up(engine, job, crate::runner::Exit::Cancelled).await.map(|_| ())
+    async fn clean_up(&self, engine: &Engine, job: &Job, _: &TiersDetail, exit: Exit) -> Result<Option<String>> {
+        let mut remarks = Vec::from_iter(replicas::clean_up(engine, job, exit).await?);
+        if exit == Exit::Failed && job.has_done(TiersStep::Save) {
+            remarks.push("The new policy is saved.".to_owned());
+        }
+        Ok((!remarks.is_empty()).then(|| remarks.join(" ")))
     }
 
-    async fn after_failure(&self, engine: &Engine, job: &Job) -> Result<Option<String>> {
-        replicas::clean_up(engine, job, crate::runner::Exit::Failed).await
-    }
-
-    async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
-        let remedy =
-            decant_plan::key::parse(key).ok_or_else(|| Error::Invalid(format!("There is no action {key}.")))?;
+    async fn remedy(&self, engine: &Engine, job: &Job, _: &TiersDetail, remedy: MoveRemedy) -> Result<()> {
         replicas::remedy(engine, job, remedy).await
     }
 
+    fn evidence(&self, detail: &TiersDetail) -> Vec<String> {
+        replicas::evidence(&work(detail))
+    }
+
+    async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<TiersIntent>> {
+        let watcher = engine.watcher(cluster).await?;
+        let audit = observe::afresh(&watcher, table).await?.judge(|auditor| auditor.audit(now()))?;
+        let intent = TiersIntent { cluster: cluster.to_owned(), table: table.to_owned(), ..TiersIntent::default() };
+        Ok((audit.to_move() > 0).then_some(intent))
+    }
+
     fn left_behind(&self, job: &Job) -> String {
-        let saved = if job.has_begun(tiers::SAVE) {
+        let policy = if job.has_done(TiersStep::Save) {
             "The new policy stays saved, and Pinot's relocator may act on it. "
+        } else if job.has_begun(TiersStep::Save) {
+            "The new policy may have been saved, and Pinot's relocator may act on it. "
         } else {
             ""
         };
-        match job.has_done(tiers::MOVE) {
-            true => format!("{saved}Every replica is on its tier's servers, but some may be in their old directory."),
-            false => format!("{saved}{}", replicas::left_behind(job)),
+        if job.has_done(TiersStep::Move) {
+            format!("{policy}Every replica is on its tier's servers, but some may be in their old directory.")
+        } else {
+            format!("{policy}{}", replicas::left_behind(job))
         }
     }
 }

@@ -26,8 +26,9 @@ use crate::{
     },
     diff::DocumentDiff,
     finding::{Finding, Level},
+    key::Key,
     merge::{Merged, merge},
-    model::{Options, ServerFacts, TableConfig, Validation, options, structure::items},
+    model::{Options, ServerFacts, TableConfig, Validation, options, split_table_name, structure::items},
     picture::{Picture, Table},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     secrets,
@@ -35,13 +36,19 @@ use crate::{
     words::{self, count},
 };
 
-pub const SAVE: &str = "save";
-pub const MOVE: &str = "move";
-pub const RELOAD: &str = "reload";
-pub const VERIFY: &str = "verify";
 pub const MAX_WAVE: u32 = 1000;
 /// Up to this many segments, a plan lists the tier of each.
 const MOST_LISTED: usize = 500;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TiersStep {
+    Save,
+    Move,
+    Reload,
+}
+
+impl Key for TiersStep {}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -137,7 +144,7 @@ pub fn outline(intent: &TiersIntent) -> Planned<TiersDetail> {
         Some(policy) if *policy == json!([]) => format!("Remove the tiers of {table} on {cluster}"),
         Some(_) => format!("Change the tiers of {table} on {cluster}"),
     };
-    let locks = vec![Lock::write_table(&cluster, crate::model::split_table_name(&table).0)];
+    let locks = vec![Lock::write_table(&cluster, split_table_name(&table).0)];
     let review = Review { title, clusters: vec![cluster.clone()], locks, ..Review::default() };
     Planned {
         review,
@@ -243,24 +250,22 @@ pub fn relocator(period: &Seen<Option<i64>>) -> Option<Finding> {
 }
 
 fn steps(intent: &TiersIntent, saves: bool) -> Vec<Step> {
-    let (cluster, table) = (&intent.cluster, crate::model::split_table_name(&intent.table).0);
-    let look = || Call::read(cluster, format!("GET /segments/{table}/tiers"));
-    let save = Step::new(
-        SAVE,
-        "Save the config, unless it has changed meanwhile",
-        [Call::write(cluster, format!("PUT /tables/{table}"))],
-    );
+    let cluster = &intent.cluster;
+    let table = split_table_name(&intent.table).0;
+    let mut steps = Vec::new();
+    if saves {
+        let call = Call::write(cluster, format!("PUT /tables/{table}"));
+        steps.push(Step::new(TiersStep::Save, "Save the config, unless it has changed meanwhile", [call]));
+    }
+    let look = Call::read(cluster, format!("GET /segments/{table}/tiers"));
     let reload = Call::write(cluster, format!("POST /segments/{table}/reload?instanceToSegmentsMap"));
-    let rest = [
-        Step::new(MOVE, "Set target tiers, and move replicas between servers", moves::calls(cluster, table)),
-        Step::new(
-            RELOAD,
-            format!("Move between directories, {} at a time", count(intent.wave(), "replica")),
-            [look(), reload],
-        ),
-        Step::new(VERIFY, "Verify the tier, server and directory of every replica", [look()]),
-    ];
-    saves.then_some(save).into_iter().chain(rest).collect()
+    let reload_title = format!("Move between directories, {} at a time", count(intent.wave(), "replica"));
+    steps.extend([
+        Step::new(TiersStep::Move, "Set target tiers, and move replicas between servers", moves::calls(cluster, table)),
+        Step::new(TiersStep::Reload, reload_title, [look.clone(), reload]),
+        Step::verify("Verify the tier, server and directory of every replica", [look]),
+    ]);
+    steps
 }
 
 #[cfg(test)]

@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Auditor, Fit};
+use serde_json::{Value, json};
+
+use super::{Auditor, Fit, Policy, policy::overrides};
 use crate::{
     Time,
-    model::ServerFacts,
+    diff::differing_paths,
+    model::{ServerFacts, TableConfig},
     picture::Directory,
     receipt::{Check, Outcome},
+    secrets::mask,
     seen::Seen,
     words::{self, count},
 };
@@ -79,6 +83,15 @@ impl Auditor<'_> {
             in_directories,
         ])
     }
+}
+
+/// Whether the config `live` has the policy and the overrides of `planned`, which is masked.
+/// Pinot drops the keys that it does not know, so those cannot count.
+pub fn has_policy(live: &TableConfig, planned: &Value) -> bool {
+    let live = TableConfig(mask(&live.0));
+    let planned = TableConfig(planned.clone());
+    Policy::of(&live) == Policy::of(&planned)
+        && differing_paths(&json!(overrides(&planned)), &json!(overrides(&live))).is_empty()
 }
 
 /// At most `size` replicas, taken from the servers in turn, and never two of one segment.
