@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use decant_plan::{
+    model::{Amount, Remedy},
     refresh::{
         RefreshDetail, RefreshIntent,
         restore::{RestoreDetail, RestoreIntent},
@@ -69,18 +70,24 @@ impl Refresh {
 }
 
 pub fn describe(detail: &RefreshDetail) -> String {
-    let planned = detail.effects.iter().map(|own| (&own.table, own.change.clone(), own.remedy, own.amount));
-    let found = detail.stale.iter().flat_map(|own| {
-        own.fixable().map(|group| (&own.table, group.reason.text(), group.reason.remedy, group.amount))
+    let remedy_row = |table: &str, what: String, remedy: Remedy, amount: Amount| {
+        [table.to_owned(), what, remedy.label().to_owned(), count(amount.segments, "segment"), amount.bytes_text()]
+    };
+    let mut remedies = Vec::new();
+    for effect in &detail.effects {
+        remedies.push(remedy_row(&effect.table, effect.change.clone(), effect.remedy, effect.amount));
+    }
+    for half in &detail.stale {
+        for group in half.fixable() {
+            remedies.push(remedy_row(&half.table, group.reason.text(), group.reason.remedy, group.amount));
+        }
+    }
+    let types = detail.conversions.iter().map(|conversion| {
+        [conversion.column.clone(), format!("{} -> {}", conversion.from, conversion.to), conversion.verdict()]
     });
-    let remedies = planned.chain(found).map(|(table, what, remedy, amount)| {
-        [table.clone(), what, remedy.label().to_owned(), count(amount.segments, "segment"), amount.bytes_text()]
-    });
-    let types =
-        detail.conversions.iter().map(|own| [own.column.clone(), format!("{} -> {}", own.from, own.to), own.verdict()]);
     let costs = [
-        ("A reload", detail.total(|own| own.needed), detail.total(|own| own.reloads), "rewrite"),
-        ("A rebuild", detail.total(|own| own.processed), detail.total(|own| own.downloads), "download"),
+        ("A reload", detail.total(|half| half.needed), detail.total(|half| half.reloads), "rewrite"),
+        ("A rebuild", detail.total(|half| half.processed), detail.total(|half| half.downloads), "download"),
     ];
     let costs = costs.into_iter().map(|(means, segments, replicas, verb)| {
         [
@@ -92,7 +99,7 @@ pub fn describe(detail: &RefreshDetail) -> String {
     let diffs: String = detail.diff.iter().flat_map(|diff| diff.documents()).map(changes).collect();
     [
         diffs,
-        section("Remedies", remedies),
+        section("Remedies", remedies.into_iter()),
         section("Data types", types),
         section("Cost", costs.filter(|_| !detail.halves.is_empty())),
     ]
@@ -114,6 +121,7 @@ impl Restore {
 }
 
 pub fn describe_restore(detail: &RestoreDetail) -> String {
-    let (archives, rows) = (count(detail.amount.segments, "archive"), detail.amount.rows_text());
+    let archives = count(detail.amount.segments, "archive");
+    let rows = detail.amount.rows_text();
     format!("{}\nPuts back {archives} with {rows} rows.\n", changes(&detail.diff.schema))
 }

@@ -31,9 +31,11 @@ pub(super) fn tier(draft: Draft, index: usize) -> AnyView {
         }
     };
     let rename = move |name: String| {
-        draft
-            .overrides
-            .update(|all| all.remove(&text("/name")).into_iter().for_each(|own| _ = all.insert(name.clone(), own)));
+        draft.overrides.update(|all| {
+            if let Some(settings) = all.remove(&text("/name")) {
+                all.insert(name.clone(), settings);
+            }
+        });
         set("name", name);
     };
     let set_directory = move |path: String| {

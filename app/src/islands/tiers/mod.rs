@@ -23,7 +23,8 @@ struct Draft {
 
 impl Draft {
     fn add_tier(self) {
-        let (tag, taken) = (self.summary.with_value(|summary| summary.home_tag.clone()), self.tiers.get_untracked());
+        let tag = self.summary.with_value(|summary| summary.home_tag.clone());
+        let taken = self.tiers.get_untracked();
         let is_free = |name: &String| taken.iter().all(|tier| tier["name"] != *name);
         let name = ["cold", "archive"]
             .map(str::to_owned)

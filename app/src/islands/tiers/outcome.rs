@@ -61,15 +61,16 @@ pub(super) fn now(draft: Draft, read: Read) -> impl IntoView {
 }
 
 fn timeline(summary: &Summary, policy: &Policy) -> Option<AnyView> {
-    let oldest = summary.cohorts.iter().filter_map(|cohort| cohort.0).max()?.max(1);
+    let oldest = summary.cohorts.iter().filter_map(|cohort| cohort.age).max()?.max(1);
     // Whole days to a bar keep daily segments from looking uneven.
     let width = if oldest > 3 * DAY { (oldest / BARS as i64 / DAY + 1) * DAY } else { oldest / BARS as i64 + 1 };
     let mut bars = vec![BTreeMap::<usize, u64>::new(); (oldest / width + 1) as usize];
     for cohort in &summary.cohorts {
-        let (Some(age), Ok(tier)) = (cohort.0, policy.select(&cohort.3, cohort.0)) else { continue };
-        *bars[(age.max(0) / width) as usize].entry(tier.unwrap_or(policy.tiers.len())).or_default() += cohort.1;
+        let (Some(age), Ok(tier)) = (cohort.age, policy.select(&cohort.name, cohort.age)) else { continue };
+        *bars[(age.max(0) / width) as usize].entry(tier.unwrap_or(policy.tiers.len())).or_default() += cohort.segments;
     }
-    let (top, span) = (bars.iter().map(|bar| bar.values().sum::<u64>()).max()?.max(1), bars.len() as i64 * width);
+    let top = bars.iter().map(|bar| bar.values().sum::<u64>()).max()?.max(1);
+    let span = bars.len() as i64 * width;
     let ago = |millis: i64| {
         if millis == 0 { "now".to_owned() } else { format!("{} ago", duration(millis.unsigned_abs() / 1000)) }
     };
@@ -93,7 +94,8 @@ fn timeline(summary: &Summary, policy: &Policy) -> Option<AnyView> {
 }
 
 pub(super) fn forecast(draft: Draft, read: Read) -> impl IntoView {
-    let (days, entered) = (RwSignal::new(90_u32), RwSignal::new(BTreeMap::<String, u64>::new()));
+    let days = RwSignal::new(90_u32);
+    let entered = RwSignal::new(BTreeMap::<String, u64>::new());
     let policy = move || read.get().unwrap_or_default();
     let date = move |days: u32| {
         draft.summary.with_value(|summary| {
@@ -108,8 +110,8 @@ pub(super) fn forecast(draft: Draft, read: Read) -> impl IntoView {
         Memo::new(move |_| volumes.get().into_iter().map(|volume| (volume.label, volume.capacity)).collect::<Vec<_>>());
     let tier_row = |portion: Portion| view! { <tr><td>{portion.tier.unwrap_or("default".to_owned())}</td><td class="number">{bytes(portion.bytes)}</td></tr> };
     let volume_row = move |(index, (label, capacity)): (usize, (String, Option<u64>))| {
-        let (key, typed) =
-            (label.clone(), untrack(|| entered.get().get(&label).map(|bytes| (*bytes as f64 / 1e9).to_string())));
+        let key = label.clone();
+        let typed = untrack(|| entered.get().get(&label).map(|bytes| (*bytes as f64 / 1e9).to_string()));
         let enter = move |text: String| {
             entered.update(|all| match text.trim().parse::<f64>() {
                 Ok(gigabytes) => _ = all.insert(key.clone(), (gigabytes * 1e9) as u64),

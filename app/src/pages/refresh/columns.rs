@@ -29,8 +29,8 @@ fn short(index: Index) -> &'static str {
 }
 
 fn types(row: &str, selected: &str, column: &str) -> impl IntoView + use<> {
-    let all = DATA_TYPES.into_iter().chain(Some(selected).filter(|own| !DATA_TYPES.contains(own)));
-    let options = all.map(|own| view! { <option selected=own == selected>{own.to_owned()}</option> }).collect_view();
+    let all = DATA_TYPES.into_iter().chain(Some(selected).filter(|name| !DATA_TYPES.contains(name)));
+    let options = all.map(|name| view! { <option selected=name == selected>{name.to_owned()}</option> }).collect_view();
     view! { <select name=name(row, "type") aria-label=format!("Type of {column}")>{options}</select> }
 }
 
@@ -105,9 +105,9 @@ pub fn edits(fields: &Fields) -> Result<Vec<ColumnEdit>, String> {
         }
     };
     let (unnamed, all): (Vec<_>, Vec<_>) =
-        fields.keys().filter_map(|key| key.strip_suffix("-name")).map(edit).partition(|own| own.name.is_empty());
-    let is_begun = |own: &ColumnEdit| {
-        !own.indexes.is_empty() || own.addition.iter().any(|new| new.default.len() + new.expression.len() > 0)
+        fields.keys().filter_map(|key| key.strip_suffix("-name")).map(edit).partition(|edit| edit.name.is_empty());
+    let is_begun = |edit: &ColumnEdit| {
+        !edit.indexes.is_empty() || edit.addition.iter().any(|new| new.default.len() + new.expression.len() > 0)
     };
     if unnamed.iter().any(is_begun) { Err("Give the new column a name.".to_owned()) } else { Ok(all) }
 }

@@ -48,9 +48,9 @@ impl RefreshView {
             .iter()
             .cloned()
             .map(|Effect { table, change, remedy, amount, why, .. }| row(&table, change, remedy, amount, why));
-        let found = stale.iter().flat_map(|own| own.fixable().map(move |group| (own, group)));
-        let found = found.map(|(own, group)| {
-            row(&own.table, group.reason.text(), group.reason.remedy, group.amount, "Out of date already.".into())
+        let found = stale.iter().flat_map(|half| half.fixable().map(move |group| (half, group)));
+        let found = found.map(|(half, group)| {
+            row(&half.table, group.reason.text(), group.reason.remedy, group.amount, "Out of date already.".into())
         });
         let rows = Some(Vec::from_iter(planned.chain(found))).filter(|rows| !rows.is_empty())?;
         Some(
@@ -60,16 +60,16 @@ impl RefreshView {
 
     fn conversions(&self) -> Option<impl IntoView + use<>> {
         self.0.conversions.first()?;
-        let row = |own: &Conversion| {
-            let (tone, kind) = match own.safety {
+        let row = |conversion: &Conversion| {
+            let (tone, kind) = match conversion.safety {
                 Safety::Safe => (Tone::Good, "Safe"),
                 Safety::Lossy => (Tone::Warn, "Lossy"),
                 Safety::Dependent => (Tone::Warn, "Depends on the data"),
             };
             view! {
                 <tr>
-                    <td class="wrap"><code>{own.column.clone()}</code></td> <td><code>{format!("{} → {}", own.from, own.to)}</code></td>
-                    <td><Tag tone=tone text=kind /></td> <td>{own.verdict()}</td> <td class="dim">{own.table.clone()}</td>
+                    <td class="wrap"><code>{conversion.column.clone()}</code></td> <td><code>{format!("{} → {}", conversion.from, conversion.to)}</code></td>
+                    <td><Tag tone=tone text=kind /></td> <td>{conversion.verdict()}</td> <td class="dim">{conversion.table.clone()}</td>
                 </tr>
             }
         };
@@ -81,12 +81,10 @@ impl RefreshView {
 
     fn costs(&self) -> Option<impl IntoView + use<>> {
         let detail = &self.0;
-        let [needed, reloads, processed, downloads] = [
-            detail.total(|own| own.needed),
-            detail.total(|own| own.reloads),
-            detail.total(|own| own.processed),
-            detail.total(|own| own.downloads),
-        ];
+        let needed = detail.total(|half| half.needed);
+        let reloads = detail.total(|half| half.reloads);
+        let processed = detail.total(|half| half.processed);
+        let downloads = detail.total(|half| half.downloads);
         let rebuilds = detail.rebuilds();
         let head = [
             String::new(),
@@ -121,12 +119,13 @@ impl OperationView for RefreshView {
     }
 
     fn start_label(&self) -> &'static str {
-        if self.0.diff.as_ref().is_some_and(|diff| !diff.is_empty()) { "Save and refresh" } else { "Start refresh" }
+        if self.0.saves() { "Save and refresh" } else { "Start refresh" }
     }
 
     fn facts(&self) -> AnyView {
-        let (detail, needed) = (&self.0, self.0.total(|own| own.needed));
-        let (means, note) = match (detail.rebuilds(), needed.segments, detail.halves.iter().any(|own| own.commits)) {
+        let detail = &self.0;
+        let needed = detail.total(|half| half.needed);
+        let (means, note) = match (detail.rebuilds(), needed.segments, detail.halves.iter().any(|half| half.commits)) {
             _ if detail.halves.is_empty() => ("Unknown", "the cluster could not be read"),
             (true, ..) => ("Rebuild", "on minions, which updates the deep store"),
             (_, 1.., _) => ("Reload", "on servers, which go on serving"),
@@ -165,7 +164,7 @@ impl OperationView for RefreshView {
 
     fn table(&self) -> Option<&str> {
         let RefreshDetail { diff, halves, table, .. } = &self.0;
-        let edited = diff.iter().flat_map(|diff| &diff.configs).find(|(_, own)| !own.changes.is_empty());
+        let edited = diff.iter().flat_map(|diff| &diff.configs).find(|(_, config)| !config.changes.is_empty());
         let edited = halves.iter().find(|half| edited.is_some_and(|(kind, _)| kind.suffixed(table) == half.table));
         Some(&edited.or(halves.last())?.table)
     }
@@ -176,7 +175,7 @@ impl OperationView for RefreshView {
             .0
             .effects
             .iter()
-            .filter(|own| matches!(own.remedy, Remedy::NewSegmentsOnly | Remedy::Unrecognised))
+            .filter(|effect| matches!(effect.remedy, Remedy::NewSegmentsOnly | Remedy::Unrecognised))
             .count();
         let except = if lasting > 0 {
             format!(", but for {} that old segments may lack", count(lasting, "change"))

@@ -38,10 +38,9 @@ impl OperationView for RestoreView {
         let changes = (!diff.is_empty()).then(|| {
             Changes { documents: std::slice::from_ref(&diff.schema), before: "Now", after: "After" }.panel(visit)
         });
-        let (origin, backup) = (
-            view! { "Made by " {visit.link(paths::job(refresh_job), format!("job {refresh_job}"))} }.into_any(),
-            backup.clone(),
-        );
+        let origin =
+            view! { "Made by " {visit.link(paths::job(refresh_job), format!("job {refresh_job}"))} }.into_any();
+        let backup = backup.clone();
         view! { <Panel title="The backup" aside=origin><p class="note"><code>{backup}</code></p></Panel> {changes} }
             .into_any()
     }

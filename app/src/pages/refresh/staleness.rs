@@ -29,7 +29,8 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (cluster, name) = (looked.sight.cluster.clone(), looked.table.name.clone());
+    let cluster = looked.sight.cluster.clone();
+    let name = looked.table.name.clone();
     visit.engine.watch_staleness(&cluster, &name).await?;
     let routine = visit.engine.routine(&cluster, &name).await?;
     Ok(looked.page(&format!("Refresh of {name}"), move |visit, looked| {
@@ -48,7 +49,8 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn plan_button(cluster: &str, table: &str, rebuild: bool) -> AnyView {
-    let (cluster, table) = (cluster.to_owned(), table.to_owned());
+    let cluster = cluster.to_owned();
+    let table = table.to_owned();
     view! {
         <ServerForm action=PlanRefresh::PATH.to_owned()>
             <Hidden name="cluster" value=cluster /> <Hidden name="table" value=table /> <Hidden name="fields[rebuild]" value=rebuild.to_string() />
@@ -133,17 +135,17 @@ fn figures<const N: usize>(facts: [(&'static str, u64, &'static str); N]) -> imp
 fn archives(cluster: &str, stale: &Staleness) -> impl IntoView + use<> {
     let (body, action) = match stale.archives.clone() {
         None => (view! { <Empty title="Their records have not been read yet." /> }.into_any(), None),
-        Some(own) => {
+        Some(ages) => {
             let facts = [
-                ("Current", own.current, "rebuilt since the last change"),
-                ("Older", own.older, "than the last change"),
-                ("Unknown", own.unknown, "arrived since, from some config"),
+                ("Current", ages.current, "rebuilt since the last change"),
+                ("Older", ages.older, "than the last change"),
+                ("Unknown", ages.unknown, "arrived since, from some config"),
             ];
             let body = view! {
                 {figures(facts)}
-                <p class="note">"The last change was on " <Moment at=own.changed_at /> ". A server that downloads an old archive adds indexes and columns itself, so only a new data type needs a rebuild."</p>
+                <p class="note">"The last change was on " <Moment at=ages.changed_at /> ". A server that downloads an old archive adds indexes and columns itself, so only a new data type needs a rebuild."</p>
             };
-            (body.into_any(), (own.older + own.unknown > 0).then(|| plan_button(cluster, &stale.table, true)))
+            (body.into_any(), (ages.older + ages.unknown > 0).then(|| plan_button(cluster, &stale.table, true)))
         }
     };
     view! { <Panel title="Archives in the deep store" aside=action.into_any()>{body}</Panel> }

@@ -24,7 +24,8 @@ pub async fn show(visit: Visit) -> PageResult {
     if let Some(table) = visit.query("table") {
         return Ok(Page::redirect(paths::tier_editor(&sight.cluster, table)));
     }
-    let (name, standings) = (sight.cluster.clone(), visit.engine.tier_standings(&sight).await?);
+    let name = sight.cluster.clone();
+    let standings = visit.engine.tier_standings(&sight).await?;
     let page = cluster::page(sight, Section::Tiers, "Tiers", move |_, sight| {
         let rows = standings.iter().take(MOST_ROWS).map(|standing| row(&sight.cluster, standing)).collect_view();
         let body = match standings.len() {

@@ -34,8 +34,10 @@ pub async fn show(visit: Visit) -> PageResult {
     let PolicyDraft { summary, base, policy, overrides } =
         visit.engine.edit_tiers(&sight, &table, visit.query("plan")).await?;
     let overrides = overrides.into_iter().map(|(tier, settings)| (tier, json_text::pretty(&settings))).collect();
-    let (tiers, title) = (policy.as_array().cloned().unwrap_or_default(), format!("Tier policy of {}", table.name));
-    let (cluster, name) = (sight.cluster.clone(), table.name.clone());
+    let tiers = policy.as_array().cloned().unwrap_or_default();
+    let title = format!("Tier policy of {}", table.name);
+    let cluster = sight.cluster.clone();
+    let name = table.name.clone();
     let page = crate::web::Page::new(Section::Tiers, title.clone(), move |_| {
         let trail =
             cluster::trail(&sight, &[(&name, paths::table(&cluster, &name)), ("Tiers", paths::tiers(&cluster, &name))]);
@@ -75,7 +77,9 @@ pub async fn plan_tiers(
         let read_overrides = |text: String| {
             let typed: BTreeMap<String, String> = serde_json::from_str(&text).unwrap_or_default();
             let read = |(tier, text): (String, String)| {
-                json_text::parse(&text).map_err(|why| format!("The overrides of {tier}: {why}")).map(|own| (tier, own))
+                json_text::parse(&text)
+                    .map_err(|why| format!("The overrides of {tier}: {why}"))
+                    .map(|settings| (tier, settings))
             };
             typed.into_iter().filter(|(_, text)| !text.trim().is_empty()).map(read).collect::<Result<_, _>>()
         };

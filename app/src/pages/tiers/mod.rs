@@ -33,14 +33,15 @@ impl TiersView {
                     <td class="wrap">{portion.tier.clone().unwrap_or("default".to_owned())}</td>
                     <td class="dim">{portion.tag.clone()}</td>
                     <td class="number">{number(portion.segments)}</td>
-                    {sizes.map(|own| view! { <td class="number">{bytes(own.bytes)}</td> }).collect_view()}
+                    {sizes.map(|portion| view! { <td class="number">{bytes(portion.bytes)}</td> }).collect_view()}
                 </tr>
             }
         };
         let overflow = first_overflow
             .as_ref()
             .map(|(days, volume)| format!("{} overflows in {}. ", volume.label, count(*days, "day")));
-        let (rows, note) = (portions.iter().enumerate().map(row).collect_view(), assumptions.clone());
+        let rows = portions.iter().enumerate().map(row).collect_view();
+        let note = assumptions.clone();
         Some(view! {
             <Panel title="Tiers, now and to come" aside=view! { "Ages counted from " <Moment at=*as_of /> }.into_any()>
                 <Table head=["Tier", "Tag", "#Segments", "#Size", "#In 30 days", "#In 90 days", "#In a year"]>{rows}</Table>
@@ -61,9 +62,9 @@ impl OperationView for TiersView {
 
     fn facts(&self) -> AnyView {
         let TiersDetail { outlook, portions, .. } = &self.0;
-        let (tiered, all) = portions.iter().fold((0, 0), |(tiered, all), one| {
-            (tiered + one.tier.as_ref().map_or(0, |_| one.segments), all + one.segments)
-        });
+        let all: u64 = portions.iter().map(|portion| portion.segments).sum();
+        let tiered: u64 =
+            portions.iter().filter(|portion| portion.tier.is_some()).map(|portion| portion.segments).sum();
         let known = |text: String| if outlook.tables.is_empty() { "Unknown".to_owned() } else { text };
         view! {
             <Fact label="Segments on a tier" value=format!("{} of {}", number(tiered), number(all)) note="the others stay on the default one" />

@@ -43,13 +43,16 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (engine, cluster, name) = (&visit.engine, looked.sight.cluster.clone(), looked.table.name.clone());
-    let (standing, routine) =
-        (engine.tier_standing(&looked.sight, &looked.table, true).await?, engine.routine(&cluster, &name).await?);
+    let engine = &visit.engine;
+    let cluster = looked.sight.cluster.clone();
+    let name = looked.table.name.clone();
+    let standing = engine.tier_standing(&looked.sight, &looked.table, true).await?;
+    let routine = engine.routine(&cluster, &name).await?;
     let relocator =
         engine.relocator_note(&cluster).await?.map(|note| format!("{}. {} {}", note.title, note.cause, note.remedy));
     Ok(looked.page(&format!("Tiers of {name}"), move |visit, looked| {
-        let (edit, tiered) = (paths::tier_editor(&cluster, &name), standing.audit.tiers.len() > 1);
+        let edit = paths::tier_editor(&cluster, &name);
+        let tiered = standing.audit.tiers.len() > 1;
         let aside = view! { <a class="button" href=edit>{if tiered { "Edit the policy" } else { "Add a policy" }}</a> }
             .into_any();
         let rows = standing.audit.tiers.iter().map(tier_row).collect_view();
@@ -66,8 +69,10 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn verdict(cluster: &str, TierAudit { audit, problem, .. }: &TierAudit) -> impl IntoView + use<> {
-    let (cluster, table, moving, unknown) =
-        (cluster.to_owned(), audit.table.clone(), audit.to_move(), audit.count(Fit::Unknown));
+    let cluster = cluster.to_owned();
+    let table = audit.table.clone();
+    let moving = audit.to_move();
+    let unknown = audit.count(Fit::Unknown);
     let due = (moving > 0).then(|| {
         let plan = view! {
             <ServerForm action=PlanTiers::PATH.to_owned()><Hidden name="cluster" value=cluster /> <Hidden name="table" value=table /> <button>"Plan the moves"</button></ServerForm>
@@ -90,7 +95,8 @@ fn verdict(cluster: &str, TierAudit { audit, problem, .. }: &TierAudit) -> impl 
 }
 
 fn tier_row(tier: &TierStanding) -> impl IntoView + use<> {
-    let (in_place, all) = (tier.replicas.get(&Fit::InPlace).copied().unwrap_or(0), tier.replicas.values().sum());
+    let in_place = tier.replicas.get(&Fit::InPlace).copied().unwrap_or(0);
+    let all = tier.replicas.values().sum();
     view! {
         <tr>
             <td class="wrap">{tier.tier.clone()}</td>
@@ -105,21 +111,19 @@ fn tier_row(tier: &TierStanding) -> impl IntoView + use<> {
 fn misfits(cluster: &str, standing: &TierAudit) -> Option<impl IntoView + use<>> {
     let Audit { table, misfits, .. } = &standing.audit;
     misfits.first()?;
-    let row = |one: &Misfit| {
+    let row = |misfit: &Misfit| {
         view! {
             <tr>
-                <td class="name"><a href=paths::segment(cluster, table, &one.segment)>{one.segment.clone()}</a></td>
-                <td class="dim">{one.server.clone()}</td>
-                <td><Tag tone=tone(one.fit) text=one.fit.label() /></td>
-                {[&one.due, &one.recorded, &one.directory].map(|tier| view! { <td>{or_dash(tier.clone(), |name| name)}</td> }).collect_view()}
+                <td class="name"><a href=paths::segment(cluster, table, &misfit.segment)>{misfit.segment.clone()}</a></td>
+                <td class="dim">{misfit.server.clone()}</td>
+                <td><Tag tone=tone(misfit.fit) text=misfit.fit.label() /></td>
+                {[&misfit.due, &misfit.recorded, &misfit.directory].map(|tier| view! { <td>{or_dash(tier.clone(), |name| name)}</td> }).collect_view()}
             </tr>
         }
     };
     let unshown = standing.audit.to_move() + standing.audit.count(Fit::Unknown) - misfits.len() as u64;
-    let (rows, aside) = (
-        misfits.iter().map(row).collect_view(),
-        standing.directories_as_of.map(|at| view! { "Directories as of " <Moment at=at show=Show::Clock /> }),
-    );
+    let rows = misfits.iter().map(row).collect_view();
+    let aside = standing.directories_as_of.map(|at| view! { "Directories as of " <Moment at=at show=Show::Clock /> });
     Some(view! {
         <Panel title="Replicas not known to be in place" aside=aside.into_any()>
             <div class="bounded"><Table head=["Segment", "Server", "State", "Due on", "Recorded target", "Directory"]>{rows}</Table></div>

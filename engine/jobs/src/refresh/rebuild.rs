@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use backon::{ConstantBuilder, Retryable};
 use decant_pinot::RebuildRound;
 use decant_plan::{
     Time,
@@ -16,11 +15,15 @@ use decant_plan::{
 };
 
 use super::{RefreshRun, backup, observe};
-use crate::{Engine, Error, Progress, Result, kit::tables::TableState, runner::Note, watcher::Watcher};
+use crate::{
+    Engine, Error, Progress, Result,
+    kit::{insist, tables::TableState},
+    runner::Note,
+    watcher::Watcher,
+};
 
 /// The minions may have replaced segments whose results the job has not noted.
 pub(super) const ROUND_IS_OPEN: Note<bool> = Note::named("round_is_open");
-const WITHDRAW_RETRIES: usize = 3;
 const UNRECORDED: &str =
     "The minion reported success, but Pinot recorded no upload. Its log has the cause, often a storage quota";
 
@@ -78,7 +81,7 @@ pub(super) async fn withdraw(engine: &Engine, detail: &RefreshDetail) -> Option<
         }
         Ok::<(), Error>(())
     };
-    let error = attempt.retry(ConstantBuilder::new().with_max_times(WITHDRAW_RETRIES)).await.err()?;
+    let error = insist(attempt).await.err()?;
     Some(format!("A refresh task that no minion takes may be left, until the next rebuild deletes it. {error}"))
 }
 

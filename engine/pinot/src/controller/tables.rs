@@ -78,7 +78,8 @@ impl Pinot {
                 let unrecognised = reply["unrecognizedProperties"].as_object().into_iter().flatten();
                 let unrecognised = unrecognised.map(|(path, _)| path.clone()).collect();
                 let mut stored = definition.clone();
-                let configs = stored.configs.iter_mut().map(|(kind, own)| (kind.as_str().to_lowercase(), &mut own.0));
+                let configs =
+                    stored.configs.iter_mut().map(|(kind, config)| (kind.as_str().to_lowercase(), &mut config.0));
                 for (key, document) in configs.chain([("schema".to_owned(), &mut stored.schema)]) {
                     if let Some(echo) = reply.get_mut(key).filter(|echo| echo.is_object()) {
                         *document = echo.take();

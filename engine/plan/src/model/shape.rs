@@ -36,10 +36,10 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn new(schema: &Value, config: &TableConfig, tier: Option<&str>) -> Self {
-        let stored = columns(schema).filter(|own| own.spec["virtualColumnProvider"].is_null());
+        let stored = columns(schema).filter(|column| column.spec["virtualColumnProvider"].is_null());
         let settings = &config.0["tableIndexConfig"];
         Self {
-            types: stored.map(|own| (own.name.to_owned(), own.data_type.to_owned())).collect(),
+            types: stored.map(|column| (column.name.to_owned(), column.data_type.to_owned())).collect(),
             indexes: indexes(config, tier),
             optimises: flag(&settings["optimizeDictionary"]) || flag(&settings["optimizeDictionaryForMetrics"]),
         }
@@ -47,22 +47,27 @@ impl Wanted {
 
     /// The costliest difference.
     pub fn fault(&self, shape: &Shape) -> Option<Reason> {
-        let of_column = |(name, data_type): &(String, String)| {
-            let reason =
-                |what: &str, remedy| Some(Reason { what: what.to_owned(), column: Some(name.clone()), remedy });
-            let Some(own) = shape.columns.get(name) else { return reason(Reason::MISSING, Remedy::Reload) };
-            if !own.data_type.eq_ignore_ascii_case(data_type) {
-                return reason(Reason::RETYPED, Remedy::Rebuild);
-            }
+        let faults = self.types.iter().filter_map(|(name, data_type)| self.column_fault(shape, name, data_type));
+        faults.min_by_key(|reason| std::cmp::Reverse(reason.remedy))
+    }
+
+    fn column_fault(&self, shape: &Shape, name: &str, data_type: &str) -> Option<Reason> {
+        let reason = |what: &str, remedy| Some(Reason { what: what.to_owned(), column: Some(name.to_owned()), remedy });
+        let Some(stored) = shape.columns.get(name) else { return reason(Reason::MISSING, Remedy::Reload) };
+        if !stored.data_type.eq_ignore_ascii_case(data_type) {
+            return reason(Reason::RETYPED, Remedy::Rebuild);
+        }
+        for index in Index::ALL {
             // A sorted column is its own inverted and range index, and always has a dictionary.
-            let counts = |index: &Index| match index {
-                Index::Inverted | Index::Range => !own.sorted,
-                Index::Raw => !own.sorted && !self.optimises,
+            let counts = match index {
+                Index::Inverted | Index::Range => !stored.sorted,
+                Index::Raw => !stored.sorted && !self.optimises,
                 _ => index.is_plain_to_see(),
             };
-            let differs = |index: &Index| own.indexes.contains(index) != self.indexes.contains(&(name.clone(), *index));
-            reason(&format!("{} differs", Index::ALL.into_iter().filter(counts).find(differs)?.label()), Remedy::Reload)
-        };
-        self.types.iter().filter_map(of_column).min_by_key(|reason| std::cmp::Reverse(reason.remedy))
+            if counts && stored.indexes.contains(&index) != self.indexes.contains(&(name.to_owned(), index)) {
+                return reason(&format!("{} differs", index.label()), Remedy::Reload);
+            }
+        }
+        None
     }
 }

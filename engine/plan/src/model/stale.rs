@@ -48,7 +48,10 @@ impl Reason {
 
     /// From Pinot's words, such as `bloom filter changed: city`.
     pub fn parse(text: &str) -> Self {
-        let (phrase, column) = text.split_once(": ").map_or((text, None), |(phrase, own)| (phrase, Some(own.into())));
+        let (phrase, column) = match text.split_once(": ") {
+            Some((phrase, column)) => (phrase, Some(column.to_owned())),
+            None => (text, None),
+        };
         let index = |index: Index| (format!("{} differs", index.label()), Remedy::Reload);
         let (what, remedy) = match phrase {
             "column added" => (Self::MISSING.to_owned(), Remedy::Reload),
@@ -72,7 +75,10 @@ impl Reason {
     }
 
     pub fn text(&self) -> String {
-        self.column.iter().fold(self.what.clone(), |what, column| format!("{what} at {column}"))
+        match &self.column {
+            Some(column) => format!("{} at {column}", self.what),
+            None => self.what.clone(),
+        }
     }
 
     pub fn can_be_fixed(&self) -> bool {

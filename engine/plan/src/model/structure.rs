@@ -142,20 +142,26 @@ fn on_tier(settings: &Value, tier: Option<&str>) -> Value {
 
 /// Each index with its column.
 pub fn indexes(config: &TableConfig, tier: Option<&str>) -> BTreeSet<(String, Index)> {
-    let (table, mut found) = (on_tier(&config.0["tableIndexConfig"], tier), BTreeSet::new());
-    let fields = Vec::from_iter(items(&config.0["fieldConfigList"]).map(|field| on_tier(field, tier)));
+    let table = on_tier(&config.0["tableIndexConfig"], tier);
+    let fields: Vec<Value> = items(&config.0["fieldConfigList"]).map(|field| on_tier(field, tier)).collect();
+    let mut found = BTreeSet::new();
     for index in Index::ALL {
-        let lists = || index.table_keys().iter().map(|key| &table[key]);
-        let listed = lists().flat_map(items).filter_map(Value::as_str);
-        let mapped = lists().filter_map(Value::as_object).flatten().filter(|(_, own)| !flag(&own["disabled"]));
-        let own = fields.iter().filter(|field| index.is_in_field(field)).filter_map(|field| field["name"].as_str());
-        found.extend(listed.chain(mapped.map(|(name, _)| name.as_str())).chain(own).map(|name| (name.into(), index)));
+        let mut names = Vec::new();
+        for key in index.table_keys() {
+            names.extend(items(&table[key]).filter_map(Value::as_str));
+            let configured = table[key].as_object().into_iter().flatten();
+            names
+                .extend(configured.filter(|(_, settings)| !flag(&settings["disabled"])).map(|(name, _)| name.as_str()));
+        }
+        names.extend(fields.iter().filter(|field| index.is_in_field(field)).filter_map(|field| field["name"].as_str()));
+        found.extend(names.into_iter().map(|name| (name.to_owned(), index)));
     }
     found
 }
 
 /// The expression that fills a column, if it is derived.
 pub fn expression<'a>(config: &'a TableConfig, column: Column<'a>) -> Option<&'a str> {
-    let own = items(&config.0["ingestionConfig"]["transformConfigs"]).find(|own| own["columnName"] == column.name);
-    own.unwrap_or(column.spec)["transformFunction"].as_str()
+    let mut transforms = items(&config.0["ingestionConfig"]["transformConfigs"]);
+    let transform = transforms.find(|transform| transform["columnName"] == column.name);
+    transform.unwrap_or(column.spec)["transformFunction"].as_str()
 }

@@ -140,14 +140,17 @@ impl Segments {
 impl Staleness {
     pub fn of(table: &str, segments: &Segments, reports: &Reports, as_of: Time) -> Self {
         let mut all = Self { table: table.to_owned(), as_of, ..Self::default() };
-        let (mut groups, mut last_stale) = (BTreeMap::new(), None);
+        let mut groups = BTreeMap::new();
+        let mut last_stale = None;
         each_replica(segments, reports, |at, server, verdict| {
             let name = || segments.layout().names().get(at).to_owned();
             match verdict {
                 Currency::Current => all.current += 1,
                 Currency::InError => {
                     all.in_error += 1;
-                    all.errors.extend((all.errors.len() < MOST_EXAMPLES).then(|| (name(), server.to_owned())));
+                    if all.errors.len() < MOST_EXAMPLES {
+                        all.errors.push((name(), server.to_owned()));
+                    }
                 }
                 Currency::Unknown => {
                     all.unknown += 1;
@@ -158,7 +161,10 @@ impl Staleness {
                     }
                 }
                 Currency::Stale(reason) => {
-                    all.stale_segments += u64::from(reason.can_be_fixed() && last_stale.replace(at) != Some(at));
+                    // The replicas of one segment come one after another.
+                    if reason.can_be_fixed() && last_stale.replace(at) != Some(at) {
+                        all.stale_segments += 1;
+                    }
                     let empty = || StaleGroup {
                         reason: reason.clone(),
                         replicas: 0,
@@ -169,7 +175,9 @@ impl Staleness {
                     group.replicas += 1;
                     if last.replace(at) != Some(at) {
                         group.amount += segments.amount_of(at);
-                        group.examples.extend((group.examples.len() < MOST_EXAMPLES).then(name));
+                        if group.examples.len() < MOST_EXAMPLES {
+                            group.examples.push(name());
+                        }
                     }
                 }
             }

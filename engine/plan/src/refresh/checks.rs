@@ -1,5 +1,7 @@
 //! The findings of a refresh.
 
+use std::collections::BTreeSet;
+
 use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys};
 use crate::{
     checks::definitions::conflict,
@@ -14,46 +16,37 @@ use crate::{
     words::{self, agree, bytes, count},
 };
 
-/// Pinot will not cut such a table's segments short, since its replicas could then disagree.
-pub(super) fn refuses_commit(config: &TableConfig) -> bool {
-    let upsert = &config.0["upsertConfig"];
-    config.upsert_mode_is("PARTIAL")
-        || flag(&upsert["dropOutOfOrderRecord"])
-        || upsert["outOfOrderRecordColumn"].is_string()
-}
-
 pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
     let mut checks = Checks::default();
     let halves = || seen.halves.iter().zip(&detail.halves);
     let config = |half: &HalfSnapshot| &seen.wanted.configs[&half.kind];
-    let saves = detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
-    if saves {
+    if detail.saves() {
         checks.check("The edit undoes nobody else's", conflict(&seen.conflicts));
         let keys = keys::finding(&seen.live, &seen.wanted, &detail.conversions);
         checks.check("No key, and no column's shape, changes", keys.into_iter().chain(shapes(seen)));
         checks.check("Decant knows what each change does", effects(seen, detail));
     }
     if !detail.conversions.is_empty() {
-        let each = seen.halves.iter().flat_map(|half| half.conversions.iter().map(move |own| (own, half)));
-        checks.check(
-            "Every value survives its new type",
-            each.filter_map(|(own, half)| own.finding(config(half), half.kind)),
-        );
+        let mut findings = Vec::new();
+        for half in &seen.halves {
+            findings.extend(half.conversions.iter().filter_map(|change| change.finding(config(half), half.kind)));
+        }
+        checks.check("Every value survives its new type", findings);
         checks.add([mixed_types(detail)]);
     }
-    if saves && !checks.any(Level::Blocker) {
+    if detail.saves() && !checks.any(Level::Blocker) {
         checks.check("Pinot accepts the config and the schema", validity(seen));
     }
     checks.check("Every server says how its replicas stand", detail.stale.iter().flat_map(replicas));
-    let obstacles = halves().flat_map(|(half, work)| obstacles(seen, detail, half, work, saves));
+    let obstacles = halves().flat_map(|(half, work)| obstacles(seen, detail, work, config(half)));
     checks.check("Nothing else is working on the table", obstacles);
     if detail.rebuilds() {
-        let found =
+        let findings =
             halves().filter(|(_, work)| work.rebuilds).flat_map(|(half, work)| rebuild(half, work, config(half)));
-        checks.check("Every segment can be rebuilt, with all its rows", found);
+        checks.check("Every segment can be rebuilt, with all its rows", findings);
         checks.check("A minion is live", minion(seen));
         checks.check("The archives can be backed up", backup(seen, detail));
-    } else if !saves && detail.stale.iter().all(|own| own.count() == Some(0)) {
+    } else if !detail.saves() && detail.stale.iter().all(|staleness| staleness.count() == Some(0)) {
         checks.add([Finding::note("refresh.nothing", "There is nothing to save, reload or rebuild")]);
     }
     checks
@@ -61,31 +54,35 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
 
 fn validity(seen: &RefreshSnapshot) -> Option<Finding> {
     let masks = secrets::masked_paths(&seen.wanted.configs_json());
+    if !masks.is_empty() {
+        let finding = Finding::blocker("refresh.masked", "A masked value has no saved secret behind it");
+        return Some(finding.remedy("Type the real value.").about(masks));
+    }
     match &seen.validation {
-        _ if !masks.is_empty() => Some(
-            Finding::blocker("refresh.masked", "A masked value has no saved secret behind it")
-                .remedy("Type the real value.")
-                .about(masks),
-        ),
         Ok(Validation::Rejected(why)) | Err(Unread { reason: why, .. }) => {
             Some(Finding::blocker("refresh.rejected", "Pinot does not accept the change").because(why))
         }
-        Ok(Validation::Accepted { unrecognised }) => (!unrecognised.is_empty()).then(|| {
+        Ok(Validation::Accepted { unrecognised }) if unrecognised.is_empty() => None,
+        Ok(Validation::Accepted { unrecognised }) => Some(
             Finding::warning(
                 "refresh.dropped_keys",
                 format!("Pinot will drop {}", count(unrecognised.len(), "setting")),
             )
             .because(format!("It does not know {}.", words::list(unrecognised)))
             .remedy("Check the spelling.")
-            .about(unrecognised)
-        }),
+            .about(unrecognised),
+        ),
     }
 }
 
+/// The columns of both schemas whose old and new form satisfy `test`.
+fn changed_columns(seen: &RefreshSnapshot, test: fn(Column, Column) -> bool) -> Vec<&str> {
+    let is_changed = |old: &Column| column(&seen.wanted.schema, old.name).is_some_and(|new| test(*old, new));
+    columns(&seen.live.schema).filter(is_changed).map(|old| old.name).collect()
+}
+
 fn shapes(seen: &RefreshSnapshot) -> Option<Finding> {
-    let changed = columns(&seen.live.schema)
-        .filter(|old| column(&seen.wanted.schema, old.name).is_some_and(|new| new.multi_value != old.multi_value));
-    let changed = Vec::from_iter(changed.map(|old| old.name));
+    let changed = changed_columns(seen, |old, new| old.multi_value != new.multi_value);
     (!changed.is_empty()).then(|| {
         Finding::blocker("refresh.multi_value", "A column cannot change between one value and a list")
             .because(format!("Neither a reload nor a rebuild converts {}.", words::list(&changed)))
@@ -93,142 +90,162 @@ fn shapes(seen: &RefreshSnapshot) -> Option<Finding> {
     })
 }
 
+fn changes_with(detail: &RefreshDetail, remedy: Remedy) -> Vec<&String> {
+    detail.effects.iter().filter(|effect| effect.remedy == remedy).map(|effect| &effect.change).collect()
+}
+
 fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
-    let with = |remedy| Vec::from_iter(detail.effects.iter().filter(|own| own.remedy == remedy).map(|own| &own.change));
-    let (unknown, later) = (with(Remedy::Unrecognised), with(Remedy::NewSegmentsOnly));
-    let removed = columns(&seen.live.schema).filter(|old| column(&seen.wanted.schema, old.name).is_none());
-    let removed = Vec::from_iter(removed.map(|old| old.name));
-    let shortens = |(kind, config): (&_, &TableConfig)| {
-        let (before, after) = (config.retention_millis(*kind), seen.wanted.configs[kind].retention_millis(*kind));
-        after.is_some_and(|after| before.is_none_or(|before| after < before))
-    };
-    let is_cut =
-        |old: &Column| column(&seen.wanted.schema, old.name).is_some_and(|new| new.max_length() < old.max_length());
-    let cut = Vec::from_iter(
-        columns(&seen.live.schema).filter(|old| old.data_type == "STRING").filter(is_cut).map(|old| old.name),
-    );
-    let found = [
-        (!cut.is_empty()).then(|| {
-            let new = if detail.rebuilds() { Finding::blocker } else { Finding::warning };
+    let mut findings = Vec::new();
+    let cut = changed_columns(seen, |old, new| old.data_type == "STRING" && new.max_length() < old.max_length());
+    if !cut.is_empty() {
+        let new = if detail.rebuilds() { Finding::blocker } else { Finding::warning };
+        findings.push(
             new("refresh.max_length", format!("A rebuild would cut the stored values of {}", words::list(&cut)))
-                .because("Its maxLength becomes smaller, and Pinot shortens longer text without an error.")
-        }),
-        (!unknown.is_empty()).then(|| {
+                .because("Its maxLength becomes smaller, and Pinot shortens longer text without an error."),
+        );
+    }
+    let unknown = changes_with(detail, Remedy::Unrecognised);
+    if !unknown.is_empty() {
+        findings.push(
             Finding::warning("refresh.unrecognised", format!("Decant does not recognise {}", words::list(&unknown)))
-                .because("It saves that, but cannot say whether existing segments follow.")
-        }),
-        (!removed.is_empty()).then(|| {
+                .because("It saves that, but cannot say whether existing segments follow."),
+        );
+    }
+    let names = columns(&seen.live.schema).map(|old| old.name);
+    let removed: Vec<&str> = names.filter(|name| column(&seen.wanted.schema, name).is_none()).collect();
+    if !removed.is_empty() {
+        findings.push(
             Finding::warning("refresh.column_removed", format!("Queries that use {} will fail", words::list(&removed)))
-                .because("The values of a removed column are lost when a segment is next rebuilt.")
-        }),
-        seen.live.configs.iter().any(shortens).then(|| {
+                .because("The values of a removed column are lost when a segment is next rebuilt."),
+        );
+    }
+    if shortens_retention(seen) {
+        findings.push(
             Finding::warning("refresh.retention", "Retention becomes shorter")
-                .because("Pinot deletes the segments that are then too old, at its next retention run.")
-        }),
-        (!later.is_empty()).then(|| {
-            let title = format!("{} will not reach old segments", count(later.len(), "change"));
+                .because("Pinot deletes the segments that are then too old, at its next retention run."),
+        );
+    }
+    let later = changes_with(detail, Remedy::NewSegmentsOnly);
+    if !later.is_empty() {
+        let title = format!("{} will not reach old segments", count(later.len(), "change"));
+        findings.push(
             Finding::note("refresh.new_segments_only", title)
                 .remedy("Ingest the data again if they must have it.")
-                .about(later)
-        }),
-    ];
-    found.into_iter().flatten().collect()
+                .about(later),
+        );
+    }
+    findings
+}
+
+fn shortens_retention(seen: &RefreshSnapshot) -> bool {
+    seen.live.configs.iter().any(|(kind, config)| {
+        let before = config.retention_millis(*kind).unwrap_or(i64::MAX);
+        seen.wanted.configs[kind].retention_millis(*kind).is_some_and(|after| after < before)
+    })
 }
 
 fn mixed_types(detail: &RefreshDetail) -> Finding {
-    let columns = std::collections::BTreeSet::from_iter(detail.conversions.iter().map(|own| &own.column));
-    Finding::warning(
-        "refresh.mixed_types",
-        format!("Queries on {} fail until every segment is converted", words::list(columns)),
-    )
-    .because("Sorting, grouping and selecting break while two types are mixed, so there is no canary.")
-    .remedy("Run it at a quiet time.")
+    let columns: BTreeSet<&String> = detail.conversions.iter().map(|conversion| &conversion.column).collect();
+    let title = format!("Queries on {} fail until every segment is converted", words::list(columns));
+    Finding::warning("refresh.mixed_types", title)
+        .because("Sorting, grouping and selecting break while two types are mixed, so there is no canary.")
+        .remedy("Run it at a quiet time.")
 }
 
-fn replicas(stale: &Staleness) -> Vec<Finding> {
-    let Staleness { table, unknown, in_error, unanswered, errors, .. } = stale;
-    let silent = (*unknown > 0).then(|| {
-        Finding::warning("refresh.unanswered", format!("{} of {table} cannot be judged", count(*unknown, "replica")))
-            .because(
-                words::list(unanswered.iter().map(|(server, why)| format!("{server}: {}", why.trim_end_matches('.'))))
-                    + ".",
+fn replicas(staleness: &Staleness) -> Vec<Finding> {
+    let Staleness { table, unknown, in_error, unanswered, errors, .. } = staleness;
+    let mut findings = Vec::new();
+    if *unknown > 0 {
+        let causes = unanswered.iter().map(|(server, why)| format!("{server}: {}", why.trim_end_matches('.')));
+        findings.push(
+            Finding::warning(
+                "refresh.unanswered",
+                format!("{} of {table} cannot be judged", count(*unknown, "replica")),
             )
-            .remedy("Until they can, the job ends unverified.")
-    });
-    let broken = (*in_error > 0).then(|| {
+            .because(format!("{}.", words::list(causes)))
+            .remedy("Until they can, the job ends unverified."),
+        );
+    }
+    if *in_error > 0 {
         let title = format!("{} of {table} {} in error", count(*in_error, "replica"), agree(*in_error, "is", "are"));
-        Finding::warning("refresh.replica_errors", title)
-            .because("A reload does not repair those.")
-            .remedy("Reset them first, or the job ends unverified.")
-            .about(errors.iter().map(|(segment, server)| format!("{segment} on {server}")))
-    });
-    silent.into_iter().chain(broken).collect()
+        findings.push(
+            Finding::warning("refresh.replica_errors", title)
+                .because("A reload does not repair those.")
+                .remedy("Reset them first, or the job ends unverified.")
+                .about(errors.iter().map(|(segment, server)| format!("{segment} on {server}"))),
+        );
+    }
+    findings
 }
 
-fn obstacles(
-    seen: &RefreshSnapshot,
-    detail: &RefreshDetail,
-    half: &HalfSnapshot,
-    work: &HalfWork,
-    saves: bool,
-) -> Vec<Finding> {
-    let (table, config) = (&work.table, &seen.wanted.configs[&half.kind]);
-    let wants_commit = work.commits || detail.effects.iter().any(|effect| effect.table == *table && effect.commits);
-    let found = [
-        seen.picture.running_rebalance(table).map(|_| {
+fn obstacles(seen: &RefreshSnapshot, detail: &RefreshDetail, work: &HalfWork, config: &TableConfig) -> Vec<Finding> {
+    let table = &work.table;
+    let mut findings = Vec::new();
+    if seen.picture.running_rebalance(table).is_some() {
+        findings.push(
             Finding::warning("refresh.rebalancing", format!("{table} is being rebalanced"))
-                .because("Replicas that are moving cannot be judged.")
-        }),
-        (saves && config.0["task"]["taskTypeConfigsMap"]["RefreshSegmentTask"].is_object()).then(|| {
+                .because("Replicas that are moving cannot be judged."),
+        );
+    }
+    if detail.saves() && config.tasks().any(|task| task == "RefreshSegmentTask") {
+        findings.push(
             Finding::warning("refresh.scheduled_task", format!("{table} has a RefreshSegmentTask of its own"))
-                .because("After any change, its next run overwrites archives with no backup and no check.")
-        }),
-        (work.needed.segments > 0 && flag(&config.0["tableIndexConfig"]["skipSegmentPreprocess"])).then(|| {
+                .because("After any change, its next run overwrites archives with no backup and no check."),
+        );
+    }
+    if work.needed.segments > 0 && flag(&config.0["tableIndexConfig"]["skipSegmentPreprocess"]) {
+        findings.push(
             Finding::blocker("refresh.preprocess_off", format!("Pinot leaves the segments of {table} as they are"))
-                .remedy("Switch tableIndexConfig.skipSegmentPreprocess off.")
-        }),
-        (wants_commit && refuses_commit(config)).then(|| {
-            let new = if work.commits { Finding::blocker } else { Finding::warning };
-            new("refresh.cannot_commit", format!("Pinot will not force a commit of {table}")).because(
-                "With partial upsert or out-of-order rules, consuming segments keep the old way until they are full.",
-            )
-        }),
-    ];
-    found.into_iter().flatten().collect()
+                .remedy("Switch tableIndexConfig.skipSegmentPreprocess off."),
+        );
+    }
+    let wants_commit = work.commits || detail.effects.iter().any(|effect| effect.table == *table && effect.commits);
+    if wants_commit && config.refuses_forced_commits() {
+        let new = if work.commits { Finding::blocker } else { Finding::warning };
+        findings.push(new("refresh.cannot_commit", format!("Pinot will not force a commit of {table}")).because(
+            "With partial upsert or out-of-order rules, consuming segments keep the old way until they are full.",
+        ));
+    }
+    findings
 }
 
 fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Finding> {
-    let (table, segments) = (&work.table, &half.segments);
-    let lacks = |at: &usize| segments.facts(*at).is_none_or(|facts| facts.only_on_servers);
-    let unstored = Vec::from_iter((0..segments.len()).filter(lacks).map(|at| segments.layout().names().get(at)));
-    let found = [
-        (!unstored.is_empty()).then(|| {
-            Finding::blocker(
-                "refresh.no_archive",
-                format!("{} of {table} cannot be rebuilt", count(unstored.len(), "segment")),
-            )
-            .because("A minion needs an archive in the deep store, and Pinot records none.")
-            .remedy("Wait for Pinot to upload them, or reload instead.")
-            .about(&unstored)
-        }),
-        config.row_filter().map(|filter| {
+    let table = &work.table;
+    let mut findings = Vec::new();
+    let mut unstored = Vec::new();
+    for (at, segment) in half.segments.layout().names().iter().enumerate() {
+        if half.segments.facts(at).is_none_or(|facts| facts.only_on_servers) {
+            unstored.push(segment);
+        }
+    }
+    if !unstored.is_empty() {
+        let title = format!("{} of {table} cannot be rebuilt", count(unstored.len(), "segment"));
+        findings.push(
+            Finding::blocker("refresh.no_archive", title)
+                .because("A minion needs an archive in the deep store, and Pinot records none.")
+                .remedy("Wait for Pinot to upload them, or reload instead.")
+                .about(&unstored),
+        );
+    }
+    if let Some(filter) = config.row_filter() {
+        findings.push(
             Finding::warning("refresh.filter", format!("A rebuild drops the rows of {table} that match its filter"))
                 .because(format!("It runs {filter} again."))
-                .remedy("The job halts at the first segment whose row count changes.")
-        }),
-        config.is_upsert().then(|| {
-            Finding::warning(
-                "refresh.upsert_snapshots",
-                format!("Rebuilt segments of {table} lose their key snapshots"),
-            )
-            .because("Servers must scan each again for its keys, which takes time and memory.")
-        }),
-    ];
-    found.into_iter().flatten().collect()
+                .remedy("The job halts at the first segment whose row count changes."),
+        );
+    }
+    if config.is_upsert() {
+        let title = format!("Rebuilt segments of {table} lose their key snapshots");
+        findings.push(
+            Finding::warning("refresh.upsert_snapshots", title)
+                .because("Servers must scan each again for its keys, which takes time and memory."),
+        );
+    }
+    findings
 }
 
 fn minion(seen: &RefreshSnapshot) -> Option<Finding> {
-    let instances = Vec::from_iter(seen.picture.instances.values().cloned());
+    let instances: Vec<_> = seen.picture.instances.values().cloned().collect();
     live_with_tag(&instances, MINION_TAG).next().is_none().then(|| {
         Finding::blocker("refresh.no_minion", "No minion is live")
             .because(format!("A rebuild runs on a minion with the tag {MINION_TAG}."))
@@ -237,20 +254,25 @@ fn minion(seen: &RefreshSnapshot) -> Option<Finding> {
 }
 
 fn backup(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Option<Finding> {
-    let needed = detail.total(|half| if half.rebuilds { half.processed } else { Default::default() }).bytes;
-    let unusable = |why: String| {
-        Finding::blocker("refresh.backup_unusable", format!("The archives cannot be backed up to {}", seen.backup_to))
-            .because(why)
-            .remedy("Choose another directory or object store.")
-    };
-    match (&detail.backup_to, &seen.backup_room) {
-        (None, _) => Some(
-            Finding::warning("refresh.no_backup", "The archives are not backed up")
-                .because("A rebuild overwrites the only archive of each segment, so it cannot be undone."),
-        ),
-        (_, Err(unread)) => Some(unusable(unread.reason.clone())),
-        (_, Ok(room)) => room
-            .filter(|room| *room < needed)
-            .map(|room| unusable(format!("They take about {}, and {} are free.", bytes(needed), bytes(room)))),
+    let overwritten = detail.total(|half| if half.rebuilds { half.processed } else { Default::default() });
+    if detail.backup_to.is_none() {
+        let segments = count(overwritten.segments, "segment");
+        let finding = Finding::warning("refresh.no_backup", "The archives are not backed up");
+        return Some(
+            finding.because(format!("A rebuild overwrites the only archive of {segments}, so it cannot be undone.")),
+        );
     }
+    let cause = match &seen.backup_room {
+        Err(unread) => unread.reason.clone(),
+        Ok(Some(room)) if *room < overwritten.bytes => {
+            format!("They take about {}, and {} are free.", bytes(overwritten.bytes), bytes(*room))
+        }
+        Ok(_) => return None,
+    };
+    let title = format!("The archives cannot be backed up to {}", seen.backup_to);
+    Some(
+        Finding::blocker("refresh.backup_unusable", title)
+            .because(cause)
+            .remedy("Choose another directory or object store."),
+    )
 }

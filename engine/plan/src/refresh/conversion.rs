@@ -64,7 +64,8 @@ fn digits_up_to(most: i64) -> String {
 impl Conversion {
     /// `None` if the type stays.
     pub fn new(table: &str, from: &str, column: Column) -> Option<Self> {
-        let (from, to) = (from.to_ascii_uppercase(), column.data_type.to_ascii_uppercase());
+        let from = from.to_ascii_uppercase();
+        let to = column.data_type.to_ascii_uppercase();
         (from != to).then(|| Self {
             table: table.to_owned(),
             column: column.name.to_owned(),

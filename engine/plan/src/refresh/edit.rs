@@ -88,7 +88,9 @@ fn switch_on(config: &mut TableConfig, name: &str, index: Index) {
     if index.table_keys().is_empty() {
         let single = field["indexType"].take();
         let kinds = list(&mut field["indexTypes"]);
-        kinds.extend(Some(single).filter(|single| !single.is_null() && !kinds.contains(single)));
+        if !single.is_null() && !kinds.contains(&single) {
+            kinds.push(single);
+        }
         kinds.push(words::key(index).to_uppercase().into());
     }
 }
@@ -105,16 +107,18 @@ impl ColumnEdit {
         let had = indexes(config, None);
         for index in Index::ALL {
             let has = had.contains(&(name.to_owned(), index));
-            match !self.remove && if OFFERED.contains(&index) { self.indexes.contains(&index) } else { has } {
-                true if !has => switch_on(config, name, index),
-                false if has => switch_off(&mut config.0, name, index),
-                _ => {}
+            let is_chosen = if OFFERED.contains(&index) { self.indexes.contains(&index) } else { has };
+            let wants = is_chosen && !self.remove;
+            if wants && !has {
+                switch_on(config, name, index);
+            } else if has && !wants {
+                switch_off(&mut config.0, name, index);
             }
         }
         if self.remove {
             remove(schema, &format!("/{key}"), "", |spec| spec["name"] == name);
             remove(&mut config.0, "/fieldConfigList", "", |field| field["name"] == name);
-            remove(&mut config.0, "/ingestionConfig/transformConfigs", "", |own| own["columnName"] == name);
+            remove(&mut config.0, "/ingestionConfig/transformConfigs", "", |transform| transform["columnName"] == name);
         } else if let Some(spec) = list(&mut schema[key]).iter_mut().find(|spec| spec["name"] == name) {
             spec["dataType"] = self.data_type.as_str().into();
         }
@@ -122,7 +126,7 @@ impl ColumnEdit {
     }
 
     fn add(&self, addition: &Addition, schema: &mut Value, config: &mut TableConfig) -> Result<(), String> {
-        if let Some(same) = columns(schema).find(|own| own.name.eq_ignore_ascii_case(&self.name)) {
+        if let Some(same) = columns(schema).find(|column| column.name.eq_ignore_ascii_case(&self.name)) {
             return Err(format!("There is a column {} already. Choose another name.", same.name));
         }
         let mut spec = json!({"name": self.name, "dataType": self.data_type});

@@ -45,7 +45,8 @@ pub fn between(before: Side, after: Side, kind: TableType) -> Vec<Effect> {
     for effect in &mut all {
         effect.commits = kind == TableType::Realtime && (effect.commits || effect.remedy == Remedy::ForceCommit);
         if effect.remedy == Remedy::ForceCommit && !effect.commits {
-            (effect.remedy, effect.why) = (Remedy::NewSegmentsOnly, "It applies when rows are ingested.".to_owned());
+            effect.remedy = Remedy::NewSegmentsOnly;
+            effect.why = "It applies when rows are ingested.".to_owned();
         }
     }
     all
@@ -78,7 +79,9 @@ fn of_columns(before: Side, after: Side) -> Vec<Effect> {
     let removed = columns(before.schema).filter(|old| column(after.schema, old.name).is_none());
     let why = "Queries stop seeing it. Its values stay in each segment until that is rebuilt.";
     all.extend(removed.map(|old| effect(format!("Column {} removed", old.name), Remedy::NewSegmentsOnly, why)));
-    all.iter_mut().for_each(|effect| effect.commits = true);
+    for effect in &mut all {
+        effect.commits = true;
+    }
 
     let others = differing_paths(before.schema, after.schema).into_iter().filter(|path| !path.contains("FieldSpecs"));
     all.extend(others.map(|path| match path.as_str() {
@@ -89,7 +92,8 @@ fn of_columns(before: Side, after: Side) -> Vec<Effect> {
 }
 
 fn of_indexes(before: Side, after: Side) -> Vec<Effect> {
-    let (old, new) = (indexes(before.config, None), indexes(after.config, None));
+    let old = indexes(before.config, None);
+    let new = indexes(after.config, None);
     let one = |entry @ (name, index): &(String, Index)| {
         let (verb, why) = match (new.contains(entry), index) {
             (added, Index::Raw) => (if added { "set for" } else { "undone for" }, "Servers rewrite the column."),
@@ -153,21 +157,22 @@ const SETTINGS: [(&str, Remedy, &str); 8] = [
 fn of_settings(before: Side, after: Side) -> Vec<Effect> {
     let moved =
         Vec::from_iter(indexes(before.config, None).symmetric_difference(&indexes(after.config, None)).cloned());
-    let is_new = |name: &str| column(before.schema, name).is_none();
+    let is_added = |name: &str| column(before.schema, name).is_none() && column(after.schema, name).is_some();
     // The expression of a new column is part of adding it.
     let settled = |config: &TableConfig| {
         let mut config = config.0.clone();
-        if let Some(all) = config.pointer_mut("/ingestionConfig/transformConfigs").and_then(Value::as_array_mut) {
-            all.retain(|own| {
-                !own["columnName"].as_str().is_some_and(|name| is_new(name) && column(after.schema, name).is_some())
-            });
+        if let Some(Value::Array(transforms)) = config.pointer_mut("/ingestionConfig/transformConfigs") {
+            transforms.retain(|transform| !transform["columnName"].as_str().is_some_and(is_added));
         }
         config
     };
     let mut all: Vec<Effect> = Vec::new();
     for path in differing_paths(&settled(before.config), &settled(after.config)) {
-        let found = of_path(&path, after.config, &moved);
-        all.extend(found.filter(|found| !all.contains(found)));
+        if let Some(effect) = of_path(&path, after.config, &moved)
+            && !all.contains(&effect)
+        {
+            all.push(effect);
+        }
     }
     all
 }
@@ -190,14 +195,14 @@ fn of_path(path: &str, config: &TableConfig, moved: &[(String, Index)]) -> Optio
     if let Some(name) = tuned {
         let why = "Pinot builds an index again for only some settings. For the others, remove it and then add it.";
         let change = format!("Index or compression settings of {name}");
-        return moved.iter().all(|(own, _)| own != name).then(|| effect(change, Remedy::Reload, why));
+        return moved.iter().all(|(column, _)| column != name).then(|| effect(change, Remedy::Reload, why));
     }
     if path.starts_with("tableIndexConfig.") && path.to_lowercase().contains("startree") {
         let change = "Star-tree indexes".to_owned();
-        return Some(match flag(&config.0["tableIndexConfig"]["enableDynamicStarTreeCreation"]) {
-            true => effect(change, Remedy::Reload, "Servers build them from their own copy."),
-            false => effect(change, Remedy::NewSegmentsOnly, "With enableDynamicStarTreeCreation, a reload would."),
-        });
+        if flag(&config.0["tableIndexConfig"]["enableDynamicStarTreeCreation"]) {
+            return Some(effect(change, Remedy::Reload, "Servers build them from their own copy."));
+        }
+        return Some(effect(change, Remedy::NewSegmentsOnly, "With enableDynamicStarTreeCreation, a reload would."));
     }
     let known = SETTINGS.iter().find(|(starts, ..)| starts.split_whitespace().any(|start| path.starts_with(start)));
     let (remedy, why) = known.map_or((Remedy::Unrecognised, UNRECOGNISED), |(_, remedy, why)| (*remedy, why));

@@ -21,8 +21,8 @@ use crate::{
     Time,
     key::Key,
     model::{
-        Amount, ColumnShape, Definition, DefinitionDiff, Remedy, ReplicaState, Shape, TableType, Validation,
-        split_table_name, structure,
+        Amount, Definition, DefinitionDiff, Remedy, ReplicaState, Shape, TableType, Validation, split_table_name,
+        structure,
     },
     picture::{Currency, Picture, Reports, Segments, Staleness, each_replica},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -118,18 +118,17 @@ impl RefreshDetail {
 
     /// A column that a rebuild of this archive would convert, although the plan knows nothing of that.
     pub fn unplanned_conversion<'a>(&self, archive: &'a Shape) -> Option<&'a str> {
-        let is_unplanned = |(name, own): &(&String, &ColumnShape)| {
-            let wanted = self.diff.as_ref().and_then(|diff| structure::column(&diff.schema.after, name));
-            let conversion = wanted.and_then(|wanted| Conversion::new("", &own.data_type, wanted));
-            conversion.is_some_and(|found| {
-                found.safety != Safety::Safe
-                    && !self
-                        .conversions
-                        .iter()
-                        .any(|known| (&known.column, &known.from) == (&found.column, &found.from))
-            })
-        };
-        archive.columns.iter().find(is_unplanned).map(|(name, _)| name.as_str())
+        let schema = &self.diff.as_ref()?.schema.after;
+        for (name, stored) in &archive.columns {
+            let Some(column) = structure::column(schema, name) else { continue };
+            let Some(needed) = Conversion::new("", &stored.data_type, column) else { continue };
+            let is_planned =
+                self.conversions.iter().any(|planned| planned.column == needed.column && planned.from == needed.from);
+            if needed.safety != Safety::Safe && !is_planned {
+                return Some(name);
+            }
+        }
+        None
     }
 
     /// Whether a change asks to have a segment on this tier reloaded or rebuilt.
@@ -141,19 +140,17 @@ impl RefreshDetail {
 }
 
 pub fn outline(intent: &RefreshIntent) -> Planned<RefreshDetail> {
-    let (cluster, table) = (intent.cluster.clone(), split_table_name(&intent.table).0.to_owned());
+    let cluster = intent.cluster.clone();
+    let table = split_table_name(&intent.table).0.to_owned();
     let review = Review {
         title: format!("Refresh {} on {cluster}", intent.table),
         clusters: vec![cluster.clone()],
         locks: vec![Lock::write_table(&cluster, &table)],
         ..Review::default()
     };
-    let (wave, parallel) = (intent.wave(), intent.parallel());
-    Planned {
-        review,
-        detail: RefreshDetail { cluster, table, wave, parallel, ..Default::default() },
-        assumptions: vec![],
-    }
+    let detail =
+        RefreshDetail { cluster, table, wave: intent.wave(), parallel: intent.parallel(), ..Default::default() };
+    Planned { review, detail, assumptions: Vec::new() }
 }
 
 pub(crate) fn assumptions(table: &str, live: &Definition) -> Vec<Assumption> {
@@ -183,54 +180,73 @@ pub(crate) fn tier_of(segments: &Segments, at: usize) -> Option<&str> {
     segments.facts(at)?.tier.as_deref()
 }
 
-fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnapshot, rebuild: bool, now: Time) {
-    let (HalfSnapshot { kind, segments, reports, .. }, table) = (half, half.kind.suffixed(&detail.table));
-    let [before, after] =
-        [&seen.live, &seen.wanted].map(|own| Side { schema: &own.schema, config: &own.configs[kind] });
-    let has = |at: usize, state| segments.layout().replicas(at).iter().any(|replica| replica.state == state);
-    let finished = || (0..segments.len()).filter(|at| has(*at, ReplicaState::Online));
-    let consuming = (0..segments.len()).filter(|at| has(*at, ReplicaState::Consuming)).map(|_| Amount::one(None, None));
-    let (consuming, amount): (Amount, _) = (consuming.sum(), |at| segments.amount_of(at));
+/// The positions of the segments that have a replica in this state.
+fn segments_in(segments: &Segments, state: ReplicaState) -> impl Iterator<Item = usize> {
+    (0..segments.len()).filter(move |at| segments.layout().replicas(*at).iter().any(|replica| replica.state == state))
+}
 
-    let mut effects = effects::between(before, after, *kind);
+fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnapshot, rebuild: bool, now: Time) {
+    let table = half.kind.suffixed(&detail.table);
+    let effects = measured_effects(seen, half, &table);
+    let is_changed = !effects.is_empty();
+    let wants_commit = effects.iter().any(|effect| effect.commits);
+    detail.effects.extend(effects);
+    detail.conversions.extend(half.conversions.iter().cloned());
+    detail.stale.push(Staleness::of(&table, &half.segments, &half.reports, now));
+
+    let mut work = measured_work(detail, half, table);
+    let converts = !half.conversions.is_empty();
+    work.rebuilds = converts || (rebuild && work.processed.segments > 0);
+    // A segment that began before the change would be committed with an archive that lacks it.
+    let wants_commit = wants_commit || (work.rebuilds && is_changed);
+    let may_commit = !seen.live.configs[&half.kind].refuses_forced_commits();
+    let consumes = segments_in(&half.segments, ReplicaState::Consuming).next().is_some();
+    work.commits = consumes && (converts || (wants_commit && may_commit));
+    detail.halves.push(work);
+}
+
+/// What each change takes, with the segments that it concerns.
+fn measured_effects(seen: &RefreshSnapshot, half: &HalfSnapshot, table: &str) -> Vec<Effect> {
+    let segments = &half.segments;
+    let before = Side { schema: &seen.live.schema, config: &seen.live.configs[&half.kind] };
+    let after = Side { schema: &seen.wanted.schema, config: &seen.wanted.configs[&half.kind] };
+    let mut effects = effects::between(before, after, half.kind);
     for effect in &mut effects {
         let on_tier = |at: &usize| effect.tier.is_none() || effect.tier.as_deref() == tier_of(segments, *at);
         effect.amount = match effect.remedy {
             Remedy::Nothing | Remedy::Unrecognised => Amount::default(),
-            Remedy::ForceCommit => consuming,
-            _ => finished().filter(on_tier).map(amount).sum(),
+            Remedy::ForceCommit => {
+                segments_in(segments, ReplicaState::Consuming).map(|_| Amount::one(None, None)).sum()
+            }
+            _ => segments_in(segments, ReplicaState::Online).filter(on_tier).map(|at| segments.amount_of(at)).sum(),
         };
-        effect.table = table.clone();
+        effect.table = table.to_owned();
     }
-    let (changed, commits) = (!effects.is_empty(), effects.iter().any(|effect| effect.commits));
-    detail.effects.extend(effects);
-    detail.conversions.extend(half.conversions.iter().cloned());
+    effects
+}
 
-    let mut work = HalfWork { table: table.clone(), ..HalfWork::default() };
+/// What a reload would cost, and what a rebuild would.
+fn measured_work(detail: &RefreshDetail, half: &HalfSnapshot, table: String) -> HalfWork {
+    let segments = &half.segments;
+    let mut work = HalfWork::default();
     let mut last_needed = None;
-    each_replica(segments, reports, |at, _, verdict| {
-        if detail.touches(&table, tier_of(segments, at))
-            || matches!(verdict, Currency::Stale(own) if own.can_be_fixed())
-        {
-            work.reloads += amount(at);
+    each_replica(segments, &half.reports, |at, _, verdict| {
+        let is_stale = matches!(verdict, Currency::Stale(reason) if reason.can_be_fixed());
+        if is_stale || detail.touches(&table, tier_of(segments, at)) {
+            work.reloads += segments.amount_of(at);
             if last_needed.replace(at) != Some(at) {
-                work.needed += amount(at);
+                work.needed += segments.amount_of(at);
             }
         }
     });
-    let saves = detail.diff.as_ref().is_some_and(|diff| !diff.is_empty());
-    for at in finished().filter(|at| saves || segments.facts(*at).is_none_or(|own| own.awaits_rebuild(half.changed_at)))
-    {
-        work.processed += amount(at);
-        work.downloads += segments.layout().replicas(at).iter().map(|_| amount(at)).sum();
+    let saves = detail.saves();
+    for at in segments_in(segments, ReplicaState::Online) {
+        if saves || segments.facts(at).is_none_or(|facts| facts.awaits_rebuild(half.changed_at)) {
+            work.processed += segments.amount_of(at);
+            work.downloads += segments.layout().replicas(at).iter().map(|_| segments.amount_of(at)).sum();
+        }
     }
-    let converts = !half.conversions.is_empty();
-    work.rebuilds = converts || (rebuild && work.processed.segments > 0);
-    // A segment that began before the change would be committed with an archive that lacks it.
-    work.commits = consuming.segments > 0 && (commits || converts || (work.rebuilds && changed));
-    work.commits &= converts || !checks::refuses_commit(before.config);
-    detail.stale.push(Staleness::of(&table, segments, reports, now));
-    detail.halves.push(work);
+    HalfWork { table, ..work }
 }
 
 fn steps(detail: &RefreshDetail) -> Vec<Step> {

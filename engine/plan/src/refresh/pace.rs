@@ -54,11 +54,16 @@ fn is_rebuilt(segments: &Segments, at: usize, pins: &Pins) -> bool {
 
 /// One replica, then the rest of its server, then the other servers in turn. Each is a server and a segment.
 pub fn waves(reloads: &Reloads, size: usize) -> Vec<Vec<(&str, &str)>> {
-    let mut servers = reloads.iter().map(|(server, own)| own.iter().map(move |segment| (&**server, &**segment)));
-    let first = Vec::from_iter(servers.next().into_iter().flatten());
-    let mut rest = Vec::from_iter(servers.flat_map(Iterator::enumerate));
+    let mut first = Vec::new();
+    let mut rest = Vec::new();
+    for (position, (server, segments)) in reloads.iter().enumerate() {
+        for (turn, segment) in segments.iter().enumerate() {
+            let replica = (server.as_str(), segment.as_str());
+            if position == 0 { first.push(replica) } else { rest.push((turn, replica)) }
+        }
+    }
     rest.sort_by_key(|(turn, _)| *turn);
-    let rest = Vec::from_iter(rest.into_iter().map(|(_, replica)| replica));
+    let rest: Vec<_> = rest.into_iter().map(|(_, replica)| replica).collect();
     let (canary, first) = first.split_at(first.len().min(1));
     [canary, first, &rest].into_iter().flat_map(|stage| stage.chunks(size)).map(<[_]>::to_vec).collect()
 }

@@ -61,9 +61,10 @@ fn edited(definition: &Definition, edits: &[(&str, Value)]) -> Definition {
     let mut edited = definition.clone();
     for (path, value) in edits {
         match path.strip_prefix("config ") {
-            Some(path) => {
-                edited.configs.values_mut().for_each(|own| own.set(&Vec::from_iter(path.split('.')), value.clone()))
-            }
+            Some(path) => edited
+                .configs
+                .values_mut()
+                .for_each(|config| config.set(&Vec::from_iter(path.split('.')), value.clone())),
             None => *edited.schema.pointer_mut(path).unwrap() = value.clone(),
         }
     }
@@ -74,7 +75,8 @@ fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshS
     let (wanted, kind, mut cluster) = (edited(&live, edits), *live.configs.keys().next().unwrap(), cluster());
     let converted = structure::columns(&wanted.schema)
         .filter_map(|new| Conversion::new(&kind.suffixed("t"), column(&live.schema, new.name)?.data_type, new));
-    let conversions = converted.map(|own| Conversion { misfits: own.test().map(|_| misfits), ..own }).collect();
+    let conversions =
+        converted.map(|conversion| Conversion { misfits: conversion.test().map(|_| misfits), ..conversion }).collect();
     let reports = ["a", "b"].map(|server| (server.to_owned(), report(&[], Some(false)))).into();
     RefreshSnapshot {
         halves: vec![HalfSnapshot { kind, segments: segments(&mut cluster), reports, changed_at: at(0), conversions }],
@@ -226,7 +228,7 @@ fn a_rebuild_needs_a_minion_and_room_and_counts_what_pinot_will_process() {
     let plan = planned(&seen, true);
     let work = &plan.detail.halves[0];
     assert_eq!(
-        [work.needed, work.reloads, work.processed, work.downloads].map(|own| own.bytes),
+        [work.needed, work.reloads, work.processed, work.downloads].map(|amount| amount.bytes),
         [1000, 1000, 2000, 4000]
     );
     assert_eq!((plan.review.checks.findings.len(), steps(&plan).as_str()), (0, "back_up rebuild reload verify"));
@@ -399,7 +401,7 @@ fn the_form_sets_exactly_the_chosen_indexes_however_they_were_spelled() {
         let edit = ColumnEdit {
             name: "city".into(),
             data_type: "STRING".into(),
-            indexes: offered.map(|own| own.1).collect(),
+            indexes: offered.map(|offer| offer.1).collect(),
             ..Default::default()
         };
         edit.apply(&mut schema, &mut config).unwrap();
@@ -423,7 +425,7 @@ fn a_derived_column_is_one_change() {
     assert!(edit.apply(schema, config).is_err_and(|why| why.contains("already")));
     let effects = planned(&seen, false).detail.effects;
     assert_eq!(
-        Vec::from_iter(effects.iter().map(|own| (own.change.as_str(), own.amount.bytes))),
+        Vec::from_iter(effects.iter().map(|effect| (effect.change.as_str(), effect.amount.bytes))),
         [("Derived column twice added", 2000)]
     );
 }

@@ -35,11 +35,14 @@ pub fn loaded(detail: &RefreshDetail, stale: &Staleness) -> Check {
     let check =
         Check::that(format!("Loaded copies of {}", stale.table), "Every replica has the columns, types and indexes");
     let listed = |groups: Vec<&StaleGroup>| {
-        words::list(groups.iter().map(|own| format!("{} ({})", own.reason.text(), count(own.replicas, "replica"))))
+        words::list(
+            groups.iter().map(|group| format!("{} ({})", group.reason.text(), count(group.replicas, "replica"))),
+        )
     };
     let (fixable, lasting): (Vec<_>, Vec<_>) = stale.groups.iter().partition(|group| group.reason.can_be_fixed());
-    let own = detail.effects.iter().filter(|own| own.table == stale.table && own.remedy == Remedy::Reload);
-    let unseen = Vec::from_iter(own.filter(|effect| !effect.plain_to_see).map(|effect| &effect.change));
+    let reloaded =
+        detail.effects.iter().filter(|effect| effect.table == stale.table && effect.remedy == Remedy::Reload);
+    let unseen: Vec<&String> = reloaded.filter(|effect| !effect.plain_to_see).map(|effect| &effect.change).collect();
     if !fixable.is_empty() {
         check.is(Outcome::Failed, listed(fixable))
     } else if stale.unknown + stale.in_error > 0 {
@@ -60,12 +63,14 @@ pub fn loaded(detail: &RefreshDetail, stale: &Staleness) -> Check {
 pub fn rows(table: &str, expected: &BTreeMap<String, u64>, found: &Seen<RowCounts>) -> Check {
     let whole = format!("{} in {}", count(expected.values().sum::<u64>(), "row"), count(expected.len(), "segment"));
     Check::that(format!("Rows of {table}"), &whole).judge(found, |found| {
-        let differing = expected.iter().map(|(name, rows)| (name, *rows, found.get(name).copied().unwrap_or(0)));
-        let differing = differing.filter(|(_, expected, found)| expected != found);
-        match Vec::from_iter(differing.map(|(name, rows, found)| format!("{name} has {found} of {rows}"))) {
-            wrong if wrong.is_empty() => Ok(whole.clone()),
-            wrong => Err(words::list(wrong)),
+        let mut wrong = Vec::new();
+        for (segment, rows) in expected {
+            let found = found.get(segment).copied().unwrap_or(0);
+            if found != *rows {
+                wrong.push(format!("{segment} has {found} of {rows}"));
+            }
         }
+        if wrong.is_empty() { Ok(whole.clone()) } else { Err(words::list(wrong)) }
     })
 }
 

@@ -109,11 +109,15 @@ impl Auditor<'_> {
     }
 
     pub fn each(&self, policy: &Policy, now: Time, mut visit: impl FnMut(&Segments, Judged)) -> Seen<()> {
-        let (segments, home) = (self.table.segments.clone()?, home_tag(&*self.table.config.clone()?, self.table));
-        let (layout, default) = (segments.layout(), policy.tiers.len());
+        let segments = self.table.segments.clone()?;
+        let home = home_tag(&*self.table.config.clone()?, self.table);
+        let layout = segments.layout();
+        let default = policy.tiers.len();
         let tags: Vec<&String> = policy.tiers.iter().map(|tier| &tier.tag).chain([&home]).collect();
         let has_tags = |id: &String| {
-            Vec::from_iter(tags.iter().map(|tag| self.picture.instances.get(id).is_some_and(|own| own.has_tag(tag))))
+            Vec::from_iter(
+                tags.iter().map(|tag| self.picture.instances.get(id).is_some_and(|server| server.has_tag(tag))),
+            )
         };
         let tagged: Vec<Vec<bool>> = layout.servers().iter().map(has_tags).collect();
         for (at, segment) in layout.names().iter().enumerate() {
@@ -148,14 +152,15 @@ impl Auditor<'_> {
     /// A tier that has no directory on a server stays in the default one, and is reported as the default tier.
     fn directory_fit(&self, policy: &Policy, tier: Option<&Tier>, server: &str, found: &Directory) -> Fit {
         let settings = self.servers.get(server).and_then(|facts| facts.directories.as_ref());
-        let apart = tier.is_some_and(|tier| settings.map_or(tier.data_dir.is_some(), |own| own.separates(tier)));
+        let apart =
+            tier.is_some_and(|tier| settings.map_or(tier.data_dir.is_some(), |settings| settings.separates(tier)));
         match found {
             Directory::Tier(name) if tier.is_some_and(|tier| tier.name == *name) => Fit::InPlace,
             Directory::Tier(name) if policy.position(name).is_none() => Fit::Stranded,
             Directory::Tier(_) => Fit::WrongDirectory,
             Directory::Default if apart => Fit::WrongDirectory,
             Directory::Default => Fit::InPlace,
-            Directory::Unknown if settings.is_some_and(|own| !own.by_tier) => Fit::InPlace,
+            Directory::Unknown if settings.is_some_and(|settings| !settings.by_tier) => Fit::InPlace,
             Directory::Unknown => Fit::Unknown,
         }
     }
@@ -165,24 +170,25 @@ impl Auditor<'_> {
         let names: Vec<&str> = policy.tiers.iter().map(|tier| &*tier.name).chain(["default"]).collect();
         let tiers =
             names.iter().map(|name| TierStanding { tier: (*name).to_owned(), ..TierStanding::default() }).collect();
-        let (mut audit, mut last) = (Audit { table: self.table.name.clone(), tiers, ..Audit::default() }, None);
-        self.each(&policy, now, |segments, one| {
-            let tier = &mut audit.tiers[one.due.unwrap_or(names.len() - 1)];
-            if last.replace(one.at) != Some(one.at) {
+        let mut audit = Audit { table: self.table.name.clone(), tiers, ..Audit::default() };
+        let mut last = None;
+        self.each(&policy, now, |segments, replica| {
+            let tier = &mut audit.tiers[replica.due.unwrap_or(names.len() - 1)];
+            if last.replace(replica.at) != Some(replica.at) {
                 tier.segments += 1;
-                tier.bytes += segments.facts(one.at).and_then(|facts| facts.bytes.count()).unwrap_or(0);
+                tier.bytes += segments.facts(replica.at).and_then(|facts| facts.bytes.count()).unwrap_or(0);
             }
-            *tier.replicas.entry(one.fit).or_default() += 1;
-            let so_far = audit.replicas.entry(one.fit).or_default();
+            *tier.replicas.entry(replica.fit).or_default() += 1;
+            let so_far = audit.replicas.entry(replica.fit).or_default();
             *so_far += 1;
-            if one.fit != Fit::InPlace && *so_far <= MOST_LISTED as u64 {
+            if replica.fit != Fit::InPlace && *so_far <= MOST_LISTED as u64 {
                 audit.misfits.push(Misfit {
-                    segment: one.segment.to_owned(),
-                    server: one.server.to_owned(),
-                    fit: one.fit,
-                    due: one.due.map(|at| names[at].to_owned()),
-                    recorded: segments.facts(one.at).map(|_| one.recorded.unwrap_or("default").to_owned()),
-                    directory: match one.directory {
+                    segment: replica.segment.to_owned(),
+                    server: replica.server.to_owned(),
+                    fit: replica.fit,
+                    due: replica.due.map(|at| names[at].to_owned()),
+                    recorded: segments.facts(replica.at).map(|_| replica.recorded.unwrap_or("default").to_owned()),
+                    directory: match replica.directory {
                         Directory::Default => Some("default".to_owned()),
                         Directory::Tier(name) => Some(name.clone()),
                         Directory::Unknown => None,

@@ -45,7 +45,7 @@ impl ServerGroup {
     }
 
     fn separates(&self, tier: &Tier) -> bool {
-        self.directories.as_ref().map_or(tier.data_dir.is_some(), |own| own.separates(tier))
+        self.directories.as_ref().map_or(tier.data_dir.is_some(), |settings| settings.separates(tier))
     }
 }
 
@@ -57,14 +57,15 @@ impl Summary {
             .chain([(None, self.home_tag.clone())])
             .map(|(tier, tag)| Portion { tier, tag, ..Portion::default() })
             .collect();
-        let (ahead, default) = (i64::from(days) * DAY, policy.tiers.len());
+        let ahead = i64::from(days) * DAY;
+        let default = policy.tiers.len();
         let kept = self.retention_millis.filter(|_| days > 0).unwrap_or(i64::MAX);
         for cohort in &self.cohorts {
-            let age = cohort.0.map(|age| age + ahead);
+            let age = cohort.age.map(|age| age + ahead);
             if age.is_none_or(|age| age <= kept) {
-                let portion = &mut portions[policy.select(&cohort.3, age).ok().flatten().unwrap_or(default)];
-                portion.segments += cohort.1;
-                portion.bytes += cohort.2;
+                let portion = &mut portions[policy.select(&cohort.name, age).ok().flatten().unwrap_or(default)];
+                portion.segments += cohort.segments;
+                portion.bytes += cohort.bytes;
             }
         }
         // What arrives meanwhile has every age up to `ahead`. Each tier takes the oldest part that is left.
@@ -107,9 +108,8 @@ impl Summary {
     pub fn first_overflow(&self, policy: &Policy, entered: &BTreeMap<String, u64>) -> Option<(u32, Volume)> {
         let on = |days| self.volumes(policy, &self.portions(policy, days), entered);
         on(0).iter().find(|volume| volume.capacity.is_some())?;
-        (0..=MAX_DAYS).find_map(|days| {
-            Some((days, on(days).into_iter().find(|one| one.capacity.is_some_and(|room| one.bytes > room))?))
-        })
+        let overflows = |volume: &Volume| volume.capacity.is_some_and(|room| volume.bytes > room);
+        (0..=MAX_DAYS).find_map(|days| Some((days, on(days).into_iter().find(overflows)?)))
     }
 
     pub fn assumptions(&self) -> String {

@@ -14,16 +14,10 @@ pub fn invalid(problem: String) -> Finding {
 pub fn lint(summary: &Summary, policy: &Policy) -> Vec<Finding> {
     let mut findings = Vec::from_iter(keyed(summary, policy));
     for (at, tier) in policy.tiers.iter().enumerate() {
-        findings.extend(
-            [
-                servers(summary, tier),
-                unreachable(summary, &policy.tiers[..at], tier),
-                directory(summary, tier),
-                unlisted(summary, tier),
-            ]
-            .into_iter()
-            .flatten(),
-        );
+        findings.extend(servers(summary, tier));
+        findings.extend(unreachable(summary, &policy.tiers[..at], tier));
+        findings.extend(directory(summary, tier));
+        findings.extend(unlisted(summary, tier));
     }
     findings.extend(undated(summary, policy));
     findings.extend(overflow(summary, policy));
@@ -84,8 +78,8 @@ fn keyed(summary: &Summary, policy: &Policy) -> Option<Finding> {
 }
 
 fn servers(summary: &Summary, tier: &Tier) -> Option<Finding> {
-    let (all, live) =
-        (summary.servers_with(&tier.tag), summary.with_tag(&tier.tag).map(|group| group.live).sum::<u32>());
+    let all = summary.servers_with(&tier.tag);
+    let live: u32 = summary.with_tag(&tier.tag).map(|group| group.live).sum();
     if all < summary.replication {
         let have = if all == 0 {
             "No server has".to_owned()
@@ -135,14 +129,15 @@ fn unreachable(summary: &Summary, earlier: &[Tier], tier: &Tier) -> Option<Findi
 fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
     const SETTING: &str = "pinot.server.instance.segment.directory.loader=tierBased";
     let groups = || summary.with_tag(&tier.tag);
-    let named_by_servers =
-        groups().flat_map(|group| &group.directories).any(|own| own.tiers.contains(&tier.name.to_lowercase()));
+    let named_by_servers = groups()
+        .flat_map(|group| &group.directories)
+        .any(|settings| settings.tiers.contains(&tier.name.to_lowercase()));
     if tier.data_dir.is_none() && !named_by_servers {
         return None;
     }
     let those = |wanted: Option<bool>| {
         groups()
-            .filter(|group| group.directories.as_ref().map(|own| own.by_tier) == wanted)
+            .filter(|group| group.directories.as_ref().map(|settings| settings.by_tier) == wanted)
             .map(|group| group.servers)
             .sum::<u32>()
     };
@@ -169,8 +164,10 @@ fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
 
 fn unlisted(summary: &Summary, tier: &Tier) -> Option<Finding> {
     let Selector::Listed(names) = &tier.selector else { return None };
-    let missing: Vec<&String> =
-        names.iter().filter(|name| *name != "*" && summary.cohorts.iter().all(|cohort| cohort.3 != **name)).collect();
+    let missing: Vec<&String> = names
+        .iter()
+        .filter(|name| *name != "*" && summary.cohorts.iter().all(|cohort| cohort.name != **name))
+        .collect();
     (summary.itemised && !missing.is_empty()).then(|| {
         Finding::note(
             "tiers.unknown_segments",
@@ -181,8 +178,9 @@ fn unlisted(summary: &Summary, tier: &Tier) -> Option<Finding> {
 }
 
 fn undated(summary: &Summary, policy: &Policy) -> Option<Finding> {
-    let undated: Vec<_> = summary.cohorts.iter().filter(|cohort| policy.select(&cohort.3, cohort.0).is_err()).collect();
-    let segments = undated.iter().map(|cohort| cohort.1).sum::<u64>();
+    let undated: Vec<_> =
+        summary.cohorts.iter().filter(|cohort| policy.select(&cohort.name, cohort.age).is_err()).collect();
+    let segments = undated.iter().map(|cohort| cohort.segments).sum::<u64>();
     if segments == 0 {
         return (summary.unread > 0).then(|| {
             Finding::warning("tiers.unread", format!("The records of {} are unknown", count(summary.unread, "segment")))
@@ -196,7 +194,7 @@ fn undated(summary: &Summary, policy: &Policy) -> Option<Finding> {
         )
         .because("A time tier then makes Pinot fail every move of the whole table.")
         .remedy("Give the table a time column and push them again, or list them in a fixed tier.")
-        .about(undated.iter().map(|cohort| &cohort.3).filter(|name| !name.is_empty())),
+        .about(undated.iter().map(|cohort| &cohort.name).filter(|name| !name.is_empty())),
     )
 }
 

@@ -188,12 +188,16 @@ fn foresee(
         .map_err(|unread| Finding::unreadable(&intent.cluster, &unread))?;
     found.extend(lint::lint(&summary, &policy));
     found.extend(lint::moved_directories(&Policy::of(&seen.config).unwrap_or_default(), &policy));
-    let tier_of = |cohort: &Cohort| {
-        Some((cohort.3.clone(), policy.select(&cohort.3, cohort.0).ok()?.map(|at| policy.tiers[at].name.clone())))
-    };
-    detail.segments =
-        summary.cohorts.iter().filter(|_| summary.itemised).take(MOST_LISTED).filter_map(tier_of).collect();
-    (detail.as_of, detail.portions, detail.assumptions) = (now, summary.portions(&policy, 0), summary.assumptions());
+    if summary.itemised {
+        for cohort in summary.cohorts.iter().take(MOST_LISTED) {
+            if let Ok(tier) = policy.select(&cohort.name, cohort.age) {
+                detail.segments.insert(cohort.name.clone(), tier.map(|at| policy.tiers[at].name.clone()));
+            }
+        }
+    }
+    detail.as_of = now;
+    detail.portions = summary.portions(&policy, 0);
+    detail.assumptions = summary.assumptions();
     detail.forecast = [30, 90, MAX_DAYS].map(|days| (days, summary.portions(&policy, days))).into();
     detail.first_overflow = summary.first_overflow(&policy, &BTreeMap::new());
     // Only a dedup table must have its consuming segments moved along.

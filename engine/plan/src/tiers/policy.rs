@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::model::{TableConfig, period, split_table_name};
+use crate::model::{TableConfig, period, split_table_name, structure::items};
 
 pub const MAX_TIERS: usize = 16;
 
@@ -59,21 +59,18 @@ pub fn tidied(pasted: &Value) -> Result<Value, String> {
 impl Tier {
     fn read(json: &Value) -> Result<Self, String> {
         let text = |key: &str| json[key].as_str().unwrap_or_default();
-        let (name, tag) = (text("name"), text("serverTag"));
+        let name = text("name");
+        let tag = text("serverTag");
+        if name.is_empty() {
+            return Err("Give every tier a name.".to_owned());
+        }
         let selector = match text("segmentSelectorType").to_ascii_lowercase().as_str() {
-            _ if name.is_empty() => return Err("Give every tier a name.".to_owned()),
             "time" => Selector::OlderThan(period(text("segmentAge")).ok_or_else(|| {
                 format!("Write the age of {name} in days, hours, minutes or seconds, like 30d or 1d12h.")
             })?),
-            "fixed" => Selector::Listed(
-                json["segmentList"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-                    .map(str::to_owned)
-                    .collect(),
-            ),
+            "fixed" => {
+                Selector::Listed(items(&json["segmentList"]).filter_map(Value::as_str).map(str::to_owned).collect())
+            }
             _ => return Err(format!("The segmentSelectorType of {name} must be time or fixed.")),
         };
         if !text("storageType").eq_ignore_ascii_case("pinot_server") {
@@ -150,47 +147,50 @@ pub fn overrides(config: &TableConfig) -> Overrides {
 pub fn check_override(tier: &str, settings: &Value) -> Result<(), String> {
     let known =
         |(key, value): (&String, &Value)| ["tableIndexConfig", "columns"].contains(&key.as_str()) && value.is_object();
-    match settings.as_object().is_some_and(|parts| parts.iter().all(known)) {
-        true => Ok(()),
-        false => {
-            Err(format!("The overrides of {tier} must be an object with \"tableIndexConfig\", \"columns\" or both."))
-        }
+    if settings.as_object().is_some_and(|parts| parts.iter().all(known)) {
+        return Ok(());
     }
+    Err(format!("The overrides of {tier} must be an object with \"tableIndexConfig\", \"columns\" or both."))
 }
 
 /// The config with this policy, and with the overrides of those tiers that it has.
 pub fn applied(config: &TableConfig, tiers: &Value, overrides: &Overrides) -> TableConfig {
     let mut changed = config.clone();
-    let forget = |holder: &mut Value, key: &str| holder.as_object_mut().map(|fields| fields.shift_remove(key));
-    // Pinot refuses even an empty list on an upsert table.
-    match tiers.get(0) {
-        Some(_) => changed.set(&["tierConfigs"], tiers.clone()),
-        None => _ = forget(&mut changed.0, "tierConfigs"),
+    if tiers.get(0).is_some() {
+        changed.set(&["tierConfigs"], tiers.clone());
+    } else {
+        // Pinot refuses even an empty list on an upsert table.
+        remove_key(&mut changed.0, "tierConfigs");
     }
-    changed.0.get_mut("tableIndexConfig").and_then(|own| forget(own, "tierOverwrites"));
-    let mut fields = config.0["fieldConfigList"].as_array().cloned().unwrap_or_default();
-    fields.iter_mut().for_each(|field| _ = forget(field, "tierOverwrites"));
-    for (tier, settings) in
-        overrides.iter().filter(|(name, _)| tiers.as_array().into_iter().flatten().any(|tier| tier["name"] == **name))
-    {
-        if let Some(own) = settings.get("tableIndexConfig") {
-            changed.set(&["tableIndexConfig", "tierOverwrites", tier], own.clone());
+    if let Some(index_config) = changed.0.get_mut("tableIndexConfig") {
+        remove_key(index_config, "tierOverwrites");
+    }
+    let mut fields: Vec<Value> = items(&config.0["fieldConfigList"]).cloned().collect();
+    for field in &mut fields {
+        remove_key(field, "tierOverwrites");
+    }
+    for (tier, settings) in overrides.iter().filter(|(name, _)| items(tiers).any(|tier| tier["name"] == **name)) {
+        if let Some(index_config) = settings.get("tableIndexConfig") {
+            changed.set(&["tableIndexConfig", "tierOverwrites", tier], index_config.clone());
         }
-        for (column, own) in settings["columns"].as_object().into_iter().flatten() {
+        for (column, column_settings) in settings["columns"].as_object().into_iter().flatten() {
             if fields.iter().all(|field| field["name"] != *column) {
-                let raw = config.0["tableIndexConfig"]["noDictionaryColumns"]
-                    .as_array()
-                    .is_some_and(|all| all.contains(&json!(column)));
-                fields.push(json!({"name": column, "encodingType": if raw { "RAW" } else { "DICTIONARY" }}));
+                let is_raw = items(&config.0["tableIndexConfig"]["noDictionaryColumns"]).any(|name| name == column);
+                fields.push(json!({"name": column, "encodingType": if is_raw { "RAW" } else { "DICTIONARY" }}));
             }
-            fields
-                .iter_mut()
-                .filter(|field| field["name"] == *column)
-                .for_each(|field| field["tierOverwrites"][tier] = own.clone());
+            for field in fields.iter_mut().filter(|field| field["name"] == *column) {
+                field["tierOverwrites"][tier] = column_settings.clone();
+            }
         }
     }
     if !fields.is_empty() {
         changed.set(&["fieldConfigList"], fields);
     }
     changed
+}
+
+fn remove_key(object: &mut Value, key: &str) {
+    if let Some(fields) = object.as_object_mut() {
+        fields.shift_remove(key);
+    }
 }

@@ -20,9 +20,31 @@ const MOST_NAMED: usize = 500;
 const HOURLY_UP_TO: i64 = 14 * DAY;
 const RATE_BASIS: i64 = 7 * DAY;
 
-/// Finished segments of about one age: the greatest age among them, how many, their bytes, and the name of a lone one.
+/// Finished segments of about one age. It is sent to the browser as an array, which is less than half the size.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cohort(pub Option<i64>, pub u64, pub u64, pub String);
+#[serde(from = "PackedCohort", into = "PackedCohort")]
+pub struct Cohort {
+    /// The greatest among them. Absent if they have no end time.
+    pub age: Option<i64>,
+    pub segments: u64,
+    pub bytes: u64,
+    /// Of a segment that is a cohort by itself, and else empty.
+    pub name: String,
+}
+
+type PackedCohort = (Option<i64>, u64, u64, String);
+
+impl From<PackedCohort> for Cohort {
+    fn from((age, segments, bytes, name): PackedCohort) -> Self {
+        Self { age, segments, bytes, name }
+    }
+}
+
+impl From<Cohort> for PackedCohort {
+    fn from(cohort: Cohort) -> Self {
+        (cohort.age, cohort.segments, cohort.bytes, cohort.name)
+    }
+}
 
 /// Servers with the same tags and the same directories, which therefore hold alike.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -79,7 +101,8 @@ impl Summary {
         policy: &Policy,
         now: Time,
     ) -> Seen<Self> {
-        let (config, segments) = (table.config.clone()?, table.segments.clone()?);
+        let config = table.config.clone()?;
+        let segments = table.segments.clone()?;
         let mut summary = Self {
             as_of: now,
             replication: config.replication(table.kind),
@@ -98,51 +121,55 @@ impl Summary {
     }
 
     fn gather(&mut self, segments: &Segments, policy: &Policy) {
-        let listed = policy
-            .tiers
-            .iter()
-            .filter_map(|tier| if let Selector::Listed(names) = &tier.selector { Some(names) } else { None });
-        let (listed, mut summed) =
-            (BTreeSet::from_iter(listed.flatten().map(String::as_str)), BTreeMap::<_, Cohort>::new());
+        let mut listed = BTreeSet::new();
+        for tier in &policy.tiers {
+            if let Selector::Listed(names) = &tier.selector {
+                listed.extend(names.iter().map(String::as_str));
+            }
+        }
+        let mut summed = BTreeMap::<_, Cohort>::new();
         for (at, name) in segments.layout().names().iter().enumerate() {
             let Some(facts) = segments.facts(at) else {
                 self.unread += 1;
                 continue;
             };
-            let (age, bytes) = (
-                facts.end_millis.get().map(|end| self.as_of.timestamp_millis() - end),
-                facts.bytes.count().unwrap_or(0),
-            );
             if !facts.status.is_complete() {
                 continue;
-            } else if self.itemised || listed.contains(name) {
-                self.cohorts.push(Cohort(age, 1, bytes, name.to_owned()));
+            }
+            let age = facts.end_millis.get().map(|end| self.as_of.timestamp_millis() - end);
+            let bytes = facts.bytes.count().unwrap_or(0);
+            if self.itemised || listed.contains(name) {
+                self.cohorts.push(Cohort { age, segments: 1, bytes, name: name.to_owned() });
                 continue;
             }
-            let key = age.map(|age| {
-                (
-                    grain(age),
-                    (age - 1).div_euclid(grain(age)),
-                    self.boundaries.iter().filter(|limit| age > **limit).count(),
-                )
-            });
-            let cohort = summed.entry(key).or_default();
-            (cohort.0, cohort.1, cohort.2) = (cohort.0.max(age), cohort.1 + 1, cohort.2.saturating_add(bytes));
+            let cohort = summed.entry(age.map(|age| self.age_group(age))).or_default();
+            cohort.age = cohort.age.max(age);
+            cohort.segments += 1;
+            cohort.bytes = cohort.bytes.saturating_add(bytes);
         }
         self.cohorts.extend(summed.into_values());
     }
 
+    /// Equal for two ages in the same hour or day, unless a tier's boundary lies between them.
+    fn age_group(&self, age: i64) -> (i64, i64, usize) {
+        let boundaries_passed = self.boundaries.iter().filter(|limit| age > **limit).count();
+        (grain(age), (age - 1).div_euclid(grain(age)), boundaries_passed)
+    }
+
     /// Absent unless the table holds at least an hour of data.
     fn recent_rate(&self) -> Option<u64> {
-        let oldest = self.cohorts.iter().filter_map(|cohort| cohort.0).max()?;
-        let basis = Some(oldest.min(RATE_BASIS)).filter(|basis| *basis >= HOUR)?;
-        let recent = self.cohorts.iter().filter(|cohort| cohort.0.is_some_and(|age| age <= basis));
-        Some((recent.map(|cohort| cohort.2 as f64).sum::<f64>() * DAY as f64 / basis as f64) as u64)
+        let oldest = self.cohorts.iter().filter_map(|cohort| cohort.age).max()?;
+        if oldest < HOUR {
+            return None;
+        }
+        let basis = oldest.min(RATE_BASIS);
+        let recent = self.cohorts.iter().filter(|cohort| cohort.age.is_some_and(|age| age <= basis));
+        Some((recent.map(|cohort| cohort.bytes as f64).sum::<f64>() * DAY as f64 / basis as f64) as u64)
     }
 
     /// Whether the cohorts are fine enough to count this policy's segments exactly.
     pub fn is_exact_for(&self, policy: &Policy) -> bool {
-        let known = |name: &String| name == "*" || self.cohorts.iter().any(|cohort| cohort.3 == *name);
+        let known = |name: &String| name == "*" || self.cohorts.iter().any(|cohort| cohort.name == *name);
         self.itemised
             || policy.tiers.iter().all(|tier| match &tier.selector {
                 Selector::OlderThan(age) => age % grain(*age) == 0 || self.boundaries.contains(age),
@@ -151,7 +178,7 @@ impl Summary {
     }
 
     pub fn with_tag<'a>(&'a self, tag: &'a str) -> impl Iterator<Item = &'a ServerGroup> {
-        self.groups.iter().filter(move |group| group.tags.iter().any(|own| own == tag))
+        self.groups.iter().filter(move |group| group.tags.iter().any(|candidate| candidate == tag))
     }
 
     pub fn servers_with(&self, tag: &str) -> u32 {

@@ -92,21 +92,22 @@ fn each_mistake_is_found_while_editing() {
     let cold = || json!([aged("cold", "7d", "c_OFFLINE")]);
     assert!(codes(cold(), |_| {}).is_empty());
     assert_eq!(codes(json!([aged("cold", "7d", "none_OFFLINE")]), |_| {}), ["tiers.too_few_servers"]);
-    assert_eq!(codes(cold(), |own| own.retention_millis = Some(7 * DAY)), ["tiers.unreachable"]);
+    assert_eq!(codes(cold(), |summary| summary.retention_millis = Some(7 * DAY)), ["tiers.unreachable"]);
     assert_eq!(codes(json!([listed("all", &["*"]), cold()[0]]), |_| {}), ["tiers.unreachable"]);
     assert_eq!(codes(json!([aged("twin", "168h", "c_OFFLINE"), cold()[0]]), |_| {}), ["tiers.unreachable"]);
-    assert_eq!(codes(cold(), |own| own.upsert = true), ["tiers.upsert"]);
-    assert_eq!(codes(cold(), |own| own.dedup_millis = Some(7 * DAY)), ["tiers.dedup"]);
-    assert_eq!(codes(cold(), |own| own.cohorts[0].0 = None), ["tiers.no_end_time"]);
+    assert_eq!(codes(cold(), |summary| summary.upsert = true), ["tiers.upsert"]);
+    assert_eq!(codes(cold(), |summary| summary.dedup_millis = Some(7 * DAY)), ["tiers.dedup"]);
+    assert_eq!(codes(cold(), |summary| summary.cohorts[0].age = None), ["tiers.no_end_time"]);
     assert_eq!(
-        codes(cold(), |own| own.groups.iter_mut().for_each(|group| group.capacity = Some(150))),
+        codes(cold(), |summary| summary.groups.iter_mut().for_each(|group| group.capacity = Some(150))),
         ["tiers.overflow"]
     );
     let mut apart = cold();
     apart[0]["tierBackendProperties"] = json!({"dataDir": "/cold"});
     assert_eq!(codes(apart.clone(), |_| {}), ["tiers.directory_unknown"]);
-    let old_loader =
-        |own: &mut Summary| own.groups.iter_mut().for_each(|group| group.directories = Some(Directories::default()));
+    let old_loader = |summary: &mut Summary| {
+        summary.groups.iter_mut().for_each(|group| group.directories = Some(Directories::default()))
+    };
     assert_eq!(codes(apart, old_loader), ["tiers.directory_unsupported"]);
 }
 
