@@ -16,19 +16,24 @@ pub fn serving(fewest: Option<u32>) -> String {
 }
 
 pub fn describe_outlook(outlook: &Outlook) -> String {
-    let tables = outlook.tables.iter().map(|one| {
-        let adds = format!("{} to add (fewest possible {})", count(one.adds, "replica"), number(one.fewest_adds));
-        [one.table.clone(), adds, size(one.bytes), serving(one.fewest_serving)]
+    let tables = outlook.tables.iter().map(|table| {
+        let adds = format!("{} to add (fewest possible {})", count(table.adds, "replica"), number(table.fewest_adds));
+        [table.table.clone(), adds, size(table.bytes), serving(table.fewest_serving)]
     });
-    let servers = outlook.servers.iter().map(|one| {
+    let servers = outlook.servers.iter().map(|impact| {
         let sizes = outlook.bytes.map(|_| {
-            format!("{} -> {}, peak {}", bytes(one.before.bytes), bytes(one.after().bytes), bytes(one.peak_bytes))
+            format!(
+                "{} -> {}, peak {}",
+                bytes(impact.before.bytes),
+                bytes(impact.after().bytes),
+                bytes(impact.peak_bytes)
+            )
         });
-        let replicas = format!("{} -> {}", number(one.before.replicas), number(one.after().replicas));
+        let replicas = format!("{} -> {}", number(impact.before.replicas), number(impact.after().replicas));
         [
-            one.server.clone(),
+            impact.server.clone(),
             replicas,
-            format!("+{} -{}", one.adds.replicas, one.drops.replicas),
+            format!("+{} -{}", impact.adds.replicas, impact.drops.replicas),
             sizes.unwrap_or_default(),
         ]
     });

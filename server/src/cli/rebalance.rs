@@ -78,19 +78,19 @@ impl Rebalance {
 }
 
 pub fn describe(detail: &RebalanceDetail) -> String {
-    let choices = detail.choices.iter().filter(|_| detail.choices.iter().any(|one| one.adds > 0)).map(|one| {
-        let verdict = one
+    let choices = detail.choices.iter().filter(|_| detail.choices.iter().any(|choice| choice.adds > 0)).map(|choice| {
+        let verdict = choice
             .recommended
             .as_ref()
             .map(|why| format!("Recommended. {why}"))
-            .or(one.blocked.then(|| "Blocked".to_owned()));
-        let steps = one.steps.map_or("very many steps".to_owned(), |steps| count(steps, "step"));
-        let result = if one.even { "even" } else { "uneven" }.to_owned();
+            .or(choice.blocked.then(|| "Blocked".to_owned()));
+        let steps = choice.steps.map_or("very many steps".to_owned(), |steps| count(steps, "step"));
+        let result = if choice.even { "even" } else { "uneven" }.to_owned();
         [
-            one.name.clone(),
-            count(one.adds, "replica"),
+            choice.name.clone(),
+            count(choice.adds, "replica"),
             steps,
-            serving(one.fewest_serving),
+            serving(choice.fewest_serving),
             result,
             verdict.unwrap_or_default(),
         ]

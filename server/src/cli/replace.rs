@@ -41,12 +41,12 @@ impl SafeToStop {
 }
 
 fn tables(report: &StopReport) -> String {
-    let rows = report.tables.iter().map(|own| {
+    let rows = report.tables.iter().map(|impact| {
         [
-            own.table.clone(),
-            count(own.held, "segment"),
-            format!("{} on their last replica", own.last),
-            format!("{} down to one", own.one_left),
+            impact.table.clone(),
+            count(impact.held, "segment"),
+            format!("{} on their last replica", impact.last),
+            format!("{} down to one", impact.one_left),
         ]
     });
     section("Tables", rows)
@@ -77,7 +77,8 @@ pub fn describe(detail: &ReplaceDetail) -> String {
     if detail.stop.servers.is_empty() {
         return String::new();
     }
-    let (with, without) = (duration(detail.seconds_with), duration(detail.seconds_without));
+    let with = duration(detail.seconds_with);
+    let without = duration(detail.seconds_without);
     format!(
         "{}\nTo fetch: {} in {}.\nA replica short for about {with} with the predownload, and {without} without it.\n{}\n{}",
         tables(&detail.stop),

@@ -10,6 +10,8 @@ mod copy_kinds;
 mod copy_streams;
 mod copy_ways;
 mod migration;
+mod moves_limits;
+mod moves_verification;
 mod picture;
 mod picture_access;
 mod planning;

@@ -1,7 +1,30 @@
 //! Rebalancing a table or a tenant, draining a server, and stopping halfway.
 
-use decant_live::{Console, Fault, Lab, Proxy, eventually};
+use decant_live::{Console, Fault, Lab, Proxy, Sample, eventually};
 use serde_json::json;
+
+/// Starts a rebalance that takes its first step, and then none for minutes. Returns the job once Pinot is at work.
+pub async fn start_at_a_crawl(console: &Console, table: &Sample) -> String {
+    let plan = console.rebalance(&format!("{table} --batch 1 --set externalViewCheckIntervalInMs=300000")).await;
+    let job = console.start(plan.id()).await;
+    console
+        .await_value(&format!("/jobs/{job}"), "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS"))
+        .await;
+    job
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_paused_rebalance_shows_that_pinot_has_stopped() {
+    let lab = Lab::shared().await;
+    let table = lab.sample_on("1 2", "offline", 0, "--days 6 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
+    lab.retag(&table, "1 4").await;
+    let job = start_at_a_crawl(&console, &table).await;
+    let paused = console.run(&format!("jobs {job} --pause")).await.json;
+    assert_eq!(paused["detail"]["tables"][0]["attempts"][0]["rebalance"]["status"], "CANCELLED", "{paused:#}");
+    assert!(!console.text(&format!("/jobs/{job}")).await.contains("IN_PROGRESS"));
+}
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
@@ -48,6 +71,7 @@ async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
     let pinot_job = cancelled["detail"]["tables"][0]["attempts"][0]["id"].as_str().unwrap();
     let status = lab.east.get(&format!("/rebalanceStatus/{pinot_job}")).await;
     assert_eq!(status["tableRebalanceProgressStats"]["status"], "CANCELLED");
+    assert_eq!(cancelled["detail"]["tables"][0]["attempts"][0]["rebalance"]["status"], "CANCELLED");
 
     let job = console.start(console.rebalance(&paced(6000)).await.id()).await;
     console

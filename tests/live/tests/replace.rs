@@ -6,12 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use decant_live::{Console, Lab, Run, decant};
+use decant_live::{Console, Fault, Lab, Proxy, Run, decant};
 use serde_json::{Value, json};
 
-const CONFIG: &str = "/zk/get?path=/east/CONFIGS/PARTICIPANT/Server_east_4";
+pub const CONFIG: &str = "/zk/get?path=/east/CONFIGS/PARTICIPANT/Server_east_4";
 
-async fn begin(console: &Console) -> String {
+pub async fn begin(console: &Console) -> String {
     let plan = console.run("replace east_4 --cluster east").await;
     assert_eq!(plan.code, 0, "{plan:#?}");
     let job = console.start(plan.id()).await;
@@ -19,7 +19,7 @@ async fn begin(console: &Console) -> String {
     job
 }
 
-async fn await_ask(console: &Console, job: &str, code: &str) -> Value {
+pub async fn await_ask(console: &Console, job: &str, code: &str) -> Value {
     console.await_value(&format!("/jobs/{job}"), "/findings/0/code", json!(code)).await
 }
 
@@ -139,7 +139,7 @@ async fn a_partial_predownload_needs_an_override_and_abandoning_puts_the_server_
         console.run(&format!("jobs {job} --{action}")).await;
         let look = async || {
             Some(lab.east.get(CONFIG).await)
-                .filter(|own| own["simpleFields"]["shutdownInProgress"] == marked)
+                .filter(|config| config["simpleFields"]["shutdownInProgress"] == marked)
                 .ok_or(action)
         };
         decant_live::eventually("the mark follows the job", look).await;
@@ -169,4 +169,41 @@ async fn a_crash_makes_its_peer_unsafe_at_once_and_the_dead_server_is_replaced()
     lab.run("swap east 4").await;
     console.await_state(&job, "verified").await;
     assert_eq!((lab.east.settled_replicas(&table.name, "OFFLINE").await["4"], check("east_1").await.code), (3, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn brokers_are_asked_about_a_table_with_a_fixed_replica_too() {
+    let lab = Lab::alone().await;
+    let table = lab.sample_on("1 4", "offline", 0, "--days 2 --rows-per-day 100").await;
+    lab.east.edit_config(&table.name, "OFFLINE", |config| config["routing"] = json!({"useFixedReplica": true})).await;
+    let proxy = Proxy::before(&lab.east.controller).await;
+    let console = Console::between(&proxy.url, &lab.west.controller).await;
+    let safe = console.run("safe-to-stop east_4 --cluster east").await;
+    assert_eq!(safe.code, 0, "{safe:#?}");
+
+    proxy.disturb(|call| if call.starts_with("GET /v2/brokers") { Fault::Fail } else { Fault::None });
+    let unknown = console.run("safe-to-stop east_4 --cluster east").await;
+    assert_eq!((unknown.code, unknown.finding_codes()[0]), (3, "stop.unknown"), "{unknown:#?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn the_old_server_goes_back_in_routing_while_its_peer_is_gone() {
+    let lab = Lab::alone().await;
+    let table = lab.sample_on("1 4", "offline", 0, "--days 2 --rows-per-day 100").await;
+    let totals = lab.east.totals(&table.name).await.unwrap();
+    let console = Console::watching(&lab).await;
+    let job = begin(&console).await;
+    console.run(&format!("jobs {job} --remedy skip-predownload")).await;
+    await_ask(&console, &job, "replace.swap").await;
+
+    lab.east.set_state("Server_east_1", "disable").await;
+    await_ask(&console, &job, "stop.last_replica").await;
+    let mark = lab.east.get(CONFIG).await["simpleFields"]["shutdownInProgress"].take();
+    lab.east.set_state("Server_east_1", "enable").await;
+    assert_eq!(mark, "false");
+    await_ask(&console, &job, "replace.swap").await;
+    assert_eq!(lab.east.totals(&table.name).await, Ok(totals));
+    console.run(&format!("jobs {job} --cancel")).await;
 }

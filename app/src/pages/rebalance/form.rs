@@ -53,12 +53,14 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceIntent) -> impl IntoView + use<> {
-    let (picture, cluster, same) = (&sight.picture, sight.cluster.clone(), |name: String| (name.clone(), name));
+    let picture = &sight.picture;
+    let cluster = sight.cluster.clone();
+    let same = |name: String| (name.clone(), name);
     let (label, hint, names): (_, _, Vec<_>) = match scope {
         "table" => (
             "Table",
             "Its replicas are spread over the servers that have its tags.",
-            picture.tables.iter().map(|one| same(one.name.clone())).collect(),
+            picture.tables.iter().map(|table| same(table.name.clone())).collect(),
         ),
         "tenant" => (
             "Tenant",
@@ -70,7 +72,7 @@ fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceInt
             (
                 "Server",
                 "It loses its tags, and its tables are rebalanced until it is empty.",
-                natural::sorted(picture.servers(), |one| &one.id).iter().map(|one| held(&one.id)).collect(),
+                natural::sorted(picture.servers(), |server| &server.id).iter().map(|server| held(&server.id)).collect(),
             )
         }
     };
@@ -83,7 +85,8 @@ fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceInt
             </Field>
         }
     });
-    let (changed, options) = (intent.options.summary().is_some(), options(&intent.options));
+    let changed = intent.options.summary().is_some();
+    let options = options(&intent.options);
     view! {
         <ServerForm action=PlanRebalance::PATH.to_owned()>
             <Hidden name="cluster" value=cluster /> <Hidden name="scope" value=scope />
@@ -101,8 +104,10 @@ fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceInt
 
 fn options(options: &Options) -> impl IntoView + use<> {
     let control = |setting: &Setting| {
-        let (name, value) = (format!("options[{}]", setting.name), options.get(setting.name).to_owned());
-        let (label, hint) = (setting.label, format!("{} ({})", setting.meaning, setting.name));
+        let name = format!("options[{}]", setting.name);
+        let value = options.get(setting.name).to_owned();
+        let label = setting.label;
+        let hint = format!("{} ({})", setting.meaning, setting.name);
         match setting.range {
             Range::Flag => view! { <Choice kind="checkbox" name=name value="true" checked={value == "true"} label=label hint=hint /> }.into_any(),
             Range::OneOf(words) => {

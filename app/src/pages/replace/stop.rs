@@ -24,14 +24,18 @@ pub async fn show(visit: Visit) -> PageResult {
     if let Some(page) = cluster::waiting(&sight, Section::Replace) {
         return Ok(page);
     }
-    let (name, typed) = (sight.cluster.clone(), visit.query("servers").unwrap_or_default().trim().to_owned());
+    let name = sight.cluster.clone();
+    let typed = visit.query("servers").unwrap_or_default().trim().to_owned();
     let report = match typed.as_str() {
         "" => None,
         servers => Some(visit.engine.safe_to_stop(&name, servers).await),
     };
     // It follows nothing, since each look asks every peer and broker.
     let page = Page::new(Section::Replace, "Replace a server", move |visit| {
-        let chosen = report.iter().flatten().next().map_or(&[][..], |report| &report.servers);
+        let chosen = match &report {
+            Some(Ok(report)) => report.servers.as_slice(),
+            _ => &[],
+        };
         let replace = (chosen.len() == 1).then(|| plan_button(&sight.cluster, &chosen[0], "primary"));
         view! {
             <Header title="Replace a server" trail=cluster::trail(&sight, &[])>{replace}</Header>
@@ -50,7 +54,12 @@ pub async fn show(visit: Visit) -> PageResult {
 fn chips(visit: &Visit, picture: &Picture, chosen: &[String]) -> Option<impl IntoView + use<>> {
     let chip = |id: &String| {
         let is_chosen = chosen.contains(id);
-        let toggled = Vec::from_iter(chosen.iter().filter(|own| *own != id).chain((!is_chosen).then_some(id)).cloned());
+        let mut toggled = chosen.to_vec();
+        if is_chosen {
+            toggled.retain(|other| other != id);
+        } else {
+            toggled.push(id.clone());
+        }
         view! { <a class="chip" href=visit.with(&[("servers", &toggled.join(","))]) aria-current=is_chosen.then_some("true")>{id.clone()}</a> }
     };
     let servers = natural::sorted(picture.servers(), |server| &server.id);
@@ -68,7 +77,8 @@ fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error
         Some(Ok(report)) => report,
     };
     let (tone, verdict) = if report.safe { (Tone::Good, "safe") } else { (Tone::Bad, "not safe") };
-    let (lead, as_of) = (format!("It is {verdict} to stop {}.", words::list(&report.servers)), report.as_of);
+    let lead = format!("It is {verdict} to stop {}.", words::list(&report.servers));
+    let as_of = report.as_of;
     let findings =
         report.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> }).collect_view();
     view! {
@@ -82,21 +92,19 @@ fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error
 }
 
 pub fn tables(visit: &Visit, cluster: &str, report: &StopReport) -> AnyView {
-    let row = |own: &Impact| {
-        let (tone, word) = match own {
+    let row = |impact: &Impact| {
+        let (tone, word) = match impact {
             Impact { only_copy: 1.., .. } => (Tone::Bad, "Data at risk"),
             Impact { last: 1.., .. } => (Tone::Bad, "Misses rows"),
             Impact { rebalancing: true, .. } => (Tone::Warn, "Rebalancing"),
             _ => (Tone::Good, "Keeps serving"),
         };
-        let counts = [own.held, own.last, own.one_left, own.only_copy, own.consuming]
+        let counts = [impact.held, impact.last, impact.one_left, impact.only_copy, impact.consuming]
             .map(|n| view! { <td class="number" class:dim=n == 0>{number(n)}</td> });
-        view! { <tr><td class="name">{visit.link(paths::table(cluster, &own.table), &own.table)}</td> <td><Tag tone=tone text=word /></td> {counts}</tr> }
+        view! { <tr><td class="name">{visit.link(paths::table(cluster, &impact.table), &impact.table)}</td> <td><Tag tone=tone text=word /></td> {counts}</tr> }
     };
-    let (rows, unshown) = (
-        report.tables.iter().take(MOST_TABLES).map(row).collect_view(),
-        report.tables.len().saturating_sub(MOST_TABLES),
-    );
+    let rows = report.tables.iter().take(MOST_TABLES).map(row).collect_view();
+    let unshown = report.tables.len().saturating_sub(MOST_TABLES);
     let body = match report.tables.is_empty() {
         true => view! { <Empty title="No table has a replica there." /> }.into_any(),
         false => view! {

@@ -161,6 +161,7 @@ impl Mover<'_> {
                 Decision::PinotGaveUp(why) => return self.pinot_gave_up(&asked, why, stalls).await,
                 Decision::GiveUp(why) => {
                     self.edit(|entry| entry.stalls = stalls);
+                    self.note(Asked::Ended).await?;
                     return Err(Error::Failed(why));
                 }
             }

@@ -34,6 +34,7 @@ pub(crate) async fn verify_tables(job: &JobContext, work: &Work) -> Result<Vec<C
     for table in &work.tables {
         tables.push(match faults(job, work, &watcher, &table.name).await {
             Ok(faults) => faults,
+            Err(error) if error.is_transient() => return Err(error),
             Err(error) => {
                 let unread = Unread::from(error);
                 TableFaults { off_target: Err(unread.clone()), view: Err(unread) }
