@@ -35,7 +35,7 @@ pub(super) fn add(api: Api) -> Api {
         let sight = sight(&call).await?;
         let halves = sight.picture.tables_called(call.param("table"));
         let half = halves.first().ok_or_else(|| Error::NotFound(sight.picture.no_table(call.param("table"))))?;
-        call.engine.edit_definition(&sight.cluster, &half.name, None).await
+        call.engine.edit_definition(&sight.cluster, &half.name, None).await.map(|draft| draft.edited)
     })
     .add("GET /clusters/{cluster}/tables/{table}/versions", Viewer, "A table's recorded definitions", versions)
     .add("POST /clusters/{cluster}/tables/{table}/versions/{number}/plan", Operator, "Plan going back to a version", go_back)
@@ -151,7 +151,7 @@ async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {
     let number =
         call.param("number").parse().map_err(|_| Error::Invalid("Name the version by its number.".to_owned()))?;
     let (cluster, table) = names(&call).await?;
-    PlanAnswer::of(&call, call.engine.plan_going_back(&call.caller, &cluster, &table, number).await?).await
+    PlanAnswer::of(&call, call.engine.plan_going_back(&call.caller, &cluster, &table, number, None).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
