@@ -65,6 +65,11 @@ pub trait OperationView: Send {
     /// What is true once the job is verified.
     fn achievement(&self) -> String;
 
+    /// Why the job's result no longer holds, once a later job has undone it.
+    fn superseded(&self, _job: &Job) -> Option<String> {
+        None
+    }
+
     /// What the job measured, to follow that.
     fn measured(&self, _job: &Job) -> Option<String> {
         None

@@ -3,7 +3,7 @@
 use decant_plan::{
     copy::{
         CopyData, CopyDetail, CopyIntent, Portion, Transfer,
-        follow_up::{FollowUpDetail, FollowUpIntent},
+        follow_up::{FollowUpDetail, FollowUpIntent, TopUpIntent},
         start_offsets,
         undo::{UndoDetail, UndoIntent},
     },
@@ -186,8 +186,24 @@ pub struct FollowUp {
 }
 
 impl FollowUp {
-    pub async fn run(self, client: &Client, operation: &'static str) -> Result<Exit, Failure> {
-        self.apply.run(client, operation, FollowUpIntent { job: self.job }, self.confirm).await
+    pub async fn deepen(self, client: &Client) -> Result<Exit, Failure> {
+        self.apply.run(client, decant_jobs::copy::DEEPEN, FollowUpIntent { job: self.job }, self.confirm).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TopUp {
+    /// Remove or replace segments although up to this many of their rows exist nowhere else
+    #[arg(long, value_name = "N")]
+    lose_rows: Option<u64>,
+    #[command(flatten)]
+    follow_up: FollowUp,
+}
+
+impl TopUp {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let FollowUp { job, confirm, apply } = self.follow_up;
+        apply.run(client, decant_jobs::copy::TOP_UP, TopUpIntent { job, lose_rows: self.lose_rows }, confirm).await
     }
 }
 
@@ -199,6 +215,9 @@ pub fn describe_follow_up(detail: &FollowUpDetail) -> String {
 pub struct Undo {
     /// The id of the copy's job
     job: String,
+    /// Drop the copy although up to this many of its rows exist nowhere else
+    #[arg(long, value_name = "N")]
+    lose_rows: Option<u64>,
     /// The name of the table to drop, which --apply needs
     #[arg(long, value_name = "TABLE")]
     confirm: Option<String>,
@@ -208,7 +227,8 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        self.apply.run(client, decant_jobs::copy::UNDO, UndoIntent { job: self.job }, self.confirm).await
+        let intent = UndoIntent { job: self.job, lose_rows: self.lose_rows };
+        self.apply.run(client, decant_jobs::copy::UNDO, intent, self.confirm).await
     }
 }
 

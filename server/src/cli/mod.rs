@@ -60,7 +60,7 @@ enum Command {
     /// Copy many tables, or a whole tenant, as one job
     Migrate(migration::Migrate),
     /// Bring an earlier copy's offline segments up to date
-    TopUp(copy::FollowUp),
+    TopUp(copy::TopUp),
     /// Give a shallow copy files of its own
     Deepen(copy::FollowUp),
     /// Compare two tables. Exits with 3 if their answers differ
@@ -160,8 +160,8 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Status(command) => command.run(&client()?).await,
         Command::Copy(command) => command.run(&client()?).await,
         Command::Migrate(command) => command.run(&client()?).await,
-        Command::TopUp(command) => command.run(&client()?, decant_jobs::copy::TOP_UP).await,
-        Command::Deepen(command) => command.run(&client()?, decant_jobs::copy::DEEPEN).await,
+        Command::TopUp(command) => command.run(&client()?).await,
+        Command::Deepen(command) => command.deepen(&client()?).await,
         Command::Compare(command) => command.run(&client()?).await,
         Command::Undo(command) => command.run(&client()?).await,
         Command::Rebalance(command) => command.run(&client()?).await,

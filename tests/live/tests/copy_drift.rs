@@ -40,7 +40,7 @@ pub async fn merge(lab: &Lab, table: &Sample, replaced: &[&String]) {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn an_offline_copy_follows_a_purge_and_a_refresh() {
+async fn an_offline_copy_follows_a_purge_and_a_refresh_once_the_old_rows_are_given_up() {
     let lab = Lab::shared().await;
     let table = lab.sample("offline", 0, "--days 6 --rows-per-day 100").await;
     let names = lab.east.segment_names(&table.name, "OFFLINE").await;
@@ -51,13 +51,16 @@ async fn an_offline_copy_follows_a_purge_and_a_refresh() {
         }
     };
     let (console, run) = copy_during(&lab, &table, "--tag hdd_OFFLINE=cold_OFFLINE", change).await;
+    assert_eq!((run.code, run.finding_codes()), (1, vec!["copy.would_lose_rows"]), "{run:#?}");
+    assert!(lab.west.segment_names(&table.name, "OFFLINE").await.contains(&names[0]));
+    let run = console.follow(run.id(), "--remedy lose_rows:200").await;
     assert!(console.text(&format!("/jobs/{}", run.verified().id())).await.contains("4 pinned segments were rebuilt"));
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [600.0, 600.0]);
 }
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_realtime_copy_follows_retention() {
+async fn a_realtime_copy_follows_deletions_once_their_rows_are_given_up() {
     let lab = Lab::shared().await;
     let table = lab.sample("realtime", 7500, "").await;
     let names = lab.east.segment_names(&table.name, "REALTIME").await;
@@ -66,7 +69,10 @@ async fn a_realtime_copy_follows_retention() {
             purge(&lab, &table, "REALTIME", oldest).await;
         }
     };
-    copy_during(&lab, &table, "", change).await.1.verified();
+    let (console, run) = copy_during(&lab, &table, "", change).await;
+    assert_eq!((run.code, run.finding_codes()), (1, vec!["copy.would_lose_rows"]), "{run:#?}");
+    let remedy = run.json["findings"][0]["action"]["key"].as_str().unwrap();
+    console.follow(run.id(), &format!("--remedy {remedy}")).await.verified();
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [6000.0, 6000.0]);
 }
 

@@ -83,6 +83,10 @@ async fn a_top_up_sends_only_what_has_changed_and_undo_still_works() {
     lab.run(&format!("push {table} --days 2 --rows-per-day 10 --prefix late")).await;
 
     let top_up = format!("top-up {} --apply --accept-warnings", copy.id());
+    let unstated = console.run(&format!("{top_up} --confirm {table}")).await;
+    assert_eq!((unstated.code, unstated.finding_codes()[0]), (3, "top_up.last_copy"), "{unstated:#?}");
+    assert_eq!(unstated.json["findings"][0]["title"], "200 rows exist only on west");
+    let top_up = format!("{top_up} --lose-rows 200");
     let unconfirmed = console.run(&top_up).await;
     assert_eq!((unconfirmed.code, &unconfirmed.json["detail"]["removes"]), (3, &json!([oldest])));
     console.run(&format!("{top_up} --confirm {table}")).await.verified();
@@ -90,4 +94,25 @@ async fn a_top_up_sends_only_what_has_changed_and_undo_still_works() {
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 470.0);
     assert_eq!(console.run(&format!("top-up {}", copy.id())).await.finding_codes(), ["top_up.nothing"]);
     console.run(&format!("undo {} --apply --confirm {table}", copy.id())).await.verified();
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_resumed_top_up_overwrites_no_segment_that_was_pushed_to_the_copy_meanwhile() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    let copy = console.copy(&table.name, &format!("{TAG} --apply")).await.verified();
+    lab.run(&format!("push {table} --days 1 --rows-per-day 10 --prefix late")).await;
+    west.disturb_uploads_after(0, Fault::Fail);
+    let top_up = console.run(&format!("top-up {} --apply", copy.id())).await;
+    assert_eq!(top_up.json["state"], "failed", "{top_up:#?}");
+
+    west.calm();
+    lab.run(&format!("push {table} --days 1 --rows-per-day 70 --prefix late --cluster west")).await;
+    let resumed = console.follow(top_up.id(), "--resume").await;
+    assert_eq!((resumed.code, resumed.finding_codes()), (1, vec!["copy.would_lose_rows"]), "{resumed:#?}");
+    let has_both = async || lab.west.totals(&table.name).await.ok().filter(|totals| totals[0] == 170.0).ok_or(());
+    decant_live::eventually("the pushed rows are still there", has_both).await;
 }

@@ -5,12 +5,15 @@ use decant_jobs::{
     copy::{DEEPEN, TOP_UP},
 };
 use decant_plan::{
-    copy::follow_up::{FollowUpDetail, FollowUpIntent},
+    copy::follow_up::{FollowUpDetail, FollowUpIntent, TopUpIntent},
     words::number,
 };
 use leptos::{prelude::*, server_fn::ServerFn};
 
-use super::review::{figures, portions};
+use super::{
+    lose_rows,
+    review::{figures, portions},
+};
 use crate::{
     islands::Reply,
     pages::operations::OperationView,
@@ -45,7 +48,10 @@ impl OperationView for FollowUpView {
 
     fn panels(&self, visit: &Visit) -> AnyView {
         let copy = visit.link(paths::job(&self.detail.copy_job), format!("job {}", self.detail.copy_job));
-        view! { {portions(&self.detail.portions)} <p class="lead">"The table was created by " {copy} "."</p> }
+        let hidden = vec![("operation", TOP_UP.to_owned()), ("job", self.detail.copy_job.clone())];
+        let choice = self.detail.rows_only_here.filter(|_| !visit.is_shared());
+        let choice = choice.map(|rows| lose_rows::panel(PlanFollowUp::PATH, hidden, rows));
+        view! { {choice} {portions(&self.detail.portions)} <p class="lead">"The table was created by " {copy} "."</p> }
             .into_any()
     }
 
@@ -69,14 +75,15 @@ pub fn button(operation: &'static str, job: &str, label: &'static str) -> AnyVie
 }
 
 #[server(prefix = "/actions", endpoint = "copy/follow-up")]
-async fn plan_follow_up(operation: String, job: String) -> Result<Reply, ServerFnError> {
+async fn plan_follow_up(operation: String, job: String, lose_rows: Option<String>) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        if ![TOP_UP, DEEPEN].contains(&operation.as_str()) {
-            return Err(Error::Invalid(format!("A copy has no follow-up {operation:?}.")));
-        }
-        Ok(Reply::Go(paths::plan(
-            &engine.make_plan(&caller, &operation, serde_json::to_value(FollowUpIntent { job })?).await?.id,
-        )))
+        let intent = match operation.as_str() {
+            TOP_UP => serde_json::to_value(TopUpIntent { job, lose_rows: lose_rows::parse(&lose_rows)? })?,
+            DEEPEN => serde_json::to_value(FollowUpIntent { job })?,
+            _ => return Err(Error::Invalid(format!("A copy has no follow-up {operation:?}."))),
+        };
+        let plan = engine.make_plan(&caller, &operation, intent).await?;
+        Ok(Reply::Go(paths::plan(&plan.id)))
     })
     .await
 }

@@ -4,6 +4,7 @@ pub mod config;
 pub mod data;
 pub mod destination;
 pub mod follow_up;
+mod lose_rows;
 pub mod migration;
 pub mod migration_review;
 pub mod review;

@@ -5,7 +5,7 @@ use decant_jobs::{
     copy::{DEEPEN, TOP_UP},
 };
 use decant_plan::{
-    copy::{CopyData, CopyDetail, Partition, Portion, SHALLOW_RISK, Transfer, steps},
+    copy::{CopyData, CopyDetail, Partition, Portion, SHALLOW_RISK, Transfer, steps, undo::Undone},
     model::{Amount, TableType},
     words::{count, number},
 };
@@ -144,7 +144,15 @@ impl OperationView for CopyView {
         }
     }
 
+    fn superseded(&self, job: &Job) -> Option<String> {
+        let Undone { undone_by } = job.detail()?;
+        Some(format!("Job {undone_by} has dropped {} from {}.", self.0.target_table, self.0.to))
+    }
+
     fn guide(&self, visit: &Visit, job: &Job) -> Option<AnyView> {
+        if self.superseded(job).is_some() {
+            return None;
+        }
         let deepen = (!visit.is_shared() && !job.state.is_open())
             .then(|| follow_up::button(DEEPEN, &job.id, "Make it deep"))
             .into_any();
@@ -154,6 +162,9 @@ impl OperationView for CopyView {
     }
 
     fn job_actions(&self, job: &Job) -> Option<AnyView> {
+        if self.superseded(job).is_some() {
+            return None;
+        }
         let (CopyDetail { from, table, to, target_table, source, .. }, id) = (&self.0, job.id.clone());
         let is_verified = job.state == JobState::Verified;
         let compare = is_verified.then(

@@ -4,8 +4,9 @@ use decant_plan::{
     copy::undo::{UndoDetail, UndoIntent},
     words::count,
 };
-use leptos::prelude::*;
+use leptos::{prelude::*, server_fn::ServerFn};
 
+use super::lose_rows;
 use crate::{
     islands::Reply,
     pages::operations::OperationView,
@@ -45,19 +46,22 @@ impl OperationView for UndoView {
             false => view! { <Table head=["Kind", "Name"]>{rows}</Table> }.into_any(),
         };
         let origin = view! { "Created by " {visit.link(paths::job(copy_job), format!("job {copy_job}"))} }.into_any();
-        view! { <Panel title="What is dropped" aside=origin>{body}</Panel> }.into_any()
+        let choice = self.0.rows_only_here.filter(|_| !visit.is_shared());
+        let choice = choice.map(|rows| lose_rows::panel(PlanUndo::PATH, vec![("job", copy_job.clone())], rows));
+        view! { {choice} <Panel title="What is dropped" aside=origin>{body}</Panel> }.into_any()
     }
 
     fn achievement(&self) -> String {
-        format!("What the copy created on {} is gone, and the source is still there.", self.0.cluster)
+        let source = if self.0.source_is_gone { "" } else { ", and the source is still there" };
+        format!("What the copy created on {} is gone{source}.", self.0.cluster)
     }
 }
 
 #[server(prefix = "/actions", endpoint = "copy/undo")]
-pub async fn plan_undo(job: String) -> Result<Reply, ServerFnError> {
+pub async fn plan_undo(job: String, lose_rows: Option<String>) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        let plan =
-            engine.make_plan(&caller, decant_jobs::copy::UNDO, serde_json::to_value(UndoIntent { job })?).await?;
+        let intent = UndoIntent { job, lose_rows: lose_rows::parse(&lose_rows)? };
+        let plan = engine.make_plan(&caller, decant_jobs::copy::UNDO, serde_json::to_value(intent)?).await?;
         Ok(Reply::Go(paths::plan(&plan.id)))
     })
     .await

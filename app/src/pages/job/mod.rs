@@ -14,7 +14,7 @@ use leptos::prelude::*;
 
 use super::{operations, share};
 use crate::{
-    ui::{FindingNotice, Header, JobTag, Moment, Notice},
+    ui::{FindingNotice, Header, JobTag, Moment, Notice, Tone},
     web::{Page, PageResult, Section, Visit, paths},
 };
 
@@ -38,7 +38,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let summary = moved
         .into_iter()
         .chain(job.message.clone())
-        .chain((job.state == JobState::Verified).then(|| operation.achievement()));
+        .chain(operation.superseded(&job).or((job.state == JobState::Verified).then(|| operation.achievement())));
     let summary = summary.collect::<Vec<_>>().join(" ");
     let page = Page::new(Section::Jobs, title, move |visit| {
         let is_signed_in = !visit.is_shared();
@@ -85,7 +85,10 @@ fn standing(
     let (achievement, measured) = (operation.achievement(), operation.measured(job));
     let message = job.message.clone().unwrap_or_default();
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();
+    let superseded = operation.superseded(job);
+    let tone = if superseded.is_some() { Tone::Plain } else { job.state.into() };
     let (lead, text) = match job.state {
+        _ if superseded.is_some() => ("Undone.".to_owned(), superseded.unwrap_or_default()),
         JobState::Running | JobState::Waiting => return None,
         JobState::Stalled if job.obstacles().next().is_some() => return None,
         JobState::Verified if skipped > 0 => {
@@ -107,5 +110,5 @@ fn standing(
         }
         JobState::Failed => ("The job stopped.".to_owned(), format!("{message} {left_behind}")),
     };
-    Some(view! { <Notice tone=job.state.into() lead=lead>{text}</Notice> })
+    Some(view! { <Notice tone=tone lead=lead>{text}</Notice> })
 }

@@ -8,7 +8,7 @@ use decant_plan::{
     words::count,
 };
 
-use super::{mover::Mover, notes, run::CopyRun};
+use super::{discard, mover::Mover, notes, run::CopyRun};
 use crate::{Error, Result, now};
 
 pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
@@ -59,6 +59,9 @@ async fn settled_segments(run: &CopyRun<'_>) -> Result<Vec<Segment>> {
 async fn delete_placeholders(run: &CopyRun<'_>) -> Result<()> {
     let (target, table) = (&run.target, run.name());
     let mut left: Vec<String> = run.job.recall(notes::PLACEHOLDERS).await?.unwrap_or_default();
+    let mut present = run.pair().target_contents(Realtime).await?;
+    present.retain(|segment| left.contains(&segment.name));
+    discard::require_spare(run, &Vec::from_iter(present.into_iter().map(|segment| (Realtime, segment)))).await?;
     for placeholder in &left {
         target.delete_segment(table, Realtime, placeholder, false).await?;
     }

@@ -104,8 +104,23 @@ pub(super) async fn pause(run: &CopyRun<'_>) -> Result<()> {
 }
 
 /// For a job that is ending, which can do no more than try. Returns whether the table has stopped consuming.
-pub(super) async fn halt(pinot: &Pinot, table: &str, job: &str) -> bool {
-    persist(|| has_halted(pinot, table, job)).await
+pub(super) async fn halt(run: &CopyRun<'_>) -> bool {
+    let attempt = || async {
+        let Halting::Undeleted(_) = begin_halt(&run.target, run.name(), &run.job.id).await? else {
+            let state = run.target.consumption(run.name()).await?;
+            return Ok(state.paused && state.consuming.is_empty());
+        };
+        let pair = run.pair();
+        let mut consuming = pair.target_contents(Realtime).await?;
+        consuming.retain(|segment| !segment.status.is_complete());
+        if pair.only_on_target(Realtime, &consuming).await?.is_empty() {
+            for segment in &consuming {
+                run.target.delete_segment(run.name(), Realtime, &segment.name, false).await?;
+            }
+        }
+        Ok(false)
+    };
+    persist(attempt).await
 }
 
 /// A parked table would go on reading its topic only to discard every row.
@@ -113,22 +128,37 @@ pub(super) async fn halt_if_parked(pinot: &Pinot, table: &str, job: &str) -> boo
     let attempt = || async {
         let configs = pinot.configs(table).await?;
         let is_parked = configs.get(&Realtime).and_then(TableConfig::row_filter) == Some(PARKING_FILTER);
-        Ok(!is_parked || has_halted(pinot, table, job).await?)
+        if !is_parked {
+            return Ok(true);
+        }
+        match begin_halt(pinot, table, job).await? {
+            Halting::Done => return Ok(true),
+            Halting::Committing => {}
+            Halting::Undeleted(empty) => {
+                for segment in &empty {
+                    pinot.delete_segment(table, Realtime, segment, false).await?;
+                }
+            }
+        }
+        Ok(false)
     };
     persist(attempt).await
 }
 
-async fn has_halted(pinot: &Pinot, table: &str, job: &str) -> Result<bool> {
+enum Halting {
+    Done,
+    Committing,
+    /// Pinot refuses to commit these segments, so they go on consuming until they are deleted.
+    Undeleted(Vec<String>),
+}
+
+async fn begin_halt(pinot: &Pinot, table: &str, job: &str) -> Result<Halting> {
     let state = pinot.consumption(table).await?;
     if state.paused && state.consuming.is_empty() {
-        return Ok(true);
+        return Ok(Halting::Done);
     }
-    if !ask_to_pause(pinot, table, job).await? {
-        for segment in &state.consuming {
-            pinot.delete_segment(table, Realtime, segment, false).await?;
-        }
-    }
-    Ok(false)
+    let commits = ask_to_pause(pinot, table, job).await?;
+    Ok(if commits { Halting::Committing } else { Halting::Undeleted(state.consuming) })
 }
 
 async fn persist<F: Future<Output = Result<bool>>>(attempt: impl Fn() -> F) -> bool {

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use super::{DEEPEN, mover::Mover, observe, run::CopyRun, transfer::side_by_side};
 use crate::{
-    Engine, Job, Result,
+    Engine, Error, Job, Result,
     operation::{Operation, erased, parse_intent},
     runner::JobContext,
 };
@@ -91,10 +91,14 @@ async fn store_files(run: &CopyRun<'_>) -> Result<()> {
     side_by_side(run, total, &todo, |kind, segment| {
         Box::pin(async move {
             let half = usize::from(kind == TableType::Realtime);
-            match originals.get(&(segment.name.clone(), segment.crc)) {
-                Some(original) => from_source[half].send(original, true).await,
-                None => from_servers[half].send(segment, true).await,
+            if let Some(original) = originals.get(&(segment.name.clone(), segment.crc)) {
+                match from_source[half].send(original, segment.crc).await {
+                    // The source has lost or changed the file, which the target's servers still have.
+                    Err(Error::Failed(_)) => {}
+                    outcome => return outcome,
+                }
             }
+            from_servers[half].send(segment, segment.crc).await
         })
     })
     .await

@@ -4,11 +4,13 @@ mod anchor;
 mod consumption;
 mod create;
 mod deepen;
+mod discard;
 mod draft;
 mod migration;
 mod mover;
 mod observe;
 mod pin;
+mod proof;
 mod replaced;
 mod resume;
 mod run;
@@ -107,6 +109,9 @@ impl Operation for CopyTable {
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
+        if key.starts_with(discard::LOSE_ROWS) {
+            return discard::accept_offered(engine, job).await;
+        }
         pin::again(engine, job, key).await
     }
 

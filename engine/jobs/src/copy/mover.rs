@@ -60,15 +60,15 @@ impl<'a> Mover<'a> {
         }
     }
 
-    fn upload<'s>(&'s self, custom_map: Option<&'s str>, replace: bool) -> Upload<'s> {
-        Upload { table: self.run.name(), kind: self.kind, custom_map, replace }
+    fn upload<'s>(&'s self, custom_map: Option<&'s str>, replaces: Option<i64>) -> Upload<'s> {
+        Upload { table: self.run.name(), kind: self.kind, custom_map, replaces }
     }
 
-    /// With `replace`, it takes the place of a segment of that name on the target.
-    pub async fn send(&self, segment: &Segment, replace: bool) -> Result<()> {
+    /// It takes the place of a segment of that name on the target only if that has the CRC in `replaces`.
+    pub async fn send(&self, segment: &Segment, replaces: Option<i64>) -> Result<()> {
         let mut attempt = 1;
         loop {
-            match self.send_once(segment, self.upload(segment.custom_map.as_deref(), replace)).await {
+            match self.send_once(segment, self.upload(segment.custom_map.as_deref(), replaces)).await {
                 // Pinot answers 500 when parallel uploads collide in updating the ideal state.
                 Err(Error::Pinot(error))
                     if attempt < ATTEMPTS && (error.is_transient() || error.status() == Some(500)) =>
@@ -97,7 +97,7 @@ impl<'a> Mover<'a> {
                 outcome => return outcome,
             }
         }
-        self.send_through_disk(&segment.name, Some(&identity), upload).await
+        self.send_through_disk(&segment.name, Some(&identity), upload, segment.crc).await
     }
 
     async fn send_as_it_is(&self, segment: &Segment, upload: Upload<'_>) -> Result<()> {
@@ -113,23 +113,29 @@ impl<'a> Mover<'a> {
             }
             return Ok(());
         }
-        if self.within_cluster {
-            return self.send_through_disk(&segment.name, None, upload).await;
+        if self.within_cluster || is_same_version(&upload, segment) {
+            return self.send_through_disk(&segment.name, None, upload, segment.crc).await;
         }
         let (pulse, name) = (Pulse::default(), &segment.name);
         pulse.watch(name, async { self.push(upload, pulse.on(self.open(name).await?)).await }).await
     }
 
     pub async fn send_anchor(&self, template: Option<&str>, identity: &Identity) -> Result<()> {
-        let upload = self.upload(None, false);
+        let upload = self.upload(None, None);
         match template {
-            Some(template) => self.send_through_disk(template, Some(identity), upload).await,
+            Some(template) => self.send_through_disk(template, Some(identity), upload, None).await,
             None => self.push(upload, archive::empty(self.run.name(), identity, now().timestamp_millis())?).await,
         }
     }
 
     /// With `identity`, it edits the archive, in which the part to edit can be anywhere.
-    async fn send_through_disk(&self, segment: &str, identity: Option<&Identity>, upload: Upload<'_>) -> Result<()> {
+    async fn send_through_disk(
+        &self,
+        segment: &str,
+        identity: Option<&Identity>,
+        upload: Upload<'_>,
+        crc: Option<i64>,
+    ) -> Result<()> {
         let spool = &self.run.job.engine.spool;
         let trouble = |error: io::Error, otherwise: fn(String) -> Error| match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::Failed(format!(
@@ -149,6 +155,17 @@ impl<'a> Mover<'a> {
                 .map_err(|error| trouble(error, Error::Interrupted))
         };
         pulse.watch(segment, save).await?;
+
+        if upload.replaces.is_some() {
+            let saved = original.clone();
+            let shape = tokio::task::spawn_blocking(move || archive::inspect(&saved)).await;
+            let shape = shape.map_err(io::Error::other).flatten().map_err(|error| trouble(error, Error::Failed))?;
+            if shape.crc != crc {
+                return Err(Error::Failed(format!(
+                    "The file of {segment} has another checksum than its record, so it replaces nothing. Reload or push it, then try again."
+                )));
+            }
+        }
 
         let identity = identity.cloned();
         let repacked = tokio::task::spawn_blocking(move || {
@@ -179,4 +196,9 @@ impl<'a> Mover<'a> {
         let meter = self.run.job.meter.clone();
         Ok(self.run.target.upload(upload, archive.metered(move |bytes| meter.add_bytes(bytes))).await?)
     }
+}
+
+/// Such an upload only stores the file. A file with other contents would overwrite the rows that are loaded.
+fn is_same_version(upload: &Upload<'_>, segment: &Segment) -> bool {
+    upload.replaces.is_some() && upload.replaces == segment.crc
 }

@@ -64,7 +64,7 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
 
 /// Leaves the target paused, and offers what can still lead to an exact copy.
 async fn give_up(run: &CopyRun<'_>, config: &TableConfig, lost: Vec<String>, has_consumed: bool) -> Result<Error> {
-    let state = match halt(&run.target, run.name(), &run.job.id).await {
+    let state = match halt(run).await {
         true => "The new table is paused.",
         false => "The new table could not be paused, so pause it in Pinot.",
     };

@@ -5,11 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::proof::TablePair;
 use crate::{Error, Result, runner::JobContext};
 use decant_pinot::Pinot;
 use decant_plan::{
     copy::{
-        CopyDetail, CopyIntent, Manifest, anchor::Anchor, derive, follow_up::Brought, name_on_target, remove_schedules,
+        CopyIntent, Manifest, anchor::Anchor, derive, loss::SegmentVersions, name_on_target, remove_schedules,
         steps::follows_stream, undo::Creations, verify::lagging_replicas,
     },
     model::{Definition, Placement, TableConfig, TableType},
@@ -36,7 +37,11 @@ pub(crate) mod notes {
     pub const COMMIT_BEFORE_PIN: &str = "commit_before_pin";
     /// The segments that were sent in place of one of the same name.
     pub const REPLACED: &str = "replaced";
-    /// A `Brought`, to which top-ups add.
+    /// The segments whose loss the job has put to the user.
+    pub const LOSS_OFFERED: &str = "loss_offered";
+    /// Those whose loss the user has chosen.
+    pub const LOSS_ACCEPTED: &str = "loss_accepted";
+    /// Every segment that the copy or its top-ups have set out to transfer.
     pub const BROUGHT: &str = "brought";
 }
 
@@ -53,12 +58,17 @@ pub(super) struct CopyRun<'a> {
 
 impl<'a> CopyRun<'a> {
     pub async fn load(job: &'a JobContext, copy_job: &str) -> Result<Self> {
-        let plan = job.engine.plan(&job.engine.job(copy_job).await?.plan_id).await?;
-        let intent: CopyIntent = job.engine.intent(&plan.id).await?;
-        let reviewed =
-            plan.detail::<CopyDetail>()?.source.ok_or_else(|| Error::Failed("The plan has no source.".to_owned()))?;
-        let (source, target) = (job.engine.pinot(&intent.from).await?, job.engine.pinot(&intent.to).await?);
+        let TablePair { intent, source, target, reviewed } = TablePair::of_copy(&job.engine, copy_job).await?;
         Ok(Self { job, copy_job: copy_job.to_owned(), intent, source, target, reviewed })
+    }
+
+    pub fn pair(&self) -> TablePair {
+        TablePair {
+            intent: self.intent.clone(),
+            source: self.source.clone(),
+            target: self.target.clone(),
+            reviewed: self.reviewed.clone(),
+        }
     }
 
     /// The table's name on the target.
@@ -113,7 +123,7 @@ impl<'a> CopyRun<'a> {
         self.job.remember(notes::MANIFEST, manifest).await
     }
 
-    pub async fn brought(&self) -> Result<Brought> {
+    pub async fn brought(&self) -> Result<SegmentVersions> {
         Ok(self.job.engine.store.note(&self.copy_job, notes::BROUGHT).await?.unwrap_or_default())
     }
 

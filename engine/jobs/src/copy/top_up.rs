@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use decant_plan::{
     copy::{
         CopyData, CopyDetail, CopyIntent,
-        follow_up::{self, FollowUpDetail, FollowUpIntent, Offered},
-        steps,
+        follow_up::{self, FollowUpDetail, Offered, TopUpIntent},
+        loss, steps,
     },
     diff::differing_paths,
     model::TableType::Offline,
@@ -16,7 +16,7 @@ use decant_plan::{
 };
 use serde_json::Value;
 
-use super::{TOP_UP, observe, pin, run::CopyRun, transfer, verify};
+use super::{TOP_UP, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
 use crate::{
     Engine, Error, Job, Result,
     operation::{Operation, erased, parse_intent},
@@ -32,13 +32,23 @@ impl Operation for TopUp {
     }
 
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let earlier = observe::earlier(engine, &parse_intent::<FollowUpIntent>(intent)?.job, &[Offline]).await?;
+        let mut intent: TopUpIntent = parse_intent(intent)?;
+        let earlier = observe::earlier(engine, &intent.job, &[Offline]).await?;
+        intent.job = earlier.job.clone();
         let copied = engine.plan(&engine.job(&earlier.job).await?.plan_id).await?.detail::<CopyDetail>()?.source;
         let source = match copied.is_some_and(|source| source.configs.contains_key(&Offline)) {
             true => offered(engine, &earlier.intent).await.map_err(Unread::from),
             false => Ok(None),
         };
-        erased(&FollowUpIntent { job: earlier.job.clone() }, follow_up::top_up(&earlier, &source))
+        let mut planned = follow_up::top_up(&earlier, &source, intent.lose_rows);
+        if planned.detail.discards.as_ref().is_some_and(|discards| !discards.is_empty()) {
+            let blocker = match TablePair::of_copy(engine, &earlier.job).await?.dependents(engine).await {
+                Ok(dependents) => loss::shallow_copies_depend(earlier.intent.target_table(), &dependents),
+                Err(unread) => Some(*unread),
+            };
+            planned.review.checks.check("No shallow copy depends on its files", blocker);
+        }
+        erased(&intent, planned)
     }
 
     async fn run(&self, job: &JobContext, step: &str) -> Result<()> {

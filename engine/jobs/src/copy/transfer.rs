@@ -6,6 +6,7 @@ use decant_plan::{
     copy::{
         Manifest,
         drift::{self, Drift},
+        loss::SegmentVersions,
         name_on_target,
     },
     model::{Amount, Segment, TableConfig, TableType},
@@ -13,65 +14,86 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{mover::Mover, pin, replaced, run::CopyRun};
+use super::{discard, mover::Mover, pin, replaced, run::CopyRun};
 use crate::{Error, Result};
 
 /// How often the source may change under one attempt.
 const MOST_ROUNDS: u32 = 5;
 
-/// The CRC of each segment on the target.
-struct Held<'a> {
-    crcs: HashMap<(TableType, String), Option<i64>>,
+/// The segments on the target, by half and name.
+struct Arrived<'a> {
+    segments: HashMap<(TableType, String), Segment>,
     table: &'a str,
 }
 
-impl<'a> Held<'a> {
+impl<'a> Arrived<'a> {
     async fn read(run: &'a CopyRun<'a>, manifest: &Manifest) -> Result<Self> {
-        let mut crcs = HashMap::new();
+        let mut segments = HashMap::new();
         for kind in manifest.segments.keys() {
-            crcs.extend(
-                run.target
-                    .segments(run.name(), *kind)
-                    .await?
-                    .segments
-                    .into_iter()
-                    .map(|own| ((*kind, own.name), own.crc)),
-            );
+            for segment in run.target.segments(run.name(), *kind).await?.segments {
+                segments.insert((*kind, segment.name.clone()), segment);
+            }
         }
-        Ok(Self { crcs, table: run.name() })
+        Ok(Self { segments, table: run.name() })
     }
 
-    fn key(&self, kind: TableType, segment: &Segment) -> (TableType, String) {
-        (kind, name_on_target(kind, &segment.name, self.table))
+    fn key(&self, kind: TableType, pinned: &Segment) -> (TableType, String) {
+        (kind, name_on_target(kind, &pinned.name, self.table))
     }
 
-    fn has(&self, kind: TableType, segment: &Segment) -> bool {
-        self.crcs.get(&self.key(kind, segment)) == Some(&segment.crc)
+    /// The target's segment of the same name, whatever it holds.
+    fn namesake(&self, kind: TableType, pinned: &Segment) -> Option<&Segment> {
+        self.segments.get(&self.key(kind, pinned))
     }
 
-    fn has_name(&self, kind: TableType, segment: &Segment) -> bool {
-        self.crcs.contains_key(&self.key(kind, segment))
+    fn has(&self, kind: TableType, pinned: &Segment) -> bool {
+        self.namesake(kind, pinned).is_some_and(|segment| segment.crc == pinned.crc)
     }
 
     fn lacks<'m>(&self, manifest: &'m Manifest) -> Vec<(TableType, &'m Segment)> {
-        manifest.by_half().filter(|(kind, segment)| !self.has(*kind, segment)).collect()
+        manifest.by_half().filter(|(kind, pinned)| !self.has(*kind, pinned)).collect()
+    }
+
+    /// Those that a pinned segment with another CRC is to take the place of.
+    fn outdated(&self, manifest: &Manifest) -> Vec<(TableType, Segment)> {
+        let lacking = self.lacks(manifest).into_iter();
+        lacking.filter_map(|(kind, pinned)| Some((kind, self.namesake(kind, pinned)?.clone()))).collect()
+    }
+
+    /// Those that an earlier pin brought, and that are pinned no longer.
+    fn obsolete(&self, manifest: &Manifest, brought: &SegmentVersions) -> Vec<(TableType, Segment)> {
+        let wanted: HashSet<_> = manifest.by_half().map(|(kind, pinned)| self.key(kind, pinned)).collect();
+        let mut obsolete = Vec::new();
+        for (key, segment) in &self.segments {
+            if !wanted.contains(key) && brought.contains(&(segment.name.clone(), segment.crc)) {
+                obsolete.push((key.0, segment.clone()));
+            }
+        }
+        obsolete.sort_by(|(_, a), (_, b)| a.name.cmp(&b.name));
+        obsolete
     }
 }
 
 pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
+    let builds_on_history = run.reviewed.realtime().is_some_and(TableConfig::builds_on_history);
     for _ in 0..MOST_ROUNDS {
         let manifest = run.manifest().await?;
-        let sent = match send_missing(run, &manifest).await {
+        let before = Arrived::read(run, &manifest).await?;
+        let doomed = [before.outdated(&manifest), before.obsolete(&manifest, &run.brought().await?)].concat();
+        discard::require_spare(run, &doomed).await?;
+
+        // A segment that cannot be sent may have left the source, which the drift then explains.
+        let sent = match send_missing(run, &manifest, &before).await {
             Err(error) if error.is_transient() => return Err(error),
             sent => sent,
         };
-        let held = Held::read(run, &manifest).await?;
-        let builds_on_history = run.reviewed.realtime().is_some_and(TableConfig::builds_on_history);
-        let has_arrived = |kind, segment: &Segment| held.has(kind, segment);
-        match drift::follow(&manifest, &pin::look(run).await?, builds_on_history, has_arrived) {
+        let source_now = pin::look(run).await?;
+        let arrived = Arrived::read(run, &manifest).await?;
+        match drift::follow(&manifest, &source_now, builds_on_history, |kind, pinned| arrived.has(kind, pinned)) {
             Drift::None => {
-                sent.and_then(|()| require_all(&held, &manifest))?;
-                return finish(run, &manifest, &held).await;
+                sent?;
+                require_all(&arrived, &manifest)?;
+                return remove_obsolete(run, &manifest, &arrived).await;
             }
             // What it would remove then has not been reviewed, and a new plan costs only the difference.
             Drift::Followed(_, why) | Drift::Lost(why) if run.is_follow_up() => {
@@ -89,14 +111,15 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     ))
 }
 
-async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest) -> Result<()> {
-    let (held, movers) = (&Held::read(run, manifest).await?, &Mover::from_source(run));
-    let todo = held.lacks(manifest);
-    let known = todo.iter().filter(|(kind, segment)| held.has_name(*kind, segment));
-    replaced::note(run, known.map(|(kind, segment)| held.key(*kind, segment)).collect()).await?;
+async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>) -> Result<()> {
+    let outdated = arrived.outdated(manifest).into_iter();
+    replaced::note(run, outdated.map(|(kind, segment)| (kind, segment.name)).collect()).await?;
+    let todo = arrived.lacks(manifest);
     let total = manifest.all_segments().count() as u64;
-    side_by_side(run, total, &todo, |kind, segment| {
-        Box::pin(movers[usize::from(kind == TableType::Realtime)].send(segment, held.has_name(kind, segment)))
+    let movers = &Mover::from_source(run);
+    side_by_side(run, total, &todo, |kind, pinned| {
+        let replaces = arrived.namesake(kind, pinned).and_then(|segment| segment.crc);
+        Box::pin(movers[usize::from(kind == TableType::Realtime)].send(pinned, replaces))
     })
     .await
 }
@@ -120,33 +143,32 @@ pub(super) async fn side_by_side<'s>(
     stream::iter(transfers.collect::<Vec<_>>()).buffer_unordered(run.intent.parallel() as usize).try_collect().await
 }
 
-fn require_all(held: &Held, manifest: &Manifest) -> Result<()> {
-    let (differing, unlisted): (Vec<_>, Vec<_>) =
-        held.lacks(manifest).into_iter().partition(|(kind, own)| held.has_name(*kind, own));
-    match (differing.is_empty(), unlisted.len()) {
-        (true, 0) => Ok(()),
-        (true, left) => {
-            Err(Error::Interrupted(format!("The target does not list {} yet.", count(left, "uploaded segment"))))
-        }
-        _ => Err(Error::Failed(format!(
+fn require_all(arrived: &Arrived, manifest: &Manifest) -> Result<()> {
+    let differing = arrived.outdated(manifest);
+    if !differing.is_empty() {
+        return Err(Error::Failed(format!(
             "The file of {} has another checksum than the source records for it. Reload or push it there, then try again.",
             words::list(differing.iter().map(|(_, segment)| &segment.name))
-        ))),
+        )));
+    }
+    match arrived.lacks(manifest).len() {
+        0 => Ok(()),
+        left => Err(Error::Interrupted(format!("The target does not list {} yet.", count(left, "uploaded segment")))),
     }
 }
 
-/// Removes what an earlier pin brought and the source no longer has.
-async fn finish(run: &CopyRun<'_>, manifest: &Manifest, held: &Held<'_>) -> Result<()> {
-    let wanted: HashSet<_> = manifest.by_half().map(|(kind, segment)| held.key(kind, segment)).collect();
-    let (brought, mut removed) = (run.brought().await?, 0);
-    for (key, crc) in &held.crcs {
-        if !wanted.contains(key) && brought.contains(&(key.1.clone(), *crc)) {
-            run.target.delete_segment(run.name(), key.0, &key.1, true).await?;
-            removed += 1;
+async fn remove_obsolete(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>) -> Result<()> {
+    let brought = run.brought().await?;
+    let obsolete = arrived.obsolete(manifest, &brought);
+    if !obsolete.is_empty() {
+        discard::require_spare(run, &obsolete).await?;
+        // Pinot deletes by name alone, and the proof has taken a while.
+        let mut unchanged = Arrived::read(run, manifest).await?.obsolete(manifest, &brought);
+        unchanged.retain(|segment| obsolete.contains(segment));
+        for (kind, segment) in &unchanged {
+            run.target.delete_segment(run.name(), *kind, &segment.name, true).await?;
         }
+        run.job.event(format!("Removed {} that the source no longer has", count(unchanged.len(), "segment"))).await?;
     }
-    if removed > 0 {
-        run.job.event(format!("Removed {} that the source no longer has", count(removed, "segment"))).await?;
-    }
-    run.job.event(format!("The target has all {}", count(wanted.len(), "segment"))).await
+    run.job.event(format!("The target has all {}", count(manifest.all_segments().count(), "segment"))).await
 }

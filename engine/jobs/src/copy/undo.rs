@@ -1,26 +1,35 @@
-//! Removes what a copy created.
+//! Removes what a copy created, unless rows would be lost with it.
+
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use decant_plan::{
     copy::{
-        CopyDetail,
-        follow_up::Brought,
-        undo::{self, CopyRecord, Creations, TargetTable, UndoDetail, UndoIntent, UndoSnapshot},
+        CopyDetail, loss,
+        undo::{self, CopyRecord, Creations, Stakes, TargetTable, UndoDetail, UndoIntent, UndoSnapshot, Undone},
     },
     diff::differing_paths,
-    model::TableType,
+    finding::{Finding, Level},
+    model::{Segment, SegmentStatus, TableType},
     receipt::Check,
     review::Planned,
     seen::Unread,
 };
 use serde_json::Value;
 
-use super::{UNDO, notes};
+use super::{
+    UNDO, notes,
+    proof::{self, TablePair, unreadable},
+};
 use crate::{
-    Engine, Error, Job, Result,
+    Engine, Error, Job, Result, Topic,
+    job::Report,
     operation::{Operation, erased, parse_intent},
     runner::JobContext,
 };
+
+/// The note of how many rows went with each half, which count against those that the user chose to lose.
+const ROWS_LOST: &str = "rows_lost";
 
 pub(crate) struct UndoCopy;
 
@@ -31,15 +40,15 @@ impl Operation for UndoCopy {
     }
 
     async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let copy = copy_record(engine, &parse_intent::<UndoIntent>(intent)?.job).await?;
-        let intent = UndoIntent { job: copy.job.clone() };
-        let (source_exists, target) = tokio::join!(source_exists(engine, &copy), target(engine, &copy));
-        let seen = UndoSnapshot {
-            copy,
-            source_exists: source_exists.map_err(Unread::from),
-            target: target.map_err(Unread::from),
+        let mut intent: UndoIntent = parse_intent(intent)?;
+        let copy = copy_record(engine, &intent.job).await?;
+        intent.job = copy.job.clone();
+        let target = target(engine, &copy).await.map_err(Unread::from);
+        let stakes = match &target {
+            Ok(target) => stakes(engine, &copy, &copy.created.still_there(&target.created_at)).await,
+            Err(_) => Stakes::default(),
         };
-        erased(&intent, undo::plan(&seen))
+        erased(&intent, undo::plan(&UndoSnapshot { copy, target, stakes }, &intent))
     }
 
     async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
@@ -49,9 +58,10 @@ impl Operation for UndoCopy {
     }
 
     fn left_behind(&self, job: &Job) -> String {
-        match job.has_begun(undo::DROP) {
-            true => "What has been dropped stays dropped. Undo the copy again to remove the rest.".to_owned(),
-            false => "Nothing has been dropped.".to_owned(),
+        if job.has_begun(undo::DROP) {
+            "What has been dropped stays dropped. Undo the copy again to remove the rest.".to_owned()
+        } else {
+            "Nothing has been dropped.".to_owned()
         }
     }
 }
@@ -59,17 +69,18 @@ impl Operation for UndoCopy {
 async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
     let job = super::ended(engine, job_id).await?;
     let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
-    let brought: Brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
-    let segments = brought.into_iter().map(|(name, _)| name).collect();
+    let brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
     let mut created: Creations = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
     // The job may have ended between its request for a table and the note of the result.
     let requested = engine.store.note::<Option<TableType>>(&job.id, notes::CREATING).await?.flatten();
-    if let Some(kind) = requested.filter(|kind| !created.tables.contains_key(kind)) {
-        let at = engine.pinot(&to).await?.creation_times(&target_table).await?.remove(&kind);
-        let lifetime = (job.started_at, job.finished_at.unwrap_or(job.started_at));
-        created.tables.extend(at.filter(|at| undo::was_created_during(at, lifetime)).map(|at| (kind, at)));
+    if let Some(kind) = requested
+        && !created.tables.contains_key(&kind)
+        && let Some(at) = engine.pinot(&to).await?.creation_times(&target_table).await?.remove(&kind)
+        && undo::was_created_during(&at, job.started_at, job.finished_at.unwrap_or(job.started_at))
+    {
+        created.tables.insert(kind, at);
     }
-    Ok(CopyRecord { job: job.id, from, table, to, target_table, created, segments })
+    Ok(CopyRecord { job: job.id, from, table, to, target_table, created, brought })
 }
 
 /// Every half that was copied must still be there.
@@ -79,56 +90,136 @@ async fn source_exists(engine: &Engine, copy: &CopyRecord) -> Result<bool> {
 }
 
 async fn target(engine: &Engine, copy: &CopyRecord) -> Result<TargetTable> {
-    let (pinot, name) = (engine.pinot(&copy.to).await?, &copy.target_table);
+    let pinot = engine.pinot(&copy.to).await?;
+    let name = &copy.target_table;
     let (created_at, schema) = tokio::try_join!(pinot.creation_times(name), pinot.schema(name))?;
-    let made: Option<Value> = engine.store.note(&copy.job, notes::SCHEMA).await?;
-    let schema_unchanged = made.zip(schema.as_ref()).is_some_and(|(made, now)| differing_paths(&made, now).is_empty());
-    let mut table =
-        TargetTable { schema_exists: schema.is_some(), schema_unchanged, created_at, ..TargetTable::default() };
-    for kind in table.created_at.keys() {
-        table.segments.insert(*kind, pinot.segments(name, *kind).await?.segments);
+    let mut segments = BTreeMap::new();
+    for kind in created_at.keys() {
+        segments.insert(*kind, pinot.segments(name, *kind).await?.segments);
     }
-    Ok(table)
+    let schema_unchanged = is_schema_unchanged(engine, copy, schema.as_ref()).await?;
+    Ok(TargetTable { schema_exists: schema.is_some(), schema_unchanged, created_at, segments })
+}
+
+async fn is_schema_unchanged(engine: &Engine, copy: &CopyRecord, present: Option<&Value>) -> Result<bool> {
+    let made: Option<Value> = engine.store.note(&copy.job, notes::SCHEMA).await?;
+    Ok(made.zip(present).is_some_and(|(made, present)| differing_paths(&made, present).is_empty()))
+}
+
+/// What dropping these halves would destroy.
+async fn stakes(engine: &Engine, copy: &CopyRecord, halves: &BTreeMap<TableType, String>) -> Stakes {
+    match read_stakes(engine, copy, halves).await {
+        Ok(stakes) => stakes,
+        Err(blocker) => Stakes { unread: vec![*blocker], ..Stakes::default() },
+    }
+}
+
+async fn read_stakes(
+    engine: &Engine,
+    copy: &CopyRecord,
+    halves: &BTreeMap<TableType, String>,
+) -> Result<Stakes, Box<Finding>> {
+    let on_source = |error| unreadable(&copy.from, error);
+    let on_target = |error| unreadable(&copy.to, error);
+    let source_is_gone = !source_exists(engine, copy).await.map_err(on_source)?;
+    let mut stakes = Stakes { source_is_gone, ..Stakes::default() };
+    if halves.is_empty() {
+        return Ok(stakes);
+    }
+    let pair = TablePair::of_copy(engine, &copy.job).await.map_err(on_target)?;
+    stakes.dependents = pair.dependents(engine).await?;
+    for kind in halves.keys() {
+        let earlier = pair.target_contents(*kind).await.map_err(on_target)?;
+        let source = pair.source_contents(*kind, &earlier).await.map_err(on_source)?;
+        let latest = pair.target.segments(&copy.target_table, *kind).await.map_err(|error| on_target(error.into()))?;
+        stakes.lost.insert(*kind, source.lacks(&with_latest_pushes(earlier, latest.segments)));
+    }
+    Ok(stakes)
+}
+
+/// Reading the source takes a while. Rows that the target consumed meanwhile were in the stream a moment ago, but a
+/// segment that was pushed meanwhile may be nowhere else.
+fn with_latest_pushes(earlier: Vec<Segment>, latest: Vec<Segment>) -> Vec<Segment> {
+    let pushed = latest.into_iter().filter(|segment| segment.status == SegmentStatus::Uploaded);
+    let by_name: BTreeMap<String, Segment> =
+        earlier.into_iter().chain(pushed).map(|segment| (segment.name.clone(), segment)).collect();
+    by_name.into_values().collect()
 }
 
 async fn drop_created(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
-    let (pinot, name) = (job.engine.pinot(&detail.cluster).await?, &detail.table);
-    if !source_exists(&job.engine, copy).await? {
-        return Err(Error::Failed(format!(
-            "{} no longer exists on {}, so Decant keeps the copy.",
-            copy.table, copy.from
-        )));
-    }
-    let present = pinot.creation_times(name).await?;
-    for (kind, _) in detail.drops.tables.iter().filter(|(kind, at)| present.get(kind) == Some(at)) {
-        pinot.drop_table(name, *kind).await?;
-        job.event(format!("Dropped {}", kind.suffixed(name))).await?;
+    let pinot = job.engine.pinot(&detail.cluster).await?;
+    let name = &detail.table;
+    for kind in detail.drops.tables.keys().rev() {
+        let halves = detail.drops.still_there(&pinot.creation_times(name).await?);
+        if halves.contains_key(kind) {
+            require_no_loss(job, copy, &halves).await?;
+            pinot.drop_table(name, *kind).await?;
+            job.event(format!("Dropped {}", kind.suffixed(name))).await?;
+        }
     }
     if !detail.drops.tables.is_empty() {
         job.engine.store.record_sightings(&detail.cluster, std::slice::from_ref(name)).await?;
+        mark_undone(job, copy).await?;
     }
     if detail.drops.schema && pinot.creation_times(name).await?.is_empty() {
+        let Some(schema) = pinot.schema(name).await? else { return Ok(()) };
+        if !is_schema_unchanged(&job.engine, copy, Some(&schema)).await? {
+            return Err(Error::Failed(format!(
+                "The schema {name} on {} has been changed since the plan, so Decant keeps it.",
+                detail.cluster
+            )));
+        }
         pinot.drop_schema(name).await?;
         job.event("Dropped the schema").await?;
     }
     Ok(())
 }
 
+/// Makes the plan's proof again, for the halves that are left.
+async fn require_no_loss(job: &JobContext, copy: &CopyRecord, halves: &BTreeMap<TableType, String>) -> Result<()> {
+    let intent: UndoIntent = job.intent().await?;
+    let mut rows_lost: BTreeMap<TableType, u64> = job.recall(ROWS_LOST).await?.unwrap_or_default();
+    rows_lost.retain(|kind, _| !halves.contains_key(kind));
+    let lose_rows = intent.lose_rows.map(|stated| stated.saturating_sub(rows_lost.values().sum()));
+
+    let stakes = stakes(&job.engine, copy, halves).await;
+    if let Some(unread) = stakes.unread.first() {
+        return Err(proof::not_yet(unread));
+    }
+    if let Some(blocker) = undo::judge(copy, &stakes, lose_rows).at(Level::Blocker).next() {
+        return Err(proof::stop(job, blocker.clone()).await);
+    }
+    for (kind, lost) in &stakes.lost {
+        rows_lost.insert(*kind, loss::total_rows(lost).unwrap_or(0));
+    }
+    job.remember(ROWS_LOST, &rows_lost).await
+}
+
+/// The copy's own page would go on saying that the table is there.
+async fn mark_undone(job: &JobContext, copy: &CopyRecord) -> Result<()> {
+    let undone = Undone { undone_by: job.id.clone() };
+    let report = Report { obstacles: Vec::new(), detail: Some(serde_json::to_value(undone)?) };
+    job.engine.store.set_report(&copy.job, &report).await?;
+    job.engine.changes.announce(Topic::Job(&copy.job));
+    Ok(())
+}
+
 async fn verify(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
     let found = target(&job.engine, copy).await.map_err(Unread::from);
-    let gone = |name: String, remains: &dyn Fn(&TargetTable) -> bool| {
-        Check::that(name, "Gone")
-            .judge(&found, |table| if remains(table) { Err("Still there".into()) } else { Ok("Gone".into()) })
-    };
-    let source = source_exists(&job.engine, copy).await.map_err(Unread::from);
-    let mut checks: Vec<Check> = (detail.drops.tables.iter())
-        .map(|(kind, at)| gone(format!("{} table", kind.label()), &|table| table.created_at.get(kind) == Some(at)))
-        .collect();
-    checks.extend(detail.drops.schema.then(|| gone("Schema".to_owned(), &|table| table.schema_exists)));
-    let expected = format!("{} exists on {}", copy.table, copy.from);
-    checks.push(
-        Check::that("Source table", expected)
-            .judge(&source, |exists| if *exists { Ok("It does".into()) } else { Err("It is gone".into()) }),
-    );
+    let gone = |remains: bool| if remains { Err("Still there".to_owned()) } else { Ok("Gone".to_owned()) };
+    let mut checks = Vec::new();
+    for (kind, created_at) in &detail.drops.tables {
+        let check = Check::that(format!("{} table", kind.label()), "Gone");
+        checks.push(check.judge(&found, |table| gone(table.created_at.get(kind) == Some(created_at))));
+    }
+    if detail.drops.schema {
+        checks.push(Check::that("Schema", "Gone").judge(&found, |table| gone(table.schema_exists)));
+    }
+    if !detail.source_is_gone {
+        let source = source_exists(&job.engine, copy).await.map_err(Unread::from);
+        let check = Check::that("Source table", format!("{} exists on {}", copy.table, copy.from));
+        checks
+            .push(check.judge(&source, |exists| if *exists { Ok("It does".into()) } else { Err("It is gone".into()) }));
+    }
     job.file_receipt(checks).await
 }

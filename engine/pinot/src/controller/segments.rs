@@ -45,8 +45,9 @@ pub struct Upload<'a> {
     pub table: &'a str,
     pub kind: TableType,
     pub custom_map: Option<&'a str>,
-    /// Otherwise a segment of that name stays as it is, which is no error. So compare checksums afterwards.
-    pub replace: bool,
+    /// The CRC of the segment of that name that it may take the place of. Any other stays as it is, which is no
+    /// error, so compare checksums afterwards.
+    pub replaces: Option<i64>,
 }
 
 impl Upload<'_> {
@@ -54,14 +55,19 @@ impl Upload<'_> {
         Request::post(path)
             .query("tableName", self.table)
             .query("tableType", self.kind)
-            .query("allowRefresh", self.replace)
+            .query("allowRefresh", self.replaces.is_some())
             .timeout(ARCHIVE_TIMEOUT)
     }
 
     fn headers(&self) -> Vec<(&'static str, String)> {
-        Vec::from_iter(
-            self.custom_map.and_then(|map| custom_map_header("UPDATE", map)).map(|value| (CUSTOM_MAP, value)),
-        )
+        let mut headers = Vec::new();
+        if let Some(value) = self.custom_map.and_then(|map| custom_map_header("UPDATE", map)) {
+            headers.push((CUSTOM_MAP, value));
+        }
+        if let Some(crc) = self.replaces {
+            headers.push(("If-Match", crc.to_string()));
+        }
+        headers
     }
 }
 
@@ -192,10 +198,12 @@ impl Pinot {
         let mut map: serde_json::Map<String, Value> =
             current.custom_map.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         map.shift_remove("RefreshSegmentTask.time");
-        let mut headers = vec![("REFRESH_ONLY", "true".to_owned())];
-        headers.extend(current.crc.map(|crc| ("If-Match", crc.to_string())));
+        let crc = current.crc.ok_or_else(|| PinotError::Unusable(format!("{} has no recorded CRC.", current.name)))?;
+        let upload = Upload { table, kind, custom_map: None, replaces: Some(crc) };
+        let mut headers = upload.headers();
+        headers.push(("REFRESH_ONLY", "true".to_owned()));
         headers.extend(custom_map_header("REPLACE", &Value::from(map).to_string()).map(|value| (CUSTOM_MAP, value)));
-        self.push(Upload { table, kind, custom_map: None, replace: true }, archive, headers).await
+        self.push(upload, archive, headers).await
     }
 
     async fn push(&self, upload: Upload<'_>, archive: Archive, headers: Vec<(&str, String)>) -> Result<()> {
@@ -230,7 +238,7 @@ impl Pinot {
 
 fn there_already_is_fine(outcome: Result<()>) -> Result<()> {
     match outcome {
-        Err(PinotError::Status { status: 409, .. }) => Ok(()),
+        Err(PinotError::Status { status: 409 | 412, .. }) => Ok(()),
         other => other,
     }
 }

@@ -1,21 +1,22 @@
 //! Plans work on an earlier copy: topping it up with what has changed, and making a shallow one deep.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CopyIntent, Portion, Transfer, steps};
+use super::{
+    CopyIntent, Portion, Transfer,
+    loss::{self, OnlyCopy, SegmentVersions},
+    steps,
+};
 use crate::{
     finding::Finding,
     model::{Amount, Segment},
     review::{Call, Lock, Planned, Review, Step},
     seen::Seen,
-    words::count,
+    words::{self, count},
 };
-
-/// The target's name and the CRC of every segment that a copy or its top-ups have set out to transfer.
-pub type Brought = BTreeSet<(String, Option<i64>)>;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,10 +25,21 @@ pub struct FollowUpIntent {
     pub job: String,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TopUpIntent {
+    /// The id of the copy job.
+    pub job: String,
+    /// Remove or replace segments although up to this many of their rows exist nowhere else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lose_rows: Option<u64>,
+}
+
 pub struct Earlier {
     pub job: String,
     pub intent: CopyIntent,
-    pub brought: Brought,
+    /// Every segment that the copy or its top-ups have set out to transfer.
+    pub brought: SegmentVersions,
     /// Absent if the table that it created has been dropped.
     pub target: Seen<Option<Held>>,
 }
@@ -55,6 +67,12 @@ pub struct FollowUpDetail {
     pub transferred: Amount,
     /// The segments that the target loses, because the source has.
     pub removes: Vec<String>,
+    /// Those, and the ones that are replaced. A plan without the list covers whatever Decant has brought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discards: Option<SegmentVersions>,
+    /// Their rows, if there are any and their number is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows_only_here: Option<u64>,
 }
 
 impl Earlier {
@@ -94,7 +112,7 @@ fn portion(what: &str, arrives: bool, fate: &str, segments: &[&Segment]) -> Opti
 }
 
 /// `earlier` holds the target's offline segments, and `source` is absent if it has no offline half.
-pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>) -> Planned<FollowUpDetail> {
+pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>, lose_rows: Option<u64>) -> Planned<FollowUpDetail> {
     let (CopyIntent { from, to, table, .. }, name) = (&earlier.intent, earlier.intent.target_table());
     let (mut plan, held) = earlier.outline(format!("Top up {name} on {to} from {from}"));
     let checks = &mut plan.review.checks;
@@ -123,7 +141,11 @@ pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>) -> Planned<Foll
         differing.iter().partition(|own| on_target.contains_key(&own.name));
     let unmatched = held.segments.iter().filter(|own| on_source.get(&own.name) != Some(&own.crc));
     let (ours, foreign): (Vec<&Segment>, Vec<&Segment>) = unmatched.partition(|own| earlier.has_brought(own));
-    let removed: Vec<&Segment> = ours.into_iter().filter(|own| !on_source.contains_key(&own.name)).collect();
+    let removed: Vec<&Segment> =
+        ours.iter().copied().filter(|segment| !on_source.contains_key(&segment.name)).collect();
+    let lost: Vec<OnlyCopy> =
+        ours.iter().copied().filter(|segment| !loss::holds_nothing(segment)).map(OnlyCopy::whole).collect();
+    checks.check("No row is lost", lost_rows(&lost, to, lose_rows));
 
     checks.check(
         "The copy holds only what Decant brought",
@@ -192,9 +214,26 @@ pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>) -> Planned<Foll
         portions: portions.into_iter().flatten().collect(),
         transferred: Amount::of(differing),
         removes: removed.iter().map(|segment| segment.name.clone()).collect(),
+        discards: Some(ours.iter().map(|segment| (segment.name.clone(), segment.crc)).collect()),
+        rows_only_here: loss::total_rows(&lost).filter(|rows| *rows > 0),
         ..plan.detail
     };
     plan
+}
+
+fn lost_rows(lost: &[OnlyCopy], cluster: &str, lose_rows: Option<u64>) -> Option<Finding> {
+    if lost.is_empty() {
+        return None;
+    }
+    let headline = loss::headline(lost, cluster);
+    let finding = if loss::is_accepted(lost, lose_rows) {
+        Finding::warning("top_up.loses_rows", format!("{headline}, and will be lost"))
+            .remedy("The job removes or replaces these segments, and no others.")
+    } else {
+        Finding::blocker("top_up.last_copy", headline).remedy(loss::how_to_accept(lost, lose_rows))
+    };
+    let cause = format!("The source has purged, merged or replaced {}, and a top-up would too.", words::list(lost));
+    Some(finding.because(cause).about(lost))
 }
 
 /// `earlier` holds the segments of both halves.

@@ -8,6 +8,7 @@ mod definition;
 pub mod drift;
 pub mod follow_up;
 mod intent;
+pub mod loss;
 mod manifest;
 pub mod migration;
 mod range;

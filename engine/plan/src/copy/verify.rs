@@ -19,7 +19,7 @@ use crate::{
     words::{self, count, number},
 };
 
-pub(super) fn past_retention(segment: &Segment, retention_millis: Option<i64>, now: Time) -> bool {
+pub fn past_retention(segment: &Segment, retention_millis: Option<i64>, now: Time) -> bool {
     segment
         .end_millis
         .zip(retention_millis)

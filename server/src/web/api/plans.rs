@@ -55,7 +55,7 @@ impl JsonSchema for PlanRequest {
         use decant_jobs as names;
         let intents = [
             (names::copy::OPERATION, schemas.subschema_for::<copy::CopyIntent>()),
-            (names::copy::TOP_UP, schemas.subschema_for::<copy::follow_up::FollowUpIntent>()),
+            (names::copy::TOP_UP, schemas.subschema_for::<copy::follow_up::TopUpIntent>()),
             (names::copy::DEEPEN, schemas.subschema_for::<copy::follow_up::FollowUpIntent>()),
             (names::copy::MIGRATE, schemas.subschema_for::<copy::migration::MigrationIntent>()),
             (names::copy::UNDO, schemas.subschema_for::<copy::undo::UndoIntent>()),

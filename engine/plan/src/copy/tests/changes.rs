@@ -56,8 +56,10 @@ fn a_merge_or_a_deletion_within_a_partition_stops_the_copy() {
 
 #[test]
 fn a_top_up_brings_the_difference_and_never_overwrites_the_targets_own_work() {
-    let plan = |held: &[(&str, i64)]| {
-        let segments = |all: &[(&str, i64)]| Vec::from_iter(all.iter().map(|(name, crc)| pushed(name, *crc)));
+    let plan = |held: &[(&str, i64)], lose_rows| {
+        let segments = |all: &[(&str, i64)]| {
+            Vec::from_iter(all.iter().map(|(name, crc)| Segment { rows: Some(10), ..pushed(name, *crc) }))
+        };
         let earlier = Earlier {
             job: "1".to_owned(),
             intent: World::new().intent,
@@ -65,13 +67,19 @@ fn a_top_up_brings_the_difference_and_never_overwrites_the_targets_own_work() {
             target: Ok(Some(Held { segments: segments(held), is_shallow: false })),
         };
         let segments = segments(&[("same", 1), ("changed", 2), ("new", 1)]);
-        top_up(&earlier, &Ok(Some(Offered { segments, schema_differences: Vec::new() })))
+        top_up(&earlier, &Ok(Some(Offered { segments, schema_differences: Vec::new() })), lose_rows)
     };
-    let planned = plan(&[("same", 1), ("changed", 1), ("gone", 1)]);
+    let held = [("same", 1), ("changed", 1), ("gone", 1)];
+    for too_few in [None, Some(19)] {
+        let blocker = plan(&held, too_few).review.checks.findings.remove(0);
+        assert_eq!((&*blocker.code, &*blocker.title), ("top_up.last_copy", "20 rows exist only on west"));
+    }
+    let planned = plan(&held, Some(20));
+    assert!(!planned.review.checks.any(crate::finding::Level::Blocker));
     assert_eq!((planned.detail.transferred.segments, &*planned.detail.removes), (2, &["gone".to_owned()][..]));
     assert_eq!(planned.review.confirmation.as_deref(), Some("orders"));
     for foreign in [("changed", 3), ("other", 1)] {
-        assert_eq!(plan(&[foreign]).review.checks.findings[0].code, "top_up.foreign_segments");
+        assert_eq!(plan(&[foreign], Some(20)).review.checks.findings[0].code, "top_up.foreign_segments");
     }
 }
 

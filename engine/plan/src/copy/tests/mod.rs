@@ -2,6 +2,7 @@
 
 mod changes;
 mod findings;
+mod loss;
 mod proof;
 mod target_config;
 mod watermarks;
