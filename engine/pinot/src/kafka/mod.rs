@@ -32,10 +32,15 @@ impl Pinot {
     pub async fn retained(&self, config: &TableConfig, partitions: &[u32]) -> Seen<BTreeMap<u32, Retained>> {
         let mut all = BTreeMap::new();
         for (index, stream) in config.streams().iter().enumerate() {
-            let own =
-                partitions.iter().map(|id| (*id, config.stream_partition(*id))).filter(|(_, (at, _))| *at == index);
-            let own: Vec<(u32, u32)> = own.map(|(id, (_, in_topic))| (id, in_topic)).collect();
-            let asked = tokio::time::timeout(TIMEOUT, of_topic(stream, self.connection.ca_pem.as_deref(), own)).await;
+            let mut of_stream = Vec::new();
+            for id in partitions {
+                let (stream_index, in_topic) = config.stream_partition(*id);
+                if stream_index == index {
+                    of_stream.push((*id, in_topic));
+                }
+            }
+            let asked =
+                tokio::time::timeout(TIMEOUT, of_topic(stream, self.connection.ca_pem.as_deref(), of_stream)).await;
             let answer = asked.unwrap_or_else(|_| Err("Kafka does not answer in time".to_owned()));
             all.extend(answer.map_err(|why| Unread::because(format!("{}.", shortened(&mask_text(&why)))))?);
         }
@@ -73,10 +78,14 @@ async fn of_topic(
         .client_id("decant")
         .backoff_config(BackoffConfig { deadline: Some(RETRY_FOR), ..BackoffConfig::default() });
     let client = &security::apply(builder, stream, ca_pem)?.build().await.map_err(failed)?;
+    // This client lets Kafka create any topic that it names in a request. Listing them all names none.
+    if client.list_topics().await.map_err(failed)?.iter().all(|listed| listed.name != topic) {
+        return Err(format!("{place} has no topic {topic}, or does not show it to this login"));
+    }
     let ask = |(id, in_topic): (u32, u32)| async move {
         let partition = client.partition_client(topic, in_topic.cast_signed(), UnknownTopicHandling::Error).await?;
-        let (earliest, latest) =
-            (partition.get_offset(OffsetAt::Earliest).await?, partition.get_offset(OffsetAt::Latest).await?);
+        let earliest = partition.get_offset(OffsetAt::Earliest).await?;
+        let latest = partition.get_offset(OffsetAt::Latest).await?;
         Ok((id, Retained { earliest: earliest.max(0).cast_unsigned(), latest: latest.max(0).cast_unsigned() }))
     };
     stream::iter(partitions).map(ask).buffer_unordered(PARTITIONS_AT_ONCE).try_collect().await.map_err(failed)
@@ -84,8 +93,70 @@ async fn of_topic(
 
 #[cfg(test)]
 mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use bytes::{Buf, BufMut};
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::{TcpListener, TcpStream},
+    };
+
+    use super::*;
+
+    const METADATA: i16 = 3;
+    const API_VERSIONS: i16 = 18;
+
+    /// Answers as a Kafka that has no topics, and records how many each request for metadata names.
+    async fn serve(mut connection: TcpStream, named: Arc<Mutex<Vec<i32>>>) {
+        while let Ok(length) = connection.read_u32().await {
+            let mut bytes = vec![0; length as usize];
+            connection.read_exact(&mut bytes).await.unwrap();
+            let mut request = bytes.as_slice();
+            let key = request.get_i16();
+            let _version = request.get_i16();
+            let mut reply = request.get_i32().to_be_bytes().to_vec();
+            let client_id_length = request.get_u16();
+            request.advance(client_id_length.into());
+            if key == API_VERSIONS {
+                // Version 3: no error, and one kind of request, which is metadata in versions 4 to 4.
+                reply.extend([0, 0, 2, 0, METADATA as u8, 0, 4, 0, 4, 0, 0, 0, 0, 0, 0]);
+            } else {
+                assert_eq!(key, METADATA);
+                named.lock().unwrap().push(request.get_i32());
+                // No throttling, brokers, cluster id, controller or topics.
+                reply.put_i64(0);
+                reply.put_i16(-1);
+                reply.put_i32(-1);
+                reply.put_i32(0);
+            }
+            connection.write_u32(reply.len() as u32).await.unwrap();
+            connection.write_all(&reply).await.unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn a_missing_topic_is_never_named_to_kafka_which_would_create_it() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let stream = serde_json::json!({
+            "stream.kafka.broker.list": listener.local_addr().unwrap().to_string(),
+            "stream.kafka.topic.name": "misspelt",
+        });
+        let named = Arc::new(Mutex::new(Vec::new()));
+        let recorder = named.clone();
+        tokio::spawn(async move {
+            while let Ok((connection, _)) = listener.accept().await {
+                tokio::spawn(serve(connection, recorder.clone()));
+            }
+        });
+
+        let refusal = of_topic(&stream, None, vec![(0, 0)]).await.unwrap_err();
+        let named = named.lock().unwrap();
+        assert!(!named.is_empty() && named.iter().all(|topics| *topics <= 0), "{named:?}");
+        assert!(refusal.contains("has no topic misspelt"), "{refusal}");
+    }
+
     #[test]
     fn brokers_are_read_as_kafkas_own_client_reads_them() {
-        assert_eq!(super::addresses(" a:1, SASL_SSL://b:2/ ,"), ["a:1", "b:2"]);
+        assert_eq!(addresses(" a:1, SASL_SSL://b:2/ ,"), ["a:1", "b:2"]);
     }
 }
