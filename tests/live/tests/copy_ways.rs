@@ -116,3 +116,22 @@ async fn a_resumed_top_up_overwrites_no_segment_that_was_pushed_to_the_copy_mean
     let has_both = async || lab.west.totals(&table.name).await.ok().filter(|totals| totals[0] == 170.0).ok_or(());
     decant_live::eventually("the pushed rows are still there", has_both).await;
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_custom_map_reaches_the_target_and_not_decants_disk() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
+    let segment = lab.east.segment_names(&table.name, "OFFLINE").await.remove(0);
+    let zookeeper = lab.zookeeper().await;
+    let path = format!("/east/PROPERTYSTORE/SEGMENTS/{table}_OFFLINE/{segment}");
+    let mut record: serde_json::Value = serde_json::from_slice(&zookeeper.get_data(&path).await.unwrap().0).unwrap();
+    record["mapFields"]["custom.map"] = json!({"push.password": "in-the-custom-map"});
+    zookeeper.set_data(&path, record.to_string().as_bytes(), None).await.unwrap();
+
+    let console = Console::on(&lab).await;
+    console.copy(&table.name, &format!("{TAG} --apply")).await.verified();
+    let copied = lab.west.get(&format!("/segments/{table}/zkmetadata?type=OFFLINE")).await;
+    assert!(copied[&segment]["custom.map"].as_str().unwrap().contains("in-the-custom-map"), "{copied:#}");
+    assert!(!console.has_on_disk("in-the-custom-map"));
+}

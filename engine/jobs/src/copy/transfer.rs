@@ -114,7 +114,8 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
 async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>) -> Result<()> {
     let outdated = arrived.outdated(manifest).into_iter();
     replaced::note(run, outdated.map(|(kind, segment)| (kind, segment.name)).collect()).await?;
-    let todo = arrived.lacks(manifest);
+    let lacking = with_custom_maps(run, arrived.lacks(manifest)).await?;
+    let todo: Vec<_> = lacking.iter().map(|(kind, segment)| (*kind, segment)).collect();
     let total = manifest.all_segments().count() as u64;
     let movers = &Mover::from_source(run);
     side_by_side(run, total, &todo, |kind, pinned| {
@@ -122,6 +123,22 @@ async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<
         Box::pin(movers[usize::from(kind == TableType::Realtime)].send(pinned, replaces))
     })
     .await
+}
+
+/// The manifest does not keep them, and the archives do not hold them.
+async fn with_custom_maps(run: &CopyRun<'_>, pinned: Vec<(TableType, &Segment)>) -> Result<Vec<(TableType, Segment)>> {
+    let kinds: HashSet<TableType> = pinned.iter().map(|(kind, _)| *kind).collect();
+    let mut maps = HashMap::new();
+    for kind in kinds {
+        for record in run.source.segment_records(&run.intent.table, kind).await? {
+            maps.insert((kind, record.name), record.custom_map);
+        }
+    }
+    let complete = |(kind, segment): (TableType, &Segment)| {
+        let custom_map = maps.remove(&(kind, segment.name.clone())).flatten();
+        (kind, Segment { custom_map, ..segment.clone() })
+    };
+    Ok(pinned.into_iter().map(complete).collect())
 }
 
 /// Does `work` for each of `todo`, the last of `total` segments, within the job's window and under its meter.

@@ -56,7 +56,8 @@ pub struct Segment {
     /// Pinot recorded no deep-store copy, so only servers hold it.
     pub only_on_servers: bool,
     pub encrypted: bool,
-    /// JSON text in which minion tasks note what they have done.
+    /// JSON text in which minion tasks and pushes note what they like. It can hold secrets, so it is never stored.
+    #[serde(skip)]
     pub custom_map: Option<String>,
 }
 
@@ -163,6 +164,13 @@ mod tests {
         let segment = Segment::from_fields("a", &fields);
         assert_eq!((segment.end_millis, segment.bytes, segment.rows), (Some(1_728_000_000_000), None, Some(7)));
         assert_eq!((segment.status, segment.only_on_servers), (SegmentStatus::Uploaded, false));
+    }
+
+    #[test]
+    fn a_custom_map_is_read_but_never_stored() {
+        let segment = Segment::from_fields("a", &json!({"custom.map": r#"{"input": "s3://key:hunter2@bucket"}"#}));
+        assert!(segment.custom_map.as_ref().is_some_and(|map| map.contains("hunter2")));
+        assert!(!json!(segment).to_string().contains("hunter2"));
     }
 
     #[test]
