@@ -184,3 +184,31 @@ async fn a_file_missing_from_the_deep_store_comes_from_a_server_or_blocks() {
         .await;
     assert_eq!(plan.json["findings"][0]["subjects"], serde_json::json!([lost.file_name().to_str()]));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_request_for_the_table_that_lands_after_a_restart_counts_as_the_copys_own() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let mut console = Console::between(&lab.east.controller, &west.url).await;
+    west.disturb(|call| if call == "POST /tables" { Fault::Hang } else { Fault::None });
+    let plan = console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await;
+    let job = console.start(plan.id()).await;
+    west.await_held().await;
+
+    let mut config = lab.east.get(&format!("/tables/{table}")).await["OFFLINE"].take();
+    config["tenants"] = serde_json::json!({"broker": "shop", "server": "shop"});
+    config["tierConfigs"][0]["serverTag"] = "cold_OFFLINE".into();
+    let late = decant_live::http().post(format!("{}/tables", lab.west.controller)).json(&config);
+    let mut late = Some(late);
+    let land_first = move |call: &str| {
+        if let Some(request) = late.take_if(|_| call == "POST /tables") {
+            let reply = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(request.send()));
+            assert!(reply.unwrap().status().is_success());
+        }
+        Fault::None
+    };
+    console.kill_and_restart(|| west.disturb(land_first)).await;
+    console.follow(&job, "").await.verified();
+}

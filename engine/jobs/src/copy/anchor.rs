@@ -38,6 +38,11 @@ pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
         let identity = Identity { name: anchor.name, start_offset: anchor.offset, end_offset: anchor.offset };
         mover.send_anchor(anchor.template.as_deref(), &identity).await?;
     }
+    // An upload is also refused while an earlier one of the same anchor is still under way.
+    let listed = run.target.segments(run.name(), Realtime).await?.segments;
+    if run.anchors().await?.iter().any(|anchor| listed.iter().all(|segment| segment.name != anchor.name)) {
+        return Err(Error::Interrupted("The target does not list every anchor yet.".to_owned()));
+    }
     delete_placeholders(run).await?;
     unpark(run).await
 }

@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::{notes, run::CopyRun};
 use crate::{Error, Result};
 
+const CONFLICT: u16 = 409;
+
 pub(super) async fn schema_and_tables(run: &CopyRun<'_>) -> Result<()> {
     let definition = run.target_definition().await?;
     let mut created = run.created().await?;
@@ -30,26 +32,39 @@ pub(super) async fn schema_and_tables(run: &CopyRun<'_>) -> Result<()> {
 async fn schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creations) -> Result<()> {
     let _together = run.job.uninterrupted().await;
     match run.target.schema(run.name()).await? {
-        Some(existing) if differing_paths(schema, &existing).is_empty() => {}
-        Some(_) if created.schema => {}
+        Some(existing) if created.schema || differing_paths(schema, &existing).is_empty() => {}
         Some(_) => return Err(appeared(run, "A different schema")),
-        None => {
-            created.schema = true;
-            run.job.remember(notes::CREATED, created).await?;
-            run.target.create_schema(run.name(), schema).await?;
-        }
+        None => request_schema(run, schema, created).await?,
     }
     run.job.remember(notes::SCHEMA, &run.target.schema(run.name()).await?).await
 }
 
+async fn request_schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creations) -> Result<()> {
+    let is_repeat = created.schema;
+    created.schema = true;
+    run.job.remember(notes::CREATED, created).await?;
+    match run.target.create_schema(run.name(), schema).await {
+        Err(error) if error.status() == Some(CONFLICT) => {
+            // It is ours only if an earlier request has landed since the look.
+            created.schema = is_repeat;
+            run.job.remember(notes::CREATED, created).await?;
+            Err(Error::Interrupted(error.to_string()))
+        }
+        outcome => Ok(outcome?),
+    }
+}
+
 async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created: &mut Creations) -> Result<()> {
     let _together = run.job.uninterrupted().await;
-    let requested = run.job.recall::<Option<TableType>>(notes::CREATING).await?.flatten() == Some(kind);
+    let is_repeat = run.job.recall::<Option<TableType>>(notes::CREATING).await?.flatten() == Some(kind);
     match run.target.configs(run.name()).await?.get(&kind) {
         // The process ended, or the reply was lost, between our request and the note of its result.
-        Some(existing) if requested && unmet_paths(&config.0, &existing.0).is_empty() => {}
+        Some(existing) if is_repeat && unmet_paths(&config.0, &existing.0).is_empty() => {
+            require_finished(run, kind).await?;
+        }
         Some(_) => return Err(appeared(run, "A table")),
-        None => request(run, kind, config).await?,
+        None if is_repeat => repeat_request(run, kind, config).await?,
+        None => first_request(run, kind, config).await?,
     }
     let times = run.target.creation_times(run.name()).await?;
     let at = times.get(&kind).ok_or_else(|| Error::Interrupted("The new table is not visible yet.".to_owned()))?;
@@ -58,7 +73,7 @@ async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created
     run.job.event(format!("Created {} on {}", kind.suffixed(run.name()), run.intent.to)).await
 }
 
-async fn request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
+async fn first_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
     run.job.remember(notes::CREATING, &Some(kind)).await?;
     let outcome = run.target.create_table(run.name(), config).await;
     if outcome.as_ref().is_err_and(|error| matches!(error.status(), Some(400..500))) {
@@ -66,6 +81,25 @@ async fn request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Re
         run.job.remember(notes::CREATING, &None::<TableType>).await?;
     }
     Ok(outcome?)
+}
+
+/// Pinot goes on with a request after its sender has died, so the earlier one can win against this one.
+async fn repeat_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
+    let Err(error) = run.target.create_table(run.name(), config).await else { return Ok(()) };
+    if run.target.configs(run.name()).await?.contains_key(&kind) {
+        return Err(Error::Interrupted("An earlier request for the table has arrived meanwhile.".to_owned()));
+    }
+    Err(error.into())
+}
+
+/// Pinot stores the config first, and takes it back if it cannot set the table up.
+async fn require_finished(run: &CopyRun<'_>, kind: TableType) -> Result<()> {
+    let is_set_up = match run.target.ideal_state(run.name(), kind).await {
+        Ok(ideal) => kind == TableType::Offline || !ideal.is_empty(),
+        Err(error) if error.status() == Some(404) => false,
+        Err(error) => return Err(error.into()),
+    };
+    if is_set_up { Ok(()) } else { Err(Error::Interrupted("Pinot is still creating the table.".to_owned())) }
 }
 
 fn appeared(run: &CopyRun<'_>, what: &str) -> Error {
