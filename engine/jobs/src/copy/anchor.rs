@@ -2,8 +2,7 @@
 
 use decant_pinot::archive::Identity;
 use decant_plan::{
-    copy::anchor::{Anchor, anchors, follows},
-    diff::unmet_paths,
+    copy::anchor::{Anchor, anchors, follows, unparked},
     model::{Segment, SegmentStatus, TableType::Realtime},
     words::count,
 };
@@ -87,14 +86,24 @@ async fn delete_placeholders(run: &CopyRun<'_>) -> Result<()> {
 
 async fn unpark(run: &CopyRun<'_>) -> Result<()> {
     let definition = run.target_definition().await?;
-    let Some(config) = definition.realtime() else { return Ok(()) };
-    run.target.replace_config(run.name(), config).await?;
+    let Some(planned) = definition.realtime() else { return Ok(()) };
+    let strayed = || {
+        Error::Failed(format!(
+            "The stream or the filter of {} on {} has been changed since the copy created it. Change it back, or undo the copy.",
+            run.name(),
+            run.intent.to
+        ))
+    };
+    run.edit_configs(|kind, config| {
+        if kind == Realtime {
+            *config = unparked(config, planned).ok_or_else(strayed)?;
+        }
+        Ok(())
+    })
+    .await?;
     // A filter left in place would drop every row, and nothing would say so.
-    let stored = run.live_stream().await?;
-    match stored.row_filter() == config.row_filter()
-        && unmet_paths(&config.streams().into(), &stored.streams().into()).is_empty()
-    {
-        true => Ok(()),
-        false => Err(Error::Interrupted("The target still has the config that discards rows.".to_owned())),
+    if run.live_stream().await?.row_filter() != planned.row_filter() {
+        return Err(Error::Interrupted("The target still has the config that discards rows.".to_owned()));
     }
+    Ok(())
 }

@@ -120,12 +120,11 @@ async fn verify(run: &CopyRun<'_>) -> Result<()> {
         },
     );
     if files.outcome == Outcome::Passed {
-        for mut config in
-            run.target.configs(run.name()).await?.into_values().filter(|own| own.shallow_source().is_some())
-        {
+        run.edit_configs(|_, config| {
             config.mark_shallow(None);
-            run.target.replace_config(run.name(), &config).await?;
-        }
+            Ok(())
+        })
+        .await?;
     }
     let mark = Check::that("Config", "Not marked as shallow").judge(
         &run.target.configs(run.name()).await.map_err(Unread::from),

@@ -97,6 +97,18 @@ impl<'a> CopyRun<'a> {
         config.ok_or_else(|| Error::Failed(format!("{} has been dropped from {}.", self.name(), self.intent.to)))
     }
 
+    /// Changes the target's configs as they are now, so that what others have saved stays.
+    pub async fn edit_configs(&self, edit: impl Fn(TableType, &mut TableConfig) -> Result<()>) -> Result<()> {
+        for (kind, live) in self.target.configs(self.name()).await? {
+            let mut edited = live.clone();
+            edit(kind, &mut edited)?;
+            if edited != live {
+                self.target.replace_config(self.name(), &edited).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// The reviewed definition for the target, with secrets read from the source just now.
     pub async fn final_definition(&self) -> Result<Definition> {
         let CopyIntent { table, from, .. } = &self.intent;

@@ -9,7 +9,7 @@ use decant_pinot::{Pinot, PinotError};
 
 use decant_plan::{
     copy::{
-        CopyData,
+        CopyData, restore_schedules,
         verify::{self, Half, Winners},
     },
     model::{Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType, Validation},
@@ -43,9 +43,13 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<()> {
         checks.push(task_watermarks(run).await?);
         if checks.iter().all(|check| matches!(check.outcome, Outcome::Passed | Outcome::Skipped)) {
             planned = run.final_definition().await?;
-            for config in planned.configs.values() {
-                run.target.replace_config(run.name(), config).await?;
-            }
+            run.edit_configs(|kind, config| {
+                if let Some(planned) = planned.configs.get(&kind) {
+                    restore_schedules(config, planned);
+                }
+                Ok(())
+            })
+            .await?;
             run.job.event("Restored the minion tasks' schedules").await?;
         }
     }

@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Manifest, manifest::by_partition, stream_checks::lost};
+use super::{Manifest, manifest::by_partition, same_stream, stream_checks::lost};
 use crate::{
     Time,
     model::{LlcName, Segment, TableConfig},
@@ -18,13 +18,42 @@ use crate::{
 /// True for every row. Old servers take a bare `true` for text, and filter nothing.
 pub const PARKING_FILTER: &str = "startsWith('a', 'a')";
 
+const FILTER: [&str; 3] = ["ingestionConfig", "filterConfig", "filterFunction"];
+const OFFSET_RESET: &str = "stream.kafka.consumer.prop.auto.offset.reset";
+const PARKING_RESET: &str = "largest";
+
 pub fn parked(config: &TableConfig) -> TableConfig {
     let mut parked = config.clone();
-    parked.set(&["ingestionConfig", "filterConfig", "filterFunction"], PARKING_FILTER);
+    parked.set(&FILTER, PARKING_FILTER);
     for stream in parked.streams_mut().iter_mut().filter_map(|stream| stream.as_object_mut()) {
-        stream.insert("stream.kafka.consumer.prop.auto.offset.reset".to_owned(), "largest".into());
+        stream.insert(OFFSET_RESET.to_owned(), PARKING_RESET.into());
     }
     parked
+}
+
+/// Takes back what `parked` did to `planned`, and keeps whatever else has been saved since.
+/// `None` if `live` has been given another stream or filter, with which the copy would not be exact.
+pub fn unparked(live: &TableConfig, planned: &TableConfig) -> Option<TableConfig> {
+    if same_stream(live, planned) != (true, true) {
+        return None;
+    }
+    let mut config = live.clone();
+    if live.row_filter() != Some(PARKING_FILTER) {
+        return (live.row_filter() == planned.row_filter()).then_some(config);
+    }
+    match planned.row_filter() {
+        Some(filter) => config.set(&FILTER, filter),
+        None => _ = config.0[FILTER[0]].as_object_mut()?.shift_remove(FILTER[1]),
+    }
+    for (stream, planned) in config.streams_mut().iter_mut().zip(planned.streams()) {
+        if stream[OFFSET_RESET] == PARKING_RESET {
+            match planned.get(OFFSET_RESET) {
+                Some(reset) => stream[OFFSET_RESET] = reset.clone(),
+                None => _ = stream.as_object_mut()?.shift_remove(OFFSET_RESET),
+            }
+        }
+    }
+    Some(config)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -71,6 +71,18 @@ pub fn remove_schedules(config: &mut TableConfig) -> Vec<String> {
         .collect()
 }
 
+/// Gives each task of `live` the schedule that it has in `planned`, unless it has been given one since.
+pub fn restore_schedules(live: &mut TableConfig, planned: &TableConfig) {
+    let tasks = live.0.pointer_mut("/task/taskTypeConfigsMap").and_then(Value::as_object_mut);
+    for (task, settings) in tasks.into_iter().flatten() {
+        if let Some(schedule) = planned.0["task"]["taskTypeConfigsMap"][task].get("schedule")
+            && let Some(settings) = settings.as_object_mut()
+        {
+            settings.entry("schedule").or_insert_with(|| schedule.clone());
+        }
+    }
+}
+
 fn checked(edited: &Value, unedited: &Definition) -> Result<BTreeMap<TableType, TableConfig>, BadEdit> {
     let configs = serde_json::from_value::<BTreeMap<TableType, TableConfig>>(edited.clone()).ok();
     let configs = configs

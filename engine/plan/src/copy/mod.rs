@@ -23,7 +23,7 @@ pub mod verify;
 
 use std::collections::HashSet;
 
-pub use definition::{BadEdit, Derived, derive, record_edits, remove_schedules};
+pub use definition::{BadEdit, Derived, derive, record_edits, remove_schedules, restore_schedules};
 pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;

@@ -91,3 +91,29 @@ fn a_stream_in_the_old_place_is_parked_too() {
     assert_eq!(parked.stream_settings("consumer.prop.auto.offset.reset"), [Some("largest")]);
     assert_eq!(parked.row_filter(), Some(anchor::PARKING_FILTER));
 }
+
+#[test]
+fn unparking_and_scheduling_keep_what_a_colleague_has_saved() {
+    let planned = TableConfig(json!({
+        "ingestionConfig": {"streamIngestionConfig": {"streamConfigMaps": [{
+            "streamType": "kafka",
+            "stream.kafka.topic.name": "orders",
+            "stream.kafka.consumer.prop.auto.offset.reset": "smallest",
+        }]}},
+        "task": {"taskTypeConfigsMap": {"PurgeTask": {"schedule": "0 0 * * * ?"}}},
+    }));
+    let with_index = |mut config: TableConfig| {
+        config.set(&["tableIndexConfig", "invertedIndexColumns"], json!(["city"]));
+        config
+    };
+    let mut live = with_index(anchor::parked(&planned));
+    remove_schedules(&mut live);
+
+    let mut finished = anchor::unparked(&live, &planned).unwrap();
+    restore_schedules(&mut finished, &planned);
+    assert_eq!(finished, with_index(planned.clone()));
+    assert_eq!(anchor::unparked(&finished, &planned).as_ref(), Some(&finished));
+
+    live.set(&["ingestionConfig", "filterConfig", "filterFunction"], "amount > 5");
+    assert_eq!(anchor::unparked(&live, &planned), None);
+}
