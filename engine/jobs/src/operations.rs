@@ -6,11 +6,11 @@ use crate::runner::{AnyOperation, Erased};
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyOperation>> {
     vec![
-        Arc::new(crate::operation::Untyped(crate::copy::CopyTable)),
-        Arc::new(crate::operation::Untyped(crate::copy::UndoCopy)),
-        Arc::new(crate::operation::Untyped(crate::copy::TopUp)),
-        Arc::new(crate::operation::Untyped(crate::copy::Deepen)),
-        Arc::new(crate::operation::Untyped(crate::copy::Migrate)),
+        Arc::new(crate::runner::Erased(crate::copy::CopyTable)),
+        Arc::new(crate::runner::Erased(crate::copy::UndoCopy)),
+        Arc::new(crate::runner::Erased(crate::copy::TopUp)),
+        Arc::new(crate::runner::Erased(crate::copy::Deepen)),
+        Arc::new(crate::runner::Erased(crate::copy::Migrate)),
         // Moving replicas
         Arc::new(Erased(crate::rebalance::Rebalance)),
         Arc::new(Erased(crate::replace::ReplaceServer)),

@@ -5,8 +5,8 @@ use decant_jobs::{
     copy::{DEEPEN, TOP_UP},
 };
 use decant_plan::{
-    copy::{CopyData, CopyDetail, Partition, Portion, SHALLOW_RISK, Transfer, steps, undo::Undone},
-    model::{Amount, TableType},
+    copy::{CopyData, CopyDetail, Partition, Portion, Transfer, steps::CopyStep, undo::Undone},
+    model::{Amount, SHALLOW_RISK, TableType},
     words::{count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -156,7 +156,7 @@ impl OperationView for CopyView {
         let deepen = (!visit.is_shared() && !job.state.is_open())
             .then(|| follow_up::button(DEEPEN, &job.id, "Make it deep"))
             .into_any();
-        (self.0.transfer == Transfer::Shallow && job.has_begun(steps::TRANSFER)).then(|| {
+        (self.0.transfer == Transfer::Shallow && job.has_begun(CopyStep::Transfer)).then(|| {
         view! { <Notice tone=Tone::Warn lead="This copy was made shallow." action=deepen>{SHALLOW_RISK}</Notice> }.into_any()
     })
     }
@@ -172,7 +172,7 @@ impl OperationView for CopyView {
         );
         let has_offline = source.as_ref().is_some_and(|source| source.configs.contains_key(&TableType::Offline));
         let top_up = (is_verified && has_offline).then(|| follow_up::button(TOP_UP, &id, "Plan a top-up"));
-        (!job.state.is_open() && job.has_begun(steps::CREATE)).then(|| {
+        (!job.state.is_open() && job.has_begun(CopyStep::Create)).then(|| {
         view! {
                 {compare} {top_up}
                 <ServerForm action=PlanUndo::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan an undo"</button></ServerForm>

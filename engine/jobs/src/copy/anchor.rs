@@ -1,82 +1,89 @@
 //! Puts anchors in the place of the target's placeholders, as `decant_plan::copy::anchor` describes.
 
-use decant_pinot::archive::Identity;
 use decant_plan::{
     copy::anchor::{Anchor, anchors, follows, unparked},
     model::{Segment, SegmentStatus, TableType::Realtime},
     words::count,
 };
 
-use super::{discard, mover::Mover, notes, run::CopyRun};
-use crate::{Error, Result, now};
+use super::{discard, notes, replicas::require_replicas, run::CopyRun};
+use crate::{Error, Result, kit::consumers, now};
 
 pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
     // Pinot is slow to delete segments that servers are still loading.
-    run.require_replicas().await?;
-    let present = settled_segments(run).await?;
+    require_replicas(run).await?;
+    let present = await_commits(run).await?;
     if run.anchors().await?.is_empty() {
-        let old: Option<Vec<Anchor>> = run.job.recall(notes::OLD_ANCHORS).await?;
-        let own = present.iter().filter(|segment| old.as_ref().is_none_or(|old| follows(old, segment)));
-        let placeholders: Vec<Segment> = own.cloned().collect();
-        if let Some(filled) =
-            placeholders.iter().find(|segment| old.is_none() && segment.rows.is_some_and(|rows| rows > 0))
-        {
-            return Err(Error::Failed(format!(
-                "The parked table should hold no rows, but {} does. Undo the copy.",
-                filled.name
-            )));
-        }
-        let planned = anchors(&run.manifest().await?, run.name(), &placeholders, now()).map_err(Error::Failed)?;
-        run.job
-            .remember(notes::PLACEHOLDERS, &Vec::from_iter(placeholders.iter().map(|segment| &segment.name)))
-            .await?;
-        run.job.remember(notes::ANCHORS, &planned).await?;
+        choose_anchors(run, &present).await?;
     }
-    let mover = Mover::within_target(run, Realtime);
-    for anchor in run.anchors().await?.into_iter().filter(|anchor| present.iter().all(|own| own.name != anchor.name)) {
-        let identity = Identity { name: anchor.name, start_offset: anchor.offset, end_offset: anchor.offset };
-        mover.send_anchor(anchor.template.as_deref(), &identity).await?;
+    for Anchor { name, offset, template, .. } in missing_anchors(run).await? {
+        consumers::anchor(&run.job.engine, &run.target, run.name(), &name, offset, template.as_deref()).await?;
     }
     // An upload is also refused while an earlier one of the same anchor is still under way.
-    let listed = run.target.segments(run.name(), Realtime).await?.segments;
-    if run.anchors().await?.iter().any(|anchor| listed.iter().all(|segment| segment.name != anchor.name)) {
+    if !missing_anchors(run).await?.is_empty() {
         return Err(Error::Interrupted("The target does not list every anchor yet.".to_owned()));
     }
     delete_placeholders(run).await?;
     unpark(run).await
 }
 
-/// A pauseless table stops consuming before its last segments have their files.
-async fn settled_segments(run: &CopyRun<'_>) -> Result<Vec<Segment>> {
+/// A pauseless table stops consuming before its last segments have their files. Returns the target's segments.
+async fn await_commits(run: &CopyRun<'_>) -> Result<Vec<Segment>> {
     let mut waiting = run.job.waiting();
     loop {
         let present = run.target.segments(run.name(), Realtime).await?.segments;
-        match present.iter().filter(|segment| segment.status == SegmentStatus::Committing).count() {
-            0 => return Ok(present),
-            some => {
-                waiting.because(format!("Waiting for {} to finish committing.", count(some, "placeholder"))).await?
-            }
+        let committing = present.iter().filter(|segment| segment.status == SegmentStatus::Committing).count();
+        if committing == 0 {
+            return Ok(present);
         }
+        let reason = format!("Waiting for {} to finish committing.", count(committing, "placeholder"));
+        waiting.remaining(committing as u64).because(reason).await?;
     }
 }
 
-async fn delete_placeholders(run: &CopyRun<'_>) -> Result<()> {
-    let (target, table) = (&run.target, run.name());
-    let mut left: Vec<String> = run.job.recall(notes::PLACEHOLDERS).await?.unwrap_or_default();
-    let mut present = run.pair().target_contents(Realtime).await?;
-    present.retain(|segment| left.contains(&segment.name));
-    discard::require_spare(run, &Vec::from_iter(present.into_iter().map(|segment| (Realtime, segment)))).await?;
-    for placeholder in &left {
-        target.delete_segment(table, Realtime, placeholder, false).await?;
+async fn choose_anchors(run: &CopyRun<'_>, present: &[Segment]) -> Result<()> {
+    let mut placeholders = present.to_vec();
+    if let Some(old_anchors) = run.journal.read(&notes::OLD_ANCHORS).await? {
+        placeholders.retain(|segment| follows(&old_anchors, segment));
+    } else if let Some(filled) = present.iter().find(|segment| segment.rows.is_some_and(|rows| rows > 0)) {
+        let name = &filled.name;
+        return Err(Error::Failed(format!("The parked table should hold no rows, but {name} does. Undo the copy.")));
     }
-    // A copied segment can have a placeholder's name, and Pinot deletes the record and the file later, by name.
+    let chosen = anchors(&run.manifest().await?, run.name(), &placeholders, now()).map_err(Error::Failed)?;
+    let names: Vec<String> = placeholders.into_iter().map(|segment| segment.name).collect();
+    run.journal.write(&notes::PLACEHOLDERS, &names).await?;
+    run.journal.write(&notes::ANCHORS, &chosen).await
+}
+
+async fn missing_anchors(run: &CopyRun<'_>) -> Result<Vec<Anchor>> {
+    let listed = run.target.segments(run.name(), Realtime).await?.segments;
+    let mut missing = run.anchors().await?;
+    missing.retain(|anchor| listed.iter().all(|segment| segment.name != anchor.name));
+    Ok(missing)
+}
+
+async fn delete_placeholders(run: &CopyRun<'_>) -> Result<()> {
+    let placeholders = run.journal.require(&notes::PLACEHOLDERS).await?;
+    let mut present = run.pair().target_contents(Realtime).await?;
+    present.retain(|segment| placeholders.contains(&segment.name));
+    let doomed: Vec<_> = present.into_iter().map(|segment| (Realtime, segment)).collect();
+    discard::require_spare(run, &doomed).await?;
+    for placeholder in &placeholders {
+        run.target.delete_segment(run.name(), Realtime, placeholder, false).await?;
+    }
+    await_deletion(run, placeholders).await
+}
+
+/// A copied segment can have a placeholder's name, and Pinot deletes the record and the file later, by name.
+async fn await_deletion(run: &CopyRun<'_>, mut left: Vec<String>) -> Result<()> {
     let mut waiting = run.job.waiting();
     while !left.is_empty() {
-        waiting.because(format!("Waiting for Pinot to delete {}.", count(left.len(), "placeholder"))).await?;
-        let records = target.segment_records(table, Realtime).await?;
+        let reason = format!("Waiting for Pinot to delete {}.", count(left.len(), "placeholder"));
+        waiting.remaining(left.len() as u64).because(reason).await?;
+        let records = run.target.segment_records(run.name(), Realtime).await?;
         for name in std::mem::take(&mut left) {
-            if records.iter().any(|record| record.name == name) || target.stored_archive(table, &name).await?.is_some()
-            {
+            let has_record = records.iter().any(|record| record.name == name);
+            if has_record || run.target.stored_archive(run.name(), &name).await?.is_some() {
                 left.push(name);
             }
         }

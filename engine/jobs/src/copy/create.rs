@@ -15,15 +15,16 @@ const CONFLICT: u16 = 409;
 pub(super) async fn schema_and_tables(run: &CopyRun<'_>) -> Result<()> {
     let definition = run.target_definition().await?;
     let mut created = run.created().await?;
-    if run.job.recall::<bool>(notes::NAME_REUSED).await?.is_none() {
+    if run.journal.read(&notes::NAME_REUSED).await?.is_none() {
         let seen = run.job.engine.store.last_sighting(&run.intent.to, run.name()).await?;
-        run.job.remember(notes::NAME_REUSED, &seen.is_some()).await?;
+        run.journal.write(&notes::NAME_REUSED, &seen.is_some()).await?;
     }
     schema(run, &definition.schema, &mut created).await?;
     for (kind, config) in definition.configs.iter().rev() {
         if !created.tables.contains_key(kind) {
             let parks = *kind == TableType::Realtime && run.follows_stream();
-            table(run, *kind, &if parks { parked(config) } else { config.clone() }, &mut created).await?;
+            let config = if parks { parked(config) } else { config.clone() };
+            table(run, *kind, &config, &mut created).await?;
         }
     }
     Ok(())
@@ -36,18 +37,18 @@ async fn schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creations) -> R
         Some(_) => return Err(appeared(run, "A different schema")),
         None => request_schema(run, schema, created).await?,
     }
-    run.job.remember(notes::SCHEMA, &run.target.schema(run.name()).await?).await
+    run.journal.write(&notes::SCHEMA, &run.target.schema(run.name()).await?).await
 }
 
 async fn request_schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creations) -> Result<()> {
     let is_repeat = created.schema;
     created.schema = true;
-    run.job.remember(notes::CREATED, created).await?;
+    run.journal.write(&notes::CREATED, created).await?;
     match run.target.create_schema(run.name(), schema).await {
         Err(error) if error.status() == Some(CONFLICT) => {
             // It is ours only if an earlier request has landed since the look.
             created.schema = is_repeat;
-            run.job.remember(notes::CREATED, created).await?;
+            run.journal.write(&notes::CREATED, created).await?;
             Err(Error::Interrupted(error.to_string()))
         }
         outcome => Ok(outcome?),
@@ -56,7 +57,7 @@ async fn request_schema(run: &CopyRun<'_>, schema: &Value, created: &mut Creatio
 
 async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created: &mut Creations) -> Result<()> {
     let _together = run.job.uninterrupted().await;
-    let is_repeat = run.job.recall::<Option<TableType>>(notes::CREATING).await?.flatten() == Some(kind);
+    let is_repeat = run.journal.read(&notes::CREATING).await?.flatten() == Some(kind);
     match run.target.configs(run.name()).await?.get(&kind) {
         // The process ended, or the reply was lost, between our request and the note of its result.
         Some(existing) if is_repeat && unmet_paths(&config.0, &existing.0).is_empty() => {
@@ -69,16 +70,16 @@ async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created
     let times = run.target.creation_times(run.name()).await?;
     let at = times.get(&kind).ok_or_else(|| Error::Interrupted("The new table is not visible yet.".to_owned()))?;
     created.tables.insert(kind, at.clone());
-    run.job.remember(notes::CREATED, created).await?;
+    run.journal.write(&notes::CREATED, created).await?;
     run.job.event(format!("Created {} on {}", kind.suffixed(run.name()), run.intent.to)).await
 }
 
 async fn first_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
-    run.job.remember(notes::CREATING, &Some(kind)).await?;
+    run.journal.write(&notes::CREATING, &Some(kind)).await?;
     let outcome = run.target.create_table(run.name(), config).await;
     if outcome.as_ref().is_err_and(|error| matches!(error.status(), Some(400..500))) {
         // Pinot plainly said no, so a table of this name is not ours.
-        run.job.remember(notes::CREATING, &None::<TableType>).await?;
+        run.journal.write(&notes::CREATING, &None).await?;
     }
     Ok(outcome?)
 }

@@ -2,8 +2,10 @@
 
 use decant_plan::{
     copy::{
+        CopyIntent,
         follow_up::FollowUpDetail,
         loss::{self, OnlyCopy, SegmentVersions},
+        steps::CopyRemedy,
         verify::past_retention,
     },
     finding::Finding,
@@ -12,10 +14,7 @@ use decant_plan::{
 };
 
 use super::{notes, proof, run::CopyRun};
-use crate::{Engine, Error, Job, Result, now};
-
-/// The key of the action that gives rows up. Their count follows it.
-pub(super) const LOSE_ROWS: &str = "lose_rows:";
+use crate::{Engine, Job, Result, now};
 
 /// Fails unless the source has the rows of these segments or the user has chosen to lose them, and no shallow copy
 /// needs their files.
@@ -25,15 +24,15 @@ pub(super) async fn require_spare(run: &CopyRun<'_>, segments: &[(TableType, Seg
     }
     let dependents = run.pair().dependents(&run.job.engine).await.map_err(|unread| proof::not_yet(&unread))?;
     if let Some(blocker) = loss::shallow_copies_depend(run.name(), &dependents) {
-        return Err(proof::stop(run.job, blocker).await);
+        return Err(run.job.halt(vec![blocker]).await);
     }
     let lost = unaccepted_loss(run, segments).await?;
     if lost.is_empty() {
         return Ok(());
     }
     let offered: SegmentVersions = lost.iter().map(OnlyCopy::version).collect();
-    run.job.remember(notes::LOSS_OFFERED, &offered).await?;
-    Err(proof::stop(run.job, would_lose(run, &lost)).await)
+    run.journal.write(&notes::LOSS_OFFERED, &offered).await?;
+    Err(run.job.halt(vec![would_lose(run, &lost)]).await)
 }
 
 async fn unaccepted_loss(run: &CopyRun<'_>, segments: &[(TableType, Segment)]) -> Result<Vec<OnlyCopy>> {
@@ -57,8 +56,8 @@ async fn unaccepted_loss(run: &CopyRun<'_>, segments: &[(TableType, Segment)]) -
 
 /// The segments that the user has chosen to lose: for a copy on the job's page, and for a top-up in its plan.
 async fn accepted(run: &CopyRun<'_>) -> Result<SegmentVersions> {
-    if !run.is_follow_up() {
-        return Ok(run.job.recall(notes::LOSS_ACCEPTED).await?.unwrap_or_default());
+    if !run.is_follow_up {
+        return Ok(run.journal.read(&notes::LOSS_ACCEPTED).await?.unwrap_or_default());
     }
     match run.job.plan.detail::<FollowUpDetail>()?.discards {
         Some(reviewed) => Ok(reviewed),
@@ -67,24 +66,23 @@ async fn accepted(run: &CopyRun<'_>) -> Result<SegmentVersions> {
 }
 
 fn would_lose(run: &CopyRun<'_>, lost: &[OnlyCopy]) -> Finding {
-    let (table, from) = (&run.intent.table, &run.intent.from);
+    let CopyIntent { table, from, .. } = &run.intent;
     let finding = Finding::blocker("copy.would_lose_rows", loss::headline(lost, &run.intent.to))
         .because(format!("Going on would delete or overwrite {}, which {table} on {from} lacks.", words::list(lost)))
         .about(lost);
     match loss::total_rows(lost) {
-        _ if run.is_follow_up() => finding.remedy("Plan the top-up again."),
+        _ if run.is_follow_up => finding.remedy("Plan the top-up again."),
         Some(rows) => finding
             .remedy("If the source was meant to lose or change them, give them up. Otherwise save them first.")
-            .offering(format!("{LOSE_ROWS}{rows}"), format!("Lose {}, and go on", count(rows, "row"))),
+            .offering(CopyRemedy::LoseRows(rows.to_string()), format!("Lose {}, and go on", count(rows, "row"))),
         None => finding.remedy("Pinot does not say how many rows there are. Check the table's servers, then resume."),
     }
 }
 
 /// Takes the user's choice to lose the segments that stopped the job, and no others.
 pub(super) async fn accept_offered(engine: &Engine, job: &Job) -> Result<()> {
-    let offered: Option<SegmentVersions> = engine.store.note(&job.id, notes::LOSS_OFFERED).await?;
-    let offered = offered.ok_or_else(|| Error::Blocked(format!("Job {} has no rows to give up.", job.id)))?;
-    let mut accepted: SegmentVersions = engine.store.note(&job.id, notes::LOSS_ACCEPTED).await?.unwrap_or_default();
-    accepted.extend(offered);
-    engine.store.write_note(&job.id, notes::LOSS_ACCEPTED, serde_json::to_string(&accepted)?).await
+    let journal = engine.journal(&job.id);
+    let mut accepted = journal.read(&notes::LOSS_ACCEPTED).await?.unwrap_or_default();
+    accepted.extend(journal.require(&notes::LOSS_OFFERED).await?);
+    journal.write(&notes::LOSS_ACCEPTED, &accepted).await
 }

@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use decant_plan::{
     copy::{
         UNUSED_MAPPING,
-        migration::{self, MigrationDetail, MigrationIntent, TablePlan, tenants_by_table},
+        migration::{self, MigrationDetail, MigrationIntent, MigrationStep, TablePlan, tenants_by_table},
         tags::{self, TagUse},
     },
     finding::Checks,
+    key::NoRemedy,
     model::{Definition, Instance},
     receipt::{Check, Outcome},
     review::{Planned, Review, staleness},
@@ -21,15 +22,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{MIGRATE, OPERATION, plan_one};
+use super::{CopyTable, MIGRATE, OPERATION, run::CopyRun, verify};
 use crate::{
-    Caller, Consent, Engine, Error, Job, JobState, Progress, Result,
-    operation::{Operation, erased, parse_intent},
-    runner::JobContext,
+    Caller, Consent, Engine, Error, Job, JobState, Plan, Progress, Result,
+    runner::{Concerns, JobContext, Operation},
 };
 
 const PLANS_AT_ONCE: usize = 4;
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// During a commit, a broker can lack a segment for a moment.
+const SETTLE_FOR: Duration = Duration::from_secs(8);
 
 /// A migration's detail is a list of these.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,17 +55,21 @@ pub struct MigrationChoices {
 impl Engine {
     pub async fn migration_choices(&self, from: &str, to: &str) -> Result<MigrationChoices> {
         let picture = self.sight(from, None).await?.known()?.picture;
-        let owned =
-            |(table, tenants): (&str, Vec<&str>)| (table.to_owned(), tenants.into_iter().map(str::to_owned).collect());
-        let configs =
-            picture.tables.iter().filter_map(|table| Some((table.kind, table.config.as_deref().ok()?.clone())));
-        let mut tags: Vec<TagUse> = configs
-            .flat_map(|half| tags::mappable(&Definition { schema: Value::Null, configs: [half].into() }))
-            .collect();
+        let mut tables = BTreeMap::new();
+        for (table, tenants) in tenants_by_table(&picture) {
+            tables.insert(table.to_owned(), tenants.into_iter().map(str::to_owned).collect());
+        }
+        let mut tags = Vec::new();
+        for table in &picture.tables {
+            if let Ok(config) = table.config.as_deref() {
+                let half = Definition { schema: Value::Null, configs: [(table.kind, config.clone())].into() };
+                tags.extend(tags::mappable(&half));
+            }
+        }
         tags.sort_by(|a, b| a.tag.cmp(&b.tag));
         tags.dedup_by(|a, b| a.tag == b.tag);
         let instances = self.pinot(to).await?.instances().await.map_err(Unread::from);
-        Ok(MigrationChoices { tables: tenants_by_table(&picture).into_iter().map(owned).collect(), tags, instances })
+        Ok(MigrationChoices { tables, tags, instances })
     }
 }
 
@@ -72,29 +77,44 @@ pub(crate) struct Migrate;
 
 #[async_trait]
 impl Operation for Migrate {
-    fn name(&self) -> &'static str {
-        MIGRATE
+    const NAME: &'static str = MIGRATE;
+    const LABEL: &'static str = "Migrate tables";
+
+    type Intent = MigrationIntent;
+    type Detail = MigrationDetail;
+    type Step = MigrationStep;
+    type Remedy = NoRemedy;
+
+    fn concerns(intent: &MigrationIntent) -> Concerns {
+        Concerns::Clusters(vec![intent.from.clone(), intent.to.clone()])
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent = parse_intent::<MigrationIntent>(intent)?;
-        (intent.from, intent.to) = (engine.cluster(&intent.from).await?.name, engine.cluster(&intent.to).await?.name);
+    async fn plan(
+        &self,
+        engine: &Engine,
+        mut intent: MigrationIntent,
+    ) -> Result<(MigrationIntent, Planned<MigrationDetail>)> {
+        intent.from = engine.cluster(&intent.from).await?.name;
+        intent.to = engine.cluster(&intent.to).await?.name;
         let picture = engine.watcher(&intent.from).await?.look_afresh().await?.picture;
         let intent = intent.resolved(&picture).map_err(Error::Invalid)?;
-        let each = Vec::from_iter(intent.tables.iter().map(|table| intent.of_table(table)));
-        let plans = stream::iter(each).map(|mut own| async move { plan_one(engine, &mut own).await });
-        let plans = plans.buffered(PLANS_AT_ONCE).try_collect().await?;
-        erased(&intent, migration::plan(&intent, plans))
+        let copies: Vec<_> = intent.tables.iter().map(|table| CopyTable.plan(engine, intent.of_table(table))).collect();
+        let copies: Vec<_> = stream::iter(copies).buffered(PLANS_AT_ONCE).try_collect().await?;
+        let planned = migration::plan(&intent, copies.into_iter().map(|(_, planned)| planned).collect());
+        Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let (detail, own): (MigrationDetail, Job) = (job.plan.detail()?, job.engine.job(&job.id).await?);
-        let blank = |own: &TablePlan| TableStatus { table: own.table.clone(), ..TableStatus::default() };
-        let board = Mutex::new(own.detail().unwrap_or_else(|| detail.tables.iter().map(blank).collect()));
-        // The rights were checked when the migration started, and hold for its tables.
-        let caller = Caller::system(&own.started_by.name, own.started_by.door);
-        let run = MigrationRun { job, detail, caller, board };
-        if step == migration::COPY { run.copy_all().await } else { run.verify().await }
+    async fn run(&self, job: &JobContext, detail: &MigrationDetail, _step: &MigrationStep) -> Result<()> {
+        MigrationRun::load(job, detail).await?.copy_all().await
+    }
+
+    async fn verify(&self, job: &JobContext, detail: &MigrationDetail) -> Result<Vec<Check>> {
+        let run = MigrationRun::load(job, detail).await?;
+        let mut checks = Vec::new();
+        for (index, planned) in detail.tables.iter().enumerate() {
+            checks.push(check_table(job, &planned.table, run.child(index).await?).await?);
+        }
+        Ok(checks)
     }
 
     fn child_plans(&self, job: &Job) -> Vec<String> {
@@ -111,50 +131,82 @@ impl Operation for Migrate {
     }
 }
 
+async fn check_table(job: &JobContext, table: &str, child: Option<Job>) -> Result<Check> {
+    let check = Check::that(table, "Verified by its own job, and not damaged since");
+    let Some(child) = child.filter(|child| child.state == JobState::Verified) else {
+        return Ok(check.is(Outcome::Failed, "Its job is not verified"));
+    };
+    let run = &CopyRun::of_copy(job, &child.id).await?;
+    let look = || async move { Ok(verify::damage_since(run).await) };
+    let damage = job.settle(SETTLE_FOR, look, |damage| damage.as_ref().is_ok_and(Vec::is_empty)).await?;
+    let passed = child.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Passed)).count();
+    Ok(check.judge(&damage, |damage| {
+        if damage.is_empty() {
+            Ok(format!("Job {} passed {}", child.id, count(passed, "check")))
+        } else {
+            Err(format!("Since job {}, {}", child.id, words::list(damage)))
+        }
+    }))
+}
+
 struct MigrationRun<'a> {
     job: &'a JobContext,
-    detail: MigrationDetail,
+    detail: &'a MigrationDetail,
     caller: Caller,
+    /// In the order of the plan's tables.
     board: Mutex<Vec<TableStatus>>,
 }
 
-impl MigrationRun<'_> {
+impl<'a> MigrationRun<'a> {
+    async fn load(job: &'a JobContext, detail: &'a MigrationDetail) -> Result<Self> {
+        let record = job.engine.job(&job.id).await?;
+        let blank = |planned: &TablePlan| TableStatus { table: planned.table.clone(), ..TableStatus::default() };
+        let board = record.detail().unwrap_or_else(|| detail.tables.iter().map(blank).collect());
+        // The rights were checked when the migration started, and hold for its tables.
+        let caller = Caller::system(&record.started_by.name, record.started_by.door);
+        Ok(Self { job, detail, caller, board: Mutex::new(board) })
+    }
+
     /// A table that fails does not stop the others. Run again, this retries those that did.
     async fn copy_all(&self) -> Result<()> {
-        let copies = (0..self.detail.tables.len()).map(|index| -> BoxFuture<Result<()>> {
-            Box::pin(async move {
+        let mut copies: Vec<BoxFuture<Result<()>>> = Vec::new();
+        for index in 0..self.detail.tables.len() {
+            copies.push(Box::pin(async move {
                 let Err(error) = self.copy(index).await else { return Ok(()) };
-                self.update(index, |own| (own.state, own.message) = (Some(JobState::Failed), Some(error.to_string())))
-                    .await
-            })
-        });
-        stream::iter(copies.collect::<Vec<_>>())
-            .buffer_unordered(self.detail.intent.parallel() as usize)
-            .try_collect::<()>()
-            .await?;
-        let board = self.board.lock().await;
-        let failed: Vec<&String> =
-            board.iter().filter(|own| own.state != Some(JobState::Verified)).map(|own| &own.table).collect();
-        match failed.len() {
-            0 => Ok(()),
-            some => {
-                Err(Error::Failed(format!("{} did not end verified: {}.", count(some, "table"), words::list(failed))))
-            }
+                self.update(index, |status| {
+                    status.state = Some(JobState::Failed);
+                    status.message = Some(error.to_string());
+                })
+                .await
+            }));
         }
+        stream::iter(copies).buffer_unordered(self.detail.intent.parallel() as usize).try_collect::<()>().await?;
+
+        let board = self.board.lock().await;
+        let failed: Vec<&TableStatus> =
+            board.iter().filter(|status| status.state != Some(JobState::Verified)).collect();
+        let Some(first) = failed.first() else { return Ok(()) };
+        let mut message = format!(
+            "{} did not end verified: {}.",
+            count(failed.len(), "table"),
+            words::list(failed.iter().map(|status| &status.table))
+        );
+        if let Some(cause) = &first.message {
+            message += &format!(" {}: {cause}", first.table);
+        }
+        Err(Error::Failed(message))
     }
 
     async fn update(&self, index: usize, change: impl FnOnce(&mut TableStatus)) -> Result<()> {
         let mut board = self.board.lock().await;
         change(&mut board[index]);
-        let done = board.iter().filter(|own| own.state == Some(JobState::Verified)).count() as u64;
-        let (total, bytes) =
-            (board.len() as u64, board.iter().flat_map(|own| &own.progress).map(|own| own.bytes).sum());
-        self.job.meter.observe(
-            Progress { unit: "table".to_owned(), done, total, bytes, ..Progress::default() },
-            (done, total - done),
-        );
-        let running = board.iter().filter(|own| own.state.is_some_and(JobState::is_open)).map(|own| &own.table);
-        let message = format!("Copying {}.", words::list(running));
+        let done = board.iter().filter(|status| status.state == Some(JobState::Verified)).count() as u64;
+        let total = board.len() as u64;
+        let bytes = board.iter().flat_map(|status| &status.progress).map(|progress| progress.bytes).sum();
+        let progress = Progress { unit: "table".to_owned(), done, total, bytes, ..Progress::default() };
+        self.job.meter.observe(progress, (done, total - done));
+        let running = board.iter().filter(|status| status.state.is_some_and(JobState::is_open));
+        let message = format!("Copying {}.", words::list(running.map(|status| &status.table)));
         self.job.report(Some(message), Vec::new(), &*board).await
     }
 
@@ -164,73 +216,64 @@ impl MigrationRun<'_> {
     }
 
     async fn copy(&self, index: usize) -> Result<()> {
-        let (engine, reviewed) = (&self.job.engine, &self.detail.tables[index]);
-        let earlier = self.child(index).await?;
-        let id = match earlier {
-            Some(child) if child.state.is_open() || child.state == JobState::Verified => child.id,
-            // One that has no table on the target, or no longer has, starts afresh.
-            Some(child) if !engine.pinot(&self.detail.intent.to).await?.configs(&reviewed.table).await?.is_empty() => {
-                engine.resume(&self.caller, &child.id).await?.id
-            }
-            _ => self.start(index, reviewed).await?,
-        };
+        let id = self.start_or_resume(index).await?;
         loop {
-            let Job { state, message, progress, .. } = engine.job(&id).await?;
-            self.update(index, |own| {
-                (own.job, own.state, own.message, own.progress) = (Some(id.clone()), Some(state), message, progress)
+            let Job { state, message, progress, .. } = self.job.engine.job(&id).await?;
+            self.update(index, |status| {
+                status.job = Some(id.clone());
+                status.state = Some(state);
+                status.message = message;
+                status.progress = progress;
             })
             .await?;
             if !state.is_open() {
                 return Ok(());
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            self.job.await_others().await;
         }
+    }
+
+    /// Returns the id of the table's job.
+    async fn start_or_resume(&self, index: usize) -> Result<String> {
+        let engine = &self.job.engine;
+        let Some(child) = self.child(index).await? else { return self.start(index).await };
+        if child.state.is_open() || child.state == JobState::Verified {
+            return Ok(child.id);
+        }
+        // One that has no table on the target, or no longer has, starts afresh.
+        let target = engine.pinot(&self.detail.intent.to).await?;
+        if target.configs(&self.detail.tables[index].table).await?.is_empty() {
+            return self.start(index).await;
+        }
+        Ok(engine.resume(&self.caller, &child.id).await?.id)
+    }
+
+    async fn start(&self, index: usize) -> Result<String> {
+        let job = self.job;
+        let table = &self.detail.tables[index].table;
+        job.await_window().await;
+        let intent = serde_json::to_value(self.detail.intent.of_table(table))?;
+        let plan = job.engine.make_plan(&self.caller, OPERATION, intent).await?;
+        self.require_reviewed(index, &plan).await?;
+        let fresh = TableStatus { table: table.clone(), plan: Some(plan.id.clone()), ..TableStatus::default() };
+        self.update(index, |status| *status = fresh).await?;
+
+        let window = job.window().cloned().map(String::from);
+        let consent = Consent { accept_warnings: true, window, ..Consent::default() };
+        let id = job.engine.start_child(&self.caller, plan, &consent).await?.id;
+        job.event(format!("Began to copy {table}, as job {id}")).await?;
+        Ok(id)
     }
 
     /// The table's own plan must hold nothing that the migration's did not show.
-    async fn start(&self, index: usize, reviewed: &TablePlan) -> Result<String> {
-        let (job, engine) = (self.job, &self.job.engine);
-        job.await_window().await;
-        let plan = engine
-            .make_plan(&self.caller, OPERATION, serde_json::to_value(self.detail.intent.of_table(&reviewed.table))?)
-            .await?;
-        let shown =
-            Review { checks: Checks { findings: reviewed.findings.clone(), passed: Vec::new() }, ..Review::default() };
-        let mut fresh =
-            Planned { review: plan.review.clone(), detail: (), assumptions: engine.store.assumptions(&plan.id).await? };
+    async fn require_reviewed(&self, index: usize, plan: &Plan) -> Result<()> {
+        let store = &self.job.engine.store;
+        let checks = Checks { findings: self.detail.tables[index].findings.clone(), passed: Vec::new() };
+        let shown = Review { checks, ..Review::default() };
+        let assumptions = store.assumptions(&plan.id).await?;
+        let mut fresh = Planned { review: plan.review.clone(), detail: (), assumptions };
         fresh.review.checks.findings.retain(|finding| finding.code != UNUSED_MAPPING);
-        let reasons = staleness(&shown, &engine.store.assumptions(&job.plan.id).await?, &fresh);
-        if !reasons.is_empty() {
-            return Err(Error::Failed(reasons.join(" ")));
-        }
-        self.update(index, |own| {
-            *own = TableStatus { table: own.table.clone(), plan: Some(plan.id.clone()), ..TableStatus::default() }
-        })
-        .await?;
-        let consent =
-            Consent { accept_warnings: true, window: job.window().cloned().map(String::from), ..Consent::default() };
-        let id = engine.start_child(&self.caller, plan, &consent).await?.id;
-        job.event(format!("Began to copy {}, as job {id}", reviewed.table)).await.map(|()| id)
-    }
-
-    async fn verify(&self) -> Result<()> {
-        let (target, mut checks) = (self.job.engine.pinot(&self.detail.intent.to).await?, Vec::new());
-        for (index, own) in self.detail.tables.iter().enumerate() {
-            let child = self.child(index).await?.filter(|child| child.state == JobState::Verified);
-            let configs = target.configs(&own.table).await.map_err(Unread::from);
-            checks.push(Check::that(&own.table, "Verified by its own job, and still there").judge(
-                &configs,
-                |configs| {
-                    let child = child.ok_or("Its job is not verified")?;
-                    let passed = child.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Passed)).count();
-                    if configs.is_empty() {
-                        Err("It has been dropped".to_owned())
-                    } else {
-                        Ok(format!("Job {} passed {}", child.id, count(passed, "check")))
-                    }
-                },
-            ));
-        }
-        self.job.file_receipt(checks).await
+        let reasons = staleness(&shown, &store.assumptions(&self.job.plan.id).await?, &fresh);
+        if reasons.is_empty() { Ok(()) } else { Err(Error::Failed(reasons.join(" "))) }
     }
 }

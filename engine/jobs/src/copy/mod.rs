@@ -8,36 +8,41 @@ mod discard;
 mod draft;
 mod migration;
 mod mover;
+mod notes;
 mod observe;
 mod pin;
 mod proof;
 mod replaced;
+mod replicas;
 mod resume;
 mod run;
 mod top_up;
 mod transfer;
 mod undo;
 mod verify;
+mod winners;
 
 use async_trait::async_trait;
 use decant_plan::{
-    copy::{self, CopyDetail, CopyIntent, steps},
+    copy::{
+        self, CopyDetail, CopyIntent,
+        steps::{CopyRemedy, CopyStep},
+    },
+    finding::Finding,
+    receipt::Check,
     review::Planned,
 };
 pub(crate) use deepen::Deepen;
 pub use draft::{Choices, Draft};
 pub(crate) use migration::Migrate;
 pub use migration::{MigrationChoices, TableStatus};
-pub(crate) use run::notes;
-use serde_json::Value;
 pub(crate) use top_up::TopUp;
 pub(crate) use undo::UndoCopy;
 
 use self::run::CopyRun;
 use crate::{
     Engine, Error, Job, Result, now,
-    operation::{Operation, erased, parse_intent},
-    runner::JobContext,
+    runner::{Concerns, Exit, JobContext, Operation},
 };
 
 pub const OPERATION: &str = "copy";
@@ -47,7 +52,7 @@ pub const MIGRATE: &str = "migrate";
 pub const UNDO: &str = "undo_copy";
 
 /// The copy that an undo, a top-up or a deepening is about.
-pub(crate) async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
+async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
     let job = engine.job(job_id).await?;
     if job.operation != OPERATION {
         return Err(Error::Invalid(format!("Job {} is not a copy. Name the job that created the table.", job.id)));
@@ -58,91 +63,95 @@ pub(crate) async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
     Ok(job)
 }
 
-/// Also puts the intent's names as the clusters have them.
-async fn plan_one(engine: &Engine, intent: &mut CopyIntent) -> Result<Planned<CopyDetail>> {
-    intent.validate().map_err(Error::Invalid)?;
-    intent.from = engine.cluster(&intent.from).await?.name;
-    intent.to = engine.cluster(&intent.to).await?.name;
-    let snapshot = observe::snapshot(engine, intent).await;
-    Ok(copy::plan(&snapshot, intent, now()))
-}
-
 pub(crate) struct CopyTable;
 
 #[async_trait]
 impl Operation for CopyTable {
-    fn name(&self) -> &'static str {
-        OPERATION
+    const NAME: &'static str = OPERATION;
+    const LABEL: &'static str = "Copy a table";
+
+    type Intent = CopyIntent;
+    type Detail = CopyDetail;
+    type Step = CopyStep;
+    type Remedy = CopyRemedy;
+
+    fn concerns(intent: &CopyIntent) -> Concerns {
+        Concerns::Clusters(intent.clusters())
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent = parse_intent::<CopyIntent>(intent)?.tidied();
-        let planned = plan_one(engine, &mut intent).await?;
-        erased(&intent, planned)
+    async fn plan(&self, engine: &Engine, intent: CopyIntent) -> Result<(CopyIntent, Planned<CopyDetail>)> {
+        let mut intent = intent.tidied();
+        intent.validate().map_err(Error::Invalid)?;
+        intent.from = engine.cluster(&intent.from).await?.name;
+        intent.to = engine.cluster(&intent.to).await?.name;
+        let snapshot = observe::snapshot(engine, &mut intent).await;
+        let planned = copy::plan(&snapshot, &intent, now());
+        Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        take(&CopyRun::load(job, &job.id).await?, step).await
+    async fn precondition(&self, job: &JobContext, _detail: &CopyDetail, step: &CopyStep) -> Result<Vec<Finding>> {
+        if matches!(step, CopyStep::CommitSource | CopyStep::Pin | CopyStep::Create) {
+            return Ok(Vec::new());
+        }
+        CopyRun::of_copy(job, &job.id).await?.table_is_gone().await
     }
 
-    async fn stop(&self, engine: &Engine, job: &Job) -> Result<()> {
-        // An error would keep a job from being cancelled while its target is down.
-        match self.after_failure(engine, job).await? {
-            Some(left) => engine.store.add_event(&job.id, &left).await,
-            None => Ok(()),
+    async fn run(&self, job: &JobContext, _detail: &CopyDetail, step: &CopyStep) -> Result<()> {
+        let run = &CopyRun::of_copy(job, &job.id).await?;
+        match step {
+            CopyStep::CommitSource => consumption::commit_source(run).await,
+            CopyStep::Pin => pin::pin(run).await,
+            CopyStep::Create => create::schema_and_tables(run).await,
+            CopyStep::Pause => consumption::pause(run).await,
+            CopyStep::Anchor => anchor::anchor(run).await,
+            CopyStep::Resume => resume::resume(run).await,
+            CopyStep::Transfer => transfer::all(run).await,
+            CopyStep::CarryTasks => pin::carry_tasks(run).await,
+            CopyStep::CommitTarget => consumption::commit_target(run).await,
         }
     }
 
-    async fn after_failure(&self, engine: &Engine, job: &Job) -> Result<Option<String>> {
-        let parks = job.steps.iter().any(|step| step.key == steps::ANCHOR);
-        if !parks || !job.has_begun(steps::CREATE) || job.has_done(steps::ANCHOR) {
+    async fn verify(&self, job: &JobContext, _detail: &CopyDetail) -> Result<Vec<Check>> {
+        let run = CopyRun::of_copy(job, &job.id).await?;
+        run.require_same_table().await?;
+        verify::everything(&run).await
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &CopyDetail, _exit: Exit) -> Result<Option<String>> {
+        let may_be_parked =
+            job.has_step(CopyStep::Anchor) && job.has_begun(CopyStep::Create) && !job.has_done(CopyStep::Anchor);
+        if !may_be_parked {
             return Ok(None);
         }
-        let intent: CopyIntent = engine.intent(&job.plan_id).await?;
-        let (target, table) = (engine.pinot(&intent.to).await?, intent.target_table());
-        Ok((!consumption::halt_if_parked(&target, table, &job.id).await).then(|| {
-            format!(
-                "{table} could not be paused on {}, and may be discarding the rows that it reads. Pause it in Pinot.",
-                intent.to
-            )
-        }))
+        let CopyDetail { to, target_table, .. } = detail;
+        // An error would keep the job from being cancelled while its target is down.
+        if consumption::halt_if_parked(engine, to, target_table, &job.id).await.is_ok() {
+            return Ok(None);
+        }
+        Ok(Some(format!(
+            "{target_table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
+        )))
     }
 
-    async fn remedy(&self, engine: &Engine, job: &Job, key: &str) -> Result<()> {
-        if key.starts_with(discard::LOSE_ROWS) {
-            return discard::accept_offered(engine, job).await;
+    async fn remedy(&self, engine: &Engine, job: &Job, _detail: &CopyDetail, remedy: CopyRemedy) -> Result<()> {
+        match remedy {
+            CopyRemedy::PinAgain => pin::again(engine, job, false).await,
+            CopyRemedy::CommitAndPin => pin::again(engine, job, true).await,
+            CopyRemedy::LoseRows(_) => discard::accept_offered(engine, job).await,
         }
-        pin::again(engine, job, key).await
     }
 
     fn left_behind(&self, job: &Job) -> String {
-        let pending = |key| job.steps.iter().any(|step| step.key == key) && !job.has_done(key);
-        let state = match (pending(steps::RESUME), pending(steps::TRANSFER)) {
-            _ if !job.has_begun(steps::CREATE) => return "Nothing has been created on the target.".to_owned(),
+        if !job.has_begun(CopyStep::Create) {
+            return "Nothing has been created on the target.".to_owned();
+        }
+        let is_pending = |step: CopyStep| job.has_step(step) && !job.has_done(step);
+        let state = match (is_pending(CopyStep::Resume), is_pending(CopyStep::Transfer)) {
             (true, true) => "It lacks part of its history, and keeps no new rows",
             (true, false) => "It keeps no new rows",
             (false, true) => "It lacks part of its history, so queries give partial answers",
             (false, false) => "It has its data, but has not been verified",
         };
         format!("The new table stays on the target. {state}. The source is unharmed.")
-    }
-}
-
-async fn take(run: &CopyRun<'_>, step: &str) -> Result<()> {
-    if ![steps::COMMIT_SOURCE, steps::PIN, steps::CREATE].contains(&step) {
-        run.require_own_table().await?;
-    }
-    match step {
-        steps::COMMIT_SOURCE => consumption::commit_source(run).await,
-        steps::PIN => pin::pin(run).await,
-        steps::CREATE => create::schema_and_tables(run).await,
-        steps::PAUSE => consumption::pause(run).await,
-        steps::ANCHOR => anchor::anchor(run).await,
-        steps::RESUME => resume::resume(run).await,
-        steps::TRANSFER => transfer::all(run).await,
-        steps::CARRY_TASKS => pin::carry_tasks(run).await,
-        steps::COMMIT_TARGET => consumption::commit_target(run).await,
-        steps::VERIFY => verify::everything(run).await,
-        unknown => Err(Error::Failed(format!("This version of Decant does not know the step {unknown}."))),
     }
 }

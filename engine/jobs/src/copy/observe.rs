@@ -1,22 +1,22 @@
 //! Reads what the copy planner needs. It only reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use decant_pinot::Pinot;
 use decant_plan::{
     copy::{
-        CopyData, CopyIntent, CopySnapshot, SourceHalf, SourceTable, Stream, TargetCluster, derive,
+        CopyData, CopyIntent, CopySnapshot, SourceTable, Stream, TargetCluster, derive,
         follow_up::{Earlier, Held},
         same_offsets, same_stream,
         undo::Creations,
     },
-    model::{Definition, Placement, Segment, TableConfig, TableType, find_name},
-    seen::Unread,
+    model::{Definition, Segment, SegmentListing, TableConfig, TableType, find_name},
+    seen::{Seen, Unread},
 };
 use futures::{StreamExt, stream};
 
 use super::notes;
-use crate::{Engine, Result};
+use crate::{Engine, Result, kit::archives::online_servers};
 
 /// Looking for a file costs the controller a read from the deep store, so planning looks for only so many.
 const MAX_FILE_LOOKUPS: usize = 200;
@@ -48,6 +48,7 @@ async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<Sourc
     }
     let deep_store = pinot.deep_store().await.map_err(Unread::from);
     let stream = kafka(engine, intent, &definition, &halves).await;
+    let stream = stream.unwrap_or_else(|unread| Stream { retained: Err(unread), same_offsets: None });
     Ok(Some(SourceTable { definition, halves, without_file, file_unknown, deep_store, neighbours, stream }))
 }
 
@@ -55,33 +56,35 @@ async fn kafka(
     engine: &Engine,
     intent: &CopyIntent,
     source: &Definition,
-    halves: &BTreeMap<TableType, SourceHalf>,
-) -> Stream {
-    let look = async {
-        let new =
-            derive(source, intent).ok().and_then(|mut derived| derived.definition.configs.remove(&TableType::Realtime));
-        let streams = source.realtime().zip(new).filter(|_| intent.data != CopyData::Definition);
-        let (old, new) = streams.ok_or_else(|| Unread::because("There is no stream to follow."))?;
-        if !same_stream(old, &new).1 && shares_login(old, &new) {
-            return Err(Unread::because("Planning does not send the source's login to another address."));
-        }
-        let consumed =
-            halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments).filter_map(Segment::llc);
-        let ids = Vec::from_iter(std::collections::BTreeSet::from_iter(consumed.map(|name| name.partition)));
-        let (from, to) = (engine.pinot(&intent.from).await?, engine.pinot(&intent.to).await?);
-        let before = if same_stream(old, &new) == (true, false) { from.retained(old, &ids).await.ok() } else { None };
-        let retained = to.retained(&new, &ids).await?;
-        let after = if before.is_some() { from.retained(old, &ids).await.ok() } else { None };
-        let same_offsets = before.zip(after).map(|(before, after)| same_offsets([&before, &retained, &after]));
-        Ok(Stream { retained: Ok(retained), same_offsets })
+    halves: &BTreeMap<TableType, SegmentListing>,
+) -> Seen<Stream> {
+    let derived = derive(source, intent).ok().filter(|_| intent.data != CopyData::Definition);
+    let new = derived.as_ref().and_then(|derived| derived.definition.realtime());
+    let (Some(old), Some(new)) = (source.realtime(), new) else {
+        return Err(Unread::because("There is no stream to follow."));
     };
-    look.await.unwrap_or_else(|unread| Stream { retained: Err(unread), same_offsets: None })
+    let (same_topics, same_addresses) = same_stream(old, new);
+    if !same_addresses && shares_login(old, new) {
+        return Err(Unread::because("Planning does not send the source's login to another address."));
+    }
+    let segments = halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments);
+    let ids: BTreeSet<u32> = segments.filter_map(Segment::llc).map(|name| name.partition).collect();
+    let ids: Vec<u32> = ids.into_iter().collect();
+    let from = engine.pinot(&intent.from).await?;
+    let to = engine.pinot(&intent.to).await?;
+
+    let before = if same_topics && !same_addresses { from.retained(old, &ids).await.ok() } else { None };
+    let retained = to.retained(new, &ids).await?;
+    let after = if before.is_some() { from.retained(old, &ids).await.ok() } else { None };
+    let same_offsets = before.zip(after).map(|(before, after)| same_offsets([&before, &retained, &after]));
+    Ok(Stream { retained: Ok(retained), same_offsets })
 }
 
 /// Whether Decant would sign in for `new` with a secret that the user has only seen masked.
 fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
     new.streams().iter().any(|stream| {
-        let signs_in = stream["security.protocol"].as_str().is_some_and(|own| own.to_uppercase().contains("SASL"));
+        let signs_in =
+            stream["security.protocol"].as_str().is_some_and(|protocol| protocol.to_uppercase().contains("SASL"));
         signs_in && old.streams().iter().any(|source| source["sasl.jaas.config"] == stream["sasl.jaas.config"])
     })
 }
@@ -90,40 +93,43 @@ fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
 pub(super) async fn earlier(engine: &Engine, job_id: &str, halves: &[TableType]) -> Result<Earlier> {
     let job = super::ended(engine, job_id).await?;
     let intent: CopyIntent = engine.intent(&job.plan_id).await?;
-    let created: Creations = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
-    let target = async {
-        let (pinot, name) = (engine.pinot(&intent.to).await?, intent.target_table());
-        let found = pinot.creation_times(name).await?;
-        if created.tables.is_empty() || created.tables.iter().any(|(kind, at)| found.get(kind) != Some(at)) {
-            return Ok(None);
-        }
-        let is_shallow = pinot.configs(name).await?.values().any(|config| config.shallow_source().is_some());
-        let mut segments = Vec::new();
-        for kind in halves.iter().filter(|kind| created.tables.contains_key(*kind)) {
-            segments.extend(pinot.segments(name, *kind).await?.segments);
-        }
-        Ok(Some(Held { segments, is_shallow }))
-    };
-    let (target, brought) = (target.await, engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default());
+    let journal = engine.journal(&job.id);
+    let created = journal.read(&notes::CREATED).await?.unwrap_or_default();
+    let brought = journal.read(&notes::BROUGHT).await?.unwrap_or_default();
+    let target = copied_table(engine, &intent, &created, halves).await.map_err(Unread::from);
     Ok(Earlier { job: job.id, intent, brought, target })
+}
+
+async fn copied_table(
+    engine: &Engine,
+    intent: &CopyIntent,
+    created: &Creations,
+    halves: &[TableType],
+) -> Result<Option<Held>> {
+    let pinot = engine.pinot(&intent.to).await?;
+    let name = intent.target_table();
+    if created.tables.is_empty() || created.still_there(&pinot.creation_times(name).await?) != created.tables {
+        return Ok(None);
+    }
+    let is_shallow = pinot.configs(name).await?.values().any(|config| config.shallow_source().is_some());
+    let mut segments = Vec::new();
+    for kind in halves.iter().filter(|kind| created.tables.contains_key(*kind)) {
+        segments.extend(pinot.segments(name, *kind).await?.segments);
+    }
+    Ok(Some(Held { segments, is_shallow }))
 }
 
 pub(super) async fn halves(
     pinot: &Pinot,
     table: &str,
     definition: &Definition,
-) -> Result<BTreeMap<TableType, SourceHalf>> {
+) -> Result<BTreeMap<TableType, SegmentListing>> {
     let mut halves = BTreeMap::new();
     // Realtime first: data moves from there to the offline half, so in this order none falls between the reads.
     for kind in definition.configs.keys().rev() {
         halves.insert(*kind, pinot.segments(table, *kind).await?);
     }
     Ok(halves)
-}
-
-pub(super) fn online_servers(view: &Placement, segment: &str) -> Vec<String> {
-    let replicas = view.get(segment).into_iter().flatten();
-    replicas.filter(|(_, state)| *state == "ONLINE").map(|(server, _)| server.clone()).collect()
 }
 
 /// A replica can always supply a file. For each finished segment without one, asks whether the deep store can.

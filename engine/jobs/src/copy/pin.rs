@@ -1,7 +1,7 @@
 //! Fixes what is to be copied: the watermarks, the segment list and the minion tasks' watermarks.
 
 use decant_plan::{
-    copy::{CopyDetail, Manifest, TaskWatermark, steps},
+    copy::{CopyDetail, Manifest, Partition, TaskWatermark, steps::CopyStep},
     model::Amount,
     words::count,
 };
@@ -9,14 +9,10 @@ use decant_plan::{
 use super::{consumption, notes, observe, run::CopyRun};
 use crate::{Engine, Error, Job, JobState, Result};
 
-/// The keys of the actions that an expired watermark offers.
-pub(super) const PIN_AGAIN: &str = "pin_again";
-pub(super) const COMMIT_AND_PIN: &str = "commit_and_pin";
-
 pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
-    if run.job.recall(notes::COMMIT_BEFORE_PIN).await? == Some(true) {
+    if run.journal.read(&notes::COMMIT_BEFORE_PIN).await? == Some(true) {
         consumption::commit_source(run).await?;
-        run.job.forget(notes::COMMIT_BEFORE_PIN).await?;
+        run.journal.forget(&notes::COMMIT_BEFORE_PIN).await?;
     }
     let manifest = look(run).await?;
     let no_watermark = manifest.partitions.is_empty() || !manifest.unreadable_offsets.is_empty();
@@ -24,8 +20,10 @@ pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
         return Err(Error::Failed("The source's offsets have become incomplete. Plan again to see where.".to_owned()));
     }
     let reviewed = run.job.plan.detail::<CopyDetail>()?.partitions;
-    let moved =
-        !manifest.partitions.iter().map(|own| own.watermark.offset).eq(reviewed.iter().map(|own| own.watermark.offset));
+    let watermarks = |partitions: &[Partition]| -> Vec<u64> {
+        partitions.iter().map(|partition| partition.watermark.offset).collect()
+    };
+    let moved = watermarks(&manifest.partitions) != watermarks(&reviewed);
     if moved && !run.intent.start_offsets.is_empty() {
         return Err(Error::Failed(
             "The source has committed since the plan, so your start positions no longer fit. Pause it, and plan again."
@@ -34,8 +32,8 @@ pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
     }
     let anchors = run.anchors().await?;
     if !anchors.is_empty() {
-        run.job.remember(notes::OLD_ANCHORS, &anchors).await?;
-        run.job.forget(notes::ANCHORS).await?;
+        run.journal.write(&notes::OLD_ANCHORS, &anchors).await?;
+        run.journal.forget(&notes::ANCHORS).await?;
     }
     keep(run, &manifest).await
 }
@@ -76,13 +74,13 @@ pub(super) async fn carry_tasks(run: &CopyRun<'_>) -> Result<()> {
 }
 
 /// Sends a failed job back to its pin. The segments that have arrived stay.
-pub(super) async fn again(engine: &Engine, job: &Job, key: &str) -> Result<()> {
+pub(super) async fn again(engine: &Engine, job: &Job, commit_first: bool) -> Result<()> {
     if job.state != JobState::Failed {
         return Err(Error::Blocked(format!("Job {} is {}, so it cannot pin again.", job.id, job.state.as_str())));
     }
-    engine.store.write_note(&job.id, notes::COMMIT_BEFORE_PIN, (key == COMMIT_AND_PIN).to_string()).await?;
+    engine.journal(&job.id).write(&notes::COMMIT_BEFORE_PIN, &commit_first).await?;
     // The last first, so that a kill in between leaves no step done after one that is not.
-    for step in [steps::RESUME, steps::TRANSFER, steps::ANCHOR, steps::PAUSE, steps::PIN] {
+    for step in [CopyStep::Resume, CopyStep::Transfer, CopyStep::Anchor, CopyStep::Pause, CopyStep::Pin] {
         engine.store.forget_step(&job.id, step).await?;
     }
     Ok(())

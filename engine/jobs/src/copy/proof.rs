@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use decant_pinot::{Pinot, PinotError};
+use decant_pinot::Pinot;
 use decant_plan::{
     copy::{
         CopyDetail, CopyIntent,
@@ -12,15 +12,18 @@ use decant_plan::{
         steps::follows_stream,
     },
     finding::Finding,
-    model::{Definition, Segment, SegmentStatus, TableConfig, TableType},
+    model::{Definition, Segment, TableConfig, TableType},
+    seen::Seen,
 };
-use tokio::time::Instant;
 
-use crate::{Engine, Error, Result, runner::JobContext};
+use crate::{
+    Engine, Error, Result,
+    kit::{answers, consumers},
+    runner::settle,
+};
 
 /// Two consumers of one stream are seldom at the same offset, and one stands still while it commits.
 const CATCH_UP_TIME: Duration = Duration::from_secs(20);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 /// A table and its copy.
 pub(super) struct TablePair {
@@ -44,80 +47,52 @@ impl TablePair {
 
     /// The segments of one half of the target. A consuming one ends where it has read to.
     pub async fn target_contents(&self, kind: TableType) -> Result<Vec<Segment>> {
-        let deadline = Instant::now() + CATCH_UP_TIME;
-        loop {
-            let segments = self.target_contents_now(kind).await?;
-            // No server reports on a partition for a moment after it has committed.
-            let is_known = segments.iter().all(|segment| !is_consuming(segment) || segment.end_offset.is_some());
-            if is_known || Instant::now() >= deadline {
-                return Ok(segments);
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-        }
-    }
-
-    async fn target_contents_now(&self, kind: TableType) -> Result<Vec<Segment>> {
         let table = self.intent.target_table();
-        let mut segments = self.target.segments(table, kind).await?.segments;
-        if segments.iter().all(|segment| segment.status.is_complete()) {
-            return Ok(segments);
-        }
         let Some(config) = self.target.configs(table).await?.remove(&kind) else { return Ok(Vec::new()) };
-        if config.row_filter() == Some(PARKING_FILTER) {
-            segments.retain(|segment| segment.status.is_complete());
-            return Ok(segments);
+        if kind == TableType::Realtime && config.row_filter() != Some(PARKING_FILTER) {
+            return consumers::read_at_most(&self.target, table, &config).await;
         }
-        let view = self.target.external_view(table, kind).await?;
-        // Without positions the ends stay unknown, which no proof accepts.
-        let positions = self.target.positions_of(table, &config).await.unwrap_or_default();
-        loss::end_at_most(&mut segments, &positions, &view);
+        // The consuming segments of a parked table keep no row.
+        let mut segments = self.target.segments(table, kind).await?.segments;
+        segments.retain(|segment| segment.status.is_complete());
         Ok(segments)
     }
 
     /// What the source holds, once it has had time to read as far as these segments of the target.
     pub async fn source_contents(&self, kind: TableType, on_target: &[Segment]) -> Result<SourceContents> {
+        let table = &self.intent.table;
         if on_target.iter().all(loss::holds_nothing) {
             return Ok(SourceContents::default());
         }
-        let deadline = Instant::now() + CATCH_UP_TIME;
-        loop {
-            let contents = self.source_contents_now(kind).await;
-            let may_improve = match &contents {
-                Ok(contents) if contents.lacks(on_target).iter().any(|part| part.is_ahead) => {
-                    !self.source.consumption(&self.intent.table).await?.paused
-                }
-                // During a commit, a broker can lack a segment for a moment.
-                Err(Error::Pinot(PinotError::Unusable(_))) => true,
-                _ => false,
-            };
-            if !may_improve || Instant::now() >= deadline {
-                return contents;
-            }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
-        }
-    }
-
-    async fn source_contents_now(&self, kind: TableType) -> Result<SourceContents> {
-        let table = &self.intent.table;
         let Some(config) = self.source.configs(table).await?.remove(&kind) else {
             return Ok(SourceContents::default());
         };
-        // The positions come first, so that none lies past the end of the segment that it is taken for.
-        let positions = match kind {
-            TableType::Realtime => self.source.positions_of(table, &config).await.unwrap_or_default(),
-            TableType::Offline => Vec::new(),
+        let is_realtime = kind == TableType::Realtime;
+        let offsets_compare = is_realtime && self.offsets_compare(&config).await?;
+        let can_catch_up = is_realtime && !self.source.consumption(table).await?.paused;
+        let is_settled = |seen: &Seen<SourceContents>| match seen {
+            Ok(contents) => !can_catch_up || contents.lacks(on_target).iter().all(|part| !part.is_ahead),
+            // During a commit, a broker can lack a segment for a moment.
+            Err(_) => false,
         };
-        let mut segments = self.source.segments(table, kind).await?.segments;
-        loss::end_at_least(&mut segments, &positions);
+        let seen = settle(CATCH_UP_TIME, || self.look_at_source(kind, &config, offsets_compare), is_settled).await?;
+        seen.map_err(|unread| Error::Interrupted(unread.reason))
+    }
 
-        // A record alone proves nothing: the segment may have neither a file nor a replica.
-        let names: Vec<String> = segments.iter().map(|segment| segment.name.clone()).collect();
-        let answered = self.source.rows_by_segment(table, kind, &names).await?;
-        let may_be_empty = |segment: &Segment| !segment.status.is_complete() || segment.rows == Some(0);
-        segments.retain(|segment| answered.contains_key(&segment.name) || may_be_empty(segment));
-
-        let offsets_compare = kind == TableType::Realtime && self.offsets_compare(&config).await?;
-        Ok(SourceContents::new(kind, &segments, self.intent.target_table(), offsets_compare))
+    /// The inner error is the brokers'.
+    async fn look_at_source(
+        &self,
+        kind: TableType,
+        config: &TableConfig,
+        offsets_compare: bool,
+    ) -> Result<Seen<SourceContents>> {
+        let table = &self.intent.table;
+        let listed = match kind {
+            TableType::Realtime => consumers::read_at_least(&self.source, table, config).await?,
+            TableType::Offline => self.source.segments(table, kind).await?.segments,
+        };
+        let served = answers::served(&self.source, table, kind, listed).await;
+        Ok(served.map(|served| SourceContents::new(kind, &served, self.intent.target_table(), offsets_compare)))
     }
 
     /// Whether an offset stands for the same rows on both sides.
@@ -204,10 +179,6 @@ impl TablePair {
     }
 }
 
-fn is_consuming(segment: &Segment) -> bool {
-    segment.status == SegmentStatus::InProgress
-}
-
 /// The blocker for a cluster that could not be read.
 pub(super) fn unreadable(cluster: &str, error: Error) -> Box<Finding> {
     Box::new(Finding::unreadable(cluster, &error.into()))
@@ -216,13 +187,4 @@ pub(super) fn unreadable(cluster: &str, error: Error) -> Box<Finding> {
 /// Holds a step up for as long as the proof cannot be made.
 pub(super) fn not_yet(unread: &Finding) -> Error {
     Error::Interrupted(format!("{}, so nothing is deleted yet. {}", unread.title, unread.cause))
-}
-
-/// Shows the blocker on the job, and returns the error that ends it.
-pub(super) async fn stop(job: &JobContext, blocker: Finding) -> Error {
-    let message = format!("{}. {}", blocker.title, blocker.cause);
-    match job.report(None, vec![blocker], &()).await {
-        Ok(()) => Error::Failed(message),
-        Err(error) => error,
-    }
 }

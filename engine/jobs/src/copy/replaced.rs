@@ -7,38 +7,39 @@ use decant_plan::{
     words::count,
 };
 
-use super::{notes, observe::online_servers, run::CopyRun};
-use crate::Result;
-
-type Replaced = BTreeSet<(TableType, String)>;
+use super::{notes, run::CopyRun};
+use crate::{Result, kit::archives::online_servers};
 
 /// Takes the names on the target, before the upload.
-pub(super) async fn note(run: &CopyRun<'_>, more: Replaced) -> Result<()> {
-    let mut all: Replaced = run.job.recall(notes::REPLACED).await?.unwrap_or_default();
+pub(super) async fn note(run: &CopyRun<'_>, more: BTreeSet<(TableType, String)>) -> Result<()> {
+    let mut all = run.journal.read(&notes::REPLACED).await?.unwrap_or_default();
     all.extend(more);
-    run.job.remember(notes::REPLACED, &all).await
+    run.journal.write(&notes::REPLACED, &all).await
 }
 
 /// Waits until the servers have loaded the CRC that the target records for each replaced segment.
 pub(super) async fn await_loaded(run: &CopyRun<'_>, kind: TableType) -> Result<()> {
-    let all: Replaced = run.job.recall(notes::REPLACED).await?.unwrap_or_default();
-    if all.iter().all(|(own, _)| *own != kind) {
+    let replaced = run.journal.read(&notes::REPLACED).await?.unwrap_or_default();
+    if replaced.iter().all(|(half, _)| *half != kind) {
         return Ok(());
     }
-    let (mut left, mut waiting) = (run.target.segments(run.name(), kind).await?.segments, run.job.waiting());
-    left.retain(|segment| all.contains(&(kind, segment.name.clone())));
+    let mut left = run.target.segments(run.name(), kind).await?.segments;
+    left.retain(|segment| replaced.contains(&(kind, segment.name.clone())));
+    let mut waiting = run.job.waiting();
     loop {
         left = not_loaded(run, kind, left).await?;
         let Some(first) = left.first() else { return Ok(()) };
         let some = count(left.len(), "replaced segment");
-        waiting.because(format!("Waiting for the servers to load {some}, such as {}.", first.name)).await?;
+        let reason = format!("Waiting for the servers to load {some}, such as {}.", first.name);
+        waiting.remaining(left.len() as u64).because(reason).await?;
     }
 }
 
 async fn not_loaded(run: &CopyRun<'_>, kind: TableType, segments: Vec<Segment>) -> Result<Vec<Segment>> {
-    let (target, table) = (&run.target, kind.suffixed(run.name()));
+    let target = &run.target;
+    let table = kind.suffixed(run.name());
     let (view, servers) = tokio::try_join!(target.external_view(run.name(), kind), target.instances())?;
-    let mut reachable = HashMap::<_, _>::from_iter(servers.into_iter().map(|server| (server.id.clone(), server)));
+    let mut reachable: HashMap<_, _> = servers.into_iter().map(|server| (server.id.clone(), server)).collect();
     let mut left = Vec::new();
     for segment in segments {
         let mut crcs = Vec::new();

@@ -5,85 +5,107 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use decant_plan::{
     copy::{
-        CopyData, CopyDetail, CopyIntent,
-        follow_up::{self, FollowUpDetail, Offered, TopUpIntent},
-        loss, steps,
+        CopyData, CopyIntent,
+        follow_up::{self, FollowUpDetail, Offered, TopUpIntent, TopUpStep},
+        loss,
     },
     diff::differing_paths,
+    finding::Finding,
+    key::NoRemedy,
     model::TableType::Offline,
+    receipt::Check,
     review::Planned,
     seen::Unread,
 };
-use serde_json::Value;
 
 use super::{TOP_UP, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
 use crate::{
     Engine, Error, Job, Result,
-    operation::{Operation, erased, parse_intent},
-    runner::JobContext,
+    runner::{Concerns, JobContext, Operation},
 };
 
 pub(crate) struct TopUp;
 
 #[async_trait]
 impl Operation for TopUp {
-    fn name(&self) -> &'static str {
-        TOP_UP
+    const NAME: &'static str = TOP_UP;
+    const LABEL: &'static str = "Top up a copy";
+
+    type Intent = TopUpIntent;
+    type Detail = FollowUpDetail;
+    type Step = TopUpStep;
+    type Remedy = NoRemedy;
+
+    fn concerns(intent: &TopUpIntent) -> Concerns {
+        Concerns::Job(intent.job.clone())
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent: TopUpIntent = parse_intent(intent)?;
+    async fn plan(&self, engine: &Engine, intent: TopUpIntent) -> Result<(TopUpIntent, Planned<FollowUpDetail>)> {
         let earlier = observe::earlier(engine, &intent.job, &[Offline]).await?;
-        intent.job = earlier.job.clone();
-        let copied = engine.plan(&engine.job(&earlier.job).await?.plan_id).await?.detail::<CopyDetail>()?.source;
-        let source = match copied.is_some_and(|source| source.configs.contains_key(&Offline)) {
-            true => offered(engine, &earlier.intent).await.map_err(Unread::from),
-            false => Ok(None),
+        let pair = TablePair::of_copy(engine, &earlier.job).await;
+        let source = match &pair {
+            Ok(pair) => offered(pair).await.map_err(Unread::from),
+            Err(error) => Err(Unread::because(error.to_string())),
         };
         let mut planned = follow_up::top_up(&earlier, &source, intent.lose_rows);
         if planned.detail.discards.as_ref().is_some_and(|discards| !discards.is_empty()) {
-            let blocker = match TablePair::of_copy(engine, &earlier.job).await?.dependents(engine).await {
+            let blocker = match pair?.dependents(engine).await {
                 Ok(dependents) => loss::shallow_copies_depend(earlier.intent.target_table(), &dependents),
                 Err(unread) => Some(*unread),
             };
             planned.review.checks.check("No shallow copy depends on its files", blocker);
         }
-        erased(&intent, planned)
+        Ok((TopUpIntent { job: earlier.job, ..intent }, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let detail: FollowUpDetail = job.plan.detail()?;
-        let mut run = CopyRun::load(job, &detail.copy_job).await?;
-        run.intent =
-            CopyIntent { data: CopyData::Whole, transfer: detail.transfer, keep_schedules: false, ..run.intent };
-        run.reviewed.configs.retain(|kind, _| *kind == Offline);
-        run.require_own_table().await?;
+    async fn precondition(&self, job: &JobContext, detail: &FollowUpDetail, _step: &TopUpStep) -> Result<Vec<Finding>> {
+        offline_run(job, detail).await?.table_is_gone().await
+    }
+
+    async fn run(&self, job: &JobContext, detail: &FollowUpDetail, step: &TopUpStep) -> Result<()> {
+        let run = offline_run(job, detail).await?;
         match step {
-            steps::PIN => pin_as_reviewed(&run, &detail).await,
-            steps::TRANSFER => transfer::all(&run).await,
-            _ => {
-                let config = run.target.configs(run.name()).await?.remove(&Offline);
-                let config = config.ok_or_else(|| Error::Failed(format!("{} has been dropped.", run.name())))?;
-                job.file_receipt(verify::half(&run, Offline, &config).await?).await
-            }
+            TopUpStep::Pin => pin_as_reviewed(&run, detail).await,
+            TopUpStep::Transfer => transfer::all(&run).await,
         }
     }
 
+    async fn verify(&self, job: &JobContext, detail: &FollowUpDetail) -> Result<Vec<Check>> {
+        let run = offline_run(job, detail).await?;
+        run.require_same_table().await?;
+        let config = run.target.configs(run.name()).await?.remove(&Offline);
+        let config = config.ok_or_else(|| Error::Failed(format!("{} has been dropped.", run.name())))?;
+        verify::half(&run, Offline, &config).await
+    }
+
     fn left_behind(&self, job: &Job) -> String {
-        match job.has_begun(steps::TRANSFER) && !job.has_done(steps::TRANSFER) {
-            true => "The copy has part of the changes. Another top-up goes on from there.".to_owned(),
-            false => "The copy is whole, and the source is unharmed.".to_owned(),
+        if job.has_begun(TopUpStep::Transfer) && !job.has_done(TopUpStep::Transfer) {
+            "The copy has part of the changes. Another top-up goes on from there.".to_owned()
+        } else {
+            "The copy is whole, and the source is unharmed.".to_owned()
         }
     }
 }
 
-async fn offered(engine: &Engine, intent: &CopyIntent) -> Result<Option<Offered>> {
-    let (source, target) = (engine.pinot(&intent.from).await?, engine.pinot(&intent.to).await?);
-    let Some(definition) = source.definition(&intent.table).await?.filter(|own| own.configs.contains_key(&Offline))
-    else {
+/// The earlier copy, as if it were of the whole offline half and nothing else.
+async fn offline_run<'a>(job: &'a JobContext, detail: &FollowUpDetail) -> Result<CopyRun<'a>> {
+    let mut run = CopyRun::of_follow_up(job, &detail.copy_job).await?;
+    run.intent = CopyIntent { data: CopyData::Whole, transfer: detail.transfer, keep_schedules: false, ..run.intent };
+    run.reviewed.configs.retain(|kind, _| *kind == Offline);
+    Ok(run)
+}
+
+async fn offered(pair: &TablePair) -> Result<Option<Offered>> {
+    let TablePair { intent, source, target, reviewed } = pair;
+    if !reviewed.configs.contains_key(&Offline) {
+        return Ok(None);
+    }
+    let definition = source.definition(&intent.table).await?;
+    let Some(definition) = definition.filter(|definition| definition.configs.contains_key(&Offline)) else {
         return Ok(None);
     };
-    let (mut segments, range) = (source.segments(&intent.table, Offline).await?.segments, intent.range());
+    let range = intent.range();
+    let mut segments = source.segments(&intent.table, Offline).await?.segments;
     segments.retain(|segment| range.touches(segment));
     let schema = target.schema(intent.target_table()).await?;
     let mut schema_differences = schema.map(|schema| differing_paths(&definition.schema, &schema)).unwrap_or_default();
@@ -95,10 +117,12 @@ async fn pin_as_reviewed(run: &CopyRun<'_>, detail: &FollowUpDetail) -> Result<(
     let manifest = pin::look(run).await?;
     let expected: HashSet<&String> =
         manifest.all_segments().map(|segment| &segment.name).chain(&detail.removes).collect();
-    match run.target.segments(run.name(), Offline).await?.segments.iter().find(|own| !expected.contains(&own.name)) {
-        Some(other) => {
-            Err(Error::Failed(format!("The plan did not say that {} would go. Plan the top-up again.", other.name)))
-        }
-        None => pin::keep(run, &manifest).await,
+    let on_target = run.target.segments(run.name(), Offline).await?.segments;
+    if let Some(other) = on_target.iter().find(|segment| !expected.contains(&segment.name)) {
+        return Err(Error::Failed(format!(
+            "The plan did not say that {} would go. Plan the top-up again.",
+            other.name
+        )));
     }
+    pin::keep(run, &manifest).await
 }

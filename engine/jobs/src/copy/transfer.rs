@@ -14,7 +14,7 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{discard, mover::Mover, pin, replaced, run::CopyRun};
+use super::{discard, mover::Movers, pin, replaced, run::CopyRun};
 use crate::{Error, Result};
 
 /// How often the source may change under one attempt.
@@ -96,7 +96,7 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
                 return remove_obsolete(run, &manifest, &arrived).await;
             }
             // What it would remove then has not been reviewed, and a new plan costs only the difference.
-            Drift::Followed(_, why) | Drift::Lost(why) if run.is_follow_up() => {
+            Drift::Followed(_, why) | Drift::Lost(why) if run.is_follow_up => {
                 return Err(Error::Failed(format!("{}. Plan the top-up again.", why.trim_end_matches('.'))));
             }
             Drift::Followed(followed, story) => {
@@ -117,10 +117,10 @@ async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<
     let lacking = with_custom_maps(run, arrived.lacks(manifest)).await?;
     let todo: Vec<_> = lacking.iter().map(|(kind, segment)| (*kind, segment)).collect();
     let total = manifest.all_segments().count() as u64;
-    let movers = &Mover::from_source(run);
+    let movers = &Movers::from_source(run);
     side_by_side(run, total, &todo, |kind, pinned| {
         let replaces = arrived.namesake(kind, pinned).and_then(|segment| segment.crc);
-        Box::pin(movers[usize::from(kind == TableType::Realtime)].send(pinned, replaces))
+        Box::pin(movers.send(kind, pinned, replaces))
     })
     .await
 }
@@ -148,16 +148,23 @@ pub(super) async fn side_by_side<'s>(
     todo: &[(TableType, &'s Segment)],
     work: impl Fn(TableType, &'s Segment) -> BoxFuture<'s, Result<()>> + Sync,
 ) -> Result<()> {
-    let (amount, meter, work) = (Amount::of(todo.iter().map(|(_, segment)| *segment)), &run.job.meter, &work);
-    let typical_size = (amount.bytes / (amount.segments - amount.unmeasured).max(1)).max(1);
+    let amount = Amount::of(todo.iter().map(|(_, segment)| *segment));
+    let measured = amount.segments - amount.unmeasured;
+    let typical_size = (amount.bytes / measured.max(1)).max(1);
+    let meter = &run.job.meter;
     meter.begin("segment", total - amount.segments, total, amount.bytes + amount.unmeasured * typical_size);
-    let transfers = todo.iter().map(|&(kind, segment)| -> BoxFuture<Result<()>> {
-        Box::pin(async move {
+
+    let work = &work;
+    let mut transfers: Vec<BoxFuture<Result<()>>> = Vec::new();
+    for &(kind, segment) in todo {
+        transfers.push(Box::pin(async move {
             run.job.await_window().await;
-            work(kind, segment).await.map(|()| meter.finish_item(segment.bytes.unwrap_or(typical_size)))
-        })
-    });
-    stream::iter(transfers.collect::<Vec<_>>()).buffer_unordered(run.intent.parallel() as usize).try_collect().await
+            work(kind, segment).await?;
+            meter.finish_item(segment.bytes.unwrap_or(typical_size));
+            Ok(())
+        }));
+    }
+    stream::iter(transfers).buffer_unordered(run.intent.parallel() as usize).try_collect().await
 }
 
 fn require_all(arrived: &Arrived, manifest: &Manifest) -> Result<()> {

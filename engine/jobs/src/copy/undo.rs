@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use decant_plan::{
     copy::{
         CopyDetail, loss,
-        undo::{self, CopyRecord, Creations, Stakes, TargetTable, UndoDetail, UndoIntent, UndoSnapshot, Undone},
+        undo::{self, CopyRecord, Stakes, TargetTable, UndoDetail, UndoIntent, UndoSnapshot, UndoStep, Undone},
     },
     diff::differing_paths,
     finding::{Finding, Level},
+    key::NoRemedy,
     model::{Segment, SegmentStatus, TableType},
     receipt::Check,
     review::Planned,
@@ -24,41 +25,60 @@ use super::{
 use crate::{
     Engine, Error, Job, Result, Topic,
     job::Report,
-    operation::{Operation, erased, parse_intent},
-    runner::JobContext,
+    runner::{Concerns, JobContext, Note, Operation},
 };
 
-/// The note of how many rows went with each half, which count against those that the user chose to lose.
-const ROWS_LOST: &str = "rows_lost";
+/// How many rows went with each half, which count against those that the user chose to lose.
+const ROWS_LOST: Note<BTreeMap<TableType, u64>> = Note::named("rows_lost");
 
 pub(crate) struct UndoCopy;
 
 #[async_trait]
 impl Operation for UndoCopy {
-    fn name(&self) -> &'static str {
-        UNDO
+    const NAME: &'static str = UNDO;
+    const LABEL: &'static str = "Undo a copy";
+
+    type Intent = UndoIntent;
+    type Detail = UndoDetail;
+    type Step = UndoStep;
+    type Remedy = NoRemedy;
+
+    fn concerns(intent: &UndoIntent) -> Concerns {
+        Concerns::Job(intent.job.clone())
     }
 
-    async fn plan(&self, engine: &Engine, intent: Value) -> Result<(Value, Planned<Value>)> {
-        let mut intent: UndoIntent = parse_intent(intent)?;
+    async fn plan(&self, engine: &Engine, intent: UndoIntent) -> Result<(UndoIntent, Planned<UndoDetail>)> {
         let copy = copy_record(engine, &intent.job).await?;
-        intent.job = copy.job.clone();
+        let intent = UndoIntent { job: copy.job.clone(), ..intent };
         let target = target(engine, &copy).await.map_err(Unread::from);
         let stakes = match &target {
             Ok(target) => stakes(engine, &copy, &copy.created.still_there(&target.created_at)).await,
             Err(_) => Stakes::default(),
         };
-        erased(&intent, undo::plan(&UndoSnapshot { copy, target, stakes }, &intent))
+        let planned = undo::plan(&UndoSnapshot { copy, target, stakes }, &intent);
+        Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, step: &str) -> Result<()> {
-        let detail: UndoDetail = job.plan.detail()?;
+    async fn precondition(&self, job: &JobContext, detail: &UndoDetail, _step: &UndoStep) -> Result<Vec<Finding>> {
+        obstacles(job, detail, &copy_record(&job.engine, &detail.copy_job).await?).await
+    }
+
+    async fn run(&self, job: &JobContext, detail: &UndoDetail, _step: &UndoStep) -> Result<()> {
         let copy = copy_record(&job.engine, &detail.copy_job).await?;
-        if step == undo::DROP { drop_created(job, &detail, &copy).await } else { verify(job, &detail, &copy).await }
+        drop_tables(job, detail, &copy).await?;
+        if detail.drops.schema {
+            drop_schema(job, &copy).await?;
+        }
+        Ok(())
+    }
+
+    async fn verify(&self, job: &JobContext, detail: &UndoDetail) -> Result<Vec<Check>> {
+        let copy = copy_record(&job.engine, &detail.copy_job).await?;
+        Ok(checks(&job.engine, detail, &copy).await)
     }
 
     fn left_behind(&self, job: &Job) -> String {
-        if job.has_begun(undo::DROP) {
+        if job.has_begun(UndoStep::Drop) {
             "What has been dropped stays dropped. Undo the copy again to remove the rest.".to_owned()
         } else {
             "Nothing has been dropped.".to_owned()
@@ -69,10 +89,11 @@ impl Operation for UndoCopy {
 async fn copy_record(engine: &Engine, job_id: &str) -> Result<CopyRecord> {
     let job = super::ended(engine, job_id).await?;
     let CopyDetail { from, to, table, target_table, .. } = engine.plan(&job.plan_id).await?.detail()?;
-    let brought = engine.store.note(&job.id, notes::BROUGHT).await?.unwrap_or_default();
-    let mut created: Creations = engine.store.note(&job.id, notes::CREATED).await?.unwrap_or_default();
+    let journal = engine.journal(&job.id);
+    let brought = journal.read(&notes::BROUGHT).await?.unwrap_or_default();
+    let mut created = journal.read(&notes::CREATED).await?.unwrap_or_default();
     // The job may have ended between its request for a table and the note of the result.
-    let requested = engine.store.note::<Option<TableType>>(&job.id, notes::CREATING).await?.flatten();
+    let requested = journal.read(&notes::CREATING).await?.flatten();
     if let Some(kind) = requested
         && !created.tables.contains_key(&kind)
         && let Some(at) = engine.pinot(&to).await?.creation_times(&target_table).await?.remove(&kind)
@@ -102,7 +123,7 @@ async fn target(engine: &Engine, copy: &CopyRecord) -> Result<TargetTable> {
 }
 
 async fn is_schema_unchanged(engine: &Engine, copy: &CopyRecord, present: Option<&Value>) -> Result<bool> {
-    let made: Option<Value> = engine.store.note(&copy.job, notes::SCHEMA).await?;
+    let made = engine.journal(&copy.job).read(&notes::SCHEMA).await?.flatten();
     Ok(made.zip(present).is_some_and(|(made, present)| differing_paths(&made, present).is_empty()))
 }
 
@@ -146,53 +167,73 @@ fn with_latest_pushes(earlier: Vec<Segment>, latest: Vec<Segment>) -> Vec<Segmen
     by_name.into_values().collect()
 }
 
-async fn drop_created(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
-    let pinot = job.engine.pinot(&detail.cluster).await?;
-    let name = &detail.table;
-    for kind in detail.drops.tables.keys().rev() {
-        let halves = detail.drops.still_there(&pinot.creation_times(name).await?);
-        if halves.contains_key(kind) {
-            require_no_loss(job, copy, &halves).await?;
-            pinot.drop_table(name, *kind).await?;
-            job.event(format!("Dropped {}", kind.suffixed(name))).await?;
-        }
-    }
-    if !detail.drops.tables.is_empty() {
-        job.engine.store.record_sightings(&detail.cluster, std::slice::from_ref(name)).await?;
-        mark_undone(job, copy).await?;
-    }
-    if detail.drops.schema && pinot.creation_times(name).await?.is_empty() {
-        let Some(schema) = pinot.schema(name).await? else { return Ok(()) };
-        if !is_schema_unchanged(&job.engine, copy, Some(&schema)).await? {
-            return Err(Error::Failed(format!(
-                "The schema {name} on {} has been changed since the plan, so Decant keeps it.",
-                detail.cluster
-            )));
-        }
-        pinot.drop_schema(name).await?;
-        job.event("Dropped the schema").await?;
-    }
-    Ok(())
-}
-
 /// Makes the plan's proof again, for the halves that are left.
-async fn require_no_loss(job: &JobContext, copy: &CopyRecord, halves: &BTreeMap<TableType, String>) -> Result<()> {
+async fn obstacles(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<Vec<Finding>> {
+    let halves = halves_left(job, detail).await?;
     let intent: UndoIntent = job.intent().await?;
-    let mut rows_lost: BTreeMap<TableType, u64> = job.recall(ROWS_LOST).await?.unwrap_or_default();
+    let mut rows_lost = job.journal.read(&ROWS_LOST).await?.unwrap_or_default();
     rows_lost.retain(|kind, _| !halves.contains_key(kind));
     let lose_rows = intent.lose_rows.map(|stated| stated.saturating_sub(rows_lost.values().sum()));
 
-    let stakes = stakes(&job.engine, copy, halves).await;
+    let stakes = stakes(&job.engine, copy, &halves).await;
     if let Some(unread) = stakes.unread.first() {
         return Err(proof::not_yet(unread));
-    }
-    if let Some(blocker) = undo::judge(copy, &stakes, lose_rows).at(Level::Blocker).next() {
-        return Err(proof::stop(job, blocker.clone()).await);
     }
     for (kind, lost) in &stakes.lost {
         rows_lost.insert(*kind, loss::total_rows(lost).unwrap_or(0));
     }
-    job.remember(ROWS_LOST, &rows_lost).await
+    let blockers: Vec<Finding> = undo::judge(copy, &stakes, lose_rows).at(Level::Blocker).cloned().collect();
+    if blockers.is_empty() {
+        job.journal.write(&ROWS_LOST, &rows_lost).await?;
+    }
+    Ok(blockers)
+}
+
+async fn halves_left(job: &JobContext, detail: &UndoDetail) -> Result<BTreeMap<TableType, String>> {
+    let present = job.engine.pinot(&detail.cluster).await?.creation_times(&detail.table).await?;
+    Ok(detail.drops.still_there(&present))
+}
+
+async fn drop_tables(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
+    let pinot = job.engine.pinot(&detail.cluster).await?;
+    for (index, kind) in halves_left(job, detail).await?.into_keys().rev().enumerate() {
+        // The step's precondition stands for the first drop only, since a drop can take minutes.
+        if index > 0 {
+            let blockers = obstacles(job, detail, copy).await?;
+            if !blockers.is_empty() {
+                return Err(job.halt(blockers).await);
+            }
+        }
+        if let Err(error) = pinot.drop_table(&detail.table, kind).await {
+            // A request from before a restart can be at work on the same table.
+            if halves_left(job, detail).await?.contains_key(&kind) {
+                return Err(error.into());
+            }
+        }
+        job.event(format!("Dropped {}", kind.suffixed(&detail.table))).await?;
+    }
+    if !detail.drops.tables.is_empty() {
+        job.engine.store.record_sightings(&detail.cluster, std::slice::from_ref(&detail.table)).await?;
+        mark_undone(job, copy).await?;
+    }
+    Ok(())
+}
+
+async fn drop_schema(job: &JobContext, copy: &CopyRecord) -> Result<()> {
+    let CopyRecord { to, target_table: name, .. } = copy;
+    let pinot = job.engine.pinot(to).await?;
+    // Another table has taken the name, and needs the schema.
+    if !pinot.creation_times(name).await?.is_empty() {
+        return Ok(());
+    }
+    let Some(schema) = pinot.schema(name).await? else { return Ok(()) };
+    if !is_schema_unchanged(&job.engine, copy, Some(&schema)).await? {
+        return Err(Error::Failed(format!(
+            "The schema {name} on {to} has been changed since the plan, so Decant keeps it."
+        )));
+    }
+    pinot.drop_schema(name).await?;
+    job.event("Dropped the schema").await
 }
 
 /// The copy's own page would go on saying that the table is there.
@@ -204,8 +245,8 @@ async fn mark_undone(job: &JobContext, copy: &CopyRecord) -> Result<()> {
     Ok(())
 }
 
-async fn verify(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Result<()> {
-    let found = target(&job.engine, copy).await.map_err(Unread::from);
+async fn checks(engine: &Engine, detail: &UndoDetail, copy: &CopyRecord) -> Vec<Check> {
+    let found = target(engine, copy).await.map_err(Unread::from);
     let gone = |remains: bool| if remains { Err("Still there".to_owned()) } else { Ok("Gone".to_owned()) };
     let mut checks = Vec::new();
     for (kind, created_at) in &detail.drops.tables {
@@ -216,10 +257,10 @@ async fn verify(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -> Res
         checks.push(Check::that("Schema", "Gone").judge(&found, |table| gone(table.schema_exists)));
     }
     if !detail.source_is_gone {
-        let source = source_exists(&job.engine, copy).await.map_err(Unread::from);
+        let source = source_exists(engine, copy).await.map_err(Unread::from);
         let check = Check::that("Source table", format!("{} exists on {}", copy.table, copy.from));
         checks
             .push(check.judge(&source, |exists| if *exists { Ok("It does".into()) } else { Err("It is gone".into()) }));
     }
-    job.file_receipt(checks).await
+    checks
 }

@@ -1,5 +1,8 @@
 //! What operations do to clusters in the same way.
 
+pub(crate) mod answers;
+pub(crate) mod archives;
+pub(crate) mod consumers;
 pub(crate) mod definitions;
 mod insist;
 pub(crate) mod instances;

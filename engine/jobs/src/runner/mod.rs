@@ -20,7 +20,7 @@ pub(crate) use journal::{Journal, Note};
 pub(crate) use meter::Meter;
 pub(crate) use operation::{Concerns, Exit, Operation, unobserved};
 pub(crate) use trouble::Troubles;
-pub(crate) use waiting::Waiting;
+pub(crate) use waiting::{Waiting, settle};
 
 use crate::{Engine, Error, Event, Job, JobFilter, JobState, Result, Sample, Topic, plans::typed_id};
 

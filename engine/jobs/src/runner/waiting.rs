@@ -32,21 +32,30 @@ impl JobContext {
     pub async fn settle<T, Look: Future<Output = Result<T>>>(
         &self,
         limit: Duration,
-        mut look: impl FnMut() -> Look,
+        look: impl FnMut() -> Look,
         is_settled: impl Fn(&T) -> bool,
     ) -> Result<T> {
-        let deadline = Instant::now() + limit;
-        loop {
-            let seen = look().await?;
-            if is_settled(&seen) || Instant::now() >= deadline {
-                return Ok(seen);
-            }
-            tokio::time::sleep(STEADY_POLL).await;
-        }
+        settle(limit, look, is_settled).await
     }
 
     /// Sleeps before the next look while it is the operator's turn, or a child job's. Those waits have no limit.
     pub async fn await_others(&self) {
+        tokio::time::sleep(STEADY_POLL).await;
+    }
+}
+
+/// [`JobContext::settle`], for a look that planning makes too.
+pub(crate) async fn settle<T, Look: Future<Output = Result<T>>>(
+    limit: Duration,
+    mut look: impl FnMut() -> Look,
+    is_settled: impl Fn(&T) -> bool,
+) -> Result<T> {
+    let deadline = Instant::now() + limit;
+    loop {
+        let seen = look().await?;
+        if is_settled(&seen) || Instant::now() >= deadline {
+            return Ok(seen);
+        }
         tokio::time::sleep(STEADY_POLL).await;
     }
 }

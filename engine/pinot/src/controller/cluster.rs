@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use decant_plan::{
-    copy::DeepStore,
-    model::{Instance, Role, flag},
-};
+use decant_plan::model::{DeepStore, Instance, Role, flag};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;

@@ -9,10 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use decant_plan::{
-    copy::SourceHalf,
-    model::{Segment, TableType},
-};
+use decant_plan::model::{Segment, SegmentListing, TableType};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::{
     Method, RequestBuilder, Response,
@@ -125,7 +122,7 @@ impl Pinot {
     }
 
     /// A table's segments, divided by whether queries see them.
-    pub async fn segments(&self, table: &str, kind: TableType) -> Result<SourceHalf> {
+    pub async fn segments(&self, table: &str, kind: TableType) -> Result<SegmentListing> {
         // The list comes first. A commit between the two reads then adds a record that is rightly left out.
         let request = Request::get(&["segments", table]).query("type", kind).query("excludeReplacedSegments", true);
         let lists: Vec<BTreeMap<TableType, Vec<String>>> =
@@ -133,7 +130,7 @@ impl Pinot {
         let visible: HashSet<String> = lists.into_iter().flat_map(BTreeMap::into_values).flatten().collect();
         let records = self.segment_records(table, kind).await?;
         let (segments, hidden) = records.into_iter().partition(|segment| visible.contains(&segment.name));
-        Ok(SourceHalf { segments, hidden })
+        Ok(SegmentListing { segments, hidden })
     }
 
     /// The archive in the controller's deep store, or `None` if it is not there.

@@ -5,8 +5,7 @@ mod security;
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    copy::Retained,
-    model::TableConfig,
+    model::{Retained, TableConfig},
     secrets::mask_text,
     seen::{Seen, Unread},
 };

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     finding::Finding,
+    key::Key,
     model::{Amount, Segment},
     review::{Call, Lock, Planned, Review, Step},
     seen::Seen,
@@ -34,6 +35,23 @@ pub struct TopUpIntent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lose_rows: Option<u64>,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TopUpStep {
+    Pin,
+    Transfer,
+}
+
+impl Key for TopUpStep {}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeepenStep {
+    Transfer,
+}
+
+impl Key for DeepenStep {}
 
 pub struct Earlier {
     pub job: String,
@@ -188,17 +206,20 @@ pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>, lose_rows: Opti
     let mut calls = steps::transfer_calls(&CopyIntent { transfer, ..earlier.intent.clone() });
     calls.extend(removed.first().map(|_| Call::write(to, format!("DELETE /segments/{name}_OFFLINE/{{segment}}"))));
     plan.review.steps = vec![
-        Step::new(steps::PIN, "Pin the segment list", [Call::read(from, format!("GET /segments/{table}/zkmetadata"))]),
         Step::new(
-            steps::TRANSFER,
+            TopUpStep::Pin,
+            "Pin the segment list",
+            [Call::read(from, format!("GET /segments/{table}/zkmetadata"))],
+        ),
+        Step::new(
+            TopUpStep::Transfer,
             match removed.len() {
                 0 => format!("Transfer {}", count(differing.len(), "segment")),
                 some => format!("Transfer {}, and remove {some}", count(differing.len(), "segment")),
             },
             calls,
         ),
-        Step::new(
-            steps::VERIFY,
+        Step::verify(
             "Verify checksums and query results",
             [from, to].map(|cluster| Call::read(cluster, "POST /query/sql")),
         ),
@@ -258,12 +279,11 @@ pub fn deepen(earlier: &Earlier) -> Planned<FollowUpDetail> {
     plan.detail.transferred = Amount::of(referred);
     plan.review.steps = vec![
         Step::new(
-            steps::TRANSFER,
+            DeepenStep::Transfer,
             format!("Store the files of {}, which stay loaded", count(plan.detail.transferred.segments, "segment")),
             steps::transfer_calls(&CopyIntent { transfer: Transfer::Through, ..earlier.intent.clone() }),
         ),
-        Step::new(
-            steps::VERIFY,
+        Step::verify(
             "Verify that the deep store has every file, then take the mark off the config",
             [
                 Call::read(to, format!("GET /segments/{name}/{{segment}}")),

@@ -11,8 +11,7 @@ use std::{
 use super::{name_on_target, same_stream};
 use crate::{
     finding::Finding,
-    model::{Placement, Segment, SegmentStatus, TableConfig, TableType},
-    picture::Position,
+    model::{Segment, SegmentStatus, TableConfig, TableType},
     words::{self, agree, count, number},
 };
 
@@ -111,34 +110,6 @@ pub fn keeps_the_same_rows(source: &TableConfig, target: &TableConfig) -> bool {
 
 pub fn reads_the_same_stream(one: &TableConfig, other: &TableConfig) -> bool {
     same_stream(one, other) == (true, true)
-}
-
-/// Ends each consuming segment at the offset that some replica is known to have read.
-pub fn end_at_least(segments: &mut [Segment], positions: &[Position]) {
-    for segment in segments.iter_mut().filter(|segment| segment.status == SegmentStatus::InProgress) {
-        segment.end_offset = replicas_of(segment, positions).filter_map(|position| position.offset).max();
-    }
-}
-
-/// Ends each consuming segment at an offset that no replica has passed, if one is known.
-pub fn end_at_most(segments: &mut [Segment], positions: &[Position], view: &Placement) {
-    for segment in segments.iter_mut().filter(|segment| segment.status == SegmentStatus::InProgress) {
-        let reports: Vec<&Position> = replicas_of(segment, positions).collect();
-        let offset_of = |server: &String| reports.iter().find(|report| report.server == *server)?.offset;
-        let replicas = view.get(&segment.name).into_iter().flatten();
-        let holders = replicas.filter(|(_, state)| *state == "CONSUMING" || *state == "ONLINE");
-        let offsets: Option<Vec<u64>> = holders.map(|(server, _)| offset_of(server)).collect();
-        segment.end_offset = match offsets {
-            // With no replica up, it holds nothing: consumed rows are only in memory until they commit.
-            Some(offsets) => offsets.into_iter().max().or(segment.start_offset),
-            None => reports.iter().filter_map(|report| report.latest).max(),
-        };
-    }
-}
-
-fn replicas_of<'a>(segment: &Segment, positions: &'a [Position]) -> impl Iterator<Item = &'a Position> + use<'a> {
-    let partition = segment.llc().map(|name| name.partition);
-    positions.iter().filter(move |position| Some(position.partition) == partition)
 }
 
 /// What one half of the source is known to hold.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::Value;
 
-use super::{CopyData, CopyIntent, SourceHalf};
-use crate::model::{Amount, Definition, LlcName, Segment, SegmentStatus, TableType};
+use super::{CopyData, CopyIntent};
+use crate::model::{Amount, Definition, LlcName, Segment, SegmentListing, SegmentStatus, TableType};
 
 /// These delete or merge consumed segments anywhere in a partition.
 const TASKS_THAT_LEAVE_HOLES: [&str; 3] = ["MergeRollupTask", "UpsertCompactionTask", "UpsertCompactMergeTask"];
@@ -55,7 +55,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn pin(halves: &BTreeMap<TableType, SourceHalf>, source: &Definition, intent: &CopyIntent) -> Self {
+    pub fn pin(halves: &BTreeMap<TableType, SegmentListing>, source: &Definition, intent: &CopyIntent) -> Self {
         let (mut manifest, range) = (Self::default(), intent.range());
         if let Some(half) = halves.get(&TableType::Realtime) {
             let tidied =

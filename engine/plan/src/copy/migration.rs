@@ -10,6 +10,7 @@ use crate::{
     address::tidy,
     diff::Change,
     finding::{Finding, merged},
+    key::Key,
     model::{Amount, find_name, split_table_name},
     picture::Picture,
     review::{Call, Planned, Review, Step},
@@ -17,11 +18,17 @@ use crate::{
     words::{self, count},
 };
 
-pub const COPY: &str = "copy";
-pub const VERIFY: &str = "verify";
 /// Each is planned when the migration is, when it starts, and when its own turn comes.
 pub const MAX_TABLES: usize = 200;
 pub const MAX_AT_ONCE: u32 = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MigrationStep {
+    Copy,
+}
+
+impl Key for MigrationStep {}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -194,11 +201,11 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     review.checks.add(merged(found.collect()));
     review.steps = vec![
         Step::new(
-            COPY,
+            MigrationStep::Copy,
             format!("Copy each table as a job of its own, {} at a time", intent.parallel()),
             [Call::write(to, "The calls of each table's copy")],
         ),
-        Step::new(VERIFY, "Verify that every copy has a clean receipt, and is still there", []),
+        Step::verify("Verify that every copy has a clean receipt, and still has its segments", []),
     ];
     Planned { review, detail: MigrationDetail { intent: intent.clone(), tables }, assumptions }
 }

@@ -28,7 +28,7 @@ pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;
 use serde::{Deserialize, Serialize};
-pub use snapshot::{CopySnapshot, DeepStore, Retained, SourceHalf, SourceTable, Stream, TargetCluster};
+pub use snapshot::{CopySnapshot, SourceTable, Stream, TargetCluster};
 pub use stream_checks::{expired, same_offsets, same_stream};
 pub use target_checks::UNUSED_MAPPING;
 
@@ -39,9 +39,6 @@ use crate::{
     model::{Amount, Definition, Segment, TableType},
     review::{Assumption, Lock, Planned, Review},
 };
-
-pub const SHALLOW_RISK: &str = "If the source drops, purges or rebuilds a segment, or goes out of reach, the copy keeps \
-                                answering until a server must download that segment again, and then loses it.";
 
 /// What the review page shows about a copy. It holds no secret.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -146,7 +143,7 @@ fn complete(
         ));
     }
     plan.review.steps = steps::list(intent, &derived.definition, &manifest);
-    plan.detail.commits_on_source = plan.review.steps.iter().any(|step| step.key == steps::COMMIT_SOURCE);
+    plan.detail.commits_on_source = intent.commit_source && steps::follows_stream(intent, &derived.definition);
     plan.detail.documents = derived.diffs(&source.definition);
 }
 

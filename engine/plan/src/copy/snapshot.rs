@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Time,
-    model::{Definition, Instance, Segment, TableType, Validation},
+    model::{DeepStore, Definition, Instance, Retained, SegmentListing, TableType, Validation},
     seen::Seen,
 };
 
@@ -20,7 +20,7 @@ pub struct CopySnapshot {
 #[derive(Debug, Clone)]
 pub struct SourceTable {
     pub definition: Definition,
-    pub halves: BTreeMap<TableType, SourceHalf>,
+    pub halves: BTreeMap<TableType, SegmentListing>,
     /// Finished segments that neither the deep store nor a server could supply.
     pub without_file: Vec<String>,
     /// Finished segments with no replica online, whose file could not be looked for.
@@ -39,21 +39,6 @@ pub struct Stream {
     pub same_offsets: Option<bool>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Retained {
-    pub earliest: u64,
-    /// The offset of the next message.
-    pub latest: u64,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct SourceHalf {
-    /// The segments that queries see.
-    pub segments: Vec<Segment>,
-    /// Those that have a record, but are hidden by lineage or are not in the ideal state.
-    pub hidden: Vec<Segment>,
-}
-
 #[derive(Debug, Clone)]
 pub struct TargetCluster {
     pub tables: Vec<String>,
@@ -65,11 +50,4 @@ pub struct TargetCluster {
     pub deep_store: Seen<DeepStore>,
     /// When Decant last knew a table of the copy's name to exist here.
     pub name_last_seen: Option<Time>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DeepStore {
-    /// The controller's `controller.data.dir`.
-    pub location: String,
-    pub controller_host: String,
 }

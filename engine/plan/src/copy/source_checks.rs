@@ -1,13 +1,13 @@
 //! Whether the source's data can arrive whole.
 
 use super::{
-    CopyData, CopyIntent, Derived, Manifest, SHALLOW_RISK, SourceTable, Transfer, needs_edit, stream_checks::Streams,
+    CopyData, CopyIntent, Derived, Manifest, SourceTable, Transfer, needs_edit, stream_checks::Streams,
     verify::past_retention,
 };
 use crate::{
     Time,
     finding::{Checks, Finding},
-    model::{Amount, Definition, TableType},
+    model::{Amount, Definition, SHALLOW_RISK, TableType},
     words::{self, count},
 };
 

@@ -1,22 +1,41 @@
 //! The steps of a copy, in the order in which the job takes them.
 
+use serde::{Deserialize, Serialize};
+
 use super::{CopyData, CopyIntent, Manifest, Transfer};
 use crate::{
+    key::Key,
     model::{Definition, TableConfig},
     review::{Call, Step},
     words::count,
 };
 
-pub const COMMIT_SOURCE: &str = "commit_source";
-pub const PIN: &str = "pin";
-pub const CREATE: &str = "create";
-pub const PAUSE: &str = "pause";
-pub const ANCHOR: &str = "anchor";
-pub const RESUME: &str = "resume";
-pub const TRANSFER: &str = "transfer";
-pub const CARRY_TASKS: &str = "carry_tasks";
-pub const COMMIT_TARGET: &str = "commit_target";
-pub const VERIFY: &str = "verify";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyStep {
+    CommitSource,
+    Pin,
+    Create,
+    Pause,
+    Anchor,
+    Resume,
+    Transfer,
+    CarryTasks,
+    CommitTarget,
+}
+
+impl Key for CopyStep {}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CopyRemedy {
+    PinAgain,
+    CommitAndPin,
+    /// Holds the count, so that whoever chooses it states that.
+    LoseRows(String),
+}
+
+impl Key for CopyRemedy {}
 
 /// Whether the target must start consuming at the watermarks.
 pub fn follows_stream(intent: &CopyIntent, definition: &Definition) -> bool {
@@ -24,40 +43,40 @@ pub fn follows_stream(intent: &CopyIntent, definition: &Definition) -> bool {
 }
 
 pub(super) fn list(intent: &CopyIntent, definition: &Definition, manifest: &Manifest) -> Vec<Step> {
-    let (streams, whole) = (follows_stream(intent, definition), intent.data == CopyData::Whole);
+    let streams = follows_stream(intent, definition);
+    let whole = intent.data == CopyData::Whole;
     // An upsert or dedup table must know every old key before it sees a new row. Other tables start first, because
     // the stream could drop the watermark during a long transfer.
     let files_first = definition.realtime().is_none_or(TableConfig::is_keyed);
     let commits = !definition.realtime().is_some_and(TableConfig::refuses_forced_commits);
     let order = [
-        (COMMIT_SOURCE, streams && intent.commit_source),
-        (PIN, streams || whole),
-        (CREATE, true),
-        (PAUSE, streams),
-        (ANCHOR, streams),
-        (TRANSFER, whole && files_first),
-        (RESUME, streams),
-        (TRANSFER, whole && !files_first),
-        (CARRY_TASKS, intent.keep_schedules),
-        (COMMIT_TARGET, streams && commits),
-        (VERIFY, true),
+        (CopyStep::CommitSource, streams && intent.commit_source),
+        (CopyStep::Pin, streams || whole),
+        (CopyStep::Create, true),
+        (CopyStep::Pause, streams),
+        (CopyStep::Anchor, streams),
+        (CopyStep::Transfer, whole && files_first),
+        (CopyStep::Resume, streams),
+        (CopyStep::Transfer, whole && !files_first),
+        (CopyStep::CarryTasks, intent.keep_schedules),
+        (CopyStep::CommitTarget, streams && commits),
     ];
-    let needed = order.into_iter().filter(|(_, needed)| *needed);
-    let mut steps: Vec<Step> = needed.map(|(key, _)| describe(key, intent, streams, manifest)).collect();
-    for step in &mut steps {
-        if step.key == PAUSE && !commits {
-            step.calls.push(Call::write(&intent.to, "PUT /zk/put?path={its ideal state}"));
-        } else if step.key == VERIFY && intent.keep_schedules {
-            step.title += ", then restore the schedules";
-            step.calls.push(Call::write(&intent.to, format!("PUT /tables/{}", intent.target_table())));
+    let mut steps = Vec::new();
+    for (step, _) in order.into_iter().filter(|(_, is_needed)| *is_needed) {
+        let mut described = describe(step, intent, streams, manifest);
+        if step == CopyStep::Pause && !commits {
+            described.calls.push(Call::write(&intent.to, "PUT /zk/put?path={its ideal state}"));
         }
+        steps.push(described);
     }
+    steps.push(verification(intent, streams));
     steps
 }
 
 /// The calls with which one file reaches the target.
 pub(super) fn transfer_calls(intent: &CopyIntent) -> Vec<Call> {
-    let (from, to, old, new) = (&intent.from, &intent.to, &intent.table, intent.target_table());
+    let CopyIntent { from, to, table: old, .. } = intent;
+    let new = intent.target_table();
     match intent.transfer {
         Transfer::Through => vec![
             Call::read(from, format!("GET /segments/{old}/{{segment}}")),
@@ -68,30 +87,31 @@ pub(super) fn transfer_calls(intent: &CopyIntent) -> Vec<Call> {
     }
 }
 
-fn describe(key: &str, intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step {
-    let (from, to, old, new) = (&intent.from, &intent.to, &intent.table, intent.target_table());
+fn describe(step: CopyStep, intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step {
+    let CopyIntent { from, to, table: old, .. } = intent;
+    let new = intent.target_table();
     let upload = || Call::write(to, format!("POST /v2/segments?tableName={new}&allowRefresh=false"));
     let records = || Call::read(to, format!("GET /segments/{new}/zkmetadata"));
-    let (title, calls) = match key {
-        COMMIT_SOURCE => (
+    let (title, calls) = match step {
+        CopyStep::CommitSource => (
             format!("Commit the consuming segments on {from}"),
             vec![Call::write(from, format!("POST /tables/{old}/forceCommit"))],
         ),
-        PIN => (
+        CopyStep::Pin => (
             format!("Pin {}the segment list", if streams { "the offsets and " } else { "" }),
             vec![
                 Call::read(from, format!("GET /segments/{old}")),
                 Call::read(from, format!("GET /segments/{old}/zkmetadata")),
             ],
         ),
-        CREATE => (
+        CopyStep::Create => (
             format!("Create the schema and table{}", if streams { ", keeping no rows yet" } else { "" }),
             vec![Call::write(to, "POST /schemas?override=false"), Call::write(to, "POST /tables")],
         ),
-        PAUSE => {
+        CopyStep::Pause => {
             ("Pause the new table".to_owned(), vec![Call::write(to, format!("POST /tables/{new}/pauseConsumption"))])
         }
-        ANCHOR => (
+        CopyStep::Anchor => (
             "Anchor each partition at its watermark".to_owned(),
             vec![
                 upload(),
@@ -99,11 +119,11 @@ fn describe(key: &str, intent: &CopyIntent, streams: bool, manifest: &Manifest) 
                 Call::write(to, format!("PUT /tables/{new}")),
             ],
         ),
-        RESUME => (
+        CopyStep::Resume => (
             "Start consuming at the watermarks".to_owned(),
             vec![Call::write(to, format!("POST /tables/{new}/resumeConsumption?consumeFrom=lastConsumed")), records()],
         ),
-        TRANSFER => (
+        CopyStep::Transfer => (
             format!(
                 "{} about {}, {} at a time{}",
                 if intent.transfer == Transfer::Shallow { "Refer to" } else { "Transfer" },
@@ -113,26 +133,34 @@ fn describe(key: &str, intent: &CopyIntent, streams: bool, manifest: &Manifest) 
             ),
             transfer_calls(intent),
         ),
-        CARRY_TASKS => (
+        CopyStep::CarryTasks => (
             "Carry the minion tasks' watermarks over".to_owned(),
             vec![Call::write(to, format!("PUT /zk/put?path={{MINION_TASK_METADATA of {new}}}"))],
         ),
-        COMMIT_TARGET => (
+        CopyStep::CommitTarget => (
             "Prove that the new table can commit".to_owned(),
             vec![Call::write(to, format!("POST /tables/{new}/forceCommit"))],
         ),
-        _ if intent.data == CopyData::Definition => {
-            ("Verify the schema and config".to_owned(), vec![Call::read(to, format!("GET /tables/{new}"))])
-        }
-        _ => (
-            format!("Verify {}checksums and query results", if streams { "offsets, " } else { "" }),
-            vec![
-                records(),
-                Call::read(to, format!("GET /tables/{new}/externalview")),
-                Call::read(from, "POST /query/sql"),
-                Call::read(to, "POST /query/sql"),
-            ],
-        ),
     };
-    Step::new(key, title, calls)
+    Step::new(step, title, calls)
+}
+
+fn verification(intent: &CopyIntent, streams: bool) -> Step {
+    let CopyIntent { from, to, .. } = intent;
+    let new = intent.target_table();
+    if intent.data == CopyData::Definition {
+        return Step::verify("Verify the schema and config", [Call::read(to, format!("GET /tables/{new}"))]);
+    }
+    let mut title = format!("Verify {}checksums and query results", if streams { "offsets, " } else { "" });
+    let mut calls = vec![
+        Call::read(to, format!("GET /segments/{new}/zkmetadata")),
+        Call::read(to, format!("GET /tables/{new}/externalview")),
+        Call::read(from, "POST /query/sql"),
+        Call::read(to, "POST /query/sql"),
+    ];
+    if intent.keep_schedules {
+        title += ", then restore the schedules";
+        calls.push(Call::write(to, format!("PUT /tables/{new}")));
+    }
+    Step::verify(title, calls)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{CopyIntent, Manifest, Partition, Retained, Stream};
+use super::{CopyIntent, Manifest, Partition, Stream};
 use crate::{
     finding::{Checks, Finding},
-    model::{SegmentStatus, TableConfig},
+    model::{Retained, SegmentStatus, TableConfig},
     words::{self, count, number},
 };
 

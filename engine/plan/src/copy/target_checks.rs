@@ -1,11 +1,11 @@
 //! Whether the target can take the table without harm.
 
-use super::{CopyIntent, DeepStore, SourceTable, TargetCluster, tags};
+use super::{CopyIntent, SourceTable, TargetCluster, tags};
 use crate::{
     Time,
     diff::differing_paths,
     finding::{Checks, Finding},
-    model::{Definition, Role, Validation, live_with_tag},
+    model::{DeepStore, Definition, Role, Validation, live_with_tag},
     secrets::mask_text,
     seen::Unread,
     words::{self, count},

@@ -9,14 +9,20 @@ use super::loss::{self, OnlyCopy, SegmentVersions};
 use crate::{
     Time,
     finding::{Checks, Finding},
+    key::Key,
     model::{Amount, Segment, TableType},
     review::{Assumption, Call, Lock, Planned, Review, Step},
     seen::Seen,
     words::{self, count},
 };
 
-pub const DROP: &str = "drop";
-pub const VERIFY: &str = "verify";
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UndoStep {
+    Drop,
+}
+
+impl Key for UndoStep {}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -241,8 +247,8 @@ fn steps(detail: &UndoDetail) -> Vec<Step> {
     }
     let verify = if detail.source_is_gone { "the copy is gone" } else { "the copy is gone and the source is not" };
     vec![
-        Step::new(DROP, format!("Drop {}", words::list(names)), calls),
-        Step::new(VERIFY, format!("Verify that {verify}"), [Call::read(cluster, format!("GET /tables/{table}"))]),
+        Step::new(UndoStep::Drop, format!("Drop {}", words::list(names)), calls),
+        Step::verify(format!("Verify that {verify}"), [Call::read(cluster, format!("GET /tables/{table}"))]),
     ]
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Manifest, Partition, TaskWatermark,
     anchor::{Anchor, PARKING_FILTER, follows},
+    loss::SegmentVersions,
     manifest::{breaks, by_partition},
     name_on_target,
 };
@@ -83,6 +84,28 @@ impl Half<'_> {
                 if purged.is_empty() { String::new() } else { format!("; retention has purged {}", purged.len()) };
             verdict(problems, format!("{}, all CRCs equal{purged}", count(kept.len(), "segment")))
         })
+    }
+
+    /// What has become of the copied segments since the copy was verified. Others may have been added meanwhile.
+    pub fn damage(&self, brought: &SegmentVersions, on_target: &RowCounts) -> Vec<String> {
+        let found: BTreeMap<&str, &Segment> =
+            self.found.iter().flatten().map(|segment| (&*segment.name, segment)).collect();
+        let mut problems = Vec::new();
+        for pinned in self.kept_and_purged().0 {
+            let name = self.target_name(pinned);
+            let answered = on_target.get(&name).copied().unwrap_or(0);
+            match found.get(&*name) {
+                None => problems.push(format!("{name} is missing")),
+                Some(copy) if !brought.contains(&(name.clone(), copy.crc)) => {
+                    problems.push(format!("{name} has another CRC"))
+                }
+                Some(copy) if copy.rows != Some(answered) => {
+                    problems.push(format!("{name} answers with {}", count(answered, "row")))
+                }
+                Some(_) => {}
+            }
+        }
+        problems
     }
 
     /// Walks each partition from its first copied offset to the segment that is consuming now.

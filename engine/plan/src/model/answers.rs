@@ -41,3 +41,18 @@ pub struct DataDirectories {
     pub data: Option<String>,
     pub tiers: BTreeMap<String, String>,
 }
+
+/// The offsets that Kafka holds of one partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Retained {
+    pub earliest: u64,
+    /// The offset of the next message.
+    pub latest: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DeepStore {
+    /// The controller's `controller.data.dir`.
+    pub location: String,
+    pub controller_host: String,
+}

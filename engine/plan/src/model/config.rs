@@ -57,6 +57,9 @@ impl Definition {
 #[serde(transparent)]
 pub struct TableConfig(pub Value);
 
+pub const SHALLOW_RISK: &str = "If the source drops, purges or rebuilds a segment, or goes out of reach, the copy keeps \
+                                answering until a server must download that segment again, and then loses it.";
+
 const STREAMS: &str = "/ingestionConfig/streamIngestionConfig/streamConfigMaps";
 const SHALLOW_MARK: &str = "decant.shallowCopyOf";
 const OLD_STREAM: &str = "/tableIndexConfig/streamConfigs";

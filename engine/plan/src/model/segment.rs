@@ -87,6 +87,15 @@ impl Segment {
     }
 }
 
+/// The segments of one half of a table.
+#[derive(Debug, Clone, Default)]
+pub struct SegmentListing {
+    /// The segments that queries see.
+    pub segments: Vec<Segment>,
+    /// Those that have a record, but are hidden by lineage or are not in the ideal state.
+    pub hidden: Vec<Segment>,
+}
+
 /// How much data some segments hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Amount {

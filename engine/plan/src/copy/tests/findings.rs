@@ -34,7 +34,7 @@ fn a_healthy_copy_has_no_findings_and_never_writes_to_the_source() {
 fn an_upsert_table_gets_its_files_before_it_consumes() {
     let order = |world: World| {
         let keys = world.plan().review.steps.into_iter().map(|step| step.key);
-        keys.filter(|key| key == steps::RESUME || key == steps::TRANSFER).collect::<Vec<_>>()
+        keys.filter(|key| key == "resume" || key == "transfer").collect::<Vec<_>>()
     };
     assert_eq!(order(World::new()), ["resume", "transfer"]);
     assert_eq!(
@@ -166,7 +166,7 @@ fn another_kafka_needs_the_same_offsets_or_start_positions() {
 #[test]
 fn a_partial_upsert_table_is_never_forced_to_commit() {
     let partial = |world: &mut World| world.set(&["upsertConfig", "mode"], json!("PARTIAL"));
-    assert!(World::new().with(partial).plan().review.steps.iter().all(|step| step.key != steps::COMMIT_TARGET));
+    assert!(World::new().with(partial).plan().review.steps.iter().all(|step| step.key != "commit_target"));
     finds(&[(Blocker, "copy.cannot_commit_source"), (Note, "copy.pause_flag")], |world| {
         partial(world);
         world.intent.commit_source = true;

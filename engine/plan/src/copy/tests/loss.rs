@@ -4,8 +4,7 @@ use serde_json::json;
 
 use crate::{
     copy::loss::{self, OnlyCopy, SourceContents},
-    model::{Placement, Segment, SegmentStatus, TableConfig, TableType},
-    picture::Position,
+    model::{Segment, SegmentStatus, TableConfig, TableType},
 };
 
 fn pushed(name: &str, crc: i64, rows: u64) -> Segment {
@@ -99,20 +98,4 @@ fn no_count_accepts_an_unknown_loss_or_a_larger_one() {
     let accepted = [None, Some(9), Some(10)].map(|stated| loss::is_accepted(&known, stated));
     assert_eq!(accepted, [false, false, true]);
     assert!(!loss::is_accepted(&lacks(&[], &[consuming("new", 0, None)]), Some(u64::MAX)));
-}
-
-#[test]
-fn a_silent_replica_of_the_target_may_have_read_to_the_end_of_the_stream() {
-    let end_with = |state: &str, reporting: &[&str]| {
-        let mut segments = [consuming("new", 10, None)];
-        let view: Placement = serde_json::from_value(json!({"new__0__10__x": {"a": state, "b": state}})).unwrap();
-        let report =
-            |server: &&str| Position { partition: 0, server: server.to_string(), offset: Some(20), latest: Some(90) };
-        loss::end_at_most(&mut segments, &Vec::from_iter(reporting.iter().map(report)), &view);
-        segments[0].end_offset
-    };
-    assert_eq!(end_with("CONSUMING", &["a", "b"]), Some(20));
-    assert_eq!(end_with("CONSUMING", &["a"]), Some(90));
-    assert_eq!(end_with("CONSUMING", &[]), None);
-    assert_eq!(end_with("OFFLINE", &[]), Some(10));
 }

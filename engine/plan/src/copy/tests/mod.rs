@@ -10,7 +10,9 @@ mod watermarks;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Definition, Instance, RowCounts, SegmentStatus, TableConfig, Validation};
+use crate::model::{
+    DeepStore, Definition, Instance, Retained, RowCounts, SegmentListing, SegmentStatus, TableConfig, Validation,
+};
 
 const DAY: i64 = 86_400_000;
 
@@ -75,7 +77,7 @@ impl World {
                 schema: json!({"schemaName": "orders", "metricFieldSpecs": [{"name": "amount", "dataType": "INT"}]}),
                 configs: [(TableType::Realtime, TableConfig(config))].into(),
             },
-            halves: [(TableType::Realtime, SourceHalf { segments, hidden: Vec::new() })].into(),
+            halves: [(TableType::Realtime, SegmentListing { segments, hidden: Vec::new() })].into(),
             without_file: Vec::new(),
             file_unknown: Vec::new(),
             deep_store: deep_store("s3://east", "east"),

@@ -157,7 +157,7 @@ fn shallow(table: &Table) -> Option<Concern> {
         "table.shallow",
         Severity::Warning,
         format!("{} depends on the files of {source}", table.name),
-        format!("{} The page of the copy's job can make it deep.", crate::copy::SHALLOW_RISK),
+        format!("{} The page of the copy's job can make it deep.", crate::model::SHALLOW_RISK),
         Lead::Table { table: table.name.clone() },
     ))
 }

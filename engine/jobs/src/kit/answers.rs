@@ -1,0 +1,27 @@
+//! What brokers answer, which is the proof of what a table holds. Tables are named without their type.
+
+use decant_pinot::Pinot;
+use decant_plan::{
+    model::{RowCounts, Segment, TableType},
+    seen::Seen,
+};
+
+/// The rows stored in each of these segments, superseded upsert rows included. An empty or absent one has no entry.
+/// A partial answer is no answer.
+pub(crate) async fn count_rows(pinot: &Pinot, table: &str, kind: TableType, segments: &[String]) -> Seen<RowCounts> {
+    Ok(pinot.rows_by_segment(table, kind, segments).await?)
+}
+
+/// Leaves out the segments whose records count rows that no query finds. They may have neither a file nor a replica.
+pub(crate) async fn served(
+    pinot: &Pinot,
+    table: &str,
+    kind: TableType,
+    mut segments: Vec<Segment>,
+) -> Seen<Vec<Segment>> {
+    let names: Vec<String> = segments.iter().map(|segment| segment.name.clone()).collect();
+    let counts = count_rows(pinot, table, kind, &names).await?;
+    let may_be_empty = |segment: &Segment| !segment.status.is_complete() || segment.rows == Some(0);
+    segments.retain(|segment| counts.contains_key(&segment.name) || may_be_empty(segment));
+    Ok(segments)
+}

@@ -1,0 +1,139 @@
+//! Fetches segments' archives from the first place that has them: the deep store, then a server's replica.
+
+use std::{io, path::Path, sync::Arc};
+
+use decant_pinot::{
+    Archive, Pinot, Throttle,
+    archive::{self, Identity},
+};
+use decant_plan::model::{Placement, Shape, TableType};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::sync::OnceCell;
+
+use crate::{Engine, Error, Result, pulse::Pulse};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    DeepStore,
+    /// A server packs what it has loaded. That has the record's CRC, and also any index that the server has added.
+    Replica,
+}
+
+/// The archives of one half of a table.
+pub(crate) struct Archives<'a> {
+    pinot: &'a Pinot,
+    spool: &'a Path,
+    table: &'a str,
+    kind: TableType,
+    /// In the order in which they are tried.
+    pub origins: &'static [Origin],
+    pub throttle: Option<Arc<Throttle>>,
+    /// Read only if a replica is needed.
+    view: OnceCell<Placement>,
+}
+
+impl<'a> Archives<'a> {
+    /// `table` has no type.
+    pub fn of(engine: &'a Engine, pinot: &'a Pinot, table: &'a str, kind: TableType) -> Self {
+        let origins = &[Origin::DeepStore, Origin::Replica];
+        Self { pinot, spool: &engine.spool, table, kind, origins, throttle: None, view: OnceCell::new() }
+    }
+
+    /// The archive as a stream, which needs no room on the disk.
+    pub async fn open(&self, segment: &str) -> Result<Archive> {
+        for origin in self.origins {
+            if let Some(archive) = self.open_at(*origin, segment).await? {
+                return Ok(archive);
+            }
+        }
+        Err(self.missing(segment))
+    }
+
+    /// The archive in a file, which is deleted when the result is dropped.
+    pub async fn download(&self, segment: &str) -> Result<TempPath> {
+        self.save(segment, self.open(segment).await?).await
+    }
+
+    /// The first archive that is whole and, if one is given, has this CRC. Returns what it holds too.
+    pub async fn download_checked(&self, segment: &str, crc: Option<i64>) -> Result<(TempPath, Shape)> {
+        let mut first_fault = None;
+        for origin in self.origins {
+            let Some(archive) = self.open_at(*origin, segment).await? else { continue };
+            let file = self.save(segment, archive).await?;
+            let inspected = blocking(move || archive::inspect(&file).map(|shape| (file, shape))).await;
+            let fault = match inspected {
+                Ok((file, shape)) if crc.is_none() || shape.crc == crc => return Ok((file, shape)),
+                Ok(_) => "has another checksum than its record. Reload or push it, then try again".to_owned(),
+                Err(error) => format!("is damaged or encrypted: {error}"),
+            };
+            first_fault.get_or_insert(Error::Failed(format!("The archive of {segment} {fault}.")));
+        }
+        Err(first_fault.unwrap_or_else(|| self.missing(segment)))
+    }
+
+    /// The downloaded archive with another name and offsets. The part to edit can be anywhere in it.
+    pub async fn with_identity(&self, original: TempPath, identity: &Identity) -> Result<TempPath> {
+        let unusable = |error| {
+            self.full_disk(&error).unwrap_or_else(|| {
+                Error::Failed(format!("The archive for {} cannot be edited: {error}.", identity.name))
+            })
+        };
+        let edited = NamedTempFile::new_in(self.spool).map_err(unusable)?.into_temp_path();
+        let wanted = identity.clone();
+        let repack = move || Ok(if archive::repack(&original, &edited, &wanted)? { edited } else { original });
+        blocking(repack).await.map_err(unusable)
+    }
+
+    async fn open_at(&self, origin: Origin, segment: &str) -> Result<Option<Archive>> {
+        let archive = match origin {
+            Origin::DeepStore => self.pinot.stored_archive(self.table, segment).await?,
+            Origin::Replica => {
+                let view = self.view.get_or_try_init(|| self.pinot.external_view(self.table, self.kind)).await?;
+                self.pinot.replica_archive(self.table, self.kind, segment, &online_servers(view, segment)).await?
+            }
+        };
+        Ok(match &self.throttle {
+            Some(throttle) => archive.map(|archive| archive.throttled(throttle.clone())),
+            None => archive,
+        })
+    }
+
+    async fn save(&self, segment: &str, archive: Archive) -> Result<TempPath> {
+        let unsaved = |error| {
+            self.full_disk(&error)
+                .unwrap_or_else(|| Error::Interrupted(format!("{segment} could not be saved: {error}.")))
+        };
+        let file = NamedTempFile::new_in(self.spool).map_err(unsaved)?.into_temp_path();
+        let pulse = Pulse::default();
+        pulse.watch(segment, async { pulse.on(archive).save(&file).await.map_err(unsaved) }).await?;
+        Ok(file)
+    }
+
+    fn missing(&self, segment: &str) -> Error {
+        Error::Failed(if self.origins.contains(&Origin::Replica) {
+            format!(
+                "Neither the deep store nor a server has {segment}. If its servers are down, start them and resume."
+            )
+        } else {
+            format!("The controller's deep store does not have {segment}.")
+        })
+    }
+
+    fn full_disk(&self, error: &io::Error) -> Option<Error> {
+        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded).then(|| {
+            Error::Failed(format!(
+                "The disk under {} is full. Each segment in transfer needs twice the size of its archive there. Make room, then try again.",
+                self.spool.display()
+            ))
+        })
+    }
+}
+
+pub(crate) fn online_servers(view: &Placement, segment: &str) -> Vec<String> {
+    let replicas = view.get(segment).into_iter().flatten();
+    replicas.filter(|(_, state)| *state == "ONLINE").map(|(server, _)| server.clone()).collect()
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
+}
