@@ -17,6 +17,7 @@ use decant_plan::{
 use super::{notes, proof::TablePair};
 use crate::{
     Error, Result,
+    kit::definitions,
     runner::{JobContext, Journal},
 };
 
@@ -83,14 +84,14 @@ impl<'a> CopyRun<'a> {
 
     /// Changes the target's configs as they are now, so that what others have saved stays.
     pub async fn edit_configs(&self, edit: impl Fn(TableType, &mut TableConfig) -> Result<()>) -> Result<()> {
-        for (kind, live) in self.target.configs(self.name()).await? {
+        let edit_all = |live: &Definition| {
             let mut edited = live.clone();
-            edit(kind, &mut edited)?;
-            if edited != live {
-                self.target.replace_config(self.name(), &edited).await?;
+            for (kind, config) in &mut edited.configs {
+                edit(*kind, config)?;
             }
-        }
-        Ok(())
+            Ok(edited)
+        };
+        definitions::save(self.job, &self.target, self.name(), edit_all).await
     }
 
     /// The reviewed definition for the target, with secrets read from the source just now.
