@@ -117,7 +117,7 @@ impl TablePair {
 
     /// The rows of these segments of the target that the source does not have.
     pub async fn only_on_target(&self, kind: TableType, segments: &[Segment]) -> Result<Vec<OnlyCopy>> {
-        Ok(self.source_contents(kind, segments).await?.lacks(segments))
+        Ok(Box::pin(self.source_contents(kind, segments)).await?.lacks(segments))
     }
 
     /// The shallow copies, on any cluster, that refer to the target's files. The error is a blocker.

@@ -9,7 +9,7 @@ use decant_plan::{
     secrets::mask_text,
     seen::{Seen, Unread},
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use rskafka::{
     BackoffConfig,
     client::{
@@ -38,8 +38,9 @@ impl Pinot {
                     of_stream.push((*id, in_topic));
                 }
             }
-            let asked =
-                tokio::time::timeout(TIMEOUT, of_topic(stream, self.connection.ca_pem.as_deref(), of_stream)).await;
+            // Boxed, since the client's futures are nested so deeply that callers would pass the compiler's limit.
+            let ask = of_topic(stream, self.connection.ca_pem.as_deref(), of_stream).boxed();
+            let asked = tokio::time::timeout(TIMEOUT, ask).await;
             let answer = asked.unwrap_or_else(|_| Err("Kafka does not answer in time".to_owned()));
             all.extend(answer.map_err(|why| Unread::because(format!("{}.", shortened(&mask_text(&why)))))?);
         }
