@@ -1,6 +1,6 @@
 //! Files that the target fetches or only refers to, a time range, and a top-up.
 
-use decant_live::{Console, Lab, Proxy, Sample};
+use decant_live::{Console, Fault, Lab, Proxy, Sample};
 use reqwest::Method;
 use serde_json::json;
 

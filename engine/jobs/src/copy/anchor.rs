@@ -6,12 +6,12 @@ use decant_plan::{
     words::count,
 };
 
-use super::{discard, notes, replicas::require_replicas, run::CopyRun};
+use super::{discard, notes, run::CopyRun};
 use crate::{Error, Result, kit::consumers, now};
 
 pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
     // Pinot is slow to delete segments that servers are still loading.
-    require_replicas(run).await?;
+    run.require_replicas().await?;
     let present = await_commits(run).await?;
     if run.anchors().await?.is_empty() {
         choose_anchors(run, &present).await?;

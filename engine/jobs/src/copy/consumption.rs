@@ -7,8 +7,11 @@ use decant_plan::{
     model::{TableConfig, TableType::Realtime},
 };
 
-use super::{notes, replicas::require_replicas, run::CopyRun};
-use crate::{Engine, Result, kit::consumers};
+use super::{notes, run::CopyRun};
+use crate::{
+    Engine, Result,
+    kit::{consumers, insist},
+};
 
 pub(super) async fn commit_source(run: &CopyRun<'_>) -> Result<()> {
     commit(run, &run.source, &run.intent.table, &run.intent.from).await
@@ -18,7 +21,7 @@ pub(super) async fn commit_target(run: &CopyRun<'_>) -> Result<()> {
     // A table that took over a name too early can commit once, and never again.
     let rounds = if run.journal.read(&notes::NAME_REUSED).await? == Some(true) { 2 } else { 1 };
     for _ in 0..rounds {
-        require_replicas(run).await?;
+        run.require_replicas().await?;
         commit(run, &run.target, run.name(), &run.intent.to).await?;
     }
     Ok(())
@@ -37,7 +40,7 @@ fn cannot_commit(table: &str, cluster: &str, segments: &[String]) -> Finding {
 }
 
 pub(super) async fn pause(run: &CopyRun<'_>) -> Result<()> {
-    require_replicas(run).await?;
+    run.require_replicas().await?;
     consumers::pause(run.job, &run.target, run.name()).await
 }
 
@@ -59,7 +62,7 @@ pub(super) async fn halt_if_parked(engine: &Engine, cluster: &str, table: &str, 
         let configs = pinot.configs(table).await?;
         Ok(configs.get(&Realtime).and_then(TableConfig::row_filter) == Some(PARKING_FILTER))
     };
-    if consumers::persist(is_parked).await? {
+    if insist(is_parked).await? {
         consumers::halt(pinot, table, job_id, is_parked).await?;
     }
     Ok(())

@@ -13,7 +13,6 @@ mod observe;
 mod pin;
 mod proof;
 mod replaced;
-mod replicas;
 mod resume;
 mod run;
 mod top_up;

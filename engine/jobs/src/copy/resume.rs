@@ -12,11 +12,11 @@ use decant_plan::{
     words::{self, count},
 };
 
-use super::{consumption::halt, pin, replicas::require_replicas, run::CopyRun};
+use super::{consumption::halt, pin, run::CopyRun};
 use crate::{Error, Result, kit::consumers::ASK_AGAIN_AFTER};
 
 pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
-    require_replicas(run).await?;
+    run.require_replicas().await?;
     let anchors = run.anchors().await?;
     let partitions = run.manifest().await?.partitions;
     let config = run.target_definition().await?.configs.remove(&Realtime).unwrap_or(run.live_stream().await?);

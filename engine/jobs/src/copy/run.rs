@@ -17,7 +17,7 @@ use decant_plan::{
 use super::{notes, proof::TablePair};
 use crate::{
     Error, Result,
-    kit::definitions,
+    kit::{definitions, replicas::await_serving},
     runner::{JobContext, Journal},
 };
 
@@ -150,6 +150,20 @@ impl<'a> CopyRun<'a> {
             .because("Any table that has its name now is somebody else's.")
             .remedy("Plan a new copy.");
         Ok(vec![finding])
+    }
+
+    /// Fails unless every present segment of the realtime half is served.
+    pub async fn require_replicas(&self) -> Result<()> {
+        let table = TableType::Realtime.suffixed(self.name());
+        let stragglers = await_serving(self.job, &self.target, &table).await?.stragglers;
+        if stragglers.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Failed(format!(
+            "On {}, {}. The server's log says why. Reset the segment, then resume.",
+            self.intent.to,
+            words::list(stragglers)
+        )))
     }
 
     pub async fn require_same_table(&self) -> Result<()> {

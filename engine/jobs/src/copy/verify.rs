@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
+    checks::replicas::all_serving,
     copy::{
         CopyData, restore_schedules,
         verify::{self, Half},
@@ -12,8 +13,12 @@ use decant_plan::{
     seen::{Seen, Unread},
 };
 
-use super::{replaced, replicas::await_replicas, run::CopyRun, winners};
-use crate::{Result, kit::answers, now};
+use super::{replaced, run::CopyRun, winners};
+use crate::{
+    Result,
+    kit::{answers, replicas::await_serving},
+    now,
+};
 
 /// Brokers learn of a segment a moment after it is online, so a count that is off gets a few more looks.
 const SETTLE_FOR: Duration = Duration::from_secs(8);
@@ -68,7 +73,7 @@ async fn task_watermarks(run: &CopyRun<'_>) -> Result<Check> {
 
 pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
     replaced::await_loaded(run, kind).await?;
-    let placements = await_replicas(run, kind).await.map_err(Unread::from);
+    let replicas = await_serving(run.job, &run.target, &kind.suffixed(run.name())).await.map_err(Unread::from);
     let manifest = &run.manifest().await?;
     let anchors = &run.anchors().await?;
     let found = segments_between_commits(run, kind, anchors.len()).await.map_err(Unread::from);
@@ -86,7 +91,7 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
             verify::commits(anchors, &found, config.discards_rows())
         });
     }
-    checks.push(verify::replicas(kind, &placements));
+    checks.push(all_serving(format!("{} replicas", kind.label()), &replicas));
     Ok(checks)
 }
 

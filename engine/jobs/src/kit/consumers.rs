@@ -138,6 +138,7 @@ pub(crate) async fn halt<Proof: Future<Output = Result<bool>>>(
     job_id: &str,
     are_spare: impl Fn() -> Proof,
 ) -> Result<()> {
+    let still_consuming = || Error::Failed(format!("{table} has not stopped consuming."));
     let attempt = || async {
         let state = pinot.consumption(table).await?;
         if state.paused && state.consuming.is_empty() {
@@ -148,16 +149,11 @@ pub(crate) async fn halt<Proof: Future<Output = Result<bool>>>(
                 pinot.delete_segment(table, Realtime, segment, false).await?;
             }
         }
-        Err(Error::Failed(format!("{table} has not stopped consuming.")))
+        Err(still_consuming())
     };
-    persist(attempt).await
-}
-
-/// Repeats a call of a job that is ending, until it works or the time for that is up.
-pub(crate) async fn persist<T, Attempt: Future<Output = Result<T>>>(attempt: impl FnMut() -> Attempt) -> Result<T> {
     let pace = ConstantBuilder::new().with_delay(BETWEEN_HALTS).without_max_times();
     let outcome = tokio::time::timeout(HALT_PATIENCE, attempt.retry(pace)).await;
-    outcome.unwrap_or_else(|_| Err(Error::Failed(format!("It did not work within {} s.", HALT_PATIENCE.as_secs()))))
+    outcome.unwrap_or_else(|_| Err(still_consuming()))
 }
 
 /// Gives a paused table an empty segment that ends at `offset`, from which the partition goes on when it resumes.

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Time,
     diff::unmet_paths,
-    model::{Amount, Definition, Placement, RowCounts, Segment, SegmentStatus, TableType},
+    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableType},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -179,28 +179,6 @@ impl Half<'_> {
             )
         })
     }
-}
-
-/// Replicas that the ideal state wants and that are not serving, as "segment on server is STATE".
-pub fn lagging_replicas(ideal: &Placement, view: &Placement) -> Vec<String> {
-    let wanted = ideal.iter().flat_map(|(segment, replicas)| replicas.iter().map(move |replica| (segment, replica)));
-    let lagging = wanted.filter_map(|(segment, (server, wanted))| {
-        let state = view.get(segment).and_then(|replicas| replicas.get(server)).map_or("absent", String::as_str);
-        // The view is read after the ideal state, so a consuming segment may have finished in between.
-        let serving = state == "ONLINE" || (state == "CONSUMING" && wanted == "CONSUMING");
-        (!serving).then(|| format!("{segment} on {server} is {state}"))
-    });
-    lagging.collect()
-}
-
-pub fn replicas(kind: TableType, placements: &Seen<(Placement, Placement)>) -> Check {
-    Check::that(format!("{} replicas", kind.label()), "Every replica online or consuming").judge(
-        placements,
-        |(ideal, view)| {
-            let total = number(ideal.values().map(|replicas| replicas.len() as u64).sum());
-            verdict(lagging_replicas(ideal, view), format!("{total} of {total}"))
-        },
-    )
 }
 
 /// `ignored` lists settings that the target said it does not know, and that the reviewer accepted.

@@ -75,13 +75,19 @@ fn rows_must_agree_segment_by_segment() {
 }
 
 #[test]
-fn a_replica_that_is_absent_or_in_error_fails() {
-    let placement = |states: Value| serde_json::from_value(json!({"a": states})).unwrap();
-    let found = |view: Value| {
-        replicas(TableType::Offline, &Ok((placement(json!({"s1": "ONLINE", "s2": "ONLINE"})), placement(view)))).found
+fn a_verified_copy_is_damaged_by_a_lost_changed_or_silent_segment_and_not_by_a_new_one() {
+    let brought = exact().into_iter().map(|segment| (segment.name, segment.crc)).collect();
+    let damage = |change: fn(&mut Vec<Segment>), rows: [u64; 2]| {
+        let counts: RowCounts = exact().into_iter().map(|segment| segment.name).zip(rows).collect();
+        let mut found = exact();
+        change(&mut found);
+        let count = |half: &Half| Check::that("", "").is(Passed, half.damage(&brought, &counts).len().to_string());
+        judged(Ok(found), None, count).found
     };
-    assert_eq!(found(json!({"s1": "ONLINE", "s2": "ONLINE"})), "2 of 2");
-    assert_eq!(found(json!({"s1": "ERROR"})), "a on s1 is ERROR and a on s2 is absent");
+    assert_eq!(damage(|found| found.push(Segment::default()), [100, 150]), "0");
+    assert_eq!(damage(|found| drop(found.remove(0)), [100, 150]), "1");
+    assert_eq!(damage(|found| found[1].crc = Some(-1), [100, 150]), "1");
+    assert_eq!(damage(|_| {}, [100, 0]), "1");
 }
 
 #[test]
