@@ -6,7 +6,7 @@ use decant_plan::{
 };
 use leptos::{prelude::*, server_fn::ServerFn};
 
-use super::copy::{cluster_pair, subnav};
+use super::two_clusters::{cluster_pair, subnav};
 use crate::{
     islands::Reply,
     ui::{Empty, Field, Header, Notice, Panel, Select, ServerForm, Table, Tag, Tone, path_cell},

@@ -19,6 +19,7 @@ mod routine;
 mod share;
 mod team;
 mod tiers;
+mod two_clusters;
 
 use axum::{http::Method, routing::get};
 

@@ -35,11 +35,11 @@ impl Migrate {
 }
 
 pub fn describe(detail: &MigrationDetail) -> String {
-    let rows = detail.tables.iter().map(|own| {
-        let size = own.transferred.map(|amount| {
+    let rows = detail.tables.iter().map(|planned| {
+        let size = planned.transferred.map(|amount| {
             format!("{}, {} rows, {}", count(amount.segments, "segment"), amount.rows_text(), amount.bytes_text())
         });
-        [own.table.clone(), own.kind.clone(), size.unwrap_or("Unknown".to_owned())]
+        [planned.table.clone(), planned.kind.clone(), size.unwrap_or("Unknown".to_owned())]
     });
     section("Tables", rows)
 }

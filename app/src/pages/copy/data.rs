@@ -18,28 +18,30 @@ pub async fn show(visit: Visit) -> PageResult {
         return Ok(detour);
     }
     let source = visit.engine.copy_source(&wizard.draft).await?;
-    let (streams, has_tasks) =
-        (source.realtime().is_some(), source.configs.values().any(|own| own.tasks().next().is_some()));
+    let streams = source.realtime().is_some();
+    let has_tasks = source.configs.values().any(|config| config.tasks().next().is_some());
     Ok(wizard.page(move |wizard| form(wizard.id, wizard.draft.intent, streams, has_tasks)))
 }
 
 fn form(draft: String, intent: CopyIntent, streams: bool, has_tasks: bool) -> impl IntoView {
-    let (whole, from_now) = match streams {
-        true => (
+    let (whole, from_now) = if streams {
+        (
             "Every finished segment, then the stream from exactly where they end. Both tables will give the same answers.",
             "No history. The new table starts where the source's consuming segments do.",
-        ),
-        false => {
-            ("Every segment. Both tables will give the same answers.", "Not for this table, which reads no stream.")
-        }
+        )
+    } else {
+        ("Every segment. Both tables will give the same answers.", "Not for this table, which reads no stream.")
     };
     let definition = if streams {
         "The schema and config. The new table consumes afresh, as its config says."
     } else {
         "The schema and config, with no data."
     };
-    let (data, back, parallel) = (intent.data, Stage::Destination.path(&draft), intent.parallel());
-    let (from, commits) = (intent.from.clone(), intent.commit_source);
+    let data = intent.data;
+    let back = Stage::Destination.path(&draft);
+    let parallel = intent.parallel();
+    let from = intent.from.clone();
+    let commits = intent.commit_source;
     let commit = streams.then(|| {
         view! {
             <Choice
@@ -52,11 +54,9 @@ fn form(draft: String, intent: CopyIntent, streams: bool, has_tasks: bool) -> im
             />
         }
     });
-    let (schedules, way, limits) = (
-        has_tasks.then(|| schedules(intent.keep_schedules)),
-        way(intent.transfer, intent.megabytes_per_second),
-        limits(&intent, streams),
-    );
+    let schedules = has_tasks.then(|| schedules(intent.keep_schedules));
+    let way = way(intent.transfer, intent.megabytes_per_second);
+    let limits = limits(&intent, streams);
     view! {
         <ServerForm action=ChooseData::PATH.to_owned() autosave=true>
             <Hidden name="draft" value=draft />
@@ -108,8 +108,8 @@ pub(super) fn way(transfer: Transfer, cap: Option<f64>) -> impl IntoView {
         ("pull", "Fetched by the target"),
         ("shallow", "Shallow: leave them on the source"),
     ];
-    let (ways, chosen) =
-        (ways.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec(), decant_plan::words::key(transfer));
+    let ways = ways.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec();
+    let chosen = decant_plan::words::key(transfer);
     view! {
         <Field label="How files travel" hint="Unless they pass through Decant, the target must reach them.">
             <Select name="form[transfer]" options=ways selected=chosen />
@@ -128,24 +128,24 @@ pub(super) fn bandwidth(typed: &str) -> Result<Option<f64>, Error> {
 
 fn limits(intent: &CopyIntent, streams: bool) -> impl IntoView + use<> {
     let offsets = Vec::from_iter(intent.start_offsets.iter().map(|(id, offset)| format!("{id}={offset}"))).join(", ");
-    let (since, until) = (intent.since.clone(), intent.until.clone());
-    let (open, title) = (
-        since.is_some() || until.is_some() || !offsets.is_empty(),
-        if streams { "Time range and start positions" } else { "Time range" },
-    );
-    let second = match streams {
-        true => view! {
+    let since = intent.since.clone();
+    let until = intent.until.clone();
+    let open = since.is_some() || until.is_some() || !offsets.is_empty();
+    let title = if streams { "Time range and start positions" } else { "Time range" };
+    let second = if streams {
+        view! {
             <Field label="Start positions" hint="Only for a target that reads another topic or Kafka cluster: an offset for each partition.">
                 <input name="form[start_offsets]" value=offsets placeholder="0=120, 1=95" autocomplete="off" spellcheck="false" />
             </Field>
         }
-        .into_any(),
-        false => view! {
+        .into_any()
+    } else {
+        view! {
             <Field label="And before" hint="In UTC, unless you add an offset.">
                 <input name="form[until]" value=until placeholder="2027-02-01 12:00" autocomplete="off" />
             </Field>
         }
-        .into_any(),
+        .into_any()
     };
     view! {
         <details class="fold" open=open>
@@ -178,8 +178,8 @@ pub struct DataForm {
 async fn choose_data(draft: String, form: DataForm, #[server(default)] button: String) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
         let mut saved = engine.copy_draft(&caller, &draft).await?;
-        let (cap, offsets) =
-            (bandwidth(&form.megabytes_per_second), start_offsets(&form.start_offsets).map_err(Error::Invalid));
+        let cap = bandwidth(&form.megabytes_per_second);
+        let offsets = start_offsets(&form.start_offsets).map_err(Error::Invalid);
         let DataForm { data, commit_source, keep_schedules, transfer, since, until, .. } = form;
         // A field that cannot be read keeps its last good value, and the others are saved all the same.
         let intent = CopyIntent {

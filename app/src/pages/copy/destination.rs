@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_jobs::{Error, copy::Choices};
+use decant_jobs::{Error, copy::DestinationChoices};
 use decant_plan::{
     copy::{CopyIntent, tags},
     model::{Definition, Instance, Role},
@@ -34,7 +34,7 @@ pub async fn show(visit: Visit) -> PageResult {
     Ok(wizard.page(move |wizard| form(wizard.id, shown.intent, clusters, choices)))
 }
 
-fn form(draft: String, intent: CopyIntent, clusters: Vec<String>, choices: Choices) -> impl IntoView {
+fn form(draft: String, intent: CopyIntent, clusters: Vec<String>, choices: DestinationChoices) -> impl IntoView {
     let placement = match &choices.instances {
         Ok(instances) => placement(&intent, &choices.source, instances).into_any(),
         Err(unread) => {
@@ -49,7 +49,9 @@ fn form(draft: String, intent: CopyIntent, clusters: Vec<String>, choices: Choic
         "The new table is created here."
     };
     let options = clusters.into_iter().map(|name| (name.clone(), name)).collect();
-    let (name, back, to) = (intent.target_table().to_owned(), Stage::Table.path(&draft), intent.to.clone());
+    let name = intent.target_table().to_owned();
+    let back = Stage::Table.path(&draft);
+    let to = intent.to.clone();
     let config_state = if choices.config_edited {
         "You have edited the target's config."
     } else {
@@ -82,26 +84,24 @@ fn form(draft: String, intent: CopyIntent, clusters: Vec<String>, choices: Choic
 fn placement(intent: &CopyIntent, source: &Definition, instances: &[Instance]) -> impl IntoView + use<> {
     let kinds: Vec<&str> = source.configs.keys().map(|kind| kind.as_str()).collect();
     let tenant = |role: Role, suffixes: &[&str], chosen: &Option<String>| {
-        let mut own: Vec<&str> = source.configs.values().map(|config| config.tenant(role.noun())).collect();
-        own.dedup();
+        let mut on_source: Vec<&str> = source.configs.values().map(|config| config.tenant(role.noun())).collect();
+        on_source.dedup();
         let offer = Offer {
             name: format!("form[{}_tenant]", role.noun()),
             role,
             available: tags::offered_tenants(instances, role, suffixes),
         };
         // Moving to another tenant is a guess, made only when the source's is not there, and shown for review.
-        let kept = own.iter().all(|tenant| offer.available.contains_key(tenant));
+        let kept = on_source.iter().all(|tenant| offer.available.contains_key(tenant));
         let guess =
             offer.available.keys().find(|tenant| **tenant != "DefaultTenant").filter(|_| offer.available.len() <= 2);
         let guess = guess
             .copied()
             .or(offer.available.contains_key("DefaultTenant").then_some("DefaultTenant"))
             .filter(|_| !kept);
-        let (label, hint) = (
-            format!("{} tenant", capitalised(role.noun())),
-            format!("On {} it is {}.", intent.from, own.join(" and ")),
-        );
-        let select = offer.select(chosen.as_deref(), guess, &own.join(" and "), kept);
+        let label = format!("{} tenant", capitalised(role.noun()));
+        let hint = format!("On {} it is {}.", intent.from, on_source.join(" and "));
+        let select = offer.select(chosen.as_deref(), guess, &on_source.join(" and "), kept);
         view! { <Field label=label hint=hint>{select}</Field> }
     };
     let mapping = |(index, used): (usize, tags::TagUse)| {
@@ -117,7 +117,8 @@ fn placement(intent: &CopyIntent, source: &Definition, instances: &[Instance]) -
             &unmapped,
             offer.available.contains_key(&*unmapped),
         );
-        let (label, hint) = (format!("Tag for {}", used.purpose), format!("On {} it is {}.", intent.from, used.tag));
+        let label = format!("Tag for {}", used.purpose);
+        let hint = format!("On {} it is {}.", intent.from, used.tag);
         view! { <Field label=label hint=hint>{select}</Field> <Hidden name=format!("form[tags][{index}][from]") value=used.tag /> }
     };
     view! {

@@ -57,9 +57,10 @@ impl OperationView for FollowUpView {
 
     fn achievement(&self) -> String {
         let FollowUpDetail { from, to, target_table, .. } = &self.detail;
-        match self.deepens {
-            true => format!("{target_table} on {to} has files of its own, and no longer depends on {from}."),
-            false => format!("The offline segments of {target_table} on {to} are those of {from} again."),
+        if self.deepens {
+            format!("{target_table} on {to} has files of its own, and no longer depends on {from}.")
+        } else {
+            format!("The offline segments of {target_table} on {to} are those of {from} again.")
         }
     }
 }

@@ -16,12 +16,12 @@ use leptos::{prelude::*, server_fn::ServerFn};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cluster_pair, data,
+    data,
     destination::{Offer, TagChoice},
-    subnav,
 };
 use crate::{
     islands::{FilterForm, Reply},
+    pages::two_clusters::{cluster_pair, subnav},
     ui::{Choice, Empty, Field, Header, Hidden, Search, Select, ServerForm},
     web::{Page, PageResult, Section, Visit, act, paths},
 };
@@ -42,9 +42,14 @@ pub async fn show(visit: Visit) -> PageResult {
         let tenants = BTreeSet::from_iter(choices.tables.values().flatten());
         let tenants = tenants.into_iter().map(|name| (name.clone(), format!("The whole tenant {name}")));
         let tenants = [(String::new(), "Any tenant".to_owned())].into_iter().chain(tenants).collect();
-        let (sources, targets, search) = (named("From"), named("To"), visit.query("q").unwrap_or_default().to_owned());
-        let (from, to, tenant) = (intent.from.clone(), intent.to.clone(), intent.tenant.clone().unwrap_or_default());
-        let (ways, form) = (subnav(paths::MIGRATE, &from), form(&intent, &choices, &search));
+        let sources = named("From");
+        let targets = named("To");
+        let search = visit.query("q").unwrap_or_default().to_owned();
+        let from = intent.from.clone();
+        let to = intent.to.clone();
+        let tenant = intent.tenant.clone().unwrap_or_default();
+        let ways = subnav(paths::MIGRATE, &from);
+        let form = form(&intent, &choices, &search);
         view! {
             <Header title="Migrate tables" trail="Nothing is written until you start the reviewed plan".into_any() />
             {ways}
@@ -62,34 +67,33 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn form(intent: &MigrationIntent, choices: &MigrationChoices, search: &str) -> impl IntoView + use<> {
-    let (from, to, tenant) = (intent.from.clone(), intent.to.clone(), intent.tenant.as_ref());
+    let from = intent.from.clone();
+    let to = intent.to.clone();
+    let tenant = intent.tenant.as_ref();
     let matching = choices.tables.iter().enumerate().filter(|(_, (table, tenants))| {
         tenant.is_none_or(|tenant| tenants.contains(tenant)) && table.to_lowercase().contains(&search.to_lowercase())
     });
     let unshown = matching.clone().count().saturating_sub(MAX_TABLES);
     let choice = |(index, (table, tenants)): (usize, (&String, &Vec<String>))| {
-        let (checked, hint) = (
-            tenant.is_some() || intent.tables.contains(table),
-            format!("On {}", words::list(BTreeSet::from_iter(tenants))),
-        );
+        let checked = tenant.is_some() || intent.tables.contains(table);
+        let hint = format!("On {}", words::list(BTreeSet::from_iter(tenants)));
         view! { <Choice kind="checkbox" name=format!("form[tables][t{index}]") value=table.clone() label=table.clone() checked=checked hint=hint /> }
     };
     let rows: Vec<_> = matching.take(MAX_TABLES).map(choice).collect();
-    let tables = match rows.is_empty() {
-        true => view! { <Empty title=format!("No table of {from} matches.") /> }.into_any(),
-        false => view! { <fieldset class="choices long"><legend>"Which tables?"</legend> {rows}</fieldset> }.into_any(),
+    let tables = if rows.is_empty() {
+        view! { <Empty title=format!("No table of {from} matches.") /> }.into_any()
+    } else {
+        view! { <fieldset class="choices long"><legend>"Which tables?"</legend> {rows}</fieldset> }.into_any()
     };
     let mapping = match &choices.instances {
         Ok(instances) => mapping(intent, &choices.tags, instances).into_any(),
         Err(unread) => view! { <Empty title=unread.reason.clone() /> }.into_any(),
     };
-    let (way, schedules, parallel) = (
-        data::way(intent.transfer, intent.megabytes_per_second),
-        data::schedules(intent.keep_schedules),
-        intent.parallel(),
-    );
-    let (list, placement) =
-        (format!("tables-of-{from}-{}", paths::part(tenant.map_or("", String::as_str))), format!("placement-on-{to}"));
+    let way = data::way(intent.transfer, intent.megabytes_per_second);
+    let schedules = data::schedules(intent.keep_schedules);
+    let parallel = intent.parallel();
+    let list = format!("tables-of-{from}-{}", paths::part(tenant.map_or("", String::as_str)));
+    let placement = format!("placement-on-{to}");
     view! {
         <ServerForm action=PlanMigration::PATH.to_owned()>
             <Hidden name="form[from]" value=from /> <Hidden name="form[to]" value=to />
@@ -137,7 +141,8 @@ fn mapping(intent: &MigrationIntent, used: &[TagUse], instances: &[Instance]) ->
             available: tags::offered(instances, used.role),
         };
         let select = offer.select(intent.tags.get(&used.tag).map(String::as_str), None, &used.tag, false);
-        let (label, hint) = (format!("Tag for {}", used.tag), format!("Such as for {}.", used.purpose));
+        let label = format!("Tag for {}", used.tag);
+        let hint = format!("Such as for {}.", used.purpose);
         view! { <Field label=label hint=hint>{select}</Field> <Hidden name=format!("form[tags][{index}][from]") value=used.tag.clone() /> }
     };
     view! {

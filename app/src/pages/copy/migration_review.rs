@@ -19,17 +19,17 @@ pub struct MigrationView(pub MigrationDetail);
 
 impl MigrationView {
     fn tables(&self) -> impl IntoView + use<> {
-        let row = |own: &TablePlan| {
-            let (tone, word) = match own.findings.first().map(|finding| finding.level) {
+        let row = |planned: &TablePlan| {
+            let (tone, word) = match planned.findings.first().map(|finding| finding.level) {
                 Some(Level::Blocker) => (Tone::Bad, "Blocked"),
                 Some(Level::Warning) => (Tone::Warn, "Has warnings"),
                 _ => (Tone::Good, "Ready"),
             };
-            let figures = own.transferred.map_or(["Unknown"; 3].map(str::to_owned), |amount| {
+            let figures = planned.transferred.map_or(["Unknown"; 3].map(str::to_owned), |amount| {
                 [number(amount.segments), amount.rows_text(), amount.bytes_text()]
             });
             let figures = figures.map(|text| view! { <td class="number">{text}</td> });
-            view! { <tr><td class="name">{own.table.clone()}</td> <td>{own.kind.clone()}</td> {figures} <td><Tag tone=tone text=word /></td></tr> }
+            view! { <tr><td class="name">{planned.table.clone()}</td> <td>{planned.kind.clone()}</td> {figures} <td><Tag tone=tone text=word /></td></tr> }
         };
         let rows = self.0.tables.iter().map(row).collect_view();
         view! { <Panel title="Tables"><div class="bounded"><Table head=["Table", "Kind", "#Segments", "#Rows", "#Size", "Checks"]>{rows}</Table></div></Panel> }
@@ -38,7 +38,7 @@ impl MigrationView {
     fn changes(&self) -> Option<impl IntoView + use<>> {
         let mut distinct: Vec<(&Change, Vec<&String>)> = Vec::new();
         for (table, change) in
-            self.0.tables.iter().flat_map(|own| own.changes.iter().map(move |change| (&own.table, change)))
+            self.0.tables.iter().flat_map(|planned| planned.changes.iter().map(move |change| (&planned.table, change)))
         {
             match distinct.iter_mut().find(|(known, _)| *known == change) {
                 Some((_, tables)) if tables.contains(&table) => {}
@@ -74,7 +74,8 @@ impl OperationView for MigrationView {
 
     fn facts(&self) -> AnyView {
         let [rows, size, segments] = super::review::figures(self.0.transferred());
-        let (tables, at_once) = (number(self.0.tables.len() as u64), format!("{} at a time", self.0.intent.parallel()));
+        let tables = number(self.0.tables.len() as u64);
+        let at_once = format!("{} at a time", self.0.intent.parallel());
         view! {
             <Fact label="Tables" value=tables note=at_once />
             <Fact label="Rows that will arrive" value=rows note="in finished segments" />
@@ -88,20 +89,20 @@ impl OperationView for MigrationView {
     }
 
     fn guide(&self, visit: &Visit, job: &Job) -> Option<AnyView> {
-        let row = |own: TableStatus| {
-            let name = match &own.job {
-                Some(id) => visit.link(paths::job(id), &own.table),
-                None => own.table.clone().into_any(),
+        let row = |status: TableStatus| {
+            let name = match &status.job {
+                Some(id) => visit.link(paths::job(id), &status.table),
+                None => status.table.clone().into_any(),
             };
             let state =
-                own.state.map(|state| if state.is_active() && !job.state.is_active() { job.state } else { state });
+                status.state.map(|state| if state.is_active() && !job.state.is_active() { job.state } else { state });
             let tag = match state {
                 Some(state) => view! { <JobTag state=state /> }.into_any(),
                 None => view! { <Tag tone=Tone::Plain text="Not begun" /> }.into_any(),
             };
             let segments =
-                own.progress.map(|progress| format!("{} of {}", number(progress.done), number(progress.total)));
-            let message = own.message.filter(|_| state != Some(JobState::Verified));
+                status.progress.map(|progress| format!("{} of {}", number(progress.done), number(progress.total)));
+            let message = status.message.filter(|_| state != Some(JobState::Verified));
             view! { <tr><td class="name">{name}</td> <td>{tag}</td> <td class="number">{segments}</td> <td class="wrap dim">{message}</td></tr> }
         };
         let rows = job.detail::<Vec<TableStatus>>()?.into_iter().map(row).collect_view();

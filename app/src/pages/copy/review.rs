@@ -30,7 +30,7 @@ impl CopyView {
         let longest = self.0.partitions.iter().map(|partition| partition.history.rows).max().unwrap_or(0).max(1);
         let row = |partition: &Partition| {
             let Partition { id, watermark, history, start, .. } = partition.clone();
-            let own_start = (start != watermark.offset).then(|| view! { " → " <code>{number(start)}</code> });
+            let given_start = (start != watermark.offset).then(|| view! { " → " <code>{number(start)}</code> });
             // The stream has no length yet, so its part is only a marker.
             let parts = vec![(if whole { Tone::Busy } else { Tone::Plain }, history.rows * 20), (Tone::Good, longest)];
             let width = format!("width:{:.1}%", 100.0 * (history.rows * 20 + longest) as f64 / (longest * 21) as f64);
@@ -40,7 +40,7 @@ impl CopyView {
                     <td class="grow"><div style=width><Bar parts=parts label=format!("{}, then the stream", count(history.rows, "row")) /></div></td>
                     <td class="number">{number(history.segments)}</td>
                     <td class="number">{number(watermark.sequence.into())}</td>
-                    <td class="number"><code>{number(watermark.offset)}</code>{own_start}</td>
+                    <td class="number"><code>{number(watermark.offset)}</code>{given_start}</td>
                 </tr>
             }
         };
@@ -101,7 +101,9 @@ impl OperationView for CopyView {
         let CopyDetail { transferred, from, commits_on_source, data, .. } = &self.0;
         let [rows, size, segments] = figures(*transferred);
         let (rows, arriving) = match (data, self.follows_stream()) {
-            (CopyData::Whole, _) if self.0.portions.iter().any(|own| !own.arrives && own.what.ends_with("history")) => {
+            (CopyData::Whole, _)
+                if self.0.portions.iter().any(|portion| !portion.arrives && portion.what.ends_with("history")) =>
+            {
                 (rows, "within the time range")
             }
             (CopyData::Whole, true) => (rows, "all of its history, then live"),
@@ -165,7 +167,8 @@ impl OperationView for CopyView {
         if self.superseded(job).is_some() {
             return None;
         }
-        let (CopyDetail { from, table, to, target_table, source, .. }, id) = (&self.0, job.id.clone());
+        let CopyDetail { from, table, to, target_table, source, .. } = &self.0;
+        let id = job.id.clone();
         let is_verified = job.state == JobState::Verified;
         let compare = is_verified.then(
             || view! { <a class="button" href=paths::compare([(from, table), (to, target_table)])>"Compare"</a> },

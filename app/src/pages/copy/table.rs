@@ -26,7 +26,8 @@ pub async fn show(visit: Visit) -> PageResult {
     let search = visit.query("q").unwrap_or_default().to_owned();
     let tables = visit.engine.table_names(&from).await;
     Ok(wizard.page(move |wizard| {
-        let (list, source) = (list(tables, &from, &search, &chosen), from.clone());
+        let list = list(tables, &from, &search, &chosen);
+        let source = from.clone();
         let options = clusters.into_iter().map(|name| (name.clone(), format!("From {name}"))).collect();
         view! {
             <FilterForm>

@@ -41,9 +41,10 @@ impl OperationView for UndoView {
         let rows: Vec<_> = (tables.chain(drops.schema.then(|| ("Schema", table.clone()))))
             .map(|(kind, name)| view! { <tr><td>{kind}</td><td><code>{name}</code></td></tr> })
             .collect();
-        let body = match rows.is_empty() {
-            true => view! { <Empty title="Nothing" /> }.into_any(),
-            false => view! { <Table head=["Kind", "Name"]>{rows}</Table> }.into_any(),
+        let body = if rows.is_empty() {
+            view! { <Empty title="Nothing" /> }.into_any()
+        } else {
+            view! { <Table head=["Kind", "Name"]>{rows}</Table> }.into_any()
         };
         let origin = view! { "Created by " {visit.link(paths::job(copy_job), format!("job {copy_job}"))} }.into_any();
         let choice = self.0.rows_only_here.filter(|_| !visit.is_shared());

@@ -21,7 +21,7 @@ pub struct Draft {
 }
 
 /// What the Destination step shows. It holds no secret.
-pub struct Choices {
+pub struct DestinationChoices {
     /// Masked.
     pub source: Definition,
     pub instances: Seen<Vec<Instance>>,
@@ -62,7 +62,7 @@ impl Engine {
         Ok(self.source_definition(&draft.intent).await?.masked())
     }
 
-    pub async fn copy_choices(&self, draft: &Draft) -> Result<Choices> {
+    pub async fn copy_choices(&self, draft: &Draft) -> Result<DestinationChoices> {
         let intent = &draft.intent;
         let instances = async { Ok::<_, Error>(self.pinot(&intent.to).await?.instances().await?) };
         let (source, instances) = tokio::join!(self.source_definition(intent), instances);
@@ -72,7 +72,12 @@ impl Engine {
             None => shown_config(&source, intent),
         };
         let config_edited = draft.unfinished_config.is_some() || !intent.edits.is_empty();
-        Ok(Choices { source: source.masked(), instances: instances.map_err(Unread::from), config, config_edited })
+        Ok(DestinationChoices {
+            source: source.masked(),
+            instances: instances.map_err(Unread::from),
+            config,
+            config_edited,
+        })
     }
 
     /// Takes the editor's text as edits to the config that the draft's present choices give.

@@ -32,7 +32,7 @@ use decant_plan::{
     review::Planned,
 };
 pub(crate) use deepen::Deepen;
-pub use draft::{Choices, Draft};
+pub use draft::{DestinationChoices, Draft};
 pub(crate) use migration::Migrate;
 pub use migration::{MigrationChoices, TableStatus};
 pub(crate) use top_up::TopUp;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use decant_pinot::Pinot;
 use decant_plan::{
     copy::{
-        CopyData, CopyIntent, CopySnapshot, SourceTable, Stream, TargetCluster, derive,
-        follow_up::{Earlier, Held},
+        CopyData, CopyIntent, CopySnapshot, KafkaOffsets, SourceTable, TargetCluster, derive,
+        follow_up::{CopiedTable, EarlierCopy},
         same_offsets, same_stream,
         undo::Creations,
     },
@@ -31,12 +31,14 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut CopyIntent) -> CopySn
 }
 
 async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<SourceTable>> {
-    let (pinot, neighbours) = (engine.pinot(&intent.from).await?, engine.table_names(&intent.from).await?);
+    let pinot = engine.pinot(&intent.from).await?;
+    let neighbours = engine.table_names(&intent.from).await?;
     let Some(table) = find_name(&intent.table, neighbours.iter().map(String::as_str)) else { return Ok(None) };
     intent.table = table.to_owned();
     let Some(definition) = pinot.definition(table).await? else { return Ok(None) };
     let halves = halves(&pinot, table, &definition).await?;
-    let (mut without_file, mut file_unknown) = (Vec::new(), Vec::new());
+    let mut without_file = Vec::new();
+    let mut file_unknown = Vec::new();
     for (kind, half) in halves.iter().filter(|_| intent.data == CopyData::Whole) {
         for (segment, found) in look_for_files(&pinot, table, *kind, &half.segments).await? {
             match found {
@@ -48,7 +50,7 @@ async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<Sourc
     }
     let deep_store = pinot.deep_store().await.map_err(Unread::from);
     let stream = kafka(engine, intent, &definition, &halves).await;
-    let stream = stream.unwrap_or_else(|unread| Stream { retained: Err(unread), same_offsets: None });
+    let stream = stream.unwrap_or_else(|unread| KafkaOffsets { retained: Err(unread), same_offsets: None });
     Ok(Some(SourceTable { definition, halves, without_file, file_unknown, deep_store, neighbours, stream }))
 }
 
@@ -57,7 +59,7 @@ async fn kafka(
     intent: &CopyIntent,
     source: &Definition,
     halves: &BTreeMap<TableType, SegmentListing>,
-) -> Seen<Stream> {
+) -> Seen<KafkaOffsets> {
     let derived = derive(source, intent).ok().filter(|_| intent.data != CopyData::Definition);
     let new = derived.as_ref().and_then(|derived| derived.definition.realtime());
     let (Some(old), Some(new)) = (source.realtime(), new) else {
@@ -77,7 +79,7 @@ async fn kafka(
     let retained = to.retained(new, &ids).await?;
     let after = if before.is_some() { from.retained(old, &ids).await.ok() } else { None };
     let same_offsets = before.zip(after).map(|(before, after)| same_offsets([&before, &retained, &after]));
-    Ok(Stream { retained: Ok(retained), same_offsets })
+    Ok(KafkaOffsets { retained: Ok(retained), same_offsets })
 }
 
 /// Whether Decant would sign in for `new` with a secret that the user has only seen masked.
@@ -90,14 +92,14 @@ fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
 }
 
 /// An earlier copy, and what the table that it created holds in these halves.
-pub(super) async fn earlier(engine: &Engine, job_id: &str, halves: &[TableType]) -> Result<Earlier> {
+pub(super) async fn earlier(engine: &Engine, job_id: &str, halves: &[TableType]) -> Result<EarlierCopy> {
     let job = super::ended(engine, job_id).await?;
     let intent: CopyIntent = engine.intent(&job.plan_id).await?;
     let journal = engine.journal(&job.id);
     let created = journal.read(&notes::CREATED).await?.unwrap_or_default();
     let brought = journal.read(&notes::BROUGHT).await?.unwrap_or_default();
     let target = copied_table(engine, &intent, &created, halves).await.map_err(Unread::from);
-    Ok(Earlier { job: job.id, intent, brought, target })
+    Ok(EarlierCopy { job: job.id, intent, brought, target })
 }
 
 async fn copied_table(
@@ -105,7 +107,7 @@ async fn copied_table(
     intent: &CopyIntent,
     created: &Creations,
     halves: &[TableType],
-) -> Result<Option<Held>> {
+) -> Result<Option<CopiedTable>> {
     let pinot = engine.pinot(&intent.to).await?;
     let name = intent.target_table();
     if created.tables.is_empty() || created.still_there(&pinot.creation_times(name).await?) != created.tables {
@@ -116,7 +118,7 @@ async fn copied_table(
     for kind in halves.iter().filter(|kind| created.tables.contains_key(*kind)) {
         segments.extend(pinot.segments(name, *kind).await?.segments);
     }
-    Ok(Some(Held { segments, is_shallow }))
+    Ok(Some(CopiedTable { segments, is_shallow }))
 }
 
 pub(super) async fn halves(
@@ -145,9 +147,10 @@ async fn look_for_files(
         .filter(|segment| segment.status.is_complete() && online_servers(&view, &segment.name).is_empty());
     let unserved: Vec<String> = unserved.map(|segment| segment.name.clone()).collect();
     let lookups = stream::iter(unserved).enumerate().map(|(index, name)| async move {
-        let found = match index < MAX_FILE_LOOKUPS {
-            true => pinot.stored_archive(table, &name).await.ok().map(|archive| archive.is_some()),
-            false => None,
+        let found = if index < MAX_FILE_LOOKUPS {
+            pinot.stored_archive(table, &name).await.ok().map(|archive| archive.is_some())
+        } else {
+            None
         };
         (name, found)
     });
@@ -155,7 +158,8 @@ async fn look_for_files(
 }
 
 async fn target(engine: &Engine, intent: &CopyIntent, source: Option<&Definition>) -> Result<TargetCluster> {
-    let (pinot, name) = (engine.pinot(&intent.to).await?, intent.target_table());
+    let pinot = engine.pinot(&intent.to).await?;
+    let name = intent.target_table();
     let tables = engine.table_names(&intent.to).await?;
     let validation = async {
         let derived = source.and_then(|source| derive(source, intent).ok());

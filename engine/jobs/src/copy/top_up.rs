@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use decant_plan::{
     copy::{
         CopyData, CopyIntent,
-        follow_up::{self, FollowUpDetail, Offered, TopUpIntent, TopUpStep},
+        follow_up::{self, FollowUpDetail, OfflineSource, TopUpIntent, TopUpStep},
         loss,
     },
     diff::differing_paths,
@@ -95,7 +95,7 @@ async fn offline_run<'a>(job: &'a JobContext, detail: &FollowUpDetail) -> Result
     Ok(run)
 }
 
-async fn offered(pair: &TablePair) -> Result<Option<Offered>> {
+async fn offered(pair: &TablePair) -> Result<Option<OfflineSource>> {
     let TablePair { intent, source, target, reviewed } = pair;
     if !reviewed.configs.contains_key(&Offline) {
         return Ok(None);
@@ -110,7 +110,7 @@ async fn offered(pair: &TablePair) -> Result<Option<Offered>> {
     let schema = target.schema(intent.target_table()).await?;
     let mut schema_differences = schema.map(|schema| differing_paths(&definition.schema, &schema)).unwrap_or_default();
     schema_differences.retain(|path| path != "schemaName");
-    Ok(Some(Offered { segments, schema_differences }))
+    Ok(Some(OfflineSource { segments, schema_differences }))
 }
 
 async fn pin_as_reviewed(run: &CopyRun<'_>, detail: &FollowUpDetail) -> Result<()> {

@@ -6,7 +6,7 @@ use decant_plan::{
     checks::replicas::all_serving,
     copy::{
         CopyData, restore_schedules,
-        verify::{self, Half},
+        verify::{self, CopiedHalf},
     },
     model::{Definition, Segment, SegmentStatus, TableConfig, TableType, Validation},
     receipt::{Check, Outcome},
@@ -78,7 +78,8 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
     let anchors = &run.anchors().await?;
     let found = segments_between_commits(run, kind, anchors.len()).await.map_err(Unread::from);
     let retention_millis = config.retention_millis(kind);
-    let half = Half { kind, target_table: run.name(), manifest, anchors, retention_millis, found: &found, now: now() };
+    let half =
+        CopiedHalf { kind, target_table: run.name(), manifest, anchors, retention_millis, found: &found, now: now() };
     let mut checks = vec![half.segments()];
     if !half.pinned().is_empty() {
         checks.push(rows(run, &half, config.is_upsert()).await?);
@@ -105,7 +106,7 @@ async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType, partitions
     run.job.settle(SETTLE_FOR, look, all_consume).await
 }
 
-async fn rows(run: &CopyRun<'_>, half: &Half<'_>, upsert: bool) -> Result<Check> {
+async fn rows(run: &CopyRun<'_>, half: &CopiedHalf<'_>, upsert: bool) -> Result<Check> {
     let kept = half.kept_and_purged().0;
     let on_source: Vec<String> = kept.iter().map(|segment| segment.name.clone()).collect();
     let on_target: Vec<String> = kept.iter().map(|segment| half.target_name(segment)).collect();
@@ -145,7 +146,8 @@ pub(super) async fn damage_since(run: &CopyRun<'_>) -> Seen<Vec<String>> {
         let counts = answers::count_rows(&run.target, run.name(), kind, &names).await?;
         let retention_millis = config.retention_millis(kind);
         let found = &Ok(present);
-        let half = Half { kind, target_table: run.name(), manifest, anchors: &[], retention_millis, found, now: now() };
+        let half =
+            CopiedHalf { kind, target_table: run.name(), manifest, anchors: &[], retention_millis, found, now: now() };
         damage.extend(half.damage(&brought, &counts));
     }
     Ok(damage)

@@ -1,6 +1,6 @@
 //! Watching, pausing, resuming and committing a realtime table's consumers.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use decant_plan::{
     model::{Instance, LlcName, TableConfig, TableType, integer},
@@ -70,22 +70,22 @@ impl Pinot {
             Err(error) if error.status() == Some(500) => {
                 let asks: Vec<_> = servers.into_iter().map(|server| self.positions_on(server, request())).collect();
                 let answers: Vec<_> = stream::iter(asks).buffer_unordered(SERVERS_AT_ONCE).collect().await;
-                Some(answers.into_iter().flatten().flatten().collect::<Vec<_>>())
-                    .filter(|all| !all.is_empty())
-                    .ok_or(error)?
+                let reported: Vec<Position> = answers.into_iter().flatten().flatten().collect();
+                if reported.is_empty() {
+                    return Err(error);
+                }
+                reported
             }
             Err(error) => return Err(error),
         };
-        let mut endless: Vec<u32> =
-            positions.iter().filter(|one| one.latest.is_none()).map(|one| one.partition).collect();
-        endless.sort_unstable();
-        endless.dedup();
+        let endless: BTreeSet<u32> =
+            positions.iter().filter(|position| position.latest.is_none()).map(|position| position.partition).collect();
         if !endless.is_empty()
-            && let Ok(retained) = self.retained(config, &endless).await
+            && let Ok(retained) = self.retained(config, &Vec::from_iter(endless)).await
         {
-            positions
-                .iter_mut()
-                .for_each(|one| one.latest = one.latest.or(retained.get(&one.partition).map(|own| own.latest)));
+            for position in &mut positions {
+                position.latest = position.latest.or(retained.get(&position.partition).map(|log| log.latest));
+            }
         }
         Ok(positions)
     }

@@ -68,9 +68,9 @@ pub struct Anchor {
 
 /// Whether a segment of the target is an anchor, or was consumed after one.
 pub fn follows(anchors: &[Anchor], segment: &Segment) -> bool {
-    segment
-        .llc()
-        .is_some_and(|name| anchors.iter().any(|own| own.partition == name.partition && name.sequence >= own.sequence))
+    segment.llc().is_some_and(|name| {
+        anchors.iter().any(|anchor| anchor.partition == name.partition && name.sequence >= anchor.sequence)
+    })
 }
 
 /// One anchor for each partition of `table`, or the reason why the copy would not be exact.
@@ -87,9 +87,10 @@ pub fn anchors(manifest: &Manifest, table: &str, placeholders: &[Segment], now: 
     }
     let time = &now.format("%Y%m%dT%H%MZ").to_string();
     let anchor = |partition: &super::Partition| {
-        let own = found.get(&partition.id).map_or(&[][..], Vec::as_slice);
-        let sequence = partition.watermark.sequence.max(own.last().map_or(0, |(sequence, _)| *sequence) + 1);
-        let template = own.iter().rfind(|(_, segment)| segment.status.is_complete() && segment.rows == Some(0));
+        let in_partition = found.get(&partition.id).map_or(&[][..], Vec::as_slice);
+        let sequence = partition.watermark.sequence.max(in_partition.last().map_or(0, |(sequence, _)| *sequence) + 1);
+        let template =
+            in_partition.iter().rfind(|(_, segment)| segment.status.is_complete() && segment.rows == Some(0));
         Anchor {
             partition: partition.id,
             name: LlcName { table, partition: partition.id, sequence, time }.to_string(),

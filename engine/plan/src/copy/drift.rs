@@ -77,10 +77,11 @@ pub fn follow(
 }
 
 fn shrink(partition: &mut Partition, kept: &[Segment], now: &Manifest) {
-    let (id, watermark) = (partition.id, partition.watermark.offset);
-    let own = || kept.iter().filter(|segment| segment.llc().is_some_and(|name| name.partition == id));
-    partition.history = Amount::of(own());
-    partition.first_offset = own().filter_map(|segment| segment.start_offset).min().unwrap_or(watermark);
+    let id = partition.id;
+    let watermark = partition.watermark.offset;
+    let history = || kept.iter().filter(|segment| segment.llc().is_some_and(|name| name.partition == id));
+    partition.history = Amount::of(history());
+    partition.first_offset = history().filter_map(|segment| segment.start_offset).min().unwrap_or(watermark);
     let holes = now.partition(id).into_iter().flat_map(|new| &new.holes);
     partition.holes = holes.filter(|hole| hole.0 < watermark).map(|hole| (hole.0, hole.1.min(watermark))).collect();
 }

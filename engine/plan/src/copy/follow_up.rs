@@ -53,22 +53,22 @@ pub enum DeepenStep {
 
 impl Key for DeepenStep {}
 
-pub struct Earlier {
+pub struct EarlierCopy {
     pub job: String,
     pub intent: CopyIntent,
     /// Every segment that the copy or its top-ups have set out to transfer.
     pub brought: SegmentVersions,
     /// Absent if the table that it created has been dropped.
-    pub target: Seen<Option<Held>>,
+    pub target: Seen<Option<CopiedTable>>,
 }
 
-pub struct Held {
+pub struct CopiedTable {
     pub segments: Vec<Segment>,
     pub is_shallow: bool,
 }
 
 /// The source's offline half.
-pub struct Offered {
+pub struct OfflineSource {
     pub segments: Vec<Segment>,
     /// Where its schema differs from the target's.
     pub schema_differences: Vec<String>,
@@ -93,10 +93,11 @@ pub struct FollowUpDetail {
     pub rows_only_here: Option<u64>,
 }
 
-impl Earlier {
+impl EarlierCopy {
     /// A plan without steps, and what the target holds unless a blocker says why that is unknown.
-    fn outline(&self, title: String) -> (Planned<FollowUpDetail>, Option<&Held>) {
-        let (CopyIntent { from, to, table, .. }, name) = (&self.intent, self.intent.target_table());
+    fn outline(&self, title: String) -> (Planned<FollowUpDetail>, Option<&CopiedTable>) {
+        let CopyIntent { from, to, table, .. } = &self.intent;
+        let name = self.intent.target_table();
         let locks = vec![Lock::read_table(from, table), Lock::write_table(to, name)];
         let mut review = Review { title, clusters: self.intent.clusters(), locks, ..Review::default() };
         let blocker = match &self.target {
@@ -129,117 +130,172 @@ fn portion(what: &str, arrives: bool, fate: &str, segments: &[&Segment]) -> Opti
     (amount.segments > 0).then(|| Portion { what: what.to_owned(), arrives, fate: fate.to_owned(), amount })
 }
 
-/// `earlier` holds the target's offline segments, and `source` is absent if it has no offline half.
-pub fn top_up(earlier: &Earlier, source: &Seen<Option<Offered>>, lose_rows: Option<u64>) -> Planned<FollowUpDetail> {
-    let (CopyIntent { from, to, table, .. }, name) = (&earlier.intent, earlier.intent.target_table());
-    let (mut plan, held) = earlier.outline(format!("Top up {name} on {to} from {from}"));
-    let checks = &mut plan.review.checks;
-    let (source, held) = match (source, held) {
-        (Ok(Some(source)), Some(held)) => (source, held),
-        (Ok(None), _) => {
-            checks.add([Finding::blocker(
-                "top_up.not_offline",
-                format!("{from} has no offline table {table}, or it was not copied"),
-            )
-            .because("Only offline segments are topped up. A realtime copy follows the stream by itself.")]);
-            return plan;
-        }
-        (source, _) => {
-            checks.add(source.as_ref().err().map(|unread| Finding::unreadable(from, unread)));
-            return plan;
-        }
-    };
-    let crcs = |segments: &[Segment]| -> HashMap<String, Option<i64>> {
-        segments.iter().map(|own| (own.name.clone(), own.crc)).collect()
-    };
-    let (on_source, on_target) = (crcs(&source.segments), crcs(&held.segments));
-    let (same, differing): (Vec<&Segment>, Vec<&Segment>) =
-        source.segments.iter().partition(|own| on_target.get(&own.name) == Some(&own.crc));
-    let (changed, new): (Vec<&Segment>, Vec<&Segment>) =
-        differing.iter().partition(|own| on_target.contains_key(&own.name));
-    let unmatched = held.segments.iter().filter(|own| on_source.get(&own.name) != Some(&own.crc));
-    let (ours, foreign): (Vec<&Segment>, Vec<&Segment>) = unmatched.partition(|own| earlier.has_brought(own));
-    let removed: Vec<&Segment> =
-        ours.iter().copied().filter(|segment| !on_source.contains_key(&segment.name)).collect();
-    let lost: Vec<OnlyCopy> =
-        ours.iter().copied().filter(|segment| !loss::holds_nothing(segment)).map(OnlyCopy::whole).collect();
-    checks.check("No row is lost", lost_rows(&lost, to, lose_rows));
+/// How the copy's offline segments differ from the source's.
+#[derive(Default)]
+struct Difference<'a> {
+    /// These three are the source's segments.
+    same: Vec<&'a Segment>,
+    changed: Vec<&'a Segment>,
+    new: Vec<&'a Segment>,
+    /// These three are the copy's.
+    replaced: Vec<&'a Segment>,
+    removed: Vec<&'a Segment>,
+    foreign: Vec<&'a Segment>,
+}
 
-    checks.check(
-        "The copy holds only what Decant brought",
-        (!foreign.is_empty()).then(|| {
-            Finding::blocker(
-                "top_up.foreign_segments",
-                format!("{} of the copy did not come from the source", count(foreign.len(), "segment")),
-            )
-            .because(
-                "They were pushed or rebuilt on the target, and a top-up would overwrite them or double their rows.",
-            )
-            .remedy("Delete them, or plan a new copy.")
-            .about(foreign.iter().map(|segment| &segment.name))
-        }),
-    );
-    checks.check(
-        "Both tables have the same schema",
-        (!source.schema_differences.is_empty()).then(|| {
-            Finding::warning("top_up.schema_differs", "The two schemas differ")
-                .because("A top-up brings segments only.")
-                .remedy("Change the target's schema first.")
-                .about(&source.schema_differences)
-        }),
-    );
-    checks.add((!removed.is_empty()).then(|| {
-        Finding::warning("top_up.removes", format!("The copy loses {}", count(removed.len(), "segment")))
-            .because("The source has purged or merged them. Until they are gone, queries count merged rows twice.")
-            .remedy("Pinot keeps their files among the deleted segments for its usual time.")
-            .about(removed.iter().map(|segment| &segment.name))
-    }));
-    checks.add((differing.is_empty() && removed.is_empty()).then(|| {
-        Finding::note("top_up.nothing", "Nothing has changed").because("The job only verifies the copy again.")
-    }));
+impl<'a> Difference<'a> {
+    fn between(source: &'a [Segment], copy: &'a [Segment], earlier: &EarlierCopy) -> Self {
+        let crcs = |segments: &'a [Segment]| -> HashMap<&str, Option<i64>> {
+            segments.iter().map(|segment| (segment.name.as_str(), segment.crc)).collect()
+        };
+        let on_source = crcs(source);
+        let on_copy = crcs(copy);
+        let mut difference = Self::default();
+        for segment in source {
+            match on_copy.get(segment.name.as_str()) {
+                Some(crc) if *crc == segment.crc => difference.same.push(segment),
+                Some(_) => difference.changed.push(segment),
+                None => difference.new.push(segment),
+            }
+        }
+        for segment in copy {
+            match on_source.get(segment.name.as_str()) {
+                Some(crc) if *crc == segment.crc => {}
+                _ if !earlier.has_brought(segment) => difference.foreign.push(segment),
+                Some(_) => difference.replaced.push(segment),
+                None => difference.removed.push(segment),
+            }
+        }
+        difference
+    }
+
+    fn transferred(&self) -> Amount {
+        Amount::of(self.new.iter().chain(&self.changed).copied())
+    }
+
+    fn discarded(&self) -> impl Iterator<Item = &Segment> {
+        self.removed.iter().chain(&self.replaced).copied()
+    }
+
+    fn portions(&self) -> Vec<Portion> {
+        let portions = [
+            portion("New on the source", true, "Added", &self.new),
+            portion("Changed on the source", true, "Replaced", &self.changed),
+            portion("Gone from the source", false, "Removed from the copy", &self.removed),
+            portion("Unchanged", false, "There already", &self.same),
+        ];
+        portions.into_iter().flatten().collect()
+    }
+}
+
+/// `earlier` holds the target's offline segments, and `source` is absent if it has no offline half.
+pub fn top_up(
+    earlier: &EarlierCopy,
+    source: &Seen<Option<OfflineSource>>,
+    lose_rows: Option<u64>,
+) -> Planned<FollowUpDetail> {
+    let CopyIntent { from, to, table, .. } = &earlier.intent;
+    let name = earlier.intent.target_table();
+    let (mut plan, copy) = earlier.outline(format!("Top up {name} on {to} from {from}"));
+    let checks = &mut plan.review.checks;
+    let source = match source {
+        Ok(Some(source)) => source,
+        Ok(None) => {
+            let title = format!("{from} has no offline table {table}, or it was not copied");
+            let cause = "Only offline segments are topped up. A realtime copy follows the stream by itself.";
+            checks.add([Finding::blocker("top_up.not_offline", title).because(cause)]);
+            return plan;
+        }
+        Err(unread) => {
+            checks.add([Finding::unreadable(from, unread)]);
+            return plan;
+        }
+    };
+    let Some(copy) = copy else { return plan };
+    let difference = Difference::between(&source.segments, &copy.segments, earlier);
+    let with_rows = difference.discarded().filter(|segment| !loss::holds_nothing(segment));
+    let lost: Vec<OnlyCopy> = with_rows.map(OnlyCopy::whole).collect();
+    checks.check("No row is lost", lost_rows(&lost, to, lose_rows));
+    checks.check("The copy holds only what Decant brought", foreign_segments(&difference.foreign));
+    checks.check("Both tables have the same schema", other_schema(&source.schema_differences));
+    checks.add(extent(&difference));
 
     let transfer = match earlier.intent.transfer {
-        Transfer::Shallow if !held.is_shallow => Transfer::Through,
+        Transfer::Shallow if !copy.is_shallow => Transfer::Through,
         chosen => chosen,
     };
-    plan.review.confirmation = (!removed.is_empty()).then(|| name.to_owned());
-    let mut calls = steps::transfer_calls(&CopyIntent { transfer, ..earlier.intent.clone() });
-    calls.extend(removed.first().map(|_| Call::write(to, format!("DELETE /segments/{name}_OFFLINE/{{segment}}"))));
-    plan.review.steps = vec![
+    plan.review.confirmation = (!difference.removed.is_empty()).then(|| name.to_owned());
+    plan.review.steps = top_up_steps(&CopyIntent { transfer, ..earlier.intent.clone() }, &difference);
+    plan.detail = FollowUpDetail {
+        transfer,
+        portions: difference.portions(),
+        transferred: difference.transferred(),
+        removes: difference.removed.iter().map(|segment| segment.name.clone()).collect(),
+        discards: Some(difference.discarded().map(|segment| (segment.name.clone(), segment.crc)).collect()),
+        rows_only_here: loss::total_rows(&lost).filter(|rows| *rows > 0),
+        ..plan.detail
+    };
+    plan
+}
+
+fn top_up_steps(intent: &CopyIntent, difference: &Difference) -> Vec<Step> {
+    let CopyIntent { from, to, table, .. } = intent;
+    let mut title = format!("Transfer {}", count(difference.transferred().segments, "segment"));
+    let mut calls = steps::transfer_calls(intent);
+    if !difference.removed.is_empty() {
+        title += &format!(", and remove {}", difference.removed.len());
+        calls.push(Call::write(to, format!("DELETE /segments/{}_OFFLINE/{{segment}}", intent.target_table())));
+    }
+    vec![
         Step::new(
             TopUpStep::Pin,
             "Pin the segment list",
             [Call::read(from, format!("GET /segments/{table}/zkmetadata"))],
         ),
-        Step::new(
-            TopUpStep::Transfer,
-            match removed.len() {
-                0 => format!("Transfer {}", count(differing.len(), "segment")),
-                some => format!("Transfer {}, and remove {some}", count(differing.len(), "segment")),
-            },
-            calls,
-        ),
+        Step::new(TopUpStep::Transfer, title, calls),
         Step::verify(
             "Verify checksums and query results",
             [from, to].map(|cluster| Call::read(cluster, "POST /query/sql")),
         ),
-    ];
-    let portions = [
-        portion("New on the source", true, "Added", &new),
-        portion("Changed on the source", true, "Replaced", &changed),
-        portion("Gone from the source", false, "Removed from the copy", &removed),
-        portion("Unchanged", false, "There already", &same),
-    ];
-    plan.detail = FollowUpDetail {
-        transfer,
-        portions: portions.into_iter().flatten().collect(),
-        transferred: Amount::of(differing),
-        removes: removed.iter().map(|segment| segment.name.clone()).collect(),
-        discards: Some(ours.iter().map(|segment| (segment.name.clone(), segment.crc)).collect()),
-        rows_only_here: loss::total_rows(&lost).filter(|rows| *rows > 0),
-        ..plan.detail
-    };
-    plan
+    ]
+}
+
+fn foreign_segments(foreign: &[&Segment]) -> Option<Finding> {
+    if foreign.is_empty() {
+        return None;
+    }
+    let title = format!("{} of the copy did not come from the source", count(foreign.len(), "segment"));
+    let finding = Finding::blocker("top_up.foreign_segments", title)
+        .because("They were pushed or rebuilt on the target, and a top-up would overwrite them or double their rows.")
+        .remedy("Delete them, or plan a new copy.");
+    Some(finding.about(foreign.iter().map(|segment| &segment.name)))
+}
+
+fn other_schema(differences: &[String]) -> Option<Finding> {
+    if differences.is_empty() {
+        return None;
+    }
+    let finding = Finding::warning("top_up.schema_differs", "The two schemas differ")
+        .because("A top-up brings segments only.")
+        .remedy("Change the target's schema first.");
+    Some(finding.about(differences))
+}
+
+/// Says if the top-up removes segments, or does nothing at all.
+fn extent(difference: &Difference) -> Option<Finding> {
+    let removed = &difference.removed;
+    if !removed.is_empty() {
+        let finding = Finding::warning("top_up.removes", format!("The copy loses {}", count(removed.len(), "segment")))
+            .because("The source has purged or merged them. Until they are gone, queries count merged rows twice.")
+            .remedy("Pinot keeps their files among the deleted segments for its usual time.");
+        return Some(finding.about(removed.iter().map(|segment| &segment.name)));
+    }
+    if difference.transferred().segments == 0 {
+        return Some(
+            Finding::note("top_up.nothing", "Nothing has changed").because("The job only verifies the copy again."),
+        );
+    }
+    None
 }
 
 fn lost_rows(lost: &[OnlyCopy], cluster: &str, lose_rows: Option<u64>) -> Option<Finding> {
@@ -258,8 +314,9 @@ fn lost_rows(lost: &[OnlyCopy], cluster: &str, lose_rows: Option<u64>) -> Option
 }
 
 /// `earlier` holds the segments of both halves.
-pub fn deepen(earlier: &Earlier) -> Planned<FollowUpDetail> {
-    let (to, name) = (&earlier.intent.to, earlier.intent.target_table());
+pub fn deepen(earlier: &EarlierCopy) -> Planned<FollowUpDetail> {
+    let to = &earlier.intent.to;
+    let name = earlier.intent.target_table();
     let (mut plan, held) = earlier.outline(format!("Give {name} on {to} files of its own"));
     let Some(held) = held else { return plan };
     plan.review.checks.check(

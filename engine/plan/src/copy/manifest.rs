@@ -56,10 +56,12 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn pin(halves: &BTreeMap<TableType, SegmentListing>, source: &Definition, intent: &CopyIntent) -> Self {
-        let (mut manifest, range) = (Self::default(), intent.range());
+        let mut manifest = Self::default();
+        let range = intent.range();
         if let Some(half) = halves.get(&TableType::Realtime) {
-            let tidied =
-                source.realtime().is_some_and(|own| own.tasks().any(|task| TASKS_THAT_LEAVE_HOLES.contains(&task)));
+            let tidied = source
+                .realtime()
+                .is_some_and(|config| config.tasks().any(|task| TASKS_THAT_LEAVE_HOLES.contains(&task)));
             let has_merged = half.segments.iter().any(|segment| segment.llc().is_none());
             let replaced = by_partition(half.hidden.iter().filter(|_| has_merged));
             for (id, segments) in by_partition(&half.segments) {
@@ -163,9 +165,10 @@ fn watermark(segments: &[(u32, &Segment)]) -> Option<Watermark> {
     // A segment that is still committing has no file, so its rows must come from the stream too.
     let committing = segments.iter().find(|(_, segment)| segment.status == SegmentStatus::Committing);
     let (sequence, segment) = *committing.or(segments.last())?;
-    Some(match segment.status.is_complete() {
-        true => Watermark { sequence: sequence + 1, offset: segment.end_offset? },
-        false => Watermark { sequence, offset: segment.start_offset? },
+    Some(if segment.status.is_complete() {
+        Watermark { sequence: sequence + 1, offset: segment.end_offset? }
+    } else {
+        Watermark { sequence, offset: segment.start_offset? }
     })
 }
 

@@ -94,13 +94,13 @@ impl MigrationIntent {
                     "The config of {table} cannot be read, so it may belong to {typed}. Name the tables instead."
                 ));
             }
-            let own =
+            let of_tenant =
                 known.iter().filter(|(_, tenants)| tenants.iter().any(|tenant| tenant.eq_ignore_ascii_case(typed)));
-            let own: Vec<&str> = own.map(|(table, _)| *table).collect();
-            if own.is_empty() {
+            let of_tenant: Vec<&str> = of_tenant.map(|(table, _)| *table).collect();
+            if of_tenant.is_empty() {
                 return Err(format!("No table of {} has the server tenant {typed:?}.", self.from));
             }
-            tables.extend(own);
+            tables.extend(of_tenant);
         }
         let except = self.except.iter().map(proper).collect::<Result<Vec<_>, _>>()?;
         tables.retain(|table| !except.contains(table));
@@ -161,7 +161,8 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     let MigrationIntent { from, to, .. } = intent;
     let title = format!("Migrate {} from {from} to {to}", count(copies.len(), "table"));
     let mut review = Review { title, clusters: intent.of_table("").clusters(), ..Review::default() };
-    let (mut tables, mut assumptions) = (Vec::new(), Vec::new());
+    let mut tables = Vec::new();
+    let mut assumptions = Vec::new();
     let is_unused = |tag: &String| {
         let mentions = |copy: &Planned<CopyDetail>| {
             copy.detail
@@ -181,8 +182,8 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     review.checks.passed =
         copies.iter().take(1).flat_map(|copy| &copy.review.checks.passed).filter(holds_for_all).cloned().collect();
 
-    for Planned { review, detail, assumptions: own } in copies {
-        assumptions.extend(own);
+    for Planned { review, detail, assumptions: assumed } in copies {
+        assumptions.extend(assumed);
         tables.push(TablePlan {
             kind: detail.source.as_ref().map_or("Unknown", |source| source.kind_label()).to_owned(),
             table: detail.table,
@@ -193,11 +194,14 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     }
     assumptions.sort_by(|a, b| a.subject.cmp(&b.subject));
     assumptions.dedup();
-    let named = |own: &TablePlan, finding: &Finding| match tables.iter().all(|other| other.findings.contains(finding)) {
-        true => finding.clone(),
-        false => Finding { title: format!("{}: {}", own.table, finding.title), ..finding.clone() },
+    let named = |planned: &TablePlan, finding: &Finding| {
+        if tables.iter().all(|other| other.findings.contains(finding)) {
+            finding.clone()
+        } else {
+            Finding { title: format!("{}: {}", planned.table, finding.title), ..finding.clone() }
+        }
     };
-    let found = tables.iter().flat_map(|own| own.findings.iter().map(|finding| named(own, finding)));
+    let found = tables.iter().flat_map(|planned| planned.findings.iter().map(|finding| named(planned, finding)));
     review.checks.add(merged(found.collect()));
     review.steps = vec![
         Step::new(

@@ -28,7 +28,7 @@ pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;
 use serde::{Deserialize, Serialize};
-pub use snapshot::{CopySnapshot, SourceTable, Stream, TargetCluster};
+pub use snapshot::{CopySnapshot, KafkaOffsets, SourceTable, TargetCluster};
 pub use stream_checks::{expired, same_offsets, same_stream};
 pub use target_checks::UNUSED_MAPPING;
 
@@ -157,7 +157,8 @@ fn source_assumptions(source: &Definition, intent: &CopyIntent) -> Vec<Assumptio
 
 fn portions(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Vec<Portion> {
     const LEFT_OUT: &str = "Left out, as you chose";
-    let (mut portions, data) = (Vec::new(), intent.data);
+    let mut portions = Vec::new();
+    let data = intent.data;
     let mut add = |what: &str, arrives: bool, fate: &str, amount: Amount| {
         if amount.segments > 0 {
             portions.push(Portion { what: what.to_owned(), arrives, fate: fate.to_owned(), amount });

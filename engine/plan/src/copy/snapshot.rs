@@ -28,12 +28,12 @@ pub struct SourceTable {
     pub deep_store: Seen<DeepStore>,
     /// Every table of the source cluster, as any of them could share files with the copy.
     pub neighbours: Vec<String>,
-    pub stream: Stream,
+    pub stream: KafkaOffsets,
 }
 
 /// What Kafka says of the stream that the target would read.
 #[derive(Debug, Clone)]
-pub struct Stream {
+pub struct KafkaOffsets {
     pub retained: Seen<BTreeMap<u32, Retained>>,
     /// Whether the source's address for Kafka shows the same offsets, if it is another and both answer.
     pub same_offsets: Option<bool>,

@@ -1,7 +1,7 @@
 //! Whether the source's data can arrive whole.
 
 use super::{
-    CopyData, CopyIntent, Derived, Manifest, SourceTable, Transfer, needs_edit, stream_checks::Streams,
+    CopyData, CopyIntent, Derived, Manifest, SourceTable, Transfer, needs_edit, stream_checks::StreamChecks,
     verify::past_retention,
 };
 use crate::{
@@ -22,7 +22,7 @@ pub(super) fn run(
     let streams = source.definition.realtime().zip(derived.definition.realtime());
     if let Some((old, new)) = streams.filter(|_| intent.data != CopyData::Definition) {
         let statuses = source.halves.get(&TableType::Realtime).into_iter().flat_map(|half| &half.segments);
-        Streams { old, new, kafka: &source.stream, manifest, intent }
+        StreamChecks { old, new, kafka: &source.stream, manifest, intent }
             .run(checks, statuses.map(|segment| segment.status));
     }
     if intent.data == CopyData::Whole {
@@ -39,50 +39,50 @@ pub(super) fn run(
 }
 
 fn time_range(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Option<Finding> {
-    let (range, stream) = (Some(intent.range()).filter(|range| range.is_limited())?, source.definition.realtime());
+    let range = intent.range();
+    if !range.is_limited() {
+        return None;
+    }
     let unfit = |cause: &str, remedy: &str| {
         Finding::blocker("copy.range_unfit", "The time range does not fit this table").because(cause).remedy(remedy)
     };
-    let all = || source.halves.values().flat_map(|half| &half.segments).filter(|segment| segment.status.is_complete());
-    Some(match () {
-        () if stream.is_some() && range.until.is_some() => {
-            unfit("The new table goes on consuming, so its range can have no end.", "Give only a start.")
-        }
-        () if all().next().is_some() && all().all(|segment| segment.end_millis.is_none()) => {
-            unfit("Its segments record no time.", "Copy it without a range.")
-        }
-        () if stream.is_none() && manifest.all_segments().next().is_none() => {
-            unfit("No segment lies in the range.", "Widen it.")
-        }
-        () => Finding::warning(
-            "copy.time_range",
-            format!(
-                "The copy leaves out {}",
-                count(all().count().saturating_sub(manifest.all_segments().count()), "segment")
-            ),
-        )
-        .because(match stream.is_some_and(|config| config.is_keyed()) {
-            true => "The target will not know their keys, so it can treat later rows differently from the source.",
-            false => "The others are copied whole, so some rows from outside the range can come along.",
-        })
-        .remedy("Copy without a range if the two tables should agree."),
-    })
+    let stream = source.definition.realtime();
+    let segments = source.halves.values().flat_map(|half| &half.segments);
+    let finished: Vec<_> = segments.filter(|segment| segment.status.is_complete()).collect();
+    let pinned = manifest.all_segments().count();
+    if stream.is_some() && range.until.is_some() {
+        return Some(unfit("The new table goes on consuming, so its range can have no end.", "Give only a start."));
+    }
+    if !finished.is_empty() && finished.iter().all(|segment| segment.end_millis.is_none()) {
+        return Some(unfit("Its segments record no time.", "Copy it without a range."));
+    }
+    if stream.is_none() && pinned == 0 {
+        return Some(unfit("No segment lies in the range.", "Widen it."));
+    }
+    let title = format!("The copy leaves out {}", count(finished.len().saturating_sub(pinned), "segment"));
+    let cause = if stream.is_some_and(|config| config.is_keyed()) {
+        "The target will not know their keys, so it can treat later rows differently from the source."
+    } else {
+        "The others are copied whole, so some rows from outside the range can come along."
+    };
+    let remedy = "Copy without a range if the two tables should agree.";
+    Some(Finding::warning("copy.time_range", title).because(cause).remedy(remedy))
 }
 
 fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Vec<Finding> {
-    let (from, to) = (&intent.from, &intent.to);
-    let own = match intent.transfer {
+    let from = &intent.from;
+    let to = &intent.to;
+    let caveat = match intent.transfer {
         Transfer::Through => return Vec::new(),
         Transfer::Pull => Finding::note("copy.pulled", format!("The controller of {to} fetches the files itself"))
             .because(format!("It uses the addresses that the servers of {from} use, and its own credentials.")),
         Transfer::Shallow => Finding::warning("copy.shallow", format!("The copy will depend on the files of {from}"))
             .because(SHALLOW_RISK)
             .remedy(
-                match source.definition.configs.iter().any(|(kind, config)| config.retention_millis(*kind).is_some()) {
-                    true => {
-                        "The source has a retention, so make the copy deep before that purges what the target keeps."
-                    }
-                    false => "Make the copy deep before you drop or change the source.",
+                if source.definition.configs.iter().any(|(kind, config)| config.retention_millis(*kind).is_some()) {
+                    "The source has a retention, so make the copy deep before that purges what the target keeps."
+                } else {
+                    "Make the copy deep before you drop or change the source."
                 },
             ),
     };
@@ -98,7 +98,7 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
         .because("Their archives need a new name or their offsets, or only servers hold them.")
         .about(passing)
     });
-    [own].into_iter().chain(passing).collect()
+    [caveat].into_iter().chain(passing).collect()
 }
 
 fn offset_breaks(manifest: &Manifest) -> Option<Finding> {

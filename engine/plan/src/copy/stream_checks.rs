@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{CopyIntent, Manifest, Partition, Stream};
+use super::{CopyIntent, KafkaOffsets, Manifest, Partition};
 use crate::{
     finding::{Checks, Finding},
     model::{Retained, SegmentStatus, TableConfig},
     words::{self, count, number},
 };
 
-pub(super) struct Streams<'a> {
+pub(super) struct StreamChecks<'a> {
     pub old: &'a TableConfig,
     pub new: &'a TableConfig,
-    pub kafka: &'a Stream,
+    pub kafka: &'a KafkaOffsets,
     pub manifest: &'a Manifest,
     pub intent: &'a CopyIntent,
 }
@@ -39,9 +39,10 @@ pub fn same_offsets(looks: [&BTreeMap<u32, Retained>; 3]) -> bool {
 
 /// Names the offsets between where a partition should start and where it can.
 pub(super) fn lost(partition: u32, wanted: u64, possible: u64) -> String {
-    match possible > wanted {
-        true => format!("partition {partition} has lost offsets {} to {}", number(wanted), number(possible - 1)),
-        false => format!("partition {partition} ends at {}, before {}", number(possible), number(wanted)),
+    if possible > wanted {
+        format!("partition {partition} has lost offsets {} to {}", number(wanted), number(possible - 1))
+    } else {
+        format!("partition {partition} ends at {}, before {}", number(possible), number(wanted))
     }
 }
 
@@ -55,12 +56,12 @@ pub fn expired(partitions: &[Partition], retained: &BTreeMap<u32, Retained>) -> 
     partitions.iter().filter_map(check).collect()
 }
 
-impl Streams<'_> {
+impl StreamChecks<'_> {
     pub fn run(&self, checks: &mut Checks, statuses: impl Iterator<Item = SegmentStatus>) {
         let unsupported = [self.old, self.new].into_iter().find_map(unsupported);
         let is_kafka = unsupported.is_none();
         checks.check("This kind of table can be copied exactly", unsupported.or_else(|| self.uncommittable()));
-        checks.check("Both tables read the same stream", self.own_start().or_else(|| self.other_stream()));
+        checks.check("Both tables read the same stream", self.given_start().or_else(|| self.other_stream()));
         checks.check("Every partition has a watermark", self.no_watermarks());
         match &self.kafka.retained {
             _ if !is_kafka || self.manifest.partitions.is_empty() || self.intent.commit_source => {}
@@ -94,17 +95,22 @@ impl Streams<'_> {
         })
     }
 
-    fn own_start(&self) -> Option<Finding> {
-        let (given, pinned) =
-            (&self.intent.start_offsets, self.manifest.partitions.iter().map(|partition| &partition.id));
+    fn given_start(&self) -> Option<Finding> {
+        let given = &self.intent.start_offsets;
+        let pinned = self.manifest.partitions.iter().map(|partition| &partition.id);
         given.first_key_value()?;
-        Some(match given.keys().eq(pinned.clone()) {
-            true => Finding::warning("copy.own_start", "The target starts at the positions that you gave")
+        Some(if given.keys().eq(pinned.clone()) {
+            Finding::warning("copy.own_start", "The target starts at the positions that you gave")
                 .because("No row is lost or doubled only if each is the first message after its watermark, which Decant cannot check.")
-                .remedy("Pause the source, so that the watermarks stay. The job stops if they move."),
-            false => Finding::blocker("copy.start_incomplete", "The start positions do not match the partitions")
-                .because(format!("The source has partitions {}, and you gave {}.", words::list(pinned), words::list(given.keys())))
-                .remedy("Give one for each. The target's topic needs the same partitions."),
+                .remedy("Pause the source, so that the watermarks stay. The job stops if they move.")
+        } else {
+            Finding::blocker("copy.start_incomplete", "The start positions do not match the partitions")
+                .because(format!(
+                    "The source has partitions {}, and you gave {}.",
+                    words::list(pinned),
+                    words::list(given.keys())
+                ))
+                .remedy("Give one for each. The target's topic needs the same partitions.")
         })
     }
 
@@ -112,7 +118,7 @@ impl Streams<'_> {
         const REMEDY: &str = "Keep the source's stream, or give a start position for each partition.";
         let settings = [self.new.stream_settings("topic.name"), self.new.stream_settings("broker.list")].concat();
         let has_variable =
-            self.intent.from != self.intent.to && settings.iter().flatten().any(|own| own.contains("${"));
+            self.intent.from != self.intent.to && settings.iter().flatten().any(|setting| setting.contains("${"));
         Some(match (same_stream(self.old, self.new), self.kafka.same_offsets) {
             ((true, true), _) if has_variable => Finding::warning("copy.other_brokers", "The target may read another Kafka or topic")
                 .because("Each cluster fills the variable in the stream's settings in by itself. A mirror of a topic has different offsets, so rows would be lost or doubled.")

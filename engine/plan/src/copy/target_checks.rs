@@ -23,7 +23,8 @@ pub(super) fn run(
     intent: &CopyIntent,
     now: Time,
 ) {
-    let (to, name) = (&intent.to, intent.target_table());
+    let to = &intent.to;
+    let name = intent.target_table();
     checks.check(format!("Decant may create tables on {to}"), rights(target, to));
     checks.check(format!("The name {name} is free on {to}"), name_in_use(target, intent, now));
     checks.check(format!("No different schema is called {name}"), other_schema(target, definition, intent));
@@ -53,7 +54,8 @@ fn rights(target: &TargetCluster, to: &str) -> Option<Finding> {
 }
 
 fn name_in_use(target: &TargetCluster, intent: &CopyIntent, now: Time) -> Option<Finding> {
-    let (to, name) = (&intent.to, intent.target_table());
+    let to = &intent.to;
+    let name = intent.target_table();
     if let Some(existing) = target.tables.iter().find(|table| table.eq_ignore_ascii_case(name)) {
         let finding = Finding::blocker("copy.name_exists", format!("{to} already has a table {existing}"));
         return Some(
@@ -71,7 +73,8 @@ fn name_in_use(target: &TargetCluster, intent: &CopyIntent, now: Time) -> Option
 }
 
 fn other_schema(target: &TargetCluster, definition: &Definition, intent: &CopyIntent) -> Option<Finding> {
-    let (to, name) = (&intent.to, intent.target_table());
+    let to = &intent.to;
+    let name = intent.target_table();
     let differences = differing_paths(&definition.schema, target.schema.as_ref()?);
     Some(if differences.is_empty() {
         Finding::note("copy.schema_reused", format!("{to} already has the same schema"))
@@ -86,7 +89,8 @@ fn other_schema(target: &TargetCluster, definition: &Definition, intent: &CopyIn
 
 fn short_tags(target: &TargetCluster, definition: &Definition, to: &str) -> Vec<Finding> {
     let check = |used: tags::TagUse| {
-        let (tag, noun) = (&used.tag, used.role.noun());
+        let tag = &used.tag;
+        let noun = used.role.noun();
         let live = live_with_tag(&target.instances, tag).count();
         let down = target.instances.iter().filter(|instance| instance.has_tag(tag) && !instance.usable());
         let down: Vec<&str> = down.map(|instance| instance.id.as_str()).collect();

@@ -32,7 +32,7 @@ fn verdict(problems: Vec<String>, fine: impl Into<String>) -> Result<String, Str
 }
 
 /// One half of the copied table, as pinned and as found.
-pub struct Half<'a> {
+pub struct CopiedHalf<'a> {
     pub kind: TableType,
     pub target_table: &'a str,
     pub manifest: &'a Manifest,
@@ -43,7 +43,7 @@ pub struct Half<'a> {
     pub now: Time,
 }
 
-impl Half<'_> {
+impl CopiedHalf<'_> {
     pub fn pinned(&self) -> &[Segment] {
         self.manifest.segments.get(&self.kind).map_or(&[], Vec::as_slice)
     }
@@ -153,7 +153,9 @@ impl Half<'_> {
         let expected =
             format!("{} from both brokers, segment by segment", count(Amount::of(kept.iter().copied()).rows, "row"));
         Check::that(name, expected).judge(counts, |(on_source, on_target)| {
-            let (mut problems, mut total, mut gone) = (Vec::new(), 0, 0);
+            let mut problems = Vec::new();
+            let mut total = 0;
+            let mut gone = 0;
             for segment in kept {
                 let copied = on_target.get(&self.target_name(segment)).copied().unwrap_or(0);
                 // The source may have purged or merged a segment since. Its pinned record still says what it held.
@@ -226,21 +228,23 @@ pub fn commits(anchors: &[Anchor], found: &Seen<Vec<Segment>>, filters_rows: boo
     const OFFSETS_THAT_MUST_HOLD_A_ROW: u64 = 10;
     Check::that("New commits", "A segment of the target's own in each partition").judge(found, |found| {
         let partitions = by_partition(found);
-        let (mut problems, mut all) = (Vec::new(), Vec::new());
+        let mut problems = Vec::new();
+        let mut all = Vec::new();
         for anchor in anchors {
             let segments = partitions.get(&anchor.partition).into_iter().flatten();
-            let own = segments.filter(|(sequence, s)| *sequence > anchor.sequence && s.status.is_complete());
-            let own: Vec<&Segment> = own.map(|(_, segment)| *segment).collect();
-            match own.last().and_then(|last| last.end_offset).map(|end| end.saturating_sub(anchor.offset)) {
+            let committed =
+                segments.filter(|(sequence, segment)| *sequence > anchor.sequence && segment.status.is_complete());
+            let committed: Vec<&Segment> = committed.map(|(_, segment)| *segment).collect();
+            match committed.last().and_then(|last| last.end_offset).map(|end| end.saturating_sub(anchor.offset)) {
                 None => problems.push(format!("partition {} has committed nothing", anchor.partition)),
                 Some(read)
                     if read > OFFSETS_THAT_MUST_HOLD_A_ROW
                         && !filters_rows
-                        && own.iter().all(|s| s.rows == Some(0)) =>
+                        && committed.iter().all(|segment| segment.rows == Some(0)) =>
                 {
                     problems.push(format!("partition {} read {read} messages and kept no row", anchor.partition));
                 }
-                Some(_) => all.extend(own),
+                Some(_) => all.extend(committed),
             }
         }
         let amount = Amount::of(all);

@@ -2,7 +2,7 @@
 
 use super::{
     drift::{Drift, follow},
-    follow_up::{Earlier, Held, Offered, top_up},
+    follow_up::{CopiedTable, EarlierCopy, OfflineSource, top_up},
     *,
 };
 
@@ -18,7 +18,8 @@ fn drift(arrived: bool, change: impl FnOnce(&mut Vec<Segment>)) -> Drift {
 
 #[test]
 fn a_table_that_builds_on_its_history_keeps_the_pinned_segments_or_stops() {
-    let (pinned, compacted) = (World::new().manifest(), World::new().with(|world| world.segments()[1].crc = Some(-5)));
+    let pinned = World::new().manifest();
+    let compacted = World::new().with(|world| world.segments()[1].crc = Some(-5));
     let drift = |arrived: bool| follow(&pinned, &compacted.manifest(), true, |_, _| arrived);
     assert_eq!(drift(true), Drift::None);
     assert!(matches!(drift(false), Drift::Lost(why) if why.contains("rebuilt orders__0__1__")));
@@ -60,14 +61,14 @@ fn a_top_up_brings_the_difference_and_never_overwrites_the_targets_own_work() {
         let segments = |all: &[(&str, i64)]| {
             Vec::from_iter(all.iter().map(|(name, crc)| Segment { rows: Some(10), ..pushed(name, *crc) }))
         };
-        let earlier = Earlier {
+        let earlier = EarlierCopy {
             job: "1".to_owned(),
             intent: World::new().intent,
             brought: ["same", "changed", "gone"].map(|name| (name.to_owned(), Some(1))).into(),
-            target: Ok(Some(Held { segments: segments(held), is_shallow: false })),
+            target: Ok(Some(CopiedTable { segments: segments(held), is_shallow: false })),
         };
         let segments = segments(&[("same", 1), ("changed", 2), ("new", 1)]);
-        top_up(&earlier, &Ok(Some(Offered { segments, schema_differences: Vec::new() })), lose_rows)
+        top_up(&earlier, &Ok(Some(OfflineSource { segments, schema_differences: Vec::new() })), lose_rows)
     };
     let held = [("same", 1), ("changed", 1), ("gone", 1)];
     for too_few in [None, Some(19)] {

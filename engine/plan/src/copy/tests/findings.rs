@@ -117,7 +117,7 @@ fn data_that_cannot_arrive_whole_blocks() {
             .definition
             .configs
             .values_mut()
-            .for_each(|own| own.streams_mut()[0]["streamType"] = json!("kinesis"));
+            .for_each(|config| config.streams_mut()[0]["streamType"] = json!("kinesis"));
     });
     finds(&[(Blocker, "copy.invalid")], |world| world.target.validation = Ok(Validation::Rejected("no".to_owned())));
     finds(&[(Blocker, "copy.other_topic")], |world| {

@@ -82,7 +82,7 @@ impl World {
             file_unknown: Vec::new(),
             deep_store: deep_store("s3://east", "east"),
             neighbours: vec!["orders".to_owned()],
-            stream: Stream {
+            stream: KafkaOffsets {
                 retained: Ok([0, 1].map(|id| (id, Retained { earliest: 0, latest: 900 })).into()),
                 same_offsets: None,
             },

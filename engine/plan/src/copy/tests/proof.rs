@@ -11,11 +11,11 @@ fn exact() -> Vec<Segment> {
     first.into_iter().chain([done(1, 1, 7, 7), done(1, 2, 7, 50), consuming(1, 3, 50)]).collect()
 }
 
-fn judged(found: Seen<Vec<Segment>>, retention_days: Option<i64>, check: impl Fn(&Half) -> Check) -> Check {
+fn judged(found: Seen<Vec<Segment>>, retention_days: Option<i64>, check: impl Fn(&CopiedHalf) -> Check) -> Check {
     let manifest = &World::new().manifest();
     let anchors = &anchor::anchors(manifest, "orders", &[done(0, 0, 900, 900), done(1, 0, 900, 900)], now()).unwrap();
     let retention_millis = retention_days.map(|days| days * DAY);
-    check(&Half {
+    check(&CopiedHalf {
         kind: TableType::Realtime,
         target_table: "orders",
         manifest,
@@ -29,7 +29,8 @@ fn judged(found: Seen<Vec<Segment>>, retention_days: Option<i64>, check: impl Fn
 fn after(change: impl FnOnce(&mut Vec<Segment>)) -> [crate::receipt::Outcome; 3] {
     let mut found = exact();
     change(&mut found);
-    let checks: [fn(&Half) -> Check; 3] = [|h| h.segments(), |h| h.offsets(), |h| commits(h.anchors, h.found, false)];
+    let checks: [fn(&CopiedHalf) -> Check; 3] =
+        [|h| h.segments(), |h| h.offsets(), |h| commits(h.anchors, h.found, false)];
     checks.map(|check| judged(Ok(found.clone()), None, check).outcome)
 }
 
@@ -81,7 +82,8 @@ fn a_verified_copy_is_damaged_by_a_lost_changed_or_silent_segment_and_not_by_a_n
         let counts: RowCounts = exact().into_iter().map(|segment| segment.name).zip(rows).collect();
         let mut found = exact();
         change(&mut found);
-        let count = |half: &Half| Check::that("", "").is(Passed, half.damage(&brought, &counts).len().to_string());
+        let count =
+            |half: &CopiedHalf| Check::that("", "").is(Passed, half.damage(&brought, &counts).len().to_string());
         judged(Ok(found), None, count).found
     };
     assert_eq!(damage(|found| found.push(Segment::default()), [100, 150]), "0");

@@ -104,7 +104,8 @@ proptest! {
         lengths in prop::collection::vec(0..20_u64, 1..15),
         still_consuming: bool,
     ) {
-        let (mut segments, mut end) = (Vec::new(), first);
+        let mut segments = Vec::new();
+let mut end = first;
         for (sequence, length) in (0..).zip(lengths) {
             segments.push(done(0, sequence, end, end + length));
             end += length;
