@@ -3,6 +3,7 @@
 //! Nothing here uses Decant's own crates, so that results are checked independently.
 
 mod console;
+mod disk;
 mod inbox;
 mod lab;
 mod needs;
@@ -18,6 +19,7 @@ use std::{
 };
 
 pub use console::{Console, Run, Snapshot, decant};
+pub use disk::SmallDisk;
 pub use inbox::{Inbox, Letter};
 pub use lab::{Cluster, Lab, Sample};
 pub use needs::{Need, released_binary};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use decant_live::{Console, Fault, Lab, Need, Proxy, eventually};
+use decant_live::{Console, Fault, Lab, Proxy, SmallDisk, eventually};
 use reqwest::Method;
 
 const UPLOAD: &str = Proxy::UPLOAD;
@@ -133,29 +133,12 @@ async fn a_restart_of_the_targets_controller_only_delays_the_copy() {
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [9000.0, 9000.0]);
 }
 
-/// A file system that is gone again when this is dropped.
-struct SmallDisk(std::path::PathBuf);
-
-impl SmallDisk {
-    fn mount(place: std::path::PathBuf) -> Option<Self> {
-        let mount =
-            std::process::Command::new("mount").args(["-t", "tmpfs", "-o", "size=16k", "tmpfs"]).arg(&place).output();
-        mount.is_ok_and(|output| output.status.success()).then(|| Self(place))
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        _ = std::process::Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
-}
-
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_full_tmpfs_is_named_and_the_copy_goes_on_once_there_is_room() {
     let lab = Lab::shared().await;
     let console = Console::on(&lab).await;
-    let disk = Need::Tmpfs.require(SmallDisk::mount(console.folder.path().join("spool")));
+    let disk = SmallDisk::mount(console.folder.path().join("spool"), "16k");
     let table = lab.sample("realtime", 6000, "").await;
     let stopped = console.copy(&table.name, &format!("--as {table}_b --apply")).await;
     assert!(stopped.json["message"].as_str().unwrap().contains("spool is full"), "{:#}", stopped.json);

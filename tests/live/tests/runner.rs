@@ -1,33 +1,9 @@
 //! What the runner guarantees when Decant's own disk is full, or a cluster is slow.
 
-use std::{fs, io::Write, path::PathBuf, process::Command};
+use std::fs;
 
-use decant_live::{Console, Fault, Lab, Need, Proxy, eventually, http};
+use decant_live::{Console, Fault, Lab, Proxy, SmallDisk, eventually, http};
 use serde_json::json;
-
-/// A small file system over a folder, until it is dropped.
-struct SmallDisk(PathBuf);
-
-impl SmallDisk {
-    fn mount(place: PathBuf) -> Option<Self> {
-        let mounted = Command::new("mount").args(["-t", "tmpfs", "-o", "size=16m", "tmpfs"]).arg(&place).output();
-        mounted.is_ok_and(|output| output.status.success()).then(|| Self(place))
-    }
-
-    /// Returns the file that takes up the room.
-    fn fill(&self) -> PathBuf {
-        let filler = self.0.join("filler");
-        let mut file = fs::File::create(&filler).unwrap();
-        while file.write_all(&[1; 4096]).is_ok() {}
-        filler
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
-}
 
 async fn readiness(console: &Console) -> u16 {
     http().get(format!("{}/readyz", console.url)).send().await.unwrap().status().as_u16()
@@ -42,8 +18,8 @@ async fn a_job_whose_data_is_on_a_full_tmpfs_says_so_and_can_go_on_afterwards() 
     let mut console = Console::empty().await;
     let folder = console.folder.path().to_owned();
     let mut disk = None;
-    console.restart_after(async { disk = SmallDisk::mount(folder) }).await;
-    let disk = Need::Tmpfs.require(disk);
+    console.restart_after(async { disk = Some(SmallDisk::mount(folder, "16m")) }).await;
+    let disk = disk.unwrap();
     console.add(&format!("east --controller {}", lab.east.controller)).await;
     console.add(&format!("west --controller {}", west.url)).await;
     west.disturb_uploads_after(0, Fault::Unavailable);
