@@ -20,6 +20,7 @@ mod rebalance;
 mod rebalance_stalls;
 mod rebalance_steps;
 mod refresh;
+mod refresh_races;
 mod refresh_rebuilds;
 mod replace;
 mod runner;

@@ -68,7 +68,8 @@ async fn lost_rows(console: &Console, table: &str, meanwhile: impl AsyncFnOnce()
 /// Records `scenario` on a new table, which must answer alike before and after. Returns every replica's metadata.
 async fn record(name: &str, kind: &str, scenario: impl AsyncFnOnce(&Lab, &Console, &str)) -> Option<Vec<Value>> {
     let lab = Lab::complete().await?;
-    let table = lab.sample(kind, 3300, "--days 4 --rows-per-day 50").await;
+    // Both servers hold every segment, so that the controller answers for all and no server must be asked.
+    let table = lab.sample_on("1 2", kind, 3300, "--days 4 --rows-per-day 50").await;
     let (totals, tape) = (lab.east.totals(&table.name).await.unwrap(), Tape::record(&lab, name).await);
     scenario(&lab, &tape.console, &table.name).await;
     assert_eq!(lab.east.totals(&table.name).await, Ok(totals));
