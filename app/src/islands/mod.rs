@@ -6,8 +6,8 @@ mod form;
 mod jump;
 mod live;
 mod morph;
+pub mod operations;
 mod theme;
-mod tiers;
 
 #[cfg(feature = "ssr")]
 pub use self::{
@@ -16,7 +16,6 @@ pub use self::{
     jump::JumpBox,
     live::LiveUpdates,
     theme::ThemeSwitch,
-    tiers::TierEditor,
 };
 
 /// The browser's entry point. `module` is this module's own exports, among which are the islands.

@@ -1,7 +1,7 @@
 //! Any two tables side by side. It asks the brokers only when the button is pressed.
 
 use decant_plan::{
-    compare::{Answers, Bucket, CompareRequest, Comparison, Difference, PartitionPair, SegmentTally, Verdict},
+    checks::compare::{Answers, Bucket, CompareRequest, Comparison, Difference, PartitionPair, SegmentTally, Verdict},
     words::{self, capitalised, count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};

@@ -4,7 +4,7 @@ use decant_jobs::{Job, JobFilter, JobState, now};
 use decant_plan::words::{capitalised, duration};
 use leptos::prelude::*;
 
-use super::operations::OPERATIONS;
+use super::operations;
 use crate::{
     islands::FilterForm,
     ui::{Empty, Header, JobTag, Moment, Search, Select, Table, options},
@@ -46,7 +46,7 @@ pub async fn list(visit: Visit) -> PageResult {
 
 fn filters(filter: JobFilter, clusters: Vec<String>) -> impl IntoView {
     let states = options("Any state", JobState::ALL.map(|state| (state, capitalised(state.as_str()))));
-    let operations = options("Any operation", OPERATIONS);
+    let operations = options("Any operation", operations::labels());
     let clusters = options("Any cluster", clusters.iter().map(|name| (name, name)));
     view! {
         <FilterForm>

@@ -4,21 +4,17 @@ mod cluster;
 mod clusters;
 mod compare;
 mod connection;
-mod copy;
 mod job;
 mod jobs;
 mod jump;
 mod mode;
 mod moves;
-mod operations;
+mod operation_view;
+pub(crate) mod operations;
 mod plan;
-mod rebalance;
-mod refresh;
-mod replace;
 mod routine;
 mod share;
 mod team;
-mod tiers;
 mod two_clusters;
 
 use axum::{http::Method, routing::get};
@@ -30,7 +26,7 @@ use crate::web::{
 };
 
 pub fn routes() -> Routes {
-    Routes::default()
+    operations::add_pages(Routes::default())
         .page("/", Viewer, home)
         .page(paths::SIGN_IN, Anybody, team::sign_in::show)
         .page("/welcome/{token}", Anybody, team::sign_in::welcome)
@@ -48,24 +44,9 @@ pub fn routes() -> Routes {
         .page("/clusters/{cluster}/tables/{table}/config", Viewer, cluster::table::config::show)
         .page("/clusters/{cluster}/servers", Viewer, cluster::servers::list)
         .page("/clusters/{cluster}/servers/{server}", Viewer, cluster::server::show)
-        .page("/clusters/{cluster}/rebalance", Viewer, rebalance::form::show)
-        .page("/clusters/{cluster}/tiers", Viewer, tiers::cluster::show)
-        .page("/clusters/{cluster}/tables/{table}/tiers", Viewer, tiers::standing::show)
-        .page("/clusters/{cluster}/tables/{table}/tiers/edit", Viewer, tiers::editor::show)
-        .page("/clusters/{cluster}/refresh", Viewer, refresh::cluster::show)
-        .page("/clusters/{cluster}/tables/{table}/refresh", Viewer, refresh::staleness::show)
-        .page("/clusters/{cluster}/tables/{table}/config/edit", Viewer, refresh::editor::show)
-        .page("/clusters/{cluster}/tables/{table}/versions", Viewer, refresh::versions::show)
-        .page("/clusters/{cluster}/safe-to-stop", Viewer, replace::stop::show)
         .page("/s/{token}", Anybody, share::show)
         .page(paths::JUMP, Viewer, jump::show)
         .add(Method::GET, "/jump/results", Viewer, get(jump::results))
-        .page(paths::COPY, Operator, copy::begin)
-        .page("/copy/{draft}/table", Operator, copy::table::show)
-        .page("/copy/{draft}/destination", Operator, copy::destination::show)
-        .page("/copy/{draft}/config", Operator, copy::config::show)
-        .page("/copy/{draft}/data", Operator, copy::data::show)
-        .page(paths::MIGRATE, Operator, copy::migration::show)
         .page(paths::COMPARE, Operator, compare::show)
         .page("/plans/{id}", Viewer, plan::show)
         .page(paths::JOBS, Viewer, jobs::list)

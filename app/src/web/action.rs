@@ -13,7 +13,7 @@ use leptos_axum::ResponseOptions;
 use super::{Console, Peer, Routes, Rule, cookies, page::render, paths};
 use crate::islands::Reply;
 
-/// A server function that is missing here has no route.
+/// A server function that is neither here nor among an operation's actions has no route.
 const RULES: [(Rule, &[&str]); 4] = [
     (Rule::Anybody, &["session/begin", "session/welcome"]),
     (Rule::Viewer, &["session/end", "account/password", "tokens/make", "tokens/revoke"]),
@@ -21,13 +21,6 @@ const RULES: [(Rule, &[&str]); 4] = [
         Rule::Operator,
         &[
             "compare",
-            "copy/config",
-            "copy/data",
-            "copy/destination",
-            "copy/follow-up",
-            "copy/migration",
-            "copy/table",
-            "copy/undo",
             "jobs/cancel",
             "jobs/pause",
             "jobs/remedy",
@@ -35,16 +28,9 @@ const RULES: [(Rule, &[&str]); 4] = [
             "plans/again",
             "plans/approval",
             "plans/start",
-            "rebalance/choose",
-            "rebalance/plan",
-            "refresh/back",
-            "refresh/plan",
-            "refresh/restore",
-            "replace/plan",
             "routines/set",
             "shares/make",
             "shares/revoke",
-            "tiers/plan",
         ],
     ),
     (
@@ -62,9 +48,9 @@ const RULES: [(Rule, &[&str]); 4] = [
 ];
 
 fn rules() -> impl Iterator<Item = (String, Rule)> {
-    RULES
-        .into_iter()
-        .flat_map(|(rule, names)| names.iter().map(move |name| (format!("{}{name}", paths::ACTIONS), rule)))
+    let shared = RULES.into_iter().flat_map(|(rule, names)| names.iter().map(move |name| (*name, rule)));
+    let of_operations = crate::pages::operations::actions().map(|name| (name, Rule::Operator));
+    shared.chain(of_operations).map(|(name, rule)| (format!("{}{name}", paths::ACTIONS), rule))
 }
 
 pub(super) fn routes(routes: Routes) -> Routes {

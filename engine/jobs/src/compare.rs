@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use decant_pinot::Pinot;
 use decant_plan::{
     address::tidy,
-    compare::{self, CompareRequest, Comparison, Question, Side},
+    checks::compare::{self, CompareRequest, Comparison, Question, Side},
     model::{find_name, split_table_name},
     seen::Unread,
 };

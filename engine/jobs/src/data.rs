@@ -11,10 +11,9 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use crate::{
-    Accounts, Action, Caller, Door, Error, JobFilter, JobState, Result,
-    audit::NO_CLUSTER,
-    now,
+    Accounts, Action, Caller, Door, Error, JobFilter, JobState, Result, now,
     store::Store,
+    team::audit::NO_CLUSTER,
     vault::{KEY_FILE, Vault},
 };
 

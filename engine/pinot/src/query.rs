@@ -1,7 +1,7 @@
 //! Queries through a broker, which are the independent witness of what a table holds.
 
 use decant_plan::{
-    compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
+    checks::compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
     model::{RowCounts, TableType, ValueTest, integer},
     secrets::mask_text,
 };

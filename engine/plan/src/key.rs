@@ -18,8 +18,6 @@ pub trait Key: Serialize {
 }
 
 impl<K: Key + ?Sized> Key for &K {}
-impl Key for str {}
-impl Key for String {}
 
 pub fn parse<K: Key + DeserializeOwned>(text: &str) -> Option<K> {
     let variant = match text.split_once(':') {

@@ -4,8 +4,6 @@
 
 pub mod address;
 pub mod checks;
-pub mod compare;
-pub mod copy;
 pub mod diff;
 pub mod finding;
 pub mod json_text;
@@ -13,16 +11,13 @@ pub mod key;
 pub mod merge;
 pub mod model;
 pub mod natural;
+pub mod operations;
 pub mod picture;
-pub mod rebalance;
 pub mod receipt;
-pub mod refresh;
-pub mod replace;
 pub mod review;
 pub mod secrets;
 pub mod seen;
 pub mod tags;
-pub mod tiers;
 pub mod typed;
 pub mod words;
 

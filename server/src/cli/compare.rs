@@ -1,7 +1,7 @@
 //! `decant compare`.
 
 use decant_plan::{
-    compare::{Bucket, CompareRequest, Comparison, Verdict},
+    checks::compare::{Bucket, CompareRequest, Comparison, Verdict},
     words::number,
 };
 

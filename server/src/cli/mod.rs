@@ -1,26 +1,21 @@
 //! The command line. Every command but `serve`, `data`, `completions` and `predownload` is a client of a running console.
 
 mod amounts;
+mod apply;
 mod audit;
 mod client;
 mod cluster;
 mod compare;
-mod copy;
 mod data;
 mod jobs;
-mod migration;
 mod moves;
-mod operation;
+mod operations;
 pub mod output;
 mod plan;
 mod predownload;
-mod rebalance;
-mod refresh;
-mod replace;
 mod share;
 mod status;
 mod team;
-mod tiers;
 
 use std::{fmt::Display, io::Read, path::Path, process::ExitCode};
 
@@ -55,30 +50,10 @@ enum Command {
     Cluster(cluster::Command),
     /// Show what needs attention in a cluster, or how one table stands
     Status(status::Status),
-    /// Copy a table to another cluster
-    Copy(copy::Copy),
-    /// Copy many tables, or a whole tenant, as one job
-    Migrate(migration::Migrate),
-    /// Bring an earlier copy's offline segments up to date
-    TopUp(copy::TopUp),
-    /// Give a shallow copy files of its own
-    Deepen(copy::FollowUp),
+    #[command(flatten)]
+    Operation(operations::Command),
     /// Compare two tables. Exits with 3 if their answers differ
     Compare(compare::Compare),
-    /// Remove what a copy created
-    Undo(copy::Undo),
-    /// Rebalance a table or a tenant, or drain a server
-    Rebalance(rebalance::Rebalance),
-    /// Change a table's tier policy, or move what is due under the saved one
-    Tiers(tiers::Tiers),
-    /// Change a table's config or schema, and bring its segments up to date
-    Refresh(refresh::Refresh),
-    /// Put back the archives that a rebuild replaced
-    Restore(refresh::Restore),
-    /// Say whether queries would stay complete if these servers stopped. Exits with 3 if not
-    SafeToStop(replace::SafeToStop),
-    /// Replace a server with a new one that has its data in place
-    Replace(replace::Replace),
     /// On a new host, fetch the segments of the server that it replaces
     Predownload(predownload::Command),
     /// Print a read-only link to a job or a plan
@@ -158,18 +133,8 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Serve(settings) => serve::run(settings).await.map(|()| Exit::Fine),
         Command::Cluster(command) => command.run(&client()?).await,
         Command::Status(command) => command.run(&client()?).await,
-        Command::Copy(command) => command.run(&client()?).await,
-        Command::Migrate(command) => command.run(&client()?).await,
-        Command::TopUp(command) => command.run(&client()?).await,
-        Command::Deepen(command) => command.deepen(&client()?).await,
+        Command::Operation(command) => command.run(&client()?).await,
         Command::Compare(command) => command.run(&client()?).await,
-        Command::Undo(command) => command.run(&client()?).await,
-        Command::Rebalance(command) => command.run(&client()?).await,
-        Command::Tiers(command) => command.run(&client()?).await,
-        Command::Refresh(command) => command.run(&client()?).await,
-        Command::Restore(command) => command.run(&client()?).await,
-        Command::SafeToStop(command) => command.run(&client()?).await,
-        Command::Replace(command) => command.run(&client()?).await,
         Command::Predownload(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,

@@ -2,7 +2,7 @@
 
 use decant_app::paths;
 
-use super::{Client, Exit, Failure, operation::Apply, output};
+use super::{Client, Exit, Failure, apply::Apply, output};
 use crate::web::api::plans::PlanAnswer;
 
 #[derive(clap::Args)]

@@ -41,14 +41,14 @@ pub async fn show(visit: Visit) -> PageResult {
         let (cluster, search) = (&sight.cluster, visit.query("q").unwrap_or_default().to_owned());
         let drain = paths::filtered(paths::rebalance(cluster), "drain", &server.id);
         let stop = paths::filtered(paths::safe_to_stop(cluster), "servers", &server.id);
-        let replace = crate::pages::replace::plan_button(cluster, &server.id, "");
+        let offered = crate::pages::operations::server_actions(cluster, &server.id);
         let tag = |tag: &String| view! { <a class="chip" href=paths::filtered(paths::servers(cluster), "tag", tag)>{tag.clone()}</a> };
         view! {
                     <Header title=server.id.clone() trail=trail(sight, &[("Servers", paths::servers(cluster))])
                         badge=view! { <StateTag state=server.state /> }.into_any()>
                         <a class="button" href=stop>"Safe to stop?"</a>
         <a class="button" href=drain>"Drain"</a>
-                        {replace}
+                        {offered}
                     </Header>
                     {doubts(sight)}
                     {attention(visit, cluster, concerns)}

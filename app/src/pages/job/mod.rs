@@ -12,7 +12,7 @@ use decant_plan::{
 };
 use leptos::prelude::*;
 
-use super::{operations, share};
+use super::{operation_view::OperationView, operations, share};
 use crate::{
     ui::{FindingNotice, Header, JobTag, Moment, Notice, Tone},
     web::{Page, PageResult, Section, Visit, paths},
@@ -77,11 +77,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
 }
 
 /// The one sentence that matters, unless the job is simply running.
-fn standing(
-    job: &Job,
-    operation: &dyn operations::OperationView,
-    left_behind: String,
-) -> Option<impl IntoView + use<>> {
+fn standing(job: &Job, operation: &dyn OperationView, left_behind: String) -> Option<impl IntoView + use<>> {
     let (achievement, measured) = (operation.achievement(), operation.measured(job));
     let message = job.message.clone().unwrap_or_default();
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();

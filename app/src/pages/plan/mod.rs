@@ -13,12 +13,10 @@ use decant_plan::{
 };
 use leptos::{prelude::*, server_fn::ServerFn};
 
-use super::{
-    operations::{self, OperationView},
-    share,
-};
+use super::{operations, share};
 use crate::{
     islands::Reply,
+    pages::operation_view::OperationView,
     ui::{
         Fact, Field, FindingNotice, Header, Hidden, JobTag, LOCKED, Moment, Notice, Panel, ServerForm, Tabs, Tag, Tone,
     },

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use decant_plan::{
     Time,
     finding::{Finding, Level},
-    receipt::{Check, Receipt},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -76,18 +75,6 @@ impl JobContext {
         self.engine.intent(&self.plan.id).await
     }
 
-    pub async fn remember(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        self.engine.store.write_note(&self.id, key, serde_json::to_string(value)?).await
-    }
-
-    pub async fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.engine.store.note(&self.id, key).await
-    }
-
-    pub async fn forget(&self, key: &str) -> Result<()> {
-        self.engine.store.forget_note(&self.id, key).await
-    }
-
     /// Says how the job stands. An obstacle makes it stalled, or waiting if that is a mere note.
     pub async fn report(
         &self,
@@ -143,10 +130,6 @@ impl JobContext {
         self.engine.store.add_event(&self.id, text.as_ref()).await?;
         self.engine.changes.announce(Topic::Job(&self.id));
         Ok(())
-    }
-
-    pub async fn file_receipt(&self, checks: Vec<Check>) -> Result<()> {
-        self.engine.store.set_receipt(&self.id, &Receipt { checked_at: now(), checks }).await
     }
 
     /// Holds off a pause or cancel, so that a short action and the note of its result stay together.

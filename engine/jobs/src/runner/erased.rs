@@ -15,7 +15,6 @@ use crate::{Engine, Error, Job, Result};
 #[async_trait]
 pub(crate) trait AnyOperation: Send + Sync {
     fn name(&self) -> &'static str;
-    fn label(&self) -> &'static str;
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema;
     fn concerns(&self, intent: &Value) -> Result<Concerns>;
     async fn plan(&self, engine: &Engine, intent: &Value) -> Result<(Value, Planned<Value>)>;
@@ -38,10 +37,6 @@ pub(crate) struct Erased<O>(pub O);
 impl<O: Operation> AnyOperation for Erased<O> {
     fn name(&self) -> &'static str {
         O::NAME
-    }
-
-    fn label(&self) -> &'static str {
-        O::LABEL
     }
 
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema {

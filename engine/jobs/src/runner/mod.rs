@@ -18,6 +18,7 @@ pub(crate) use drivers::Drivers;
 pub(crate) use erased::{AnyOperation, Erased, erase_plan};
 pub(crate) use journal::{Journal, Note};
 pub(crate) use meter::Meter;
+pub use operation::Named;
 pub(crate) use operation::{Concerns, Exit, Operation, unobserved};
 pub(crate) use trouble::Troubles;
 pub(crate) use waiting::{Waiting, settle};

@@ -10,13 +10,16 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::JobContext;
 use crate::{Engine, Error, Job, Result};
 
-#[async_trait]
-pub(crate) trait Operation: Send + Sync + 'static {
+/// What an operation is called.
+pub trait Named {
     /// Stored with each plan, so it never changes.
     const NAME: &'static str;
     /// Its name for people.
     const LABEL: &'static str;
+}
 
+#[async_trait]
+pub(crate) trait Operation: Named + Send + Sync + 'static {
     /// What the user asks for. It is stored sealed, since it may hold a secret.
     type Intent: Serialize + DeserializeOwned + JsonSchema + Send + Sync;
     /// The operation's own part of a plan.

@@ -4,7 +4,7 @@ use decant_plan::words::key;
 use sqlx::{Row, query, query_scalar, sqlite::SqliteRow};
 
 use super::{Store, now_millis, time};
-use crate::{Account, ApiToken, Error, Result, Role, accounts::TokenKind};
+use crate::{Account, ApiToken, Error, Result, Role, team::accounts::TokenKind};
 
 impl Store {
     pub async fn has_accounts(&self) -> Result<bool> {

@@ -5,7 +5,7 @@ use serde_json::{Value, from_str, from_value, to_string};
 use sqlx::{Row, SqlitePool, query, sqlite::SqliteRow};
 
 use super::{Store, now_millis, time};
-use crate::{Action, AuditEntry, Caller, Result, audit::AuditQuery};
+use crate::{Action, AuditEntry, Caller, Result, team::audit::AuditQuery};
 
 impl Store {
     pub async fn audit(

@@ -2,7 +2,7 @@
 
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{Error, Job, JobFilter, JobState};
-use decant_plan::{Time, receipt::Receipt, replace::Instructions};
+use decant_plan::{Time, receipt::Receipt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,6 @@ pub(super) fn add(api: Api) -> Api {
             call.engine.samples(&job(&call).await?.id).await
         })
         .add("GET /jobs/{id}/receipt", Viewer, "What was checked when a job ended", receipt)
-        .add("GET /jobs/{id}/instructions", Operator, "What to run on a replacement's new host", instructions)
         .add("POST /jobs/{id}/pause", Operator, "Stop a job where it is", |call, ()| async move {
             call.engine.pause(&call.caller, call.param("id")).await
         })
@@ -83,17 +82,6 @@ async fn receipt(call: Call, (): ()) -> Result<Download<ReceiptDocument>, Error>
     let receipt = receipt.ok_or_else(|| Error::NotFound(format!("Job {id} has no receipt yet.")))?;
     let name = format!("decant-receipt-{id}.json");
     Ok(Download(name, ReceiptDocument { job: id, plan, title, state, started_at, finished_at, receipt }))
-}
-
-/// They hold the job's token.
-async fn instructions(call: Call, (): ()) -> Result<Instructions, Error> {
-    let job = job(&call).await?;
-    let plan = call.engine.plan(&job.plan_id).await?;
-    call.caller.require_operator(&plan.review.clusters)?;
-    if job.operation != decant_jobs::replace::OPERATION {
-        return Err(Error::Invalid(format!("Job {} is not a replacement.", job.id)));
-    }
-    Ok(call.engine.instructions(&job, &plan.detail()?, &call.console.base_url()))
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

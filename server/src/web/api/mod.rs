@@ -3,6 +3,7 @@
 pub mod clusters;
 mod exchange;
 pub mod jobs;
+mod operations;
 pub mod picture;
 pub mod plans;
 pub mod shares;
@@ -22,7 +23,8 @@ use exchange::{Body, Call, Download, Filter, Output};
 use table::Api;
 
 pub fn routes(routes: Routes) -> Routes {
-    let parts = [clusters::add, picture::add, plans::add, jobs::add, shares::add, team::add, trail::add];
+    let parts =
+        [clusters::add, picture::add, plans::add, jobs::add, operations::add, shares::add, team::add, trail::add];
     let api = parts.into_iter().fold(Api::new(routes), |api, add| add(api));
     api.finish().add(Method::POST, paths::REPORT, Rule::Anybody, post(report))
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use decant_app::Rule::{Operator, Viewer};
-use decant_jobs::{Error, Routine, Sight, Sighted, tiers::TierAudit};
+use decant_jobs::{Error, Routine, Sight, Sighted};
 use decant_plan::{
-    compare::CompareRequest,
+    checks::compare::CompareRequest,
     model::Version,
     picture::{Query, SegmentRow, TableStatus},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Api, Body, Call, Filter, plans::PlanAnswer};
+use super::{Api, Body, Call, Filter};
 
 pub(super) fn add(api: Api) -> Api {
     api.add("GET /clusters/{cluster}/status", Viewer, "What needs attention", |call, ()| async move {
@@ -31,14 +31,7 @@ pub(super) fn add(api: Api) -> Api {
     })
     .filtered_by(&["health", "server", "partition", "tier", "record", "from", "to"])
     .add("GET /clusters/{cluster}/tables/{table}/segment", Viewer, "One segment, with its record", segment)
-    .add("GET /clusters/{cluster}/tables/{table}/config", Viewer, "A table's configs and schema, masked", |call, ()| async move {
-        let sight = sight(&call).await?;
-        let halves = sight.picture.tables_called(call.param("table"));
-        let half = halves.first().ok_or_else(|| Error::NotFound(sight.picture.no_table(call.param("table"))))?;
-        call.engine.edit_definition(&sight.cluster, &half.name, None).await.map(|draft| draft.edited)
-    })
     .add("GET /clusters/{cluster}/tables/{table}/versions", Viewer, "A table's recorded definitions", versions)
-    .add("POST /clusters/{cluster}/tables/{table}/versions/{number}/plan", Operator, "Plan going back to a version", go_back)
     .add("GET /clusters/{cluster}/tables/{table}/staleness", Viewer, "Which segments lag behind the config", |call, ()| async move {
         call.engine.survey(call.param("cluster"), call.param("table")).await
     })
@@ -47,10 +40,6 @@ pub(super) fn add(api: Api) -> Api {
         call.engine.routine(&cluster, &table).await
     })
     .add("PUT /clusters/{cluster}/tables/{table}/routine", Operator, "Change a table's routine", set_routine)
-    .add("GET /clusters/{cluster}/tiers", Viewer, "How each tiered table stands", |call, ()| async move {
-        let sight = sight(&call).await?;
-        Ok(sight.of(Standings { tables: call.engine.tier_standings(&sight).await? }))
-    })
     .add("GET /clusters/{cluster}/servers", Viewer, "List the servers", |call, filters: Query| async move {
         let sight = sight(&call).await?;
         Ok(sight.of(sight.picture.list_servers(&filters).map_err(Error::Invalid)?))
@@ -70,12 +59,12 @@ pub(super) fn add(api: Api) -> Api {
     })
 }
 
-async fn sight(call: &Call) -> Result<Sight, Error> {
+pub(super) async fn sight(call: &Call) -> Result<Sight, Error> {
     call.engine.sight(call.param("cluster"), None).await?.known()
 }
 
 /// Of the cluster and the table, as they spell them.
-async fn names(call: &Call) -> Result<(String, String), Error> {
+pub(super) async fn names(call: &Call) -> Result<(String, String), Error> {
     let sight = sight(call).await?;
     Ok((sight.cluster.clone(), sight.picture.one_table(call.param("table")).map_err(Error::NotFound)?.name.to_string()))
 }
@@ -131,11 +120,6 @@ async fn segment(call: Call, Filter(Named { name }): Filter<Named>) -> Result<Si
     Ok(sight.of(SegmentDetail { row, fields, errors: detail.errors }))
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Standings {
-    tables: Vec<TierAudit>,
-}
-
 #[derive(Deserialize, JsonSchema)]
 struct Newest {
     /// The number of the newest of the 100 versions to list.
@@ -145,13 +129,6 @@ struct Newest {
 async fn versions(call: Call, Filter(newest): Filter<Newest>) -> Result<Vec<Version>, Error> {
     let (cluster, table) = names(&call).await?;
     call.engine.versions(&cluster, &table, newest.from, 100).await
-}
-
-async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {
-    let number =
-        call.param("number").parse().map_err(|_| Error::Invalid("Name the version by its number.".to_owned()))?;
-    let (cluster, table) = names(&call).await?;
-    PlanAnswer::of(&call, call.engine.plan_going_back(&call.caller, &cluster, &table, number, None).await?).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{Approval, Error, Plan};
-use decant_plan::{copy, rebalance, refresh, replace, tiers};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -52,23 +51,12 @@ impl JsonSchema for PlanRequest {
     }
 
     fn json_schema(schemas: &mut SchemaGenerator) -> Schema {
-        use decant_jobs as names;
-        let intents = [
-            (names::copy::OPERATION, schemas.subschema_for::<copy::CopyIntent>()),
-            (names::copy::TOP_UP, schemas.subschema_for::<copy::follow_up::TopUpIntent>()),
-            (names::copy::DEEPEN, schemas.subschema_for::<copy::follow_up::FollowUpIntent>()),
-            (names::copy::MIGRATE, schemas.subschema_for::<copy::migration::MigrationIntent>()),
-            (names::copy::UNDO, schemas.subschema_for::<copy::undo::UndoIntent>()),
-            (names::rebalance::OPERATION, schemas.subschema_for::<rebalance::RebalanceIntent>()),
-            (names::tiers::OPERATION, schemas.subschema_for::<tiers::TiersIntent>()),
-            (names::refresh::OPERATION, schemas.subschema_for::<refresh::RefreshIntent>()),
-            (names::refresh::RESTORE, schemas.subschema_for::<refresh::restore::RestoreIntent>()),
-            (names::replace::OPERATION, schemas.subschema_for::<replace::ReplaceIntent>()),
-        ];
-        let requests = intents.map(|(name, intent)| {
+        let mut requests = Vec::new();
+        for (name, intent) in decant_jobs::operations::intent_schemas(schemas) {
             let properties = json!({"operation": {"const": name}, "intent": intent});
-            json!({"title": name, "type": "object", "required": ["operation", "intent"], "properties": properties})
-        });
+            let required = ["operation", "intent"];
+            requests.push(json!({"title": name, "type": "object", "required": required, "properties": properties}));
+        }
         json_schema!({"oneOf": requests})
     }
 }

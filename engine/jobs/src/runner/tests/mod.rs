@@ -99,11 +99,13 @@ async fn until(is_so: impl AsyncFn() -> bool) {
     }
 }
 
-#[async_trait]
-impl Operation for Arc<Scripted> {
+impl Named for Arc<Scripted> {
     const NAME: &'static str = "scripted";
     const LABEL: &'static str = "Scripted";
+}
 
+#[async_trait]
+impl Operation for Arc<Scripted> {
     type Intent = Value;
     type Detail = ();
     type Step = ScriptedStep;

@@ -1,0 +1,3 @@
+//! The islands that belong to one operation.
+
+pub mod tiers;

@@ -1,0 +1,129 @@
+//! Has Pinot rebalance a table or a tenant, or empty a server, and watches it do so.
+
+mod adopt;
+mod observe;
+
+use std::sync::Weak;
+
+use async_trait::async_trait;
+use decant_plan::{
+    checks::moves::MoveRemedy,
+    finding::Finding,
+    operations::rebalance::{
+        RebalanceDetail, RebalanceIntent, RebalanceStep,
+        drain::{self, UNTAGGED},
+    },
+    receipt::Check,
+    review::Planned,
+    seen::Unread,
+};
+
+use crate::{
+    Engine, Error, Job, Result,
+    kit::replicas::{self, Work},
+    runner::{Concerns, Exit, JobContext, Named, Operation},
+};
+
+pub const OPERATION: &str = "rebalance";
+
+#[derive(Default)]
+pub struct Rebalance;
+
+impl Named for Rebalance {
+    const NAME: &'static str = OPERATION;
+    const LABEL: &'static str = "Rebalance";
+}
+
+#[async_trait]
+impl Operation for Rebalance {
+    type Intent = RebalanceIntent;
+    type Detail = RebalanceDetail;
+    type Step = RebalanceStep;
+    type Remedy = MoveRemedy;
+
+    fn concerns(intent: &RebalanceIntent) -> Concerns {
+        Concerns::Clusters(vec![intent.cluster.clone()])
+    }
+
+    async fn plan(
+        &self,
+        engine: &Engine,
+        intent: RebalanceIntent,
+    ) -> Result<(RebalanceIntent, Planned<RebalanceDetail>)> {
+        let mut intent = intent.validated().map_err(Error::Invalid)?;
+        intent.cluster = engine.cluster(&intent.cluster).await?.name;
+        let planned = observe::and_plan(engine, &mut intent).await?;
+        Ok((intent, planned))
+    }
+
+    /// The moves have none here, since each table is checked when its turn comes.
+    async fn precondition(
+        &self,
+        job: &JobContext,
+        detail: &RebalanceDetail,
+        step: &RebalanceStep,
+    ) -> Result<Vec<Finding>> {
+        if *step != RebalanceStep::Untag {
+            return Ok(Vec::new());
+        }
+        let picture = job.engine.watcher(&detail.intent.cluster).await?.look_afresh().await?.picture;
+        match drain::unplanned_tags(&picture, drained_server(detail)?, &detail.removed_tags) {
+            Ok(finding) => Ok(Vec::from_iter(finding)),
+            Err(unread) => Err(Error::Interrupted(unread.reason)),
+        }
+    }
+
+    async fn run(&self, job: &JobContext, detail: &RebalanceDetail, step: &RebalanceStep) -> Result<()> {
+        match step {
+            RebalanceStep::Untag => {
+                let server = drained_server(detail)?;
+                job.engine.pinot(&detail.intent.cluster).await?.set_tags(server, &[UNTAGGED.to_owned()]).await?;
+                job.event(format!("Took the tags off {server}")).await
+            }
+            RebalanceStep::Move => replicas::move_tables(job, &work(detail)).await,
+        }
+    }
+
+    async fn verify(&self, job: &JobContext, detail: &RebalanceDetail) -> Result<Vec<Check>> {
+        let mut checks = replicas::verify_tables(job, &work(detail)).await?;
+        if let Some(server) = &detail.intent.drain {
+            let sight = job.engine.watcher(&detail.intent.cluster).await?.look_afresh().await.map_err(Unread::from);
+            let picture = sight.as_ref().map(|sight| &*sight.picture).map_err(Unread::clone);
+            checks.extend(drain::checks(&picture, server));
+        }
+        Ok(checks)
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, _: &RebalanceDetail, exit: Exit) -> Result<Option<String>> {
+        replicas::clean_up(engine, job, exit).await
+    }
+
+    async fn remedy(&self, engine: &Engine, job: &Job, _: &RebalanceDetail, remedy: MoveRemedy) -> Result<()> {
+        replicas::remedy(engine, job, remedy).await
+    }
+
+    fn evidence(&self, detail: &RebalanceDetail) -> Vec<String> {
+        replicas::evidence(&work(detail))
+    }
+
+    async fn in_background(&self, engine: Weak<Engine>) {
+        adopt::pick_up(engine).await;
+    }
+
+    fn left_behind(&self, job: &Job) -> String {
+        let mut text = replicas::left_behind(job);
+        if job.has_begun(RebalanceStep::Untag) {
+            text += " The server stays without its tags, which the plan lists.";
+        }
+        text
+    }
+}
+
+fn work(detail: &RebalanceDetail) -> Work {
+    let intent = &detail.intent;
+    Work::of(&intent.cluster, &detail.outlook, intent.options.clone(), intent.parallel())
+}
+
+fn drained_server(detail: &RebalanceDetail) -> Result<&str> {
+    detail.intent.drain.as_deref().ok_or_else(|| Error::Failed("The plan names no server to drain.".to_owned()))
+}

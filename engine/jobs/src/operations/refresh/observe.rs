@@ -1,0 +1,132 @@
+//! Reads what the refresh planner and the steps need. It only reads.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use decant_pinot::{Depot, Pinot};
+use decant_plan::{
+    Time,
+    diff::differing_paths,
+    merge::Merged,
+    model::{Definition, Remedy, Validation, structure},
+    operations::refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
+    picture::{Staleness, Table},
+    seen::{Seen, Unread},
+};
+
+use crate::{
+    Engine, Error, Result,
+    kit::{definitions, tables::TableState},
+    watcher::Watcher,
+};
+
+const DEPOT_PATIENCE: Duration = Duration::from_secs(15);
+
+pub(super) async fn changed_at(watcher: &Watcher, table: &str) -> Result<Time> {
+    Ok(watcher.pinot().changed_at(watcher.helix_name().await?, table).await?)
+}
+
+pub(super) async fn halves_called(watcher: &Watcher, typed: &str) -> Result<Vec<Arc<Table>>> {
+    let picture = watcher.look_afresh().await?.picture;
+    let halves = Vec::from_iter(picture.tables_called(typed).into_iter().cloned());
+    if halves.is_empty() { Err(Error::NotFound(picture.no_table(typed))) } else { Ok(halves) }
+}
+
+/// Also completes the intent, with the table's name as the cluster has it and with what the edit started from.
+pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Result<RefreshSnapshot> {
+    let watcher = engine.watcher(&intent.cluster).await?;
+    let named = halves_called(&watcher, &intent.table).await?;
+    let raw_name = named[0].raw_name();
+    let pinot = watcher.pinot();
+    let live = definitions::read(&pinot, raw_name).await?;
+    intent.table = if named.len() < live.configs.len() { named[0].name.clone() } else { raw_name.to_owned() };
+    let backup_to = intent.backup_to.clone().unwrap_or_else(|| engine.backups.display().to_string());
+    let depot =
+        Depot::open(&backup_to, &[]).map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
+
+    intent.settle_base(&live);
+    let Merged { value: typed, conflicts } = intent.wanted(raw_name, &live).map_err(Error::Invalid)?;
+    let (validation, wanted) = validated(&pinot, raw_name, &live, typed).await?;
+    let mut halves = Vec::new();
+    let mut picture = Arc::default();
+    for (kind, config) in &live.configs {
+        let differs = |before, after| !differing_paths(before, after).is_empty();
+        let is_changed = differs(&live.schema, &wanted.schema) || differs(&config.0, &wanted.configs[kind].0);
+        if is_changed || named.iter().any(|table| table.kind == *kind) {
+            let state = TableState::with_records(&watcher, &kind.suffixed(raw_name)).await?;
+            let (reports, staleness) = watcher.survey(&state.picture, &state.table).await?;
+            let conversions = conversions(&pinot, &state.table, &staleness, &live, &wanted).await?;
+            let changed_at = changed_at(&watcher, &state.table.name).await?;
+            halves.push(HalfSnapshot { kind: *kind, segments: state.segments, reports, changed_at, conversions });
+            picture = state.picture;
+        }
+    }
+    let rebuilds = intent.rebuild || halves.iter().any(|half| !half.conversions.is_empty());
+    let backup_room = if rebuilds && !intent.no_backup { room(&depot).await } else { Ok(None) };
+    Ok(RefreshSnapshot { picture, live, wanted, conflicts, validation, halves, backup_to, backup_room })
+}
+
+/// Pinot's opinion of an edit, and the edit as Pinot would store it.
+async fn validated(
+    pinot: &Pinot,
+    table: &str,
+    live: &Definition,
+    typed: Definition,
+) -> Result<(Seen<Validation>, Definition)> {
+    let (validation, stored) = match pinot.as_stored(table, &typed).await {
+        Ok(answer) => answer,
+        Err(error) => return Ok((Err(error.into()), typed)),
+    };
+    // Without an edit, the defaults that Pinot would add are no change.
+    if typed == *live {
+        return Ok((Ok(validation), typed));
+    }
+    let is_accepted = matches!(validation, Validation::Accepted { .. });
+    if is_accepted && definitions::stages(pinot, table, live, stored.clone()).await?.is_none() {
+        return Ok((Ok(Validation::Rejected(definitions::NO_ORDER.to_owned())), stored));
+    }
+    Ok((Ok(validation), stored))
+}
+
+async fn room(depot: &Depot) -> Seen<Option<u64>> {
+    match tokio::time::timeout(DEPOT_PATIENCE, depot.room()).await {
+        Ok(room) => Ok(room?),
+        Err(_) => Err(Unread::because("It does not answer.")),
+    }
+}
+
+/// From the saved type of each column, and from any older type that segments still have. Each is tested.
+async fn conversions(
+    pinot: &Pinot,
+    table: &Table,
+    staleness: &Staleness,
+    live: &Definition,
+    wanted: &Definition,
+) -> Result<Vec<Conversion>> {
+    // A server names only a segment's first difference, behind which an old type can hide.
+    let examples: Vec<&str> = staleness.groups.iter().flat_map(|group| &group.examples).map(String::as_str).collect();
+    let shapes = match pinot.loaded_shapes(&table.name, &examples).await {
+        Err(_) if staleness.needing(Remedy::Rebuild).next().is_none() && staleness.unknown > 0 => Default::default(),
+        other => other?,
+    };
+    let mut types = Vec::new();
+    for shape in shapes.values() {
+        types.extend(shape.columns.iter().map(|(name, column)| (name.as_str(), column.data_type.as_str())));
+    }
+    types.extend(structure::columns(&live.schema).map(|column| (column.name, column.data_type)));
+    let mut seen = BTreeSet::new();
+    types.retain(|pair| seen.insert(*pair));
+
+    let mut conversions = Vec::new();
+    for (name, from) in types {
+        let Some(column) = structure::column(&wanted.schema, name) else { continue };
+        let Some(mut conversion) = Conversion::new(&table.name, from, column) else { continue };
+        if let Some(test) = conversion.test() {
+            match pinot.misfits(table.raw_name(), table.kind, name, &test).await {
+                Ok(rows) => conversion.misfits = Some(rows),
+                Err(error) => conversion.problem = Some(error.to_string()),
+            }
+        }
+        conversions.push(conversion);
+    }
+    Ok(conversions)
+}

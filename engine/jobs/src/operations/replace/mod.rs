@@ -1,0 +1,100 @@
+//! Guides the replacement of a server by a new process with the same id.
+
+mod clean_up;
+mod notes;
+mod observe;
+mod predownload;
+mod reports;
+mod run;
+mod swap;
+
+use async_trait::async_trait;
+use decant_plan::{
+    checks::instances::stop::ONLY_COPY,
+    operations::replace::{self, ReplaceDetail, ReplaceIntent, ReplaceRemedy, ReplaceStep},
+    receipt::Check,
+    review::Planned,
+};
+
+use self::run::Replacement;
+use crate::{
+    Engine, Job, Result,
+    runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
+};
+
+pub const OPERATION: &str = "replace";
+
+#[derive(Default)]
+pub struct ReplaceServer;
+
+impl Named for ReplaceServer {
+    const NAME: &'static str = OPERATION;
+    const LABEL: &'static str = "Replace a server";
+}
+
+#[async_trait]
+impl Operation for ReplaceServer {
+    type Intent = ReplaceIntent;
+    type Detail = ReplaceDetail;
+    type Step = ReplaceStep;
+    type Remedy = ReplaceRemedy;
+
+    fn concerns(intent: &ReplaceIntent) -> Concerns {
+        Concerns::Clusters(vec![intent.cluster.clone()])
+    }
+
+    async fn plan(
+        &self,
+        engine: &Engine,
+        mut intent: ReplaceIntent,
+    ) -> Result<(ReplaceIntent, Planned<ReplaceDetail>)> {
+        intent.cluster = engine.cluster(&intent.cluster).await?.name;
+        let planned = match observe::snapshot(engine, &mut intent).await {
+            Ok(seen) => replace::plan(&seen, &intent),
+            Err(error) => unobserved(replace::outline(&intent), &intent.cluster, error)?,
+        };
+        Ok((intent, planned))
+    }
+
+    // There is no precondition. A stop that is unsafe now may be safe in a minute, so the steps check for as long as
+    // they wait, and ask the operator instead of failing.
+    async fn run(&self, job: &JobContext, detail: &ReplaceDetail, step: &ReplaceStep) -> Result<()> {
+        let watcher = job.engine.watcher(&detail.cluster).await?;
+        let replacement = Replacement::new(job, &watcher, detail);
+        match step {
+            ReplaceStep::Predownload => replacement.await_predownload().await,
+            ReplaceStep::Unroute => replacement.unroute().await,
+            ReplaceStep::Swap => replacement.await_swap().await,
+            ReplaceStep::Ready => replacement.await_ready().await,
+        }
+    }
+
+    async fn verify(&self, job: &JobContext, detail: &ReplaceDetail) -> Result<Vec<Check>> {
+        let watcher = job.engine.watcher(&detail.cluster).await?;
+        Replacement::new(job, &watcher, detail).verify().await
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &ReplaceDetail, exit: Exit) -> Result<Option<String>> {
+        clean_up::after(exit, engine, job, detail).await
+    }
+
+    async fn remedy(&self, engine: &Engine, job: &Job, _: &ReplaceDetail, remedy: ReplaceRemedy) -> Result<()> {
+        let journal = engine.journal(&job.id);
+        if remedy != ReplaceRemedy::AcceptOnlyCopy {
+            return journal.write(&notes::chosen(remedy), &true).await;
+        }
+        let offered = job.obstacles().find(|obstacle| obstacle.code == ONLY_COPY);
+        journal.write(&notes::ACCEPTED_ONLY_COPIES, &offered.map_or(0, |obstacle| obstacle.subject_count)).await
+    }
+
+    fn left_behind(&self, job: &Job) -> String {
+        let text = if job.has_done(ReplaceStep::Swap) {
+            "The new server goes on starting by itself."
+        } else if job.has_begun(ReplaceStep::Unroute) {
+            "If the old server is still running, Decant puts it back in routing. The events say whether it did."
+        } else {
+            "The cluster is unchanged. What was predownloaded stays on the new host."
+        };
+        text.to_owned()
+    }
+}

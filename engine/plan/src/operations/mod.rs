@@ -1,0 +1,7 @@
+//! A planner for each operation. Nothing else in this crate imports one, and none imports another.
+
+pub mod copy;
+pub mod rebalance;
+pub mod refresh;
+pub mod replace;
+pub mod tiers;

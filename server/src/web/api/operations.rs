@@ -1,0 +1,64 @@
+//! The routes that belong to one operation. Planning and running need none: `plans` and `jobs` serve all.
+
+use decant_app::Rule::{Operator, Viewer};
+use decant_jobs::{
+    Error,
+    operations::{replace, tiers::TierAudit},
+};
+use decant_plan::operations::replace::Instructions;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Api, Call,
+    picture::{names, sight},
+    plans::PlanAnswer,
+};
+
+pub(super) fn add(api: Api) -> Api {
+    api.add(
+        "GET /clusters/{cluster}/tables/{table}/config",
+        Viewer,
+        "A table's configs and schema, masked",
+        |call, ()| async move {
+            let sight = sight(&call).await?;
+            let halves = sight.picture.tables_called(call.param("table"));
+            let half = halves.first().ok_or_else(|| Error::NotFound(sight.picture.no_table(call.param("table"))))?;
+            call.engine.edit_definition(&sight.cluster, &half.name, None).await.map(|draft| draft.edited)
+        },
+    )
+    .add(
+        "POST /clusters/{cluster}/tables/{table}/versions/{number}/plan",
+        Operator,
+        "Plan going back to a version",
+        go_back,
+    )
+    .add("GET /clusters/{cluster}/tiers", Viewer, "How each tiered table stands", |call, ()| async move {
+        let sight = sight(&call).await?;
+        Ok(sight.of(Standings { tables: call.engine.tier_standings(&sight).await? }))
+    })
+    .add("GET /jobs/{id}/instructions", Operator, "What to run on a replacement's new host", instructions)
+}
+
+async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {
+    let number =
+        call.param("number").parse().map_err(|_| Error::Invalid("Name the version by its number.".to_owned()))?;
+    let (cluster, table) = names(&call).await?;
+    PlanAnswer::of(&call, call.engine.plan_going_back(&call.caller, &cluster, &table, number, None).await?).await
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Standings {
+    tables: Vec<TierAudit>,
+}
+
+/// They hold the job's token.
+async fn instructions(call: Call, (): ()) -> Result<Instructions, Error> {
+    let job = call.engine.job(call.param("id")).await?;
+    let plan = call.engine.plan(&job.plan_id).await?;
+    call.caller.require_operator(&plan.review.clusters)?;
+    if job.operation != replace::OPERATION {
+        return Err(Error::Invalid(format!("Job {} is not a replacement.", job.id)));
+    }
+    Ok(call.engine.instructions(&job, &plan.detail()?, &call.console.base_url()))
+}
