@@ -3,6 +3,7 @@
 use decant_jobs::{BYTES_LEFT, FEWEST_SERVING, Job, JobState, Progress, Sample, now};
 use decant_plan::{
     checks::moves::{Board, Phase, ServerProgress, TableBoard},
+    finding::Code,
     model::{Convergence, PinotJob},
     natural,
     words::{self, bytes, count, duration, number},
@@ -47,7 +48,7 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
         _ if total.added == total.adds && total.adds > 0 => ("Time left", unknown(), "waiting for Pinot to finish"),
         _ => ("Time left", unknown(), "no recent progress to judge by"),
     };
-    let blind = job.obstacles().any(|obstacle| obstacle.code == "stall.unknown");
+    let blind = job.obstacles().any(|obstacle| obstacle.is(Code::StallUnknown));
     let fewest = if blind { None } else { board.fewest_serving() };
     let lowest = board.lowest_serving();
     let (queries, gaps) = match (fewest, lowest) {

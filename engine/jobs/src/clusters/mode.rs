@@ -4,7 +4,12 @@ use std::str::FromStr;
 
 use async_trait::async_trait;
 use decant_pinot::{Overseer, PinotError};
-use decant_plan::{address::tidy, finding::Finding, review::Review, words};
+use decant_plan::{
+    address::tidy,
+    finding::{Code, Finding},
+    review::Review,
+    words,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +97,7 @@ impl Engine {
         let written = Vec::from_iter(clusters.map(|cluster| cluster.name).filter(|name| review.writes_to(name)));
         review.checks.add((!written.is_empty()).then(|| {
             let verb = words::agree(written.len(), "is", "are");
-            Finding::blocker("cluster.read_only", format!("{} {verb} read-only in Decant", words::list(&written)))
+            Finding::blocker(Code::ClusterReadOnly, format!("{} {verb} read-only in Decant", words::list(&written)))
                 .because("This plan would write there.")
                 .remedy("An admin can change the mode, under Clusters.")
         }));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{
         Definition,
         structure::{ROLES, column, columns, items},
@@ -17,7 +17,7 @@ pub fn conflict(paths: &[String]) -> Option<Finding> {
         return None;
     }
     let finding =
-        Finding::blocker("edit.conflict", "Somebody else has changed the same settings since this edit began")
+        Finding::blocker(Code::EditConflict, "Somebody else has changed the same settings since this edit began")
             .because(format!("Saving it would overwrite their {}.", words::list(paths)))
             .remedy("Look at what is saved now, and edit again from there.");
     Some(finding.about(paths))

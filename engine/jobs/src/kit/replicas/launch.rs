@@ -9,10 +9,8 @@ use std::{
 
 use decant_pinot::Launch;
 use decant_plan::{
-    checks::moves::{
-        MISSES_SEGMENTS, Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, follow::Asked,
-    },
-    finding::{Finding, Level},
+    checks::moves::{Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, follow::Asked},
+    finding::{Code, Finding, Level},
     model::{Disk, Layout, Options, Preview, options::BATCH},
     picture::{Picture, Segments, Table},
     seen::Seen,
@@ -85,7 +83,7 @@ impl Mover<'_> {
     fn is_stopped_by(&self, finding: &Finding) -> bool {
         let plan = &self.job.plan;
         let was_reviewed = plan.review.checks.findings.iter().any(|reviewed| reviewed.code == finding.code);
-        let is_downtime = finding.code == MISSES_SEGMENTS;
+        let is_downtime = finding.is(Code::RebalanceDowntime);
         match finding.level {
             Level::Blocker => true,
             // Consent to downtime in one table is none for another.

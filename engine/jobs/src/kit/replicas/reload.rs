@@ -3,7 +3,11 @@
 use std::{collections::HashSet, time::Duration};
 
 use async_trait::async_trait;
-use decant_plan::{finding::Finding, model::ReplicaState, words};
+use decant_plan::{
+    finding::{Code, Finding},
+    model::ReplicaState,
+    words,
+};
 
 use crate::{Result, kit::tables::TableState, runner::JobContext, watcher::Watcher};
 
@@ -73,7 +77,7 @@ pub(crate) async fn reload_wave(
 }
 
 pub(crate) fn reload_failed(replica: &ReplicaId, cause: &str) -> Finding {
-    Finding::blocker("refresh.reload_failed", format!("{} failed to reload on {}", replica.segment, replica.server))
+    Finding::blocker(Code::RefreshReloadFailed, format!("{} failed to reload on {}", replica.segment, replica.server))
         .because(format!("{cause}."))
         .remedy("Remove the cause and try again, or go back to an earlier version.")
 }

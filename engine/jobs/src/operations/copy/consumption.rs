@@ -2,7 +2,7 @@
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{TableConfig, TableType::Realtime},
     operations::copy::anchor::PARKING_FILTER,
 };
@@ -33,7 +33,7 @@ async fn commit(run: &CopyRun<'_>, pinot: &Pinot, table: &str, cluster: &str) ->
 }
 
 fn cannot_commit(table: &str, cluster: &str, segments: &[String]) -> Finding {
-    Finding::blocker("copy.cannot_commit", format!("{table} consumes on {cluster}, but does not commit"))
+    Finding::blocker(Code::CopyCannotCommit, format!("{table} consumes on {cluster}, but does not commit"))
         .because("Its servers cannot build or upload a segment, which their logs say, or it took over the name of a dropped table too soon.")
         .remedy("Check the deep store. For a reused name, undo the copy, wait a minute and copy again.")
         .about(segments)

@@ -1,7 +1,7 @@
 //! Stands before every deletion or replacement of a segment on the target.
 
 use decant_plan::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Segment, TableType},
     operations::copy::{
         CopyIntent,
@@ -67,7 +67,7 @@ async fn accepted(run: &CopyRun<'_>) -> Result<SegmentVersions> {
 
 fn would_lose(run: &CopyRun<'_>, lost: &[OnlyCopy]) -> Finding {
     let CopyIntent { table, from, .. } = &run.intent;
-    let finding = Finding::blocker("copy.would_lose_rows", loss::headline(lost, &run.intent.to))
+    let finding = Finding::blocker(Code::CopyWouldLoseRows, loss::headline(lost, &run.intent.to))
         .because(format!("Going on would delete or overwrite {}, which {table} on {from} lacks.", words::list(lost)))
         .about(lost);
     match loss::total_rows(lost) {

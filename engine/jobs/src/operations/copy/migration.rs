@@ -4,11 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Checks,
+    finding::{Checks, Code},
     key::NoRemedy,
     model::{Definition, Instance},
     operations::copy::{
-        UNUSED_MAPPING,
         migration::{self, MigrationDetail, MigrationIntent, MigrationStep, TablePlan, tenants_by_table},
         tags::{self, TagUse},
     },
@@ -275,7 +274,7 @@ impl<'a> MigrationRun<'a> {
         let shown = Review { checks, ..Review::default() };
         let assumptions = store.assumptions(&plan.id).await?;
         let mut fresh = Planned { review: plan.review.clone(), detail: (), assumptions };
-        fresh.review.checks.findings.retain(|finding| finding.code != UNUSED_MAPPING);
+        fresh.review.checks.findings.retain(|finding| !finding.is(Code::CopyUnusedMapping));
         let reasons = staleness(&shown, &store.assumptions(&self.job.plan.id).await?, &fresh);
         if reasons.is_empty() { Ok(()) } else { Err(Error::Failed(reasons.join(" "))) }
     }

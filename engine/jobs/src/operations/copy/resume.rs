@@ -1,7 +1,7 @@
 //! Starts the target's consumers at the watermarks, unless Kafka has dropped those.
 
 use decant_plan::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{TableConfig, TableType::Realtime},
     operations::copy::{
         Partition,
@@ -68,10 +68,12 @@ async fn give_up(run: &CopyRun<'_>, config: &TableConfig, lost: Vec<String>, has
         Ok(()) => "The new table is paused.",
         Err(_) => "The new table could not be paused, so pause it in Pinot.",
     };
-    let finding =
-        Finding::blocker("copy.watermark_expired", "Kafka no longer holds the rows that the target should start with")
-            .because(format!("{}. {state}", words::capitalised(&words::list(&lost))))
-            .about(&lost);
+    let finding = Finding::blocker(
+        Code::CopyWatermarkExpired,
+        "Kafka no longer holds the rows that the target should start with",
+    )
+    .because(format!("{}. {state}", words::capitalised(&words::list(&lost))))
+    .about(&lost);
     // Rows that it has consumed have shaped what a keyed table keeps of the others, and deleting them does not undo that.
     let finding = if (has_consumed && config.is_keyed()) || !run.intent.start_offsets.is_empty() {
         finding.remedy("Undo this copy, and plan again.")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Definition, TableConfig, TableType},
     operations::copy::{
         CopyIntent, Manifest, anchor::Anchor, derive, loss::SegmentVersions, name_on_target, remove_schedules,
@@ -146,7 +146,7 @@ impl<'a> CopyRun<'a> {
             return Ok(Vec::new());
         }
         let title = format!("The table {} that the copy created on {} has been dropped", self.name(), self.intent.to);
-        let finding = Finding::blocker("copy.table_gone", title)
+        let finding = Finding::blocker(Code::CopyTableGone, title)
             .because("Any table that has its name now is somebody else's.")
             .remedy("Plan a new copy.");
         Ok(vec![finding])

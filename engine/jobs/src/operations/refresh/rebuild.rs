@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use decant_pinot::RebuildRound;
 use decant_plan::{
     Time,
-    finding::Finding,
+    finding::{Code, Finding},
     model::Role,
     operations::refresh::{
         RefreshDetail,
@@ -289,7 +289,7 @@ impl Rounds<'_> {
 fn rows_changed(damaged: &[String], has_backup: bool) -> Finding {
     let way_back = if has_backup { "Restore the archives, and look" } else { "There is no backup. Look" };
     let title = format!("The rebuild changed the row count of {}", count(damaged.len(), "segment"));
-    Finding::blocker("refresh.rows_changed", title)
+    Finding::blocker(Code::RefreshRowsChanged, title)
         .because(format!("{}.", words::list(damaged)))
         .remedy(format!("{way_back} at the table's filter and transforms."))
         .about(damaged)
@@ -304,7 +304,7 @@ fn untouched(table: &str, left: &[String], errors: &BTreeMap<String, String>) ->
     let failed: Vec<String> = errors.iter().map(|(segment, error)| format!("{segment}: {error}")).collect();
     let untried = left.iter().filter(|segment| !errors.contains_key(*segment));
     let cause = failed.first().map_or("Pinot found no segment to process", String::as_str);
-    Finding::blocker("refresh.untouched", title)
+    Finding::blocker(Code::RefreshUntouched, title)
         .because(format!("{cause}."))
         .remedy("Remove the cause, then try again.")
         .about(failed.iter().cloned().chain(untried.map(|segment| format!("{segment}: not tried"))))

@@ -10,7 +10,7 @@ mod swap;
 
 use async_trait::async_trait;
 use decant_plan::{
-    checks::instances::stop::ONLY_COPY,
+    finding::Code,
     operations::replace::{self, ReplaceDetail, ReplaceIntent, ReplaceRemedy, ReplaceStep},
     receipt::Check,
     review::Planned,
@@ -83,7 +83,7 @@ impl Operation for ReplaceServer {
         if remedy != ReplaceRemedy::AcceptOnlyCopy {
             return journal.write(&notes::chosen(remedy), &true).await;
         }
-        let offered = job.obstacles().find(|obstacle| obstacle.code == ONLY_COPY);
+        let offered = job.obstacles().find(|obstacle| obstacle.is(Code::StopOnlyCopy));
         journal.write(&notes::ACCEPTED_ONLY_COPIES, &offered.map_or(0, |obstacle| obstacle.subject_count)).await
     }
 

@@ -2,7 +2,7 @@
 
 use decant_plan::{
     Time,
-    finding::Finding,
+    finding::{Code, Finding},
     model::predownload::{Ending, Predownload},
     operations::replace::ReplaceRemedy::SkipPredownload,
     words,
@@ -29,7 +29,7 @@ impl Replacement<'_> {
                 return Ok(());
             }
             let Some((reported_at, report)) = latest else {
-                let request = Finding::note("replace.run_predownload", "Run the predownload on the new host");
+                let request = Finding::note(Code::ReplaceRunPredownload, "Run the predownload on the new host");
                 self.ask(vec![request.offering(SkipPredownload, "Go on without it")]).await?;
                 continue;
             };
@@ -57,7 +57,7 @@ fn problem(report: &Predownload, reported_at: Time) -> Option<Finding> {
     if let Some(ending) = report.outcome {
         let title = format!("The predownload ended as {}", words::uncapitalised(ending.label()));
         let first_problem = report.problems.first().map_or("", String::as_str);
-        let finding = Finding::warning("replace.partial", title)
+        let finding = Finding::warning(Code::ReplacePartial, title)
             .because(format!("{}. {first_problem}", report.summary()))
             .remedy("Run it again. It keeps what has arrived.")
             .about(&report.problems);
@@ -66,6 +66,6 @@ fn problem(report: &Predownload, reported_at: Time) -> Option<Finding> {
     if (now() - reported_at).num_seconds() <= SILENT_AFTER_SECONDS {
         return None;
     }
-    let finding = Finding::warning("replace.silent", "The predownload has stopped reporting");
+    let finding = Finding::warning(Code::ReplaceSilent, "The predownload has stopped reporting");
     Some(finding.remedy("If it was killed, run it again."))
 }

@@ -1,8 +1,7 @@
 //! Takes the old server out of routing once that is safe, and keeps it so until the operator has swapped it.
 
 use decant_plan::{
-    checks::instances::stop::LAST_REPLICA,
-    finding::Finding,
+    finding::{Code, Finding},
     operations::replace::{Overrides, ReplaceRemedy},
 };
 
@@ -79,7 +78,7 @@ impl Replacement<'_> {
             && !self.has_chosen(ReplaceRemedy::SkipRouting).await?
         {
             let title = format!("A broker may still send queries to {}", self.server.id);
-            let finding = Finding::warning("replace.routing", title).because(doubt.reason);
+            let finding = Finding::warning(Code::ReplaceRouting, title).because(doubt.reason);
             return Ok(vec![finding.offering(ReplaceRemedy::SkipRouting, "Go on unconfirmed")]);
         }
         self.report(Some("Letting its last queries finish.".to_owned()), Vec::new(), Vec::new()).await?;
@@ -96,7 +95,7 @@ impl Replacement<'_> {
         };
         let dangers = overrides.leave_open(report.worse_than(&self.detail.stop));
         let is_marked = picture.instances.get(self.server.id).is_some_and(|server| server.shutdown_in_progress);
-        if is_marked && dangers.iter().any(|danger| danger.code == LAST_REPLICA) {
+        if is_marked && dangers.iter().any(|danger| danger.is(Code::StopLastReplica)) {
             let _together = self.job.uninterrupted().await;
             clean_up::put_back(&self.job.engine, &self.job.id, self.detail).await?;
         }
@@ -115,7 +114,7 @@ impl Replacement<'_> {
             }
             let session = self.server.session().await?;
             if session.is_none() {
-                let request = Finding::note("replace.start", "Start the new server");
+                let request = Finding::note(Code::ReplaceStart, "Start the new server");
                 self.ask(vec![request.because(format!("No process has the id {id}."))]).await?;
                 continue;
             }
@@ -138,16 +137,16 @@ impl Replacement<'_> {
 }
 
 fn swap_now(server: &str) -> Finding {
-    Finding::note("replace.swap", "Stop the old server now, and start the new one").because(format!(
+    Finding::note(Code::ReplaceSwap, "Stop the old server now, and start the new one").because(format!(
         "{server} is out of routing. The new one needs the same id, and waits by itself for the old session to end."
     ))
 }
 
 /// A restart during the predownload looks just like an early swap.
 fn which_process(server: &str) -> Vec<Finding> {
-    let is_old = Finding::note("replace.is_old", format!("{server} has another process than when the job began"))
+    let is_old = Finding::note(Code::ReplaceIsOld, format!("{server} has another process than when the job began"))
         .because("It is still in routing.")
         .offering(ReplaceRemedy::IsOld, "The old server has restarted");
-    let is_new = Finding::note("replace.is_new", "Or have you swapped already");
+    let is_new = Finding::note(Code::ReplaceIsNew, "Or have you swapped already");
     vec![is_old, is_new.offering(ReplaceRemedy::IsNew, "It is the new server")]
 }

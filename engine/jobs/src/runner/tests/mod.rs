@@ -12,7 +12,7 @@ use std::{
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Finding,
+    finding::{Code, Finding},
     key::Key,
     receipt::{Check, Outcome},
     review::{Assumption, Lock, Planned, Review, Step},
@@ -135,8 +135,8 @@ impl Operation for Arc<Scripted> {
             confirmation: intent["confirm"].as_str().map(str::to_owned),
             ..Review::default()
         };
-        review.checks.add(intent["warn"].as_str().map(|title| Finding::warning("cluster.read_only", title)));
-        review.checks.add(intent["block"].as_str().map(|title| Finding::blocker("cluster.refused", title)));
+        review.checks.add(intent["warn"].as_str().map(|title| Finding::warning(Code::ClusterReadOnly, title)));
+        review.checks.add(intent["block"].as_str().map(|title| Finding::blocker(Code::ClusterRefused, title)));
         let assumptions = vec![Assumption::new("The config", self.script().config.clone())];
         Ok((intent, Planned { review, detail: (), assumptions }))
     }
@@ -146,7 +146,7 @@ impl Operation for Arc<Scripted> {
         if !matches!(step, ScriptedStep::Second) || !self.script().is_unsafe {
             return Ok(Vec::new());
         }
-        Ok(vec![Finding::blocker("cluster.refused", "5 rows are only here").offering(ScriptedRemedy::Mend, "Mend")])
+        Ok(vec![Finding::blocker(Code::ClusterRefused, "5 rows are only here").offering(ScriptedRemedy::Mend, "Mend")])
     }
 
     async fn run(&self, job: &JobContext, _: &(), step: &ScriptedStep) -> Result<()> {

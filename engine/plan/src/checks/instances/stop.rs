@@ -9,7 +9,7 @@ pub use super::impact::Impact;
 use super::{TablesOn, impact::SegmentsAtRisk};
 use crate::{
     Time,
-    finding::{Finding, Level},
+    finding::{Code, Finding, Level},
     picture::Picture,
     words::{self, agree, count},
 };
@@ -34,19 +34,18 @@ pub struct StopReport {
     pub tables: Vec<Impact>,
 }
 
-pub const LAST_REPLICA: &str = "stop.last_replica";
-pub const ONLY_COPY: &str = "stop.only_copy";
-
 impl StopReport {
     /// The blockers that go beyond what was accepted with `reviewed`. A risk to data is never accepted ahead.
     pub fn worse_than(self, reviewed: &Self) -> Vec<Finding> {
         let was_as_bad = |now: &Impact| {
             reviewed.tables.iter().any(|old| old.table == now.table && (old.last >= now.last || old.last == old.held))
         };
-        let is_accepted = |finding: &Finding| match finding.code.as_str() {
-            LAST_REPLICA => self.tables.iter().filter(|impact| impact.last > 0).all(was_as_bad),
-            ONLY_COPY => false,
-            _ => reviewed.findings.iter().any(|old| old.code == finding.code && old.cause == finding.cause),
+        let is_accepted = |finding: &Finding| {
+            if finding.is(Code::StopLastReplica) {
+                return self.tables.iter().filter(|impact| impact.last > 0).all(was_as_bad);
+            }
+            let is_alike = |old: &Finding| old.code == finding.code && old.cause == finding.cause;
+            !finding.is(Code::StopOnlyCopy) && reviewed.findings.iter().any(is_alike)
         };
         self.findings.into_iter().filter(|finding| finding.level == Level::Blocker && !is_accepted(finding)).collect()
     }
@@ -82,7 +81,7 @@ fn last_replicas(segments: &[String], tables: &[Impact]) -> Option<Finding> {
     let their = agree(segments.len(), "its", "their");
     let title = format!("{} would lose {their} last serving replica", count(segments.len(), "segment"));
     let hit = tables.iter().filter(|impact| impact.last > 0).map(|impact| &impact.table);
-    let finding = Finding::blocker(LAST_REPLICA, title)
+    let finding = Finding::blocker(Code::StopLastReplica, title)
         .because(format!("Queries on {} would miss rows.", words::list(hit)))
         .remedy("Wait for the other replicas, or drain the server first.")
         .about(segments);
@@ -95,7 +94,7 @@ fn only_copies(segments: &[String]) -> Option<Finding> {
     }
     let title = format!("{} {} no other copy", count(segments.len(), "segment"), agree(segments.len(), "has", "have"));
     let cause = "Neither the deep store nor another serving replica has them, so they go with the disk.";
-    Some(Finding::blocker(ONLY_COPY, title).because(cause).about(segments))
+    Some(Finding::blocker(Code::StopOnlyCopy, title).because(cause).about(segments))
 }
 
 fn doubts(witness: &Witness, held: &TablesOn) -> Option<Finding> {
@@ -104,7 +103,7 @@ fn doubts(witness: &Witness, held: &TablesOn) -> Option<Finding> {
     if doubts.is_empty() {
         return None;
     }
-    Some(Finding::blocker("stop.unknown", "Not everything could be checked").because(doubts.join(" ")))
+    Some(Finding::blocker(Code::StopUnknown, "Not everything could be checked").because(doubts.join(" ")))
 }
 
 fn absent_peers(witness: &Witness, servers: &[String]) -> Option<Finding> {
@@ -115,7 +114,7 @@ fn absent_peers(witness: &Witness, servers: &[String]) -> Option<Finding> {
     }
     let does = agree(peers.len(), "does", "do");
     let title = format!("{} {does} not count, whatever ZooKeeper says", count(peers.len(), "other server"));
-    Some(Finding::warning("stop.peer_absent", title).because(format!("{}.", words::list(peers))))
+    Some(Finding::warning(Code::StopPeerAbsent, title).because(format!("{}.", words::list(peers))))
 }
 
 fn rebalances(tables: &[Impact]) -> Option<Finding> {
@@ -124,7 +123,7 @@ fn rebalances(tables: &[Impact]) -> Option<Finding> {
         return None;
     }
     let title = format!("Pinot is rebalancing {}", words::list(moving));
-    Some(Finding::warning("stop.rebalancing", title).because("That stalls until the server is back."))
+    Some(Finding::warning(Code::StopRebalancing, title).because("That stalls until the server is back."))
 }
 
 fn down_to_one(segments: &[String]) -> Option<Finding> {
@@ -133,7 +132,9 @@ fn down_to_one(segments: &[String]) -> Option<Finding> {
     }
     let title = format!("{} would be down to one replica", count(segments.len(), "segment"));
     Some(
-        Finding::note("stop.one_left", title).remedy("Stop no other server of those tables meanwhile.").about(segments),
+        Finding::note(Code::StopOneLeft, title)
+            .remedy("Stop no other server of those tables meanwhile.")
+            .about(segments),
     )
 }
 
@@ -143,5 +144,5 @@ fn consumers(tables: &[Impact]) -> Option<Finding> {
         return None;
     }
     let title = format!("{} {} consuming there", count(consuming, "segment"), agree(consuming, "is", "are"));
-    Some(Finding::note("stop.consuming", title).because("After a start, each is read from the stream again."))
+    Some(Finding::note(Code::StopConsuming, title).because("After a start, each is read from the stream again."))
 }

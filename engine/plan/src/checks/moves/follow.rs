@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{MoveProgress, stall};
 use crate::{
     Time,
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Options, PinotJob, RebalanceRecord, options::ATTEMPTS},
     words::count,
 };
@@ -204,7 +204,7 @@ mod tests {
         fn lags(&mut self, server: &str, lagging: Lagging, is_stuck: bool) {
             self.progress.lagging.insert(server.to_owned(), lagging);
             if is_stuck {
-                let stall = Finding::blocker("stall.dead", format!("{server} is stuck"));
+                let stall = Finding::blocker(Code::StallDead, format!("{server} is stuck"));
                 self.stalls.push(Finding { since: Some(at(0)), ..stall });
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Move, Moves, Outlook, ServerImpact, Sizes, TableOutlook, simulate::Rules};
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{
         InstanceState, Layout, LlcName, Options, Preview, SegmentStatus,
         options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
@@ -14,17 +14,18 @@ use crate::{
     words::{self, agree, bytes, count},
 };
 
-pub const MISSES_SEGMENTS: &str = "rebalance.downtime";
-
 /// What holds when no finding has one of these codes.
-pub(super) const CLAIMS: [(&[&str], &str); 7] = [
-    (&["rebalance.running"], "No other rebalance of it is running"),
-    (&["rebalance.receiver_down", "rebalance.donor_down"], "Pinot will wait for no server that is down"),
-    (&[MISSES_SEGMENTS], "Every moving segment keeps a serving replica"),
-    (&["rebalance.no_file"], "No segment loses its only copy"),
-    (&["rebalance.disk_full", "rebalance.disk_tight", "rebalance.disk_unknown"], "No disk passes its limit on the way"),
-    (&["rebalance.split_partition"], "No upsert partition is split"),
-    (&["rebalance.unhealthy"], "No replica is in error, or stays on a server that is down"),
+pub(super) const CLAIMS: [(&[Code], &str); 7] = [
+    (&[Code::RebalanceRunning], "No other rebalance of it is running"),
+    (&[Code::RebalanceReceiverDown, Code::RebalanceDonorDown], "Pinot will wait for no server that is down"),
+    (&[Code::RebalanceDowntime], "Every moving segment keeps a serving replica"),
+    (&[Code::RebalanceNoFile], "No segment loses its only copy"),
+    (
+        &[Code::RebalanceDiskFull, Code::RebalanceDiskTight, Code::RebalanceDiskUnknown],
+        "No disk passes its limit on the way",
+    ),
+    (&[Code::RebalanceSplitPartition], "No upsert partition is split"),
+    (&[Code::RebalanceUnhealthy], "No replica is in error, or stays on a server that is down"),
 ];
 
 /// The outlook is absent if there is none to give.
@@ -53,7 +54,7 @@ fn assess(
 ) -> Result<TableOutlook, Box<Finding>> {
     let name = &table.name;
     let unknown = |unread: &Unread| {
-        let finding = Finding::blocker("rebalance.unknown", format!("The rebalance of {name} cannot be previewed"));
+        let finding = Finding::blocker(Code::RebalanceUnknown, format!("The rebalance of {name} cannot be previewed"));
         finding.because(&unread.reason).remedy("Remove the cause, then plan again.")
     };
     let config = table.config.as_ref().map_err(unknown)?;
@@ -67,13 +68,13 @@ fn assess(
             .into());
     }
     if let Some(why) = &preview.refusal {
-        let finding = Finding::blocker("rebalance.refused", format!("{name} cannot be placed"));
+        let finding = Finding::blocker(Code::RebalanceRefused, format!("{name} cannot be placed"));
         return Err(finding.because(why).remedy("Tag more servers, or correct the config.").into());
     }
     let sizes = Sizes::of(segments, preview.average_bytes);
     let moves = Moves::between(segments, &preview.target, sizes);
     let rules = Rules::new(&moves, options, config.routes_strictly()).map_err(|replicas| {
-        Finding::blocker("rebalance.floor", format!("The replica floor is too high for {name}"))
+        Finding::blocker(Code::RebalanceFloor, format!("The replica floor is too high for {name}"))
             .because(format!("With {}, one must be free to move.", count(replicas, "replica")))
             .remedy(format!("Set minAvailableReplicas below {replicas}."))
     })?;
@@ -101,7 +102,7 @@ fn assess(
 fn running(picture: &Picture, table: &Table) -> Option<Finding> {
     let job = picture.running_rebalance(&table.name)?;
     Some(
-        Finding::blocker("rebalance.running", format!("Pinot is rebalancing {} already", table.name))
+        Finding::blocker(Code::RebalanceRunning, format!("Pinot is rebalancing {} already", table.name))
             .because(format!("Its job there is {}.", job.id))
             .remedy("Let it finish, or cancel it under Jobs."),
     )
@@ -120,7 +121,7 @@ fn receivers(outlook: &TableOutlook) -> Vec<Finding> {
         let title = format!("{server} would receive replicas, but is {}", state.label().to_lowercase());
         let revive = if *state == InstanceState::Disabled { "Enable" } else { "Start" };
         findings.push(
-            Finding::blocker("rebalance.receiver_down", title)
+            Finding::blocker(Code::RebalanceReceiverDown, title)
                 .because("Pinot assigns to every server with the tag, and would then wait for it.")
                 .remedy(format!("{revive} it, or take its tags off.")),
         );
@@ -146,7 +147,7 @@ fn donors(name: &str, moves: &Moves, outlook: &TableOutlook, options: &Options) 
             _ => "Start it, or turn on downtime, which waits for nothing. The plan then says whether queries suffer.",
         };
         findings.push(
-            Finding::blocker("rebalance.donor_down", title)
+            Finding::blocker(Code::RebalanceDonorDown, title)
                 .because("Pinot would wait for those replicas to serve before it moves anything.")
                 .remedy(remedy),
         );
@@ -158,7 +159,7 @@ fn disabled(name: &str, segments: &Segments, options: &Options) -> Option<Findin
     if segments.ideal.enabled || options.flag(DOWNTIME) {
         return None;
     }
-    let finding = Finding::blocker("rebalance.disabled", format!("{name} is disabled"))
+    let finding = Finding::blocker(Code::RebalanceDisabled, format!("{name} is disabled"))
         .because("No replica would load, so no step would end.")
         .remedy("Enable it, or turn on downtime.");
     Some(finding)
@@ -176,7 +177,7 @@ fn lost_files(name: &str, segments: &Segments, moves: &Moves, floor: u32, option
     let remedy =
         "Upload them to the deep store, or rebalance with a floor of at least 1 and without downtime or best efforts.";
     let finding =
-        Finding::blocker("rebalance.no_file", format!("{} of {name} could be lost", count(lost.len(), "segment")))
+        Finding::blocker(Code::RebalanceNoFile, format!("{} of {name} could be lost", count(lost.len(), "segment")))
             .because("No deep-store copy is recorded for them, and every replica that serves could be dropped at once.")
             .remedy(remedy)
             .about(lost.iter().map(|moving| &moving.name));
@@ -195,7 +196,7 @@ fn keeps_a_copy(segments: &Segments, moves: &Moves, moving: &Move) -> bool {
 }
 
 fn split(name: &str) -> Finding {
-    Finding::blocker("rebalance.split_partition", format!("A partition of {name} would be split between servers"))
+    Finding::blocker(Code::RebalanceSplitPartition, format!("A partition of {name} would be split between servers"))
 }
 
 fn split_partitions(name: &str, target: &Layout) -> Option<Finding> {
@@ -239,7 +240,7 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
         _ => ("Pinot counts replicas on servers that are down towards the floor.", "Bring those servers back first."),
     };
     let title = format!("Queries on {} will miss segments while they move", outlook.table);
-    Some(Finding::warning(MISSES_SEGMENTS, title).because(cause).remedy(remedy))
+    Some(Finding::warning(Code::RebalanceDowntime, title).because(cause).remedy(remedy))
 }
 
 fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<Finding> {
@@ -259,7 +260,7 @@ fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<
     if faults.is_empty() {
         return None;
     }
-    let finding = Finding::warning("rebalance.unhealthy", format!("{name} is not healthy now"))
+    let finding = Finding::warning(Code::RebalanceUnhealthy, format!("{name} is not healthy now"))
         .because(format!("{}.", words::capitalised(&words::list(faults))))
         .remedy("Pinot can stop at those replicas, and the job is verified only once all of them serve.");
     Some(finding)
@@ -269,16 +270,17 @@ fn prechecks(outlook: &TableOutlook) -> impl Iterator<Item = Finding> {
     outlook.prechecks.iter().filter(|check| check.status == "ERROR" && outlook.moving_segments > 0).map(|check| {
         let finding = match check.name.as_str() {
             "diskUtilizationAfterRebalance" => {
-                Finding::blocker("rebalance.disk_full", format!("Pinot expects {} to overfill a disk", outlook.table))
+                Finding::blocker(Code::RebalanceDiskFull, format!("Pinot expects {} to overfill a disk", outlook.table))
             }
             "diskUtilizationDuringRebalance" => Finding::warning(
-                "rebalance.disk_tight",
+                Code::RebalanceDiskTight,
                 format!("Pinot expects {} to overfill a disk on the way", outlook.table),
             ),
             // Mostly this means that an old server did not understand the question.
-            _ => {
-                Finding::note("rebalance.precheck", format!("Pinot's check {} fails for {}", check.name, outlook.table))
-            }
+            _ => Finding::note(
+                Code::RebalancePrecheck,
+                format!("Pinot's check {} fails for {}", check.name, outlook.table),
+            ),
         };
         finding.because(&check.message)
     })
@@ -294,7 +296,7 @@ pub fn check_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
             let more = bytes(impact.peak_bytes - impact.before.bytes);
             findings.push(
                 Finding::blocker(
-                    "rebalance.disk_full",
+                    Code::RebalanceDiskFull,
                     format!("The disk of {} would be {peak:.0}% full", impact.server),
                 )
                 .because(format!("It needs up to {more} more, and the limit is {:.0}%.", 100.0 * limit))
@@ -308,7 +310,7 @@ pub fn check_disks(outlook: &Outlook, options: &Options) -> Vec<Finding> {
     if !unknown.is_empty() {
         let title = format!("The room on {} is unknown", count(unknown.len(), "receiving server"));
         findings.push(
-            Finding::note("rebalance.disk_unknown", title)
+            Finding::note(Code::RebalanceDiskUnknown, title)
                 .because("They are older than Pinot 1.4, their admin ports are out of reach, or no size is recorded.")
                 .remedy("Compare the peaks below with their disks.")
                 .about(unknown),
@@ -321,20 +323,20 @@ pub fn check_options(options: &Options) -> Vec<Finding> {
     let mut findings = Vec::new();
     if options.flag(BEST_EFFORTS) {
         findings.push(
-            Finding::warning("rebalance.best_efforts", "Pinot will go on past replicas that fail to load")
+            Finding::warning(Code::RebalanceBestEfforts, "Pinot will go on past replicas that fail to load")
                 .because("It then drops working replicas, so the floor does not hold.")
                 .remedy("Turn off bestEfforts, unless you need to get past a known fault."),
         );
     }
     if options.flag(UPDATE_TIER) {
         findings.push(
-            Finding::note("rebalance.estimate", "The placement is an estimate")
+            Finding::note(Code::RebalanceEstimate, "The placement is an estimate")
                 .because("Updating target tiers is a write, so the preview leaves it out."),
         );
     }
     if options.number(ATTEMPTS) > 1 {
         findings.push(
-            Finding::note("rebalance.retries", "Pinot may start this again by itself")
+            Finding::note(Code::RebalanceRetries, "Pinot may start this again by itself")
                 .because("Decant shows each attempt under this job."),
         );
     }

@@ -12,7 +12,7 @@ mod target;
 pub mod verify;
 
 pub use board::{Board, Phase, TableBoard};
-pub use hazards::{MISSES_SEGMENTS, check_disks, check_options, check_table};
+pub use hazards::{check_disks, check_options, check_table};
 pub use outlook::{Holdings, Outlook, ServerImpact, TableOutlook};
 pub use progress::{Lagging, MoveProgress, ServerProgress};
 pub use routes::{Move, Moves, Sizes};
@@ -29,7 +29,7 @@ use crate::{
 pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
     let mut passed = Vec::new();
     for (codes, claim) in hazards::CLAIMS {
-        if all_ran && !found.iter().any(|finding| codes.contains(&finding.code.as_str())) {
+        if all_ran && !found.iter().any(|finding| codes.iter().any(|code| finding.is(*code))) {
             passed.push(claim.to_owned());
         }
     }

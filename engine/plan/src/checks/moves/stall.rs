@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Lagging;
 use crate::{
     Time,
-    finding::Finding,
+    finding::{Code, Finding},
     key::Key,
     model::{Backlog, InstanceState, Pulse},
     words::{count, duration},
@@ -68,27 +68,31 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &ServerEvid
         if lagging.waiting.is_empty() { (&lagging.surplus, "drop") } else { (&lagging.waiting, "load") };
     let some = count(segments.len(), "segment");
     let waited = (now - evidence.since).num_seconds();
-    let stall = |code: &str, what: &str| {
+    let stall = |code: Code, what: &str| {
         Finding::blocker(code, format!("{server} {what}, with {some} of {table} to {verb}")).about(segments)
     };
     let restart = "Start it again, and the rebalance goes on. Or cancel, and drain it in downtime mode.";
     let ignored = waited >= IGNORED_AFTER_SECONDS;
     stuck(match (evidence.state, evidence.pulse, evidence.backlog) {
-        (_, Some(Pulse::Silent), _) => stall("stall.frozen", "is frozen")
+        (_, Some(Pulse::Silent), _) => stall(Code::StallFrozen, "is frozen")
             .because("Its admin port accepts no request, while other servers' ports do.")
             .remedy("Look for a long garbage collection or a suspended host. The rebalance goes on when it wakes."),
-        (InstanceState::Dead, ..) => stall("stall.dead", "is dead").because("It has left ZooKeeper.").remedy(restart),
-        (_, Some(Pulse::Refuses), _) => stall("stall.dead", "is dead")
+        (InstanceState::Dead, ..) => {
+            stall(Code::StallDead, "is dead").because("It has left ZooKeeper.").remedy(restart)
+        }
+        (_, Some(Pulse::Refuses), _) => stall(Code::StallDead, "is dead")
             .because("Its admin port refuses connections, though ZooKeeper has not noticed yet.")
             .remedy(restart),
-        (InstanceState::Disabled, ..) => stall("stall.disabled", "is disabled")
+        (InstanceState::Disabled, ..) => stall(Code::StallDisabled, "is disabled")
             .because("Helix sends it no work.")
             .remedy("Enable it. It neither loads nor drops a replica until then.")
             .offering(MoveRemedy::Enable(server.to_owned()), "Enable it"),
-        (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => stall("stall.unresponsive", "ignores its work")
-            .because("It has not read Helix's messages, so it is frozen or was just killed.")
-            .remedy("Look at its process."),
-        (_, _, Some(Backlog { unread: 0, in_hand: 0 })) if ignored => stall("stall.idle", "has been sent no work")
+        (_, _, Some(Backlog { unread: 1.., in_hand: 0 })) if ignored => {
+            stall(Code::StallUnresponsive, "ignores its work")
+                .because("It has not read Helix's messages, so it is frozen or was just killed.")
+                .remedy("Look at its process.")
+        }
+        (_, _, Some(Backlog { unread: 0, in_hand: 0 })) if ignored => stall(Code::StallIdle, "has been sent no work")
             .because("Helix has missed the change, or no controller is leading.")
             .remedy("Saving the server's tags again, unchanged, wakes Helix.")
             .offering(MoveRemedy::Nudge(server.to_owned()), "Wake Helix"),
@@ -107,10 +111,10 @@ pub fn judge(table: &str, server: &str, lagging: &Lagging, evidence: &ServerEvid
 fn failed(table: &str, server: &str, segments: &[String], evidence: &ServerEvidence) -> Finding {
     let title = format!("{server} cannot load {} of {table}", count(segments.len(), "segment"));
     let finding = match (evidence.has_file, &evidence.load_error) {
-        (Some(false), _) => Finding::blocker("stall.missing_file", title)
+        (Some(false), _) => Finding::blocker(Code::StallMissingFile, title)
             .because(format!("The deep store has no file for {}.", segments[0]))
             .remedy("Restore the file or push the segment again, then reset."),
-        (_, error) => Finding::blocker("stall.error", title)
+        (_, error) => Finding::blocker(Code::StallError, title)
             .because(
                 error
                     .as_deref()
@@ -135,7 +139,7 @@ pub fn lost_controller(
         return None;
     }
     let every = duration((heartbeat_millis as u64).div_ceil(1000));
-    let finding = Finding::blocker("stall.controller", format!("No controller is driving the rebalance of {table}"))
+    let finding = Finding::blocker(Code::StallController, format!("No controller is driving the rebalance of {table}"))
         .because(format!(
             "Its heartbeat, due every {every}, has stopped. After a restart, Pinot neither resumes nor fails a job."
         ))
@@ -145,6 +149,6 @@ pub fn lost_controller(
 }
 
 pub fn blind(problem: &str, since: Option<Time>) -> Finding {
-    let finding = Finding::blocker("stall.unknown", "Decant cannot see the cluster").because(problem);
+    let finding = Finding::blocker(Code::StallUnknown, "Decant cannot see the cluster").because(problem);
     Finding { since, ..finding.remedy("Pinot may be going on. Decant keeps trying.") }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{CopyIntent, Transfer, tags};
 use crate::{
     diff::{DocumentDiff, differing_paths},
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Definition, TableConfig, TableType},
     secrets, words,
 };
@@ -37,7 +37,7 @@ pub enum BadEdit {
 
 impl BadEdit {
     pub(super) fn finding(&self) -> Finding {
-        Finding::blocker("copy.bad_edit", "The edited config cannot be used")
+        Finding::blocker(Code::CopyBadEdit, "The edited config cannot be used")
             .because(self.to_string())
             .remedy("Go back to Destination and correct it.")
     }

@@ -11,7 +11,7 @@ use super::{
     steps,
 };
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     key::Key,
     model::{Amount, Segment},
     review::{Call, Lock, Planned, Review, Step},
@@ -103,7 +103,7 @@ impl EarlierCopy {
         let blocker = match &self.target {
             Ok(Some(_)) => None,
             Ok(None) => Some(
-                Finding::blocker("follow_up.no_copy", format!("The table that this copy created is not on {to}"))
+                Finding::blocker(Code::FollowUpNoCopy, format!("The table that this copy created is not on {to}"))
                     .because("It has been dropped, or was never created.")
                     .remedy("Plan a new copy."),
             ),
@@ -203,7 +203,7 @@ pub fn top_up(
         Ok(None) => {
             let title = format!("{from} has no offline table {table}, or it was not copied");
             let cause = "Only offline segments are topped up. A realtime copy follows the stream by itself.";
-            checks.add([Finding::blocker("top_up.not_offline", title).because(cause)]);
+            checks.add([Finding::blocker(Code::TopUpNotOffline, title).because(cause)]);
             return plan;
         }
         Err(unread) => {
@@ -265,7 +265,7 @@ fn foreign_segments(foreign: &[&Segment]) -> Option<Finding> {
         return None;
     }
     let title = format!("{} of the copy did not come from the source", count(foreign.len(), "segment"));
-    let finding = Finding::blocker("top_up.foreign_segments", title)
+    let finding = Finding::blocker(Code::TopUpForeignSegments, title)
         .because("They were pushed or rebuilt on the target, and a top-up would overwrite them or double their rows.")
         .remedy("Delete them, or plan a new copy.");
     Some(finding.about(foreign.iter().map(|segment| &segment.name)))
@@ -275,7 +275,7 @@ fn other_schema(differences: &[String]) -> Option<Finding> {
     if differences.is_empty() {
         return None;
     }
-    let finding = Finding::warning("top_up.schema_differs", "The two schemas differ")
+    let finding = Finding::warning(Code::TopUpSchemaDiffers, "The two schemas differ")
         .because("A top-up brings segments only.")
         .remedy("Change the target's schema first.");
     Some(finding.about(differences))
@@ -285,14 +285,15 @@ fn other_schema(differences: &[String]) -> Option<Finding> {
 fn extent(difference: &Difference) -> Option<Finding> {
     let removed = &difference.removed;
     if !removed.is_empty() {
-        let finding = Finding::warning("top_up.removes", format!("The copy loses {}", count(removed.len(), "segment")))
-            .because("The source has purged or merged them. Until they are gone, queries count merged rows twice.")
-            .remedy("Pinot keeps their files among the deleted segments for its usual time.");
+        let finding =
+            Finding::warning(Code::TopUpRemoves, format!("The copy loses {}", count(removed.len(), "segment")))
+                .because("The source has purged or merged them. Until they are gone, queries count merged rows twice.")
+                .remedy("Pinot keeps their files among the deleted segments for its usual time.");
         return Some(finding.about(removed.iter().map(|segment| &segment.name)));
     }
     if difference.transferred().segments == 0 {
         return Some(
-            Finding::note("top_up.nothing", "Nothing has changed").because("The job only verifies the copy again."),
+            Finding::note(Code::TopUpNothing, "Nothing has changed").because("The job only verifies the copy again."),
         );
     }
     None
@@ -304,10 +305,10 @@ fn lost_rows(lost: &[OnlyCopy], cluster: &str, lose_rows: Option<u64>) -> Option
     }
     let headline = loss::headline(lost, cluster);
     let finding = if loss::is_accepted(lost, lose_rows) {
-        Finding::warning("top_up.loses_rows", format!("{headline}, and will be lost"))
+        Finding::warning(Code::TopUpLosesRows, format!("{headline}, and will be lost"))
             .remedy("The job removes or replaces these segments, and no others.")
     } else {
-        Finding::blocker("top_up.last_copy", headline).remedy(loss::how_to_accept(lost, lose_rows))
+        Finding::blocker(Code::TopUpLastCopy, headline).remedy(loss::how_to_accept(lost, lose_rows))
     };
     let cause = format!("The source has purged, merged or replaced {}, and a top-up would too.", words::list(lost));
     Some(finding.because(cause).about(lost))
@@ -322,7 +323,7 @@ pub fn deepen(earlier: &EarlierCopy) -> Planned<FollowUpDetail> {
     plan.review.checks.check(
         "It is a shallow copy",
         (!held.is_shallow).then(|| {
-            Finding::blocker("deepen.not_shallow", format!("{name} is not a shallow copy"))
+            Finding::blocker(Code::DeepenNotShallow, format!("{name} is not a shallow copy"))
                 .because("Its files are its own already.")
         }),
     );

@@ -10,7 +10,7 @@ use std::{
 
 use super::{name_on_target, same_stream};
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Segment, SegmentStatus, TableConfig, TableType},
     words::{self, agree, count, number},
 };
@@ -94,7 +94,7 @@ pub fn shallow_copies_depend(table: &str, dependents: &[String]) -> Option<Findi
     if dependents.is_empty() {
         return None;
     }
-    let finding = Finding::blocker("copy.files_in_use", format!("A shallow copy depends on the files of {table}"))
+    let finding = Finding::blocker(Code::CopyFilesInUse, format!("A shallow copy depends on the files of {table}"))
         .because(format!("The servers of {} download their segments from it.", words::list(dependents)))
         .remedy("Make that copy deep, or undo it first.")
         .about(dependents);

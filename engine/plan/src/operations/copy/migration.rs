@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CopyDetail, CopyIntent, Transfer, UNUSED_MAPPING};
+use super::{CopyDetail, CopyIntent, Transfer};
 use crate::{
     address::tidy,
     diff::Change,
-    finding::{Finding, merged},
+    finding::{Code, Finding, merged},
     key::Key,
     model::{Amount, find_name, split_table_name},
     picture::Picture,
@@ -174,7 +174,7 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     };
     let unused: Vec<&String> = intent.tags.keys().filter(|tag| is_unused(tag)).collect();
     review.checks.add((!unused.is_empty()).then(|| {
-        Finding::warning(UNUSED_MAPPING, "A tag mapping changes nothing")
+        Finding::warning(Code::CopyUnusedMapping, "A tag mapping changes nothing")
             .because(format!("No table's config mentions {}.", words::list(unused)))
             .remedy("Check its spelling.")
     }));
@@ -189,7 +189,12 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
             table: detail.table,
             transferred: detail.transferred,
             changes: detail.documents.into_iter().flat_map(|document| document.changes).collect(),
-            findings: review.checks.findings.into_iter().filter(|finding| finding.code != UNUSED_MAPPING).collect(),
+            findings: review
+                .checks
+                .findings
+                .into_iter()
+                .filter(|finding| !finding.is(Code::CopyUnusedMapping))
+                .collect(),
         });
     }
     assumptions.sort_by(|a, b| a.subject.cmp(&b.subject));

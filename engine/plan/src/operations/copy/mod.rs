@@ -23,19 +23,19 @@ pub mod verify;
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 pub use definition::{BadEdit, Derived, derive, record_edits, remove_schedules, restore_schedules};
 pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;
-use serde::{Deserialize, Serialize};
 pub use snapshot::{CopySnapshot, KafkaOffsets, SourceTable, TargetCluster};
 pub use stream_checks::{expired, same_offsets, same_stream};
-pub use target_checks::UNUSED_MAPPING;
 
 use crate::{
     Time,
     diff::DocumentDiff,
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     model::{Amount, Definition, Segment, TableType},
     review::{Assumption, Lock, Planned, Review},
 };
@@ -79,7 +79,7 @@ pub fn plan(seen: &CopySnapshot, intent: &CopyIntent, now: Time) -> Planned<Copy
     match &seen.source {
         Ok(Some(source)) => complete(&mut plan, source, seen.target.as_ref().ok(), intent, now),
         Ok(None) => {
-            checks.add([Finding::blocker("copy.no_source", format!("{} has no table {}", intent.from, intent.table))
+            checks.add([Finding::blocker(Code::CopyNoSource, format!("{} has no table {}", intent.from, intent.table))
                 .because("It was dropped, or the name is misspelt.")
                 .remedy("Pick a table that exists.")])
         }

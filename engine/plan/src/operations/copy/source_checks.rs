@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Time,
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     model::{Amount, Definition, SHALLOW_RISK, TableType},
     words::{self, count},
 };
@@ -44,7 +44,7 @@ fn time_range(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) ->
         return None;
     }
     let unfit = |cause: &str, remedy: &str| {
-        Finding::blocker("copy.range_unfit", "The time range does not fit this table").because(cause).remedy(remedy)
+        Finding::blocker(Code::CopyRangeUnfit, "The time range does not fit this table").because(cause).remedy(remedy)
     };
     let stream = source.definition.realtime();
     let segments = source.halves.values().flat_map(|half| &half.segments);
@@ -66,7 +66,7 @@ fn time_range(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) ->
         "The others are copied whole, so some rows from outside the range can come along."
     };
     let remedy = "Copy without a range if the two tables should agree.";
-    Some(Finding::warning("copy.time_range", title).because(cause).remedy(remedy))
+    Some(Finding::warning(Code::CopyTimeRange, title).because(cause).remedy(remedy))
 }
 
 fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Vec<Finding> {
@@ -74,17 +74,19 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
     let to = &intent.to;
     let caveat = match intent.transfer {
         Transfer::Through => return Vec::new(),
-        Transfer::Pull => Finding::note("copy.pulled", format!("The controller of {to} fetches the files itself"))
+        Transfer::Pull => Finding::note(Code::CopyPulled, format!("The controller of {to} fetches the files itself"))
             .because(format!("It uses the addresses that the servers of {from} use, and its own credentials.")),
-        Transfer::Shallow => Finding::warning("copy.shallow", format!("The copy will depend on the files of {from}"))
-            .because(SHALLOW_RISK)
-            .remedy(
-                if source.definition.configs.iter().any(|(kind, config)| config.retention_millis(*kind).is_some()) {
-                    "The source has a retention, so make the copy deep before that purges what the target keeps."
-                } else {
-                    "Make the copy deep before you drop or change the source."
-                },
-            ),
+        Transfer::Shallow => {
+            Finding::warning(Code::CopyShallow, format!("The copy will depend on the files of {from}"))
+                .because(SHALLOW_RISK)
+                .remedy(
+                    if source.definition.configs.iter().any(|(kind, config)| config.retention_millis(*kind).is_some()) {
+                        "The source has a retention, so make the copy deep before that purges what the target keeps."
+                    } else {
+                        "Make the copy deep before you drop or change the source."
+                    },
+                )
+        }
     };
     let passing = manifest
         .by_half()
@@ -92,7 +94,7 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
     let passing: Vec<&String> = passing.map(|(_, segment)| &segment.name).collect();
     let passing = (!passing.is_empty()).then(|| {
         Finding::warning(
-            "copy.passes_through",
+            Code::CopyPassesThrough,
             format!("{} must pass through Decant all the same", count(passing.len(), "segment")),
         )
         .because("Their archives need a new name or their offsets, or only servers hold them.")
@@ -103,7 +105,7 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
 
 fn offset_breaks(manifest: &Manifest) -> Option<Finding> {
     (!manifest.breaks.is_empty()).then(|| {
-        Finding::blocker("copy.offset_gap", "The source's segments do not cover its stream evenly")
+        Finding::blocker(Code::CopyOffsetGap, "The source's segments do not cover its stream evenly")
             .because("A segment was deleted or added by hand, or the source skipped expired rows. A copy could not be proved whole.")
             .remedy("Restore the segments on the source, or copy only from the watermarks on.")
             .about(&manifest.breaks)
@@ -119,22 +121,22 @@ fn missing_files(source: &SourceTable, manifest: &Manifest) -> Vec<Finding> {
     };
     let findings = [
         about(&source.without_file, |segments| {
-            Finding::blocker("copy.no_file", format!("No file exists for {segments}"))
+            Finding::blocker(Code::CopyNoFile, format!("No file exists for {segments}"))
                 .because("The deep store lacks them, and no server can supply a replica.")
                 .remedy("Bring back a server that holds them, push them again, or delete them from the source.")
         }),
         about(&source.file_unknown, |segments| {
-            Finding::warning("copy.file_unknown", format!("The files of {segments} could not be confirmed"))
+            Finding::warning(Code::CopyFileUnknown, format!("The files of {segments} could not be confirmed"))
                 .because("They have no replica online, and the deep store did not answer for them.")
                 .remedy("Bring their servers back. If a file is missing, the copy stops there.")
         }),
         about(&named(|segment| segment.encrypted), |segments| {
-            Finding::blocker("copy.encrypted", format!("The deep store encrypts {segments}"))
+            Finding::blocker(Code::CopyEncrypted, format!("The deep store encrypts {segments}"))
                 .because("Decant cannot read or check encrypted archives.")
                 .remedy("Copy the definition alone, and push the data again.")
         }),
         about(&named(|segment| segment.only_on_servers), |segments| {
-            Finding::note("copy.from_servers", format!("Only servers hold {segments}"))
+            Finding::note(Code::CopyFromServers, format!("Only servers hold {segments}"))
                 .because("Decant fetches them from a replica.")
                 .remedy("It must be able to reach the servers' admin ports.")
         }),
@@ -151,7 +153,7 @@ fn purged(manifest: &Manifest, target: &Definition, now: Time) -> Option<Finding
     let amount = Amount::of(expired.iter().copied());
     (amount.segments > 0).then(|| {
         Finding::warning(
-            "copy.retention",
+            Code::CopyRetention,
             format!("The target's retention will purge {}", count(amount.segments, "copied segment")),
         )
         .because(format!("Their {} are older than its config allows.", count(amount.rows, "row")))
@@ -163,17 +165,17 @@ fn purged(manifest: &Manifest, target: &Definition, now: Time) -> Option<Finding
 fn left_out(target: &Definition, intent: &CopyIntent) -> Option<Finding> {
     match (intent.data, target.configs.get(&TableType::Realtime)) {
         (CopyData::FromWatermarks, None) => Some(
-            Finding::blocker("copy.no_stream", "An offline table has no watermarks")
+            Finding::blocker(Code::CopyNoStream, "An offline table has no watermarks")
                 .because("It reads no stream, so nothing would arrive.")
                 .remedy("Copy the whole table, or the definition alone."),
         ),
         (CopyData::FromWatermarks, Some(_)) => Some(
-            Finding::warning("copy.history_left_out", "The copy will lack the table's history")
+            Finding::warning(Code::CopyHistoryLeftOut, "The copy will lack the table's history")
                 .because("It gets only the rows from the watermarks on, so its answers will differ from the source's.")
                 .remedy("Choose the whole table if they should agree."),
         ),
         (CopyData::Definition, Some(config)) => Some(
-            Finding::warning("copy.consumes_afresh", "The new table starts consuming at once")
+            Finding::warning(Code::CopyConsumesAfresh, "The new table starts consuming at once")
                 .because(format!(
                     "Its config makes it start at \"{}\", which has nothing to do with where the source is.",
                     config
@@ -192,7 +194,7 @@ fn left_out(target: &Definition, intent: &CopyIntent) -> Option<Finding> {
 fn schedules(derived: &Derived) -> Option<Finding> {
     (!derived.unscheduled.is_empty()).then(|| {
         Finding::warning(
-            "copy.schedules_off",
+            Code::CopySchedulesOff,
             format!("The target will not schedule {}", words::list(&derived.unscheduled)),
         )
         .because("A task that starts without its watermark can process the copied data again.")

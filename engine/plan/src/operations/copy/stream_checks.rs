@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{CopyIntent, KafkaOffsets, Manifest, Partition};
 use crate::{
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     model::{Retained, SegmentStatus, TableConfig},
     words::{self, count, number},
 };
@@ -67,27 +67,27 @@ impl StreamChecks<'_> {
             _ if !is_kafka || self.manifest.partitions.is_empty() || self.intent.commit_source => {}
             Ok(retained) => checks.check("Kafka still holds every watermark", self.expired(retained)),
             Err(unread) => checks.add([Finding::note(
-                "copy.kafka_unreachable",
+                Code::CopyKafkaUnreachable,
                 "Kafka cannot be asked whether it holds the watermarks",
             )
             .because(&unread.reason)
             .remedy("The job reads the target's first segments back instead, and stops if rows are missing.")]),
         }
         checks.add(self.new.refuses_forced_commits().then(|| {
-            Finding::note("copy.pause_flag", "Pinot 1.5 refuses to pause this kind of table")
+            Finding::note(Code::CopyPauseFlag, "Pinot 1.5 refuses to pause this kind of table")
                 .because("Decant then sets the new table's pause flag in ZooKeeper, through the controller.")
                 .remedy(format!("Its account on {} needs the right to do that.", self.intent.to))
         }));
         let mut statuses = statuses;
         checks.add((!self.manifest.partitions.is_empty() && statuses.all(SegmentStatus::is_complete)).then(|| {
-            Finding::note("copy.source_paused", "The source is not consuming")
+            Finding::note(Code::CopySourcePaused, "The source is not consuming")
                 .because("The copy will, so it gets ahead of the source if rows have arrived since.")
         }));
     }
 
     fn uncommittable(&self) -> Option<Finding> {
         (self.intent.commit_source && self.old.refuses_forced_commits()).then(|| {
-            Finding::blocker("copy.cannot_commit_source", "The source cannot be made to commit")
+            Finding::blocker(Code::CopyCannotCommitSource, "The source cannot be made to commit")
                 .because(
                     "A forced commit can make the replicas differ when a row depends on the order of those before.",
                 )
@@ -100,11 +100,11 @@ impl StreamChecks<'_> {
         let pinned = self.manifest.partitions.iter().map(|partition| &partition.id);
         given.first_key_value()?;
         Some(if given.keys().eq(pinned.clone()) {
-            Finding::warning("copy.own_start", "The target starts at the positions that you gave")
+            Finding::warning(Code::CopyOwnStart, "The target starts at the positions that you gave")
                 .because("No row is lost or doubled only if each is the first message after its watermark, which Decant cannot check.")
                 .remedy("Pause the source, so that the watermarks stay. The job stops if they move.")
         } else {
-            Finding::blocker("copy.start_incomplete", "The start positions do not match the partitions")
+            Finding::blocker(Code::CopyStartIncomplete, "The start positions do not match the partitions")
                 .because(format!(
                     "The source has partitions {}, and you gave {}.",
                     words::list(pinned),
@@ -120,24 +120,24 @@ impl StreamChecks<'_> {
         let has_variable =
             self.intent.from != self.intent.to && settings.iter().flatten().any(|setting| setting.contains("${"));
         Some(match (same_stream(self.old, self.new), self.kafka.same_offsets) {
-            ((true, true), _) if has_variable => Finding::warning("copy.other_brokers", "The target may read another Kafka or topic")
+            ((true, true), _) if has_variable => Finding::warning(Code::CopyOtherBrokers, "The target may read another Kafka or topic")
                 .because("Each cluster fills the variable in the stream's settings in by itself. A mirror of a topic has different offsets, so rows would be lost or doubled.")
                 .remedy("Go on only if the variable has the same value on both."),
             ((true, true), _) | ((true, false), Some(true)) => return None,
-            ((false, _), _) => Finding::blocker("copy.other_topic", "The target would read a different topic")
+            ((false, _), _) => Finding::blocker(Code::CopyOtherTopic, "The target would read a different topic")
                 .because("The source's offsets mean nothing there.")
                 .remedy(REMEDY),
-            (_, Some(false)) => Finding::blocker("copy.other_kafka", "The target would read a different Kafka cluster")
+            (_, Some(false)) => Finding::blocker(Code::CopyOtherKafka, "The target would read a different Kafka cluster")
                 .because("The topic has other offsets at that address, so rows would be lost or doubled.")
                 .remedy(REMEDY),
-            (_, None) => Finding::warning("copy.other_brokers", "The target reaches Kafka at a different address")
+            (_, None) => Finding::warning(Code::CopyOtherBrokers, "The target reaches Kafka at a different address")
                 .because("Decant cannot compare the two. A mirror of a topic has different offsets, so rows would be lost or doubled.")
                 .remedy("Go on only if both addresses lead to the same Kafka cluster."),
         })
     }
 
     fn no_watermarks(&self) -> Option<Finding> {
-        let finding = Finding::blocker("copy.no_watermark", "The source does not say where its stream continues");
+        let finding = Finding::blocker(Code::CopyNoWatermark, "The source does not say where its stream continues");
         let unreadable = &self.manifest.unreadable_offsets;
         if !unreadable.is_empty() {
             let cause =
@@ -161,10 +161,13 @@ impl StreamChecks<'_> {
             false => "Correct the start positions.",
         };
         (!expired.is_empty()).then(|| {
-            Finding::blocker("copy.watermark_expired", "Kafka does not hold the rows that the target would start with")
-                .because(format!("{}.", words::capitalised(&words::list(&expired))))
-                .remedy(remedy)
-                .about(&expired)
+            Finding::blocker(
+                Code::CopyWatermarkExpired,
+                "Kafka does not hold the rows that the target would start with",
+            )
+            .because(format!("{}.", words::capitalised(&words::list(&expired))))
+            .remedy(remedy)
+            .about(&expired)
         })
     }
 }
@@ -173,7 +176,7 @@ fn unsupported(config: &TableConfig) -> Option<Finding> {
     let is_kafka =
         |stream: &serde_json::Value| stream["streamType"].as_str().is_some_and(|t| t.eq_ignore_ascii_case("kafka"));
     (config.streams().is_empty() || !config.streams().iter().all(is_kafka)).then(|| {
-        Finding::blocker("copy.unsupported", "This table's data cannot be copied exactly")
+        Finding::blocker(Code::CopyUnsupported, "This table's data cannot be copied exactly")
             .because("It reads a stream other than Kafka, whose positions Decant can neither order nor check.")
             .remedy("Copy the definition alone, and let the target ingest afresh.")
     })

@@ -4,7 +4,7 @@ use super::{CopyIntent, SourceTable, TargetCluster, tags};
 use crate::{
     Time,
     diff::differing_paths,
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     model::{DeepStore, Definition, Role, Validation, live_with_tag},
     secrets::mask_text,
     seen::Unread,
@@ -13,7 +13,6 @@ use crate::{
 
 /// Servers shut a dropped table down in the background, and nothing shows when they are done.
 const NAME_REST_SECONDS: i64 = 60;
-pub const UNUSED_MAPPING: &str = "copy.unused_mapping";
 
 pub(super) fn run(
     checks: &mut Checks,
@@ -30,7 +29,7 @@ pub(super) fn run(
     checks.check(format!("No different schema is called {name}"), other_schema(target, definition, intent));
     let short = short_tags(target, definition, to);
     // Pinot would only repeat, less clearly, that a tag has no instance.
-    if !short.iter().any(|finding| finding.code == "copy.too_few_instances") {
+    if !short.iter().any(|finding| finding.is(Code::CopyTooFewInstances)) {
         checks.check(format!("{to} accepts the schema and config"), validation(target, to));
     }
     checks.check("Every tenant and tag has enough live instances", short);
@@ -46,7 +45,7 @@ fn rights(target: &TargetCluster, to: &str) -> Option<Finding> {
             &Unread { reason: "The account may read, but not create tables.".into(), refused: true },
         )),
         Err(unread) => Some(
-            Finding::warning("copy.rights_unknown", format!("{to} does not say whether Decant may write"))
+            Finding::warning(Code::CopyRightsUnknown, format!("{to} does not say whether Decant may write"))
                 .because(&unread.reason)
                 .remedy("If it may not, the copy stops at its first write."),
         ),
@@ -57,7 +56,7 @@ fn name_in_use(target: &TargetCluster, intent: &CopyIntent, now: Time) -> Option
     let to = &intent.to;
     let name = intent.target_table();
     if let Some(existing) = target.tables.iter().find(|table| table.eq_ignore_ascii_case(name)) {
-        let finding = Finding::blocker("copy.name_exists", format!("{to} already has a table {existing}"));
+        let finding = Finding::blocker(Code::CopyNameExists, format!("{to} already has a table {existing}"));
         return Some(
             finding
                 .because("A copy never writes into an existing table.")
@@ -66,7 +65,7 @@ fn name_in_use(target: &TargetCluster, intent: &CopyIntent, now: Time) -> Option
     }
     let wait = NAME_REST_SECONDS - (now - target.name_last_seen?).num_seconds();
     (wait > 0).then(|| {
-        Finding::blocker("copy.name_just_dropped", format!("{name} was dropped from {to} less than a minute ago"))
+        Finding::blocker(Code::CopyNameJustDropped, format!("{name} was dropped from {to} less than a minute ago"))
             .because("A table that reuses a name so soon can consume, yet fail to commit.")
             .remedy(format!("Wait {} and plan again, or choose another name.", words::duration(wait.unsigned_abs())))
     })
@@ -77,10 +76,10 @@ fn other_schema(target: &TargetCluster, definition: &Definition, intent: &CopyIn
     let name = intent.target_table();
     let differences = differing_paths(&definition.schema, target.schema.as_ref()?);
     Some(if differences.is_empty() {
-        Finding::note("copy.schema_reused", format!("{to} already has the same schema"))
+        Finding::note(Code::CopySchemaReused, format!("{to} already has the same schema"))
             .because("The copy uses it, and undo leaves it.")
     } else {
-        Finding::blocker("copy.schema_differs", format!("{to} has a different schema called {name}"))
+        Finding::blocker(Code::CopySchemaDiffers, format!("{to} has a different schema called {name}"))
             .because("Overwriting it could break whatever it was made for.")
             .remedy("Choose another name, or delete that schema.")
             .about(differences)
@@ -101,11 +100,11 @@ fn short_tags(target: &TargetCluster, definition: &Definition, to: &str) -> Vec<
             } else {
                 format!("only {}", count(live, &format!("live {noun}")))
             };
-            Finding::blocker("copy.too_few_instances", format!("{to} has {have} tagged {tag}"))
+            Finding::blocker(Code::CopyTooFewInstances, format!("{to} has {have} tagged {tag}"))
                 .because(format!("The table needs {} for its {}.", used.needed, used.purpose))
                 .remedy(format!("Choose another, or tag more {noun}s. Tags on {to}: {}.", words::list(offered.keys())))
         } else if used.role == Role::Server && !down.is_empty() {
-            Finding::warning("copy.servers_down", format!("Not every server tagged {tag} is up on {to}"))
+            Finding::warning(Code::CopyServersDown, format!("Not every server tagged {tag} is up on {to}"))
                 .because("Pinot can assign replicas to a server that is down, and the copy then waits for them.")
                 .remedy("Start those servers, or take the tag off them.")
         } else {
@@ -121,7 +120,7 @@ fn validation(target: &TargetCluster, to: &str) -> Option<Finding> {
         Ok(Validation::Accepted { unrecognised }) if unrecognised.is_empty() => None,
         Ok(Validation::Accepted { unrecognised }) => Some(
             Finding::warning(
-                "copy.unknown_settings",
+                Code::CopyUnknownSettings,
                 format!("{to} does not know {}", count(unrecognised.len(), "setting")),
             )
             .because("Pinot drops settings that it does not know. They are misspelt, or belong to another version.")
@@ -129,7 +128,7 @@ fn validation(target: &TargetCluster, to: &str) -> Option<Finding> {
             .about(unrecognised),
         ),
         Ok(Validation::Rejected(why)) => Some(
-            Finding::blocker("copy.invalid", format!("{to} rejects the config"))
+            Finding::blocker(Code::CopyInvalid, format!("{to} rejects the config"))
                 .because(why)
                 .remedy("Go back to Destination and edit the config."),
         ),
@@ -145,7 +144,7 @@ fn shared_files(source: &SourceTable, target: &TargetCluster, intent: &CopyInten
         return None;
     }
     let unsure = |cause: String| {
-        Finding::warning("copy.deep_store_unknown", "The clusters may share a deep store")
+        Finding::warning(Code::CopyDeepStoreUnknown, "The clusters may share a deep store")
             .because(format!("{cause} {HARM}"))
             .remedy("Make sure that controller.data.dir leads to different storage, or choose another name.")
     };
@@ -160,7 +159,7 @@ fn shared_files(source: &SourceTable, target: &TargetCluster, intent: &CopyInten
         None
     } else if location.contains("://") || old.controller_host == new.controller_host {
         let finding = Finding::blocker(
-            "copy.deep_store_shared",
+            Code::CopyDeepStoreShared,
             format!("Both clusters keep their files in {}", mask_text(location)),
         );
         Some(finding.because(HARM).remedy("Choose another name, or give the target a controller.data.dir of its own."))
@@ -178,7 +177,7 @@ fn unused_mappings(source: &Definition, intent: &CopyIntent) -> Option<Finding> 
     let known = tags::mappable(source);
     let unused: Vec<_> = intent.tags.keys().filter(|tag| !known.iter().any(|used| used.tag == **tag)).collect();
     (!unused.is_empty()).then(|| {
-        Finding::warning(UNUSED_MAPPING, "A tag mapping changes nothing")
+        Finding::warning(Code::CopyUnusedMapping, "A tag mapping changes nothing")
             .because(format!("The source's config does not mention {}.", words::list(&unused)))
             .remedy(format!(
                 "Check its spelling. Tags that can be mapped: {}.",

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::loss::{self, OnlyCopy, SegmentVersions};
 use crate::{
     Time,
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     key::Key,
     model::{Amount, Segment, TableType},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -190,7 +190,7 @@ fn lost_rows(copy: &CopyRecord, stakes: &Stakes, lose_rows: Option<u64>) -> Opti
     let lacking = format!("{table} on {from} lacks {}.", words::list(lost));
     if loss::is_accepted(lost, lose_rows) {
         let chosen = count(lose_rows.unwrap_or(0), "row");
-        let finding = Finding::warning("undo.loses_rows", format!("{headline}, and will be lost"))
+        let finding = Finding::warning(Code::UndoLosesRows, format!("{headline}, and will be lost"))
             .because(if stakes.source_is_gone { format!("{table} no longer exists on {from}.") } else { lacking })
             .remedy(format!("You chose to lose at most {chosen}. The job stops if there are more by then."));
         return Some(finding.about(lost));
@@ -198,16 +198,16 @@ fn lost_rows(copy: &CopyRecord, stakes: &Stakes, lose_rows: Option<u64>) -> Opti
     let is_foreign =
         |part: &OnlyCopy| part.offsets.is_empty() && part.crc.is_some() && !copy.brought.contains(&part.version());
     let (finding, advice) = if stakes.source_is_gone {
-        let finding = Finding::blocker("undo.source_gone", format!("{table} no longer exists on {from}"));
+        let finding = Finding::blocker(Code::UndoSourceGone, format!("{table} no longer exists on {from}"));
         (finding.because(format!("{headline}.")), "Keep the copy, or copy it elsewhere first.")
     } else if lost.iter().any(is_foreign) {
         let cause = format!("Segments were pushed or rebuilt there after the copy. {lacking}");
-        (Finding::blocker("undo.foreign_segments", headline).because(cause), "Push them to the source first.")
+        (Finding::blocker(Code::UndoForeignSegments, headline).because(cause), "Push them to the source first.")
     } else if lost.iter().all(|part| part.is_ahead) {
         let cause = format!("The copy has read further than the source. {lacking}");
-        (Finding::blocker("undo.ahead", headline).because(cause), "Let the source consume them first.")
+        (Finding::blocker(Code::UndoAhead, headline).because(cause), "Let the source consume them first.")
     } else {
-        (Finding::blocker("undo.last_copy", headline).because(lacking), "Keep the copy, or copy it elsewhere first.")
+        (Finding::blocker(Code::UndoLastCopy, headline).because(lacking), "Keep the copy, or copy it elsewhere first.")
     };
     Some(finding.remedy(format!("{advice} {}", loss::how_to_accept(lost, lose_rows))).about(lost))
 }
@@ -225,10 +225,10 @@ fn choose(detail: &mut UndoDetail, checks: &mut Checks, copy: &CopyRecord, targe
         kept.push("the schema".to_owned());
     }
     if detail.drops == Creations::default() {
-        let finding = Finding::blocker("undo.nothing", "There is nothing to undo");
+        let finding = Finding::blocker(Code::UndoNothing, "There is nothing to undo");
         checks.add([finding.because(format!("Nothing that this copy created is on {}.", copy.to))]);
     } else if !kept.is_empty() {
-        let finding = Finding::note("undo.kept", format!("Undo leaves {}", words::list(kept)));
+        let finding = Finding::note(Code::UndoKept, format!("Undo leaves {}", words::list(kept)));
         checks.add([finding.because("This copy did not create it, or it has been changed or put to other use since.")]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::scope::server_tags;
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Instance, Layout, LlcName, Preview},
     picture::{Picture, Segments, Table},
     receipt::Check,
@@ -86,10 +86,11 @@ pub fn unplanned_tags(picture: &Picture, server: &str, planned: &[String]) -> Se
     if tags.is_empty() {
         return Ok(None);
     }
-    let finding = Finding::blocker("rebalance.tags_changed", format!("{server} has tags that the plan does not list"))
-        .because(format!("It has been given {} since the plan was made.", words::list(&tags)))
-        .remedy("Plan the drain again.")
-        .about(tags);
+    let finding =
+        Finding::blocker(Code::RebalanceTagsChanged, format!("{server} has tags that the plan does not list"))
+            .because(format!("It has been given {} since the plan was made.", words::list(&tags)))
+            .remedy("Plan the drain again.")
+            .about(tags);
     Ok(Some(finding))
 }
 

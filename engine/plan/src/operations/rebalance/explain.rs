@@ -3,7 +3,7 @@
 use super::scope::server_tags;
 use crate::{
     checks::moves::TableOutlook,
-    finding::Finding,
+    finding::{Code, Finding},
     model::{
         InstanceState, Options, TableType,
         options::{BOOTSTRAP, CONSUMING, MINIMISE, REASSIGN},
@@ -43,7 +43,7 @@ pub(super) fn result(picture: &Picture, table: &Table, outlook: &TableOutlook, o
     if let Some(Spread { fullest, most, emptiest, fewest }) = spread(picture, table, outlook) {
         let (cause, remedy) = why_uneven(table, options);
         findings.push(
-            Finding::note("rebalance.uneven", "The result is uneven")
+            Finding::note(Code::RebalanceUneven, "The result is uneven")
                 .because(format!(
                     "{fullest} ends with {}, and {emptiest} with {fewest}. {cause}",
                     count(most, "replica")
@@ -67,7 +67,7 @@ fn nothing_moves(picture: &Picture, table: &Table) -> Finding {
     } else {
         format!("To use {}, add the tag {}.", words::list(idle), words::list(&tags))
     };
-    Finding::note("rebalance.nothing", "Nothing would move")
+    Finding::note(Code::RebalanceNothing, "Nothing would move")
         .because(format!("Pinot finds every replica in its place on the servers tagged {}.", words::list(&tags)))
         .remedy(remedy)
 }

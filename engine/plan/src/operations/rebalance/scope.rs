@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{RebalanceIntent, Scope};
 use crate::{
     checks::moves::Outlook,
-    finding::Finding,
+    finding::{Code, Finding},
     model::{find_name, split_table_name},
     picture::{Picture, Table},
     tags,
@@ -67,7 +67,7 @@ pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Ou
         picture.tables.iter().filter(|table| table.segments.is_err() || table.config.is_err()).collect();
     if !unknown.is_empty() && intent.table.is_none() {
         findings.push(
-            Finding::warning("rebalance.tables_unknown", format!("{} cannot be read", count(unknown.len(), "table")))
+            Finding::warning(Code::RebalanceTablesUnknown, format!("{} cannot be read", count(unknown.len(), "table")))
                 .because("Decant cannot tell whether they belong to this job.")
                 .remedy("The overview says what is wrong with them.")
                 .about(unknown.iter().map(|table| &table.name)),
@@ -75,16 +75,16 @@ pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Ou
     }
     match intent.scope() {
         Scope::Drain(server) if outlook.tables.is_empty() && picture.load_of(server).replicas == 0 => findings.push(
-            Finding::note("rebalance.nothing", format!("{server} holds nothing"))
+            Finding::note(Code::RebalanceNothing, format!("{server} holds nothing"))
                 .because("The job only takes its tags off."),
         ),
         Scope::Drain(_) => findings.push(
-            Finding::note("rebalance.estimate", "The placement is an estimate")
+            Finding::note(Code::RebalanceEstimate, "The placement is an estimate")
                 .because("Pinot can preview only saved tags, and it may move other replicas too.")
                 .remedy("The job takes the tags off, then checks each table's real dry run before it moves anything."),
         ),
         Scope::Tenant(tenant) if outlook.adds + outlook.drops == 0 => findings.push(
-            Finding::note("rebalance.nothing", format!("Pinot would move nothing in {tenant}"))
+            Finding::note(Code::RebalanceNothing, format!("Pinot would move nothing in {tenant}"))
                 .remedy("Plan a single table to see why, or turn on bootstrap to place every segment afresh."),
         ),
         _ => {}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys};
 use crate::{
     checks::definitions::conflict,
-    finding::{Checks, Finding, Level},
+    finding::{Checks, Code, Finding, Level},
     model::{
         MINION_TAG, Remedy, TableConfig, Validation, flag, live_with_tag,
         structure::{Column, column, columns},
@@ -47,7 +47,7 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
         checks.check("A minion is live", minion(seen));
         checks.check("The archives can be backed up", backup(seen, detail));
     } else if !detail.saves() && detail.stale.iter().all(|staleness| staleness.count() == Some(0)) {
-        checks.add([Finding::note("refresh.nothing", "There is nothing to save, reload or rebuild")]);
+        checks.add([Finding::note(Code::RefreshNothing, "There is nothing to save, reload or rebuild")]);
     }
     checks
 }
@@ -55,17 +55,17 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
 fn validity(seen: &RefreshSnapshot) -> Option<Finding> {
     let masks = secrets::masked_paths(&seen.wanted.configs_json());
     if !masks.is_empty() {
-        let finding = Finding::blocker("refresh.masked", "A masked value has no saved secret behind it");
+        let finding = Finding::blocker(Code::RefreshMasked, "A masked value has no saved secret behind it");
         return Some(finding.remedy("Type the real value.").about(masks));
     }
     match &seen.validation {
         Ok(Validation::Rejected(why)) | Err(Unread { reason: why, .. }) => {
-            Some(Finding::blocker("refresh.rejected", "Pinot does not accept the change").because(why))
+            Some(Finding::blocker(Code::RefreshRejected, "Pinot does not accept the change").because(why))
         }
         Ok(Validation::Accepted { unrecognised }) if unrecognised.is_empty() => None,
         Ok(Validation::Accepted { unrecognised }) => Some(
             Finding::warning(
-                "refresh.dropped_keys",
+                Code::RefreshDroppedKeys,
                 format!("Pinot will drop {}", count(unrecognised.len(), "setting")),
             )
             .because(format!("It does not know {}.", words::list(unrecognised)))
@@ -84,7 +84,7 @@ fn changed_columns(seen: &RefreshSnapshot, test: fn(Column, Column) -> bool) -> 
 fn shapes(seen: &RefreshSnapshot) -> Option<Finding> {
     let changed = changed_columns(seen, |old, new| old.multi_value != new.multi_value);
     (!changed.is_empty()).then(|| {
-        Finding::blocker("refresh.multi_value", "A column cannot change between one value and a list")
+        Finding::blocker(Code::RefreshMultiValue, "A column cannot change between one value and a list")
             .because(format!("Neither a reload nor a rebuild converts {}.", words::list(&changed)))
             .remedy("Add a new column instead.")
     })
@@ -100,14 +100,14 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
     if !cut.is_empty() {
         let new = if detail.rebuilds() { Finding::blocker } else { Finding::warning };
         findings.push(
-            new("refresh.max_length", format!("A rebuild would cut the stored values of {}", words::list(&cut)))
+            new(Code::RefreshMaxLength, format!("A rebuild would cut the stored values of {}", words::list(&cut)))
                 .because("Its maxLength becomes smaller, and Pinot shortens longer text without an error."),
         );
     }
     let unknown = changes_with(detail, Remedy::Unrecognised);
     if !unknown.is_empty() {
         findings.push(
-            Finding::warning("refresh.unrecognised", format!("Decant does not recognise {}", words::list(&unknown)))
+            Finding::warning(Code::RefreshUnrecognised, format!("Decant does not recognise {}", words::list(&unknown)))
                 .because("It saves that, but cannot say whether existing segments follow."),
         );
     }
@@ -115,13 +115,16 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
     let removed: Vec<&str> = names.filter(|name| column(&seen.wanted.schema, name).is_none()).collect();
     if !removed.is_empty() {
         findings.push(
-            Finding::warning("refresh.column_removed", format!("Queries that use {} will fail", words::list(&removed)))
-                .because("The values of a removed column are lost when a segment is next rebuilt."),
+            Finding::warning(
+                Code::RefreshColumnRemoved,
+                format!("Queries that use {} will fail", words::list(&removed)),
+            )
+            .because("The values of a removed column are lost when a segment is next rebuilt."),
         );
     }
     if shortens_retention(seen) {
         findings.push(
-            Finding::warning("refresh.retention", "Retention becomes shorter")
+            Finding::warning(Code::RefreshRetention, "Retention becomes shorter")
                 .because("Pinot deletes the segments that are then too old, at its next retention run."),
         );
     }
@@ -129,7 +132,7 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
     if !later.is_empty() {
         let title = format!("{} will not reach old segments", count(later.len(), "change"));
         findings.push(
-            Finding::note("refresh.new_segments_only", title)
+            Finding::note(Code::RefreshNewSegmentsOnly, title)
                 .remedy("Ingest the data again if they must have it.")
                 .about(later),
         );
@@ -147,7 +150,7 @@ fn shortens_retention(seen: &RefreshSnapshot) -> bool {
 fn mixed_types(detail: &RefreshDetail) -> Finding {
     let columns: BTreeSet<&String> = detail.conversions.iter().map(|conversion| &conversion.column).collect();
     let title = format!("Queries on {} fail until every segment is converted", words::list(columns));
-    Finding::warning("refresh.mixed_types", title)
+    Finding::warning(Code::RefreshMixedTypes, title)
         .because("Sorting, grouping and selecting break while two types are mixed, so there is no canary.")
         .remedy("Run it at a quiet time.")
 }
@@ -159,7 +162,7 @@ fn replicas(staleness: &Staleness) -> Vec<Finding> {
         let causes = unanswered.iter().map(|(server, why)| format!("{server}: {}", why.trim_end_matches('.')));
         findings.push(
             Finding::warning(
-                "refresh.unanswered",
+                Code::RefreshUnanswered,
                 format!("{} of {table} cannot be judged", count(*unknown, "replica")),
             )
             .because(format!("{}.", words::list(causes)))
@@ -169,7 +172,7 @@ fn replicas(staleness: &Staleness) -> Vec<Finding> {
     if *in_error > 0 {
         let title = format!("{} of {table} {} in error", count(*in_error, "replica"), agree(*in_error, "is", "are"));
         findings.push(
-            Finding::warning("refresh.replica_errors", title)
+            Finding::warning(Code::RefreshReplicaErrors, title)
                 .because("A reload does not repair those.")
                 .remedy("Reset them first, or the job ends unverified.")
                 .about(errors.iter().map(|(segment, server)| format!("{segment} on {server}"))),
@@ -183,26 +186,26 @@ fn obstacles(seen: &RefreshSnapshot, detail: &RefreshDetail, work: &HalfWork, co
     let mut findings = Vec::new();
     if seen.picture.running_rebalance(table).is_some() {
         findings.push(
-            Finding::warning("refresh.rebalancing", format!("{table} is being rebalanced"))
+            Finding::warning(Code::RefreshRebalancing, format!("{table} is being rebalanced"))
                 .because("Replicas that are moving cannot be judged."),
         );
     }
     if detail.saves() && config.tasks().any(|task| task == "RefreshSegmentTask") {
         findings.push(
-            Finding::warning("refresh.scheduled_task", format!("{table} has a RefreshSegmentTask of its own"))
+            Finding::warning(Code::RefreshScheduledTask, format!("{table} has a RefreshSegmentTask of its own"))
                 .because("After any change, its next run overwrites archives with no backup and no check."),
         );
     }
     if work.needed.segments > 0 && flag(&config.0["tableIndexConfig"]["skipSegmentPreprocess"]) {
         findings.push(
-            Finding::blocker("refresh.preprocess_off", format!("Pinot leaves the segments of {table} as they are"))
+            Finding::blocker(Code::RefreshPreprocessOff, format!("Pinot leaves the segments of {table} as they are"))
                 .remedy("Switch tableIndexConfig.skipSegmentPreprocess off."),
         );
     }
     let wants_commit = work.commits || detail.effects.iter().any(|effect| effect.table == *table && effect.commits);
     if wants_commit && config.refuses_forced_commits() {
         let new = if work.commits { Finding::blocker } else { Finding::warning };
-        findings.push(new("refresh.cannot_commit", format!("Pinot will not force a commit of {table}")).because(
+        findings.push(new(Code::RefreshCannotCommit, format!("Pinot will not force a commit of {table}")).because(
             "With partial upsert or out-of-order rules, consuming segments keep the old way until they are full.",
         ));
     }
@@ -221,7 +224,7 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
     if !unstored.is_empty() {
         let title = format!("{} of {table} cannot be rebuilt", count(unstored.len(), "segment"));
         findings.push(
-            Finding::blocker("refresh.no_archive", title)
+            Finding::blocker(Code::RefreshNoArchive, title)
                 .because("A minion needs an archive in the deep store, and Pinot records none.")
                 .remedy("Wait for Pinot to upload them, or reload instead.")
                 .about(&unstored),
@@ -229,7 +232,7 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
     }
     if let Some(filter) = config.row_filter() {
         findings.push(
-            Finding::warning("refresh.filter", format!("A rebuild drops the rows of {table} that match its filter"))
+            Finding::warning(Code::RefreshFilter, format!("A rebuild drops the rows of {table} that match its filter"))
                 .because(format!("It runs {filter} again."))
                 .remedy("The job halts at the first segment whose row count changes."),
         );
@@ -237,7 +240,7 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
     if config.is_upsert() {
         let title = format!("Rebuilt segments of {table} lose their key snapshots");
         findings.push(
-            Finding::warning("refresh.upsert_snapshots", title)
+            Finding::warning(Code::RefreshUpsertSnapshots, title)
                 .because("Servers must scan each again for its keys, which takes time and memory."),
         );
     }
@@ -247,7 +250,7 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
 fn minion(seen: &RefreshSnapshot) -> Option<Finding> {
     let instances: Vec<_> = seen.picture.instances.values().cloned().collect();
     live_with_tag(&instances, MINION_TAG).next().is_none().then(|| {
-        Finding::blocker("refresh.no_minion", "No minion is live")
+        Finding::blocker(Code::RefreshNoMinion, "No minion is live")
             .because(format!("A rebuild runs on a minion with the tag {MINION_TAG}."))
             .remedy("Start one. Indexes and new columns need only a reload.")
     })
@@ -257,7 +260,7 @@ fn backup(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Option<Finding> {
     let overwritten = detail.total(|half| if half.rebuilds { half.processed } else { Default::default() });
     if detail.backup_to.is_none() {
         let segments = count(overwritten.segments, "segment");
-        let finding = Finding::warning("refresh.no_backup", "The archives are not backed up");
+        let finding = Finding::warning(Code::RefreshNoBackup, "The archives are not backed up");
         return Some(
             finding.because(format!("A rebuild overwrites the only archive of {segments}, so it cannot be undone.")),
         );
@@ -271,7 +274,7 @@ fn backup(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Option<Finding> {
     };
     let title = format!("The archives cannot be backed up to {}", seen.backup_to);
     Some(
-        Finding::blocker("refresh.backup_unusable", title)
+        Finding::blocker(Code::RefreshBackupUnusable, title)
             .because(cause)
             .remedy("Choose another directory or object store."),
     )

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{TableConfig, TableType, ValueTest, flag, structure::Column},
     words::{agree, count},
 };
@@ -122,26 +122,29 @@ impl Conversion {
         };
         Some(match (self.safety, self.misfits, &self.problem) {
             (Safety::Safe, ..) => return None,
-            (.., Some(problem)) => refuse("refresh.type_untested", &format!("Its values cannot be tested. {problem}")),
-            (Safety::Dependent, None, _) => {
-                refuse("refresh.type_untested", "No query can prove that its values convert.")
+            (.., Some(problem)) => {
+                refuse(Code::RefreshTypeUntested, &format!("Its values cannot be tested. {problem}"))
             }
-            (Safety::Dependent, Some(1..), _) => refuse("refresh.type_misfits", &format!("{}.", self.verdict())),
+            (Safety::Dependent, None, _) => {
+                refuse(Code::RefreshTypeUntested, "No query can prove that its values convert.")
+            }
+            (Safety::Dependent, Some(1..), _) => refuse(Code::RefreshTypeMisfits, &format!("{}.", self.verdict())),
             (Safety::Dependent, ..) if kind == TableType::Realtime => refuse(
-                "refresh.type_stream",
+                Code::RefreshTypeStream,
                 "A consumer silently drops each new row that does not convert, and future rows cannot be tested.",
             ),
-            (Safety::Dependent, ..) if flag(&config.0["ingestionConfig"]["continueOnError"]) => {
-                refuse("refresh.type_defaults", "With continueOnError, a value that fails is replaced by the default.")
-                    .remedy("Switch ingestionConfig.continueOnError off first.")
-            }
+            (Safety::Dependent, ..) if flag(&config.0["ingestionConfig"]["continueOnError"]) => refuse(
+                Code::RefreshTypeDefaults,
+                "With continueOnError, a value that fails is replaced by the default.",
+            )
+            .remedy("Switch ingestionConfig.continueOnError off first."),
             (Safety::Dependent, ..) => return None,
             (Safety::Lossy, ..) if self.loses_data() => {
-                Finding::warning("refresh.type_lossy", format!("{column} loses precision, range or length as {to}"))
+                Finding::warning(Code::RefreshTypeLossy, format!("{column} loses precision, range or length as {to}"))
                     .because(format!("{}, and Pinot changes such values without an error.", self.verdict()))
                     .remedy(instead)
             }
-            (Safety::Lossy, ..) => Finding::warning("refresh.type_narrower", format!("{to} holds less than {from}"))
+            (Safety::Lossy, ..) => Finding::warning(Code::RefreshTypeNarrower, format!("{to} holds less than {from}"))
                 .because(format!(
                     "Every stored value of {column} fits. A later one that does not is silently changed."
                 )),

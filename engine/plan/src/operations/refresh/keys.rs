@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Conversion;
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Definition, TableConfig, flag, structure::items},
     words,
 };
@@ -37,7 +37,7 @@ pub(super) fn finding(live: &Definition, wanted: &Definition, conversions: &[Con
     if changed.is_empty() {
         return None;
     }
-    let finding = Finding::blocker("refresh.upsert_key", "The rules of upsert or dedup would change")
+    let finding = Finding::blocker(Code::RefreshUpsertKey, "The rules of upsert or dedup would change")
         .because(format!(
             "With a change of {}, servers would match old and new rows by different rules, and answers would be wrong.",
             words::list(&changed)

@@ -11,7 +11,7 @@ use super::{
     save_step,
 };
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     key::Key,
     model::{Amount, Definition, DefinitionDiff, structure::ROLES},
     picture::Segments,
@@ -118,7 +118,7 @@ fn steps(detail: &RestoreDetail) -> Vec<Step> {
 /// A blocker unless the backup has every archive that is to be put back.
 pub fn gaps(seen: &RestoreSnapshot) -> Option<Finding> {
     let backup = seen.refresh.backup_to.as_deref().unwrap_or_default();
-    let unusable = Finding::blocker("restore.incomplete", format!("The backup in {backup} cannot be used"));
+    let unusable = Finding::blocker(Code::RestoreIncomplete, format!("The backup in {backup} cannot be used"));
     match &seen.missing {
         Ok(missing) if missing.is_empty() => None,
         Ok(missing) => Some(unusable.because(format!("It lacks {}.", count(missing.len(), "archive"))).about(missing)),
@@ -128,13 +128,13 @@ pub fn gaps(seen: &RestoreSnapshot) -> Option<Finding> {
 
 fn outcome(detail: &RestoreDetail) -> Finding {
     if !detail.diff.is_empty() {
-        Finding::warning("restore.types", "Data types change back")
+        Finding::warning(Code::RestoreTypes, "Data types change back")
             .because("Segments that were made since have the newer type, and queries on such a column fail.")
             .remedy("If the table's Refresh page lists any afterwards, refresh it.")
     } else if detail.amount.segments == 0 {
-        Finding::blocker("restore.nothing", "No archive of this backup is replaced now")
+        Finding::blocker(Code::RestoreNothing, "No archive of this backup is replaced now")
     } else {
-        Finding::note("restore.config_stays", "The config and the schema stay as they are")
+        Finding::note(Code::RestoreConfigStays, "The config and the schema stay as they are")
             .because("Another rebuild would have the same result.")
             .remedy("The table's Versions page can go back to an earlier one.")
     }

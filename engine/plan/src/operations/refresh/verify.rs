@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{RefreshDetail, pace::Rebuild};
 use crate::{
-    finding::Finding,
+    finding::{Code, Finding},
     model::{Definition, DefinitionDiff, Remedy, RowCounts, Shape, Wanted},
     picture::{StaleGroup, Staleness},
     receipt::{Check, Outcome},
@@ -25,7 +25,7 @@ pub fn unreviewed_definition(table: &str, diff: &DefinitionDiff, live: &Definiti
     if paths.is_empty() {
         return None;
     }
-    let finding = Finding::blocker("refresh.definition_changed", format!("{table} is no longer as it was reviewed"))
+    let finding = Finding::blocker(Code::RefreshDefinitionChanged, format!("{table} is no longer as it was reviewed"))
         .because(format!("A rebuild would overwrite archives with another {}.", words::list(&paths)))
         .remedy("Cancel this job, and plan again.");
     Some(finding.about(&paths))

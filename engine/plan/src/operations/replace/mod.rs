@@ -14,7 +14,7 @@ pub use self::{
 };
 use crate::{
     checks::instances::{TablesOn, stop::StopReport},
-    finding::{Finding, Level},
+    finding::{Code, Finding, Level},
     key::Key,
     model::{Amount, DataDirectories, TableConfig, predownload::Predownload},
     picture::Picture,
@@ -123,7 +123,7 @@ pub fn plan(seen: &ReplaceSnapshot, intent: &ReplaceIntent) -> Planned<ReplaceDe
     let acceptable = |finding: &Finding| Finding { level: finding.level.max(Level::Warning), ..finding.clone() };
     review.checks.check("Every segment keeps a serving replica", seen.stop.findings.iter().map(acceptable));
     if seen.session.is_none() {
-        review.checks.add([Finding::note("replace.dead", format!("{server} is dead already"))
+        review.checks.add([Finding::note(Code::ReplaceDead, format!("{server} is dead already"))
             .because("Its tables stay a replica short until the new one is ready, with or without a predownload.")]);
     }
     let detail = ReplaceDetail {

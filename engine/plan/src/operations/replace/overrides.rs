@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{checks::instances::stop::ONLY_COPY, finding::Finding, key::Key, words::count};
+use crate::{
+    finding::{Code, Finding},
+    key::Key,
+    words::count,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,7 +39,7 @@ impl Overrides {
     pub fn leave_open(self, dangers: Vec<Finding>) -> Vec<Finding> {
         let mut open = Vec::new();
         for danger in dangers {
-            if danger.code == ONLY_COPY {
+            if danger.is(Code::StopOnlyCopy) {
                 if danger.subject_count > self.only_copies {
                     let label = format!("Go on, and lose up to {}", count(danger.subject_count, "segment"));
                     open.push(danger.offering(ReplaceRemedy::AcceptOnlyCopy, label));

@@ -2,7 +2,8 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    checks::instances::stop::{ONLY_COPY, Witness, judge},
+    checks::instances::stop::{Witness, judge},
+    finding::Code,
     picture::{
         Update,
         tests::{Cluster, at},
@@ -50,7 +51,7 @@ fn a_table_that_may_be_on_the_server_is_locked_too() {
 
 #[test]
 fn an_override_covers_only_as_many_lost_segments_as_it_named() {
-    let danger = |segments| Finding::blocker(ONLY_COPY, "").about(0..segments);
+    let danger = |segments| Finding::blocker(Code::StopOnlyCopy, "").about(0..segments);
     let open =
         |segments, accepted| Overrides { skip_check: true, only_copies: accepted }.leave_open(vec![danger(segments)]);
     assert_eq!(open(2, 2), []);

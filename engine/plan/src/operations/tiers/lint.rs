@@ -2,13 +2,12 @@
 
 use super::{Policy, Selector, Summary, Tier};
 use crate::{
-    checks::moves::MISSES_SEGMENTS,
-    finding::Finding,
+    finding::{Code, Finding},
     words::{self, bytes, count, duration},
 };
 
 pub fn invalid(problem: String) -> Finding {
-    Finding::blocker("tiers.invalid", "The policy is not complete").because(problem)
+    Finding::blocker(Code::TiersInvalid, "The policy is not complete").because(problem)
 }
 
 pub fn lint(summary: &Summary, policy: &Policy) -> Vec<Finding> {
@@ -32,7 +31,7 @@ pub(super) fn moved_directories<'a>(saved: &'a Policy, wanted: &'a Policy) -> im
     };
     wanted.tiers.iter().filter(had_another).map(|tier| {
         Finding::blocker(
-            "tiers.directory_changed",
+            Code::TiersDirectoryChanged,
             format!("{} cannot change its directory and keep its name", tier.name),
         )
         .because("Servers would go on reporting the tier, whichever directory its replicas are in.")
@@ -44,9 +43,12 @@ pub(super) fn moved_directories<'a>(saved: &'a Policy, wanted: &'a Policy) -> im
 pub(super) fn one_replica(table: &str, summary: &Summary, policy: &Policy) -> Option<Finding> {
     let mut tags = policy.tiers.iter().map(|tier| &tier.tag).chain([&summary.home_tag]);
     tags.any(|tag| summary.servers_with(tag) > 1).then(|| {
-        Finding::warning(MISSES_SEGMENTS, format!("Queries on {table} will miss any segment that changes server"))
-            .because("It has one replica, and Pinot may even out the servers of a tier.")
-            .remedy("Raise its replication first to avoid that.")
+        Finding::warning(
+            Code::RebalanceDowntime,
+            format!("Queries on {table} will miss any segment that changes server"),
+        )
+        .because("It has one replica, and Pinot may even out the servers of a tier.")
+        .remedy("Raise its replication first to avoid that.")
     })
 }
 
@@ -57,7 +59,7 @@ fn span(millis: i64) -> String {
 fn keyed(summary: &Summary, policy: &Policy) -> Option<Finding> {
     policy.tiers.first()?;
     if summary.upsert {
-        let finding = Finding::blocker("tiers.upsert", "An upsert table cannot have tiers");
+        let finding = Finding::blocker(Code::TiersUpsert, "An upsert table cannot have tiers");
         return Some(
             finding.because("All segments of a partition must stay on the same servers.").remedy("Remove the tiers."),
         );
@@ -66,7 +68,7 @@ fn keyed(summary: &Summary, policy: &Policy) -> Option<Finding> {
     let too_soon =
         policy.tiers.iter().find(|tier| remembered == 0 || tier.age().is_none_or(|age| age <= remembered))?;
     let finding = Finding::blocker(
-        "tiers.dedup",
+        Code::TiersDedup,
         format!("{} would take segments whose keys the table still needs", too_soon.name),
     );
     Some(match remembered {
@@ -86,7 +88,7 @@ fn servers(summary: &Summary, tier: &Tier) -> Option<Finding> {
         } else {
             format!("Only {} {}", count(all, "server"), words::agree(all, "has", "have"))
         };
-        let finding = Finding::blocker("tiers.too_few_servers", format!("{have} the tag {}", tier.tag));
+        let finding = Finding::blocker(Code::TiersTooFewServers, format!("{have} the tag {}", tier.tag));
         return Some(
             finding
                 .because(format!("{} needs {}, one for each replica.", tier.name, summary.replication))
@@ -94,7 +96,7 @@ fn servers(summary: &Summary, tier: &Tier) -> Option<Finding> {
         );
     }
     (live < all).then(|| {
-        Finding::warning("tiers.servers_down", format!("Not every server tagged {} is up", tier.tag))
+        Finding::warning(Code::TiersServersDown, format!("Not every server tagged {} is up", tier.tag))
             .because("Pinot assigns replicas to those too, and the job stops before it does.")
             .remedy("Start them, or take the tag off them.")
     })
@@ -120,7 +122,7 @@ fn unreachable(summary: &Summary, earlier: &[Tier], tier: &Tier) -> Option<Findi
         _ => return None,
     };
     Some(
-        Finding::warning("tiers.unreachable", format!("No segment can reach {}", tier.name))
+        Finding::warning(Code::TiersUnreachable, format!("No segment can reach {}", tier.name))
             .because(cause)
             .remedy(remedy),
     )
@@ -145,7 +147,7 @@ fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
         (0, 0) => None,
         (0, unknown) => Some(
             Finding::warning(
-                "tiers.directory_unknown",
+                Code::TiersDirectoryUnknown,
                 format!("It is unknown whether {} can use the directory of {}", count(unknown, "server"), tier.name),
             )
             .because("Decant cannot read their settings.")
@@ -153,7 +155,7 @@ fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
         ),
         (unable, _) => Some(
             Finding::blocker(
-                "tiers.directory_unsupported",
+                Code::TiersDirectoryUnsupported,
                 format!("{} would ignore the directory of {}", count(unable, "server"), tier.name),
             )
             .because("They keep every segment in the default directory.")
@@ -170,7 +172,7 @@ fn unlisted(summary: &Summary, tier: &Tier) -> Option<Finding> {
         .collect();
     (summary.itemised && !missing.is_empty()).then(|| {
         Finding::note(
-            "tiers.unknown_segments",
+            Code::TiersUnknownSegments,
             format!("{} lists {} that the table lacks", tier.name, count(missing.len(), "segment")),
         )
         .because(format!("No finished segment is called {}.", words::list(missing)))
@@ -183,13 +185,16 @@ fn undated(summary: &Summary, policy: &Policy) -> Option<Finding> {
     let segments = undated.iter().map(|cohort| cohort.segments).sum::<u64>();
     if segments == 0 {
         return (summary.unread > 0).then(|| {
-            Finding::warning("tiers.unread", format!("The records of {} are unknown", count(summary.unread, "segment")))
-                .because("These figures leave them out.")
+            Finding::warning(
+                Code::TiersUnread,
+                format!("The records of {} are unknown", count(summary.unread, "segment")),
+            )
+            .because("These figures leave them out.")
         });
     }
     Some(
         Finding::blocker(
-            "tiers.no_end_time",
+            Code::TiersNoEndTime,
             format!("{} {} no end time", count(segments, "segment"), words::agree(segments, "has", "have")),
         )
         .because("A time tier then makes Pinot fail every move of the whole table.")
@@ -203,7 +208,7 @@ fn overflow(summary: &Summary, policy: &Policy) -> Option<Finding> {
     let (volume, capacity) =
         volumes.iter().find_map(|volume| Some((volume, volume.capacity.filter(|room| volume.bytes > *room)?)))?;
     Some(
-        Finding::warning("tiers.overflow", format!("{} would overflow", volume.label))
+        Finding::warning(Code::TiersOverflow, format!("{} would overflow", volume.label))
             .because(format!(
                 "It would hold about {} of this table, and has room for {}.",
                 bytes(volume.bytes),

@@ -10,12 +10,13 @@ pub mod verify;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use audit::{Audit, Auditor, Fit, Misfit, TierStanding};
-pub use forecast::{MAX_DAYS, Portion, Volume};
-pub use policy::{Overrides, Policy, Selector, Tier};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+pub use audit::{Audit, Auditor, Fit, Misfit, TierStanding};
+pub use forecast::{MAX_DAYS, Portion, Volume};
+pub use policy::{Overrides, Policy, Selector, Tier};
 pub use summary::{Cohort, DAY, ServerGroup, Summary};
 
 use crate::{
@@ -25,7 +26,7 @@ use crate::{
         moves::{self, Outlook},
     },
     diff::DocumentDiff,
-    finding::{Finding, Level},
+    finding::{Code, Finding, Level},
     key::Key,
     merge::{Merged, merge},
     model::{Options, ServerFacts, TableConfig, Validation, options, split_table_name, structure::items},
@@ -165,9 +166,9 @@ pub fn plan(seen: &TiersSnapshot, intent: &TiersIntent, now: Time) -> Planned<Ti
     if let Err(blocker) = foresee(&mut plan.detail, &mut found, seen, intent, &wanted, now) {
         found.push(*blocker);
     }
-    if found.iter().any(|finding| finding.level == Level::Blocker && finding.code != "tiers.rejected") {
+    if found.iter().any(|finding| finding.level == Level::Blocker && !finding.is(Code::TiersRejected)) {
         // Pinot would only repeat it, less clearly.
-        found.retain(|finding| finding.code != "tiers.rejected");
+        found.retain(|finding| !finding.is(Code::TiersRejected));
     }
     found.extend(relocator(&seen.relocator).filter(|_| wanted.0["tierConfigs"].get(0).is_some()));
     plan.review.checks = moves::reviewed(found, !plan.detail.outlook.tables.is_empty());
@@ -211,7 +212,7 @@ fn foresee(
         let disks = servers.iter().filter_map(|(id, facts)| Some((id.clone(), facts.disk?))).collect();
         detail.outlook = Outlook::of(picture, Vec::from_iter(outlook), &disks);
         found.extend(findings.into_iter().chain(moves::check_disks(&detail.outlook, &detail.options)));
-        if summary.replication == 1 && found.iter().all(|finding| finding.code != moves::MISSES_SEGMENTS) {
+        if summary.replication == 1 && found.iter().all(|finding| !finding.is(Code::RebalanceDowntime)) {
             found.extend(lint::one_replica(&table.name, &summary, &policy));
         }
     }
@@ -220,7 +221,7 @@ fn foresee(
 
 fn config_findings(seen: &TiersSnapshot, wanted: &TableConfig, diff: &DocumentDiff) -> Vec<Finding> {
     let masks = secrets::masked_paths(&wanted.0);
-    let rejected = |why: &str| Finding::blocker("tiers.rejected", "Pinot does not accept the config").because(why);
+    let rejected = |why: &str| Finding::blocker(Code::TiersRejected, "Pinot does not accept the config").because(why);
     let validity = match &seen.validation {
         _ if diff.changes.is_empty() => None,
         _ if !masks.is_empty() => Some(lint::invalid(format!(
@@ -231,7 +232,7 @@ fn config_findings(seen: &TiersSnapshot, wanted: &TableConfig, diff: &DocumentDi
         Ok(Validation::Rejected(why)) | Err(Unread { reason: why, .. }) => Some(rejected(why)),
     };
     let overrides = diff.changes.iter().any(|change| change.path.contains("tierOverwrites")).then(|| {
-        Finding::note("tiers.overrides", "Index overrides apply when a replica is next loaded").because(
+        Finding::note(Code::TiersOverrides, "Index overrides apply when a replica is next loaded").because(
             "A replica that changes neither its server nor its directory keeps its indexes until it is reloaded.",
         )
     });
@@ -245,7 +246,7 @@ pub fn relocator(period: &Seen<Option<i64>>) -> Option<Finding> {
         Err(_) => "Its setting cannot be read. By default it runs every hour".to_owned(),
     };
     Some(
-        Finding::note("tiers.relocator", "Pinot's own relocator moves segments at any time")
+        Finding::note(Code::TiersRelocator, "Pinot's own relocator moves segments at any time")
             .because(format!("{often}, and knows nothing of maintenance windows."))
             .remedy(
                 "To leave the moves to Decant, set controller.segment.relocator.frequencyPeriod=0s on the controllers.",

@@ -1,5 +1,10 @@
 //! What a planner wants the reviewer to know.
 
+mod catalogue;
+#[cfg(test)]
+mod manual;
+
+pub use catalogue::Code;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +35,7 @@ impl Level {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// Stable, for scripts and the manual.
+    /// Stable, for scripts and the manual. It is text, so that a code from another release can be read.
     pub code: String,
     pub level: Level,
     pub title: String,
@@ -54,26 +59,25 @@ pub struct Action {
 }
 
 impl Finding {
-    pub fn blocker(code: &str, title: impl Into<String>) -> Self {
+    pub fn blocker(code: Code, title: impl Into<String>) -> Self {
         Self::new(Level::Blocker, code, title.into())
     }
 
-    pub fn warning(code: &str, title: impl Into<String>) -> Self {
+    pub fn warning(code: Code, title: impl Into<String>) -> Self {
         Self::new(Level::Warning, code, title.into())
     }
 
-    pub fn note(code: &str, title: impl Into<String>) -> Self {
+    pub fn note(code: Code, title: impl Into<String>) -> Self {
         Self::new(Level::Note, code, title.into())
     }
 
-    fn new(level: Level, code: &str, title: String) -> Self {
-        let (cause, remedy) = Default::default();
+    fn new(level: Level, code: Code, title: String) -> Self {
         Self {
-            code: code.to_owned(),
+            code: code.as_str().to_owned(),
             level,
             title,
-            cause,
-            remedy,
+            cause: String::new(),
+            remedy: String::new(),
             subjects: Vec::new(),
             subject_count: 0,
             since: None,
@@ -84,14 +88,18 @@ impl Finding {
     /// The blocker for a cluster that could not be read.
     pub fn unreadable(cluster: &str, unread: &Unread) -> Self {
         if unread.refused {
-            Self::blocker("cluster.refused", format!("{cluster} refuses Decant's credentials"))
+            Self::blocker(Code::ClusterRefused, format!("{cluster} refuses Decant's credentials"))
                 .because(&unread.reason)
                 .remedy(format!("Give {cluster} an account with the rights for this, under Clusters."))
         } else {
-            Self::blocker("cluster.unreachable", format!("{cluster} cannot be read"))
+            Self::blocker(Code::ClusterUnreachable, format!("{cluster} cannot be read"))
                 .because(&unread.reason)
                 .remedy("Check the controller and its address under Clusters, then plan again.")
         }
+    }
+
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.as_str()
     }
 
     pub fn because(self, cause: impl Into<String>) -> Self {

@@ -1,0 +1,278 @@
+//! Every finding that Decant can make. Scripts rely on the codes, so a released one never changes.
+//!
+//! `docs/findings.md` is written from this file: run the unit tests with `DECANT_WRITE=1` after an edit.
+
+/// Makes the enum, and for the manual the same entries as data.
+macro_rules! catalogue {
+    ($($title:literal $(, $intro:literal)? {
+        $($effect:ident $($name:ident = $code:literal),+ : $meaning:literal;)+
+    })+) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Code {
+            $($($(#[doc = $meaning] $name,)+)+)+
+        }
+
+        impl Code {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $($($(Self::$name => $code,)+)+)+
+                }
+            }
+        }
+
+        #[cfg(test)]
+        pub(super) const SECTIONS: &[super::manual::Section] = &[$(super::manual::Section {
+            title: $title,
+            intro: concat!($($intro)?),
+            rows: &[$((super::manual::Effect::$effect, &[$($code),+], $meaning)),+],
+        }),+];
+    };
+}
+
+catalogue! {
+    "Any operation" {
+        Blocker ClusterUnreachable = "cluster.unreachable": "No controller answers";
+        Blocker ClusterRefused = "cluster.refused": "The credentials are wrong, or lack the rights";
+        Blocker ClusterReadOnly = "cluster.read_only":
+            "The plan would write to a [read-only](clusters.md#modes) cluster";
+    }
+
+    "Copy" {
+        Blocker CopyNoSource = "copy.no_source": "The source has no such table";
+        Blocker CopyNameExists = "copy.name_exists": "The target has a table of that name";
+        Blocker CopyNameJustDropped = "copy.name_just_dropped":
+            "Decant saw that name on the target within the last minute. A table that reuses it so soon may fail to \
+             commit";
+        Blocker CopySchemaDiffers = "copy.schema_differs": "The target has a different schema of that name";
+        Blocker CopyTooFewInstances = "copy.too_few_instances":
+            "A tenant or tag has no live instances, or fewer than the replicas";
+        Blocker CopyInvalid = "copy.invalid": "The target's validation rejects the config";
+        Blocker CopyBadEdit = "copy.bad_edit": "The edited config no longer fits the source's";
+        Blocker CopyDeepStoreShared = "copy.deep_store_shared": "Both tables would keep their files in one place";
+        Blocker CopyUnsupported = "copy.unsupported": "The table reads a stream other than Kafka";
+        Blocker CopyEncrypted = "copy.encrypted": "The archives are encrypted";
+        Blocker CopyNoFile = "copy.no_file": "Neither the deep store nor a server has a segment's file";
+        Blocker CopyOffsetGap = "copy.offset_gap": "The source's offsets have a gap or an overlap";
+        Blocker CopyNoWatermark = "copy.no_watermark": "The source's offsets are missing, or are not numbers";
+        Blocker CopyNoStream = "copy.no_stream": "An offline table has no watermarks to start from";
+        Blocker CopyWatermarkExpired = "copy.watermark_expired":
+            "Kafka does not hold the offset at which a partition would start. A job can find this too";
+        Blocker CopyOtherTopic = "copy.other_topic", CopyOtherKafka = "copy.other_kafka":
+            "The target would read another topic, or a Kafka that has other offsets";
+        Blocker CopyStartIncomplete = "copy.start_incomplete":
+            "The start positions do not name exactly the source's partitions";
+        Blocker CopyCannotCommitSource = "copy.cannot_commit_source":
+            "A forced commit could make the source's replicas differ";
+        Blocker CopyRangeUnfit = "copy.range_unfit":
+            "The time range is empty, has an end although the table consumes, or meets segments with no time";
+        Stalls CopyCannotCommit = "copy.cannot_commit": "A table consumes, but does not commit";
+        Warning CopyOtherBrokers = "copy.other_brokers":
+            "The target reaches Kafka at another address or through a variable, and Decant cannot compare the two";
+        Warning CopyOwnStart = "copy.own_start": "Decant cannot check your start positions against the source's data";
+        Blocker CopyTableGone = "copy.table_gone":
+            "The table that a running copy, top-up or deepening works on has been dropped";
+        Blocker CopyWouldLoseRows = "copy.would_lose_rows":
+            "A running copy or top-up would delete or overwrite rows that only the target has";
+        Warning CopyTimeRange = "copy.time_range": "The range leaves segments out";
+        Warning CopyShallow = "copy.shallow": "The copy will depend on the source's files";
+        Warning CopyPassesThrough = "copy.passes_through": "Some archives cannot be pulled or referred to";
+        Warning CopyDeepStoreUnknown = "copy.deep_store_unknown": "Decant cannot tell whether the deep store is shared";
+        Warning CopyRightsUnknown = "copy.rights_unknown": "The target does not say whether Decant may write";
+        Warning CopyServersDown = "copy.servers_down": "A server with the tag is dead or disabled";
+        Warning CopyFileUnknown = "copy.file_unknown": "Some files could not be confirmed";
+        Warning CopyRetention = "copy.retention": "The target's retention would purge copied segments";
+        Warning CopySchedulesOff = "copy.schedules_off": "Minion task schedules stay off on the target";
+        Warning CopyHistoryLeftOut = "copy.history_left_out": "The copy starts at the watermarks";
+        Warning CopyConsumesAfresh = "copy.consumes_afresh":
+            "A copy of the definition starts consuming by its own config";
+        Warning CopyUnknownSettings = "copy.unknown_settings": "The target does not know some settings, and drops them";
+        Warning CopyUnusedMapping = "copy.unused_mapping": "A mapped tag is not in the config";
+        Note CopySchemaReused = "copy.schema_reused": "The target has the same schema already";
+        Note CopyFromServers = "copy.from_servers": "Some files come from servers, whose admin ports Decant must reach";
+        Note CopyPulled = "copy.pulled": "The target's controller must be able to read the source's files";
+        Note CopyKafkaUnreachable = "copy.kafka_unreachable":
+            "Kafka cannot be asked, so only the job can find an expired watermark";
+        Note CopyPauseFlag = "copy.pause_flag":
+            "Decant needs the right to write ZooKeeper through the target's controller";
+        Note CopySourcePaused = "copy.source_paused": "The copy will consume, although the source does not";
+    }
+
+    "Top-up and deepening" {
+        Blocker FollowUpNoCopy = "follow_up.no_copy": "The table that the copy created is gone";
+        Blocker TopUpNotOffline = "top_up.not_offline": "There is no offline half to top up";
+        Blocker TopUpForeignSegments = "top_up.foreign_segments": "Segments were pushed or rebuilt on the target";
+        Blocker TopUpLastCopy = "top_up.last_copy": "Segments that exist only on the copy would be removed or replaced";
+        Blocker DeepenNotShallow = "deepen.not_shallow": "The copy has its own files already";
+        Warning TopUpLosesRows = "top_up.loses_rows": "Their rows are lost, as you chose with `--lose-rows`";
+        Warning TopUpRemoves = "top_up.removes": "Segments that the source has lost are removed from the copy";
+        Warning TopUpSchemaDiffers = "top_up.schema_differs": "The two schemas differ";
+        Note TopUpNothing = "top_up.nothing": "Nothing has changed";
+    }
+
+    "Undo" {
+        Blocker UndoSourceGone = "undo.source_gone": "The source table no longer exists";
+        Blocker UndoForeignSegments = "undo.foreign_segments":
+            "Segments that the source lacks have been pushed into the copy, or rebuilt there";
+        Blocker UndoLastCopy = "undo.last_copy": "The source has lost or changed rows that the copy has";
+        Blocker UndoAhead = "undo.ahead": "The copy has consumed rows that the source has not";
+        Blocker CopyFilesInUse = "copy.files_in_use":
+            "A shallow copy depends on files that an undo, a top-up or a copy would delete or overwrite";
+        Blocker UndoNothing = "undo.nothing": "Nothing that the copy created is left";
+        Warning UndoLosesRows = "undo.loses_rows":
+            "Rows that exist only on the copy are lost, as you chose with `--lose-rows`";
+        Note UndoKept = "undo.kept": "Something stays, because the copy did not create it or it has changed since";
+    }
+
+    "Rebalance" {
+        Blocker RebalanceRunning = "rebalance.running": "Pinot is rebalancing the table already";
+        Blocker RebalanceUnknown = "rebalance.unknown": "The table's state or its dry run cannot be read";
+        Blocker RebalanceRefused = "rebalance.refused":
+            "There is no placement, mostly because a tag has too few servers";
+        Blocker RebalanceReceiverDown = "rebalance.receiver_down":
+            "A server that would receive replicas is dead, disabled or restarting";
+        Blocker RebalanceDonorDown = "rebalance.donor_down":
+            "A dead or disabled server holds moving segments, and Pinot would wait for it. Downtime mode does not \
+             wait for a dead one";
+        Blocker RebalanceFloor = "rebalance.floor": "`minAvailableReplicas` leaves no replica free to move";
+        Blocker RebalanceDisabled = "rebalance.disabled": "A disabled table can move only with downtime";
+        Blocker RebalanceNoFile = "rebalance.no_file":
+            "A segment with no deep-store copy could lose every serving replica at once";
+        Blocker RebalanceDiskFull = "rebalance.disk_full": "A disk would pass its limit, by default 90%";
+        Blocker RebalanceSplitPartition = "rebalance.split_partition":
+            "An upsert or dedup partition would lie on different servers";
+        Halts RebalanceTagsChanged = "rebalance.tags_changed":
+            "The server to be drained has been given a tag since the plan";
+        Warning RebalanceDowntime = "rebalance.downtime":
+            "Queries will miss segments, as with any table of one replica";
+        Warning RebalanceUnhealthy = "rebalance.unhealthy": "Replicas are in error, or stay on a server that is down";
+        Warning RebalanceDiskTight = "rebalance.disk_tight": "By Pinot's pre-check, a disk could overfill on the way";
+        Warning RebalanceBestEfforts = "rebalance.best_efforts": "The replica floor may not hold";
+        Warning RebalanceTablesUnknown = "rebalance.tables_unknown": "Tables that may belong to the job cannot be read";
+        Note RebalanceNothing = "rebalance.nothing", RebalanceUneven = "rebalance.uneven":
+            "Why the result is empty or uneven, and the setting that would change it";
+        Note RebalancePrecheck = "rebalance.precheck": "Another of Pinot's pre-checks fails";
+        Note RebalanceDiskUnknown = "rebalance.disk_unknown": "The room on some receivers is unknown";
+        Note RebalanceEstimate = "rebalance.estimate": "Pinot cannot preview this placement";
+        Note RebalanceRetries = "rebalance.retries": "Pinot may start the job again by itself";
+    }
+
+    "Stalls",
+    "A job that moves replicas names why it stands still. The words in italics are buttons, and `decant jobs ID \
+     --remedy ACTION` does the same." {
+        Stalls StallFrozen = "stall.frozen":
+            "A server's admin port is silent, while others answer. The job goes on after the thaw";
+        Stalls StallDead = "stall.dead":
+            "A server has left ZooKeeper, or its admin port refuses. Start it, or cancel and drain it in downtime \
+             mode";
+        Stalls StallUnresponsive = "stall.unresponsive":
+            "A server has not read Helix's messages for 10 s. A frozen or dead one has this name when Decant \
+             cannot reach admin ports";
+        Stalls StallDisabled = "stall.disabled": "A server's config says that it is disabled: *Enable it*";
+        Stalls StallIdle = "stall.idle": "A server has been sent nothing for 10 s: *Wake Helix*";
+        Stalls StallMissingFile = "stall.missing_file", StallError = "stall.error":
+            "A replica is in error, without or with its file in the deep store. Fix that, then *Reset and go on*";
+        Stalls StallController = "stall.controller":
+            "The heartbeat of Pinot's job has stopped: *Run again*. If every replica is at its target already, \
+             Decant closes Pinot's job itself";
+        Stalls StallUnknown = "stall.unknown":
+            "Decant cannot read the cluster, and keeps trying within the job's limit";
+    }
+
+    "Tiers",
+    "A plan can also have the findings of a rebalance." {
+        Blocker TiersInvalid = "tiers.invalid", TiersRejected = "tiers.rejected":
+            "The policy is incomplete, or Pinot's validation rejects the config";
+        Blocker TiersUpsert = "tiers.upsert": "An upsert table cannot have tiers";
+        Blocker TiersDedup = "tiers.dedup": "A tier would take segments whose keys a dedup table still needs";
+        Blocker TiersTooFewServers = "tiers.too_few_servers": "A tag has no servers, or fewer than the replicas";
+        Blocker TiersNoEndTime = "tiers.no_end_time": "A segment has no end time, so Pinot would fail every move";
+        Blocker TiersDirectoryUnsupported = "tiers.directory_unsupported": "Servers would ignore a tier's directory";
+        Blocker TiersDirectoryChanged = "tiers.directory_changed":
+            "A tier changes its directory but not its name, so no server would report the move";
+        Warning TiersDirectoryUnknown = "tiers.directory_unknown": "The servers' directory settings cannot be read";
+        Warning TiersServersDown = "tiers.servers_down": "A server with the tag is dead or disabled";
+        Warning TiersUnreachable = "tiers.unreachable": "Retention or another tier takes all of a tier's segments";
+        Warning TiersOverflow = "tiers.overflow": "A server's disk would overflow";
+        Warning TiersUnread = "tiers.unread": "Some segments' records are unknown";
+        Note TiersUnknownSegments = "tiers.unknown_segments": "A fixed tier lists segments that the table lacks";
+        Note TiersOverrides = "tiers.overrides": "Index overrides apply at a replica's next load";
+        Note TiersRelocator = "tiers.relocator": "Pinot's own relocator may move data at any time";
+    }
+
+    "Refresh and restore" {
+        Blocker EditConflict = "edit.conflict":
+            "Somebody else has changed a setting of this edit since it began. A tier policy can have this too";
+        Blocker RefreshRejected = "refresh.rejected": "Pinot's validation rejects the change";
+        Blocker RefreshMasked = "refresh.masked": "A mask has no saved secret behind it";
+        Blocker RefreshUpsertKey = "refresh.upsert_key":
+            "A setting that decides which row of a key counts would change: the key, its hash, the comparison, the \
+             mode, or the rules for partial, late and deleted rows";
+        Blocker RefreshMultiValue = "refresh.multi_value": "A column would change between one value and a list";
+        Blocker RefreshTypeMisfits = "refresh.type_misfits", RefreshTypeUntested = "refresh.type_untested":
+            "Values do not convert, or no query can show that they do";
+        Blocker RefreshTypeStream = "refresh.type_stream", RefreshTypeDefaults = "refresh.type_defaults":
+            "A consumer would drop rows, or `continueOnError` would write defaults";
+        Blocker RefreshPreprocessOff = "refresh.preprocess_off":
+            "`skipSegmentPreprocess` makes Pinot leave segments as they are";
+        Blocker RefreshNoMinion = "refresh.no_minion", RefreshNoArchive = "refresh.no_archive":
+            "A rebuild lacks a live minion, or a segment's archive";
+        Blocker RefreshBackupUnusable = "refresh.backup_unusable":
+            "The place for backups cannot be used, or is too small";
+        Warning RefreshCannotCommit = "refresh.cannot_commit":
+            "Pinot will not force a commit of this table. With a type change it is a blocker";
+        Warning RefreshMaxLength = "refresh.max_length":
+            "A smaller `maxLength` makes a rebuild cut text. With a rebuild it is a blocker";
+        Warning RefreshMixedTypes = "refresh.mixed_types": "Queries on a column fail until every segment is converted";
+        Warning RefreshTypeLossy = "refresh.type_lossy", RefreshTypeNarrower = "refresh.type_narrower":
+            "Stored values would change, or later ones could";
+        Warning RefreshColumnRemoved = "refresh.column_removed", RefreshRetention = "refresh.retention":
+            "A column goes, or retention becomes shorter";
+        Warning RefreshUnrecognised = "refresh.unrecognised", RefreshDroppedKeys = "refresh.dropped_keys":
+            "Decant, or Pinot, does not know a setting";
+        Warning RefreshUnanswered = "refresh.unanswered",
+                RefreshReplicaErrors = "refresh.replica_errors",
+                RefreshRebalancing = "refresh.rebalancing":
+            "Some replicas cannot be judged";
+        Warning RefreshFilter = "refresh.filter": "A rebuild drops the rows that match the table's filter";
+        Warning RefreshUpsertSnapshots = "refresh.upsert_snapshots":
+            "Rebuilt upsert segments must be scanned again for their keys";
+        Warning RefreshNoBackup = "refresh.no_backup": "The rebuild cannot be undone";
+        Warning RefreshScheduledTask = "refresh.scheduled_task":
+            "The table's own refresh task would overwrite archives unchecked";
+        Note RefreshNewSegmentsOnly = "refresh.new_segments_only", RefreshNothing = "refresh.nothing":
+            "A change will not reach old segments, or there is nothing to do";
+        Halts RefreshReloadFailed = "refresh.reload_failed",
+              RefreshUntouched = "refresh.untouched",
+              RefreshRowsChanged = "refresh.rows_changed":
+            "A reload failed, also in a move between directories, a round achieved nothing, or a row count \
+             changed";
+        Halts RefreshDefinitionChanged = "refresh.definition_changed":
+            "The config or schema is no longer the reviewed one when a rebuild begins or resumes";
+        Blocker RestoreIncomplete = "restore.incomplete", RestoreNothing = "restore.nothing":
+            "The backup lacks archives, or none is replaced";
+        Warning RestoreTypes = "restore.types": "Data types change back";
+        Note RestoreConfigStays = "restore.config_stays": "The config is not restored";
+    }
+
+    "Safe to stop, and replace",
+    "In the plan of a replacement these blockers are warnings, since no wait helps a table with one replica. The \
+     job holds at any that is worse than in its plan, and always at `stop.only_copy`." {
+        Blocker StopLastReplica = "stop.last_replica": "Segments would lose their last serving replica";
+        Blocker StopOnlyCopy = "stop.only_copy": "Neither the deep store nor another server has some segments";
+        Blocker StopUnknown = "stop.unknown": "Health, routing or a table's state cannot be read";
+        Warning StopPeerAbsent = "stop.peer_absent": "A peer that ZooKeeper lists does not answer, or gets no queries";
+        Warning StopRebalancing = "stop.rebalancing": "A rebalance would stall";
+        Note StopOneLeft = "stop.one_left", StopConsuming = "stop.consuming":
+            "Segments would be down to one replica, or must be read from the stream again";
+        Note ReplaceDead = "replace.dead": "The server is dead already";
+        Waits ReplaceRunPredownload = "replace.run_predownload",
+              ReplaceSwap = "replace.swap",
+              ReplaceStart = "replace.start":
+            "It is your turn";
+        Waits ReplaceIsOld = "replace.is_old", ReplaceIsNew = "replace.is_new":
+            "The process changed before the swap, and only you know which it is";
+        Stalls ReplacePartial = "replace.partial", ReplaceSilent = "replace.silent":
+            "The predownload did not complete, or has not reported for a minute";
+        Stalls ReplaceRouting = "replace.routing": "A broker cannot confirm that the old server is out of routing";
+    }
+}
