@@ -42,9 +42,13 @@ async fn find(visit: &Visit) -> Result<Vec<Hit>, Error> {
             let hit = |rank| Hit { rank: (rank, elsewhere), name: label.to_owned(), kind: kind(), href: href() };
             hits.extend(rank(label, &search).map(hit));
         };
-        if let Ok(sight) = engine.sight(name, Some(Duration::ZERO)).await {
-            sight.picture.tables.iter().for_each(|one| offer(&one.name, "Table", &|| paths::table(name, &one.name)));
-            sight.picture.servers().for_each(|one| offer(&one.id, "Server", &|| paths::server(name, &one.id)));
+        if let Ok(cluster_view) = engine.cluster_view(name, Some(Duration::ZERO)).await {
+            cluster_view
+                .picture
+                .tables
+                .iter()
+                .for_each(|one| offer(&one.name, "Table", &|| paths::table(name, &one.name)));
+            cluster_view.picture.servers().for_each(|one| offer(&one.id, "Server", &|| paths::server(name, &one.id)));
         }
         offer(name, "Cluster", &|| paths::overview(name));
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 use crate::{
-    Accounts, Action, Caller, Door, Error, JobFilter, JobState, Result, now,
+    Accounts, Action, Caller, Channel, Error, JobFilter, JobState, Result, now,
     store::Store,
     team::audit::NO_CLUSTER,
     vault::{KEY_FILE, Vault},
@@ -147,6 +147,6 @@ async fn make_safe(store: &Store) -> Result<Vec<String>> {
         paused.push(job.id);
     }
     store.forget_passing_rights().await?;
-    store.audit(&Caller::local(Door::CommandLine), Action::Configured, NO_CLUSTER, "", "Restored a backup").await?;
+    store.audit(&Caller::local(Channel::CommandLine), Action::Configured, NO_CLUSTER, "", "Restored a backup").await?;
     Ok(paused)
 }

@@ -35,18 +35,18 @@ pub use plans::{Consent, Plan, new_id};
 pub use retention::{ALERT_LIFE, Retention};
 pub use routine::Routine;
 pub use runner::Named;
-pub use status::Sighted;
+pub use status::Observed;
 pub use team::{
     accounts::{Account, Accounts, ApiToken, SESSION_LIFE, SHORTEST_PASSWORD},
     approvals::{Approval, Signature},
     audit::{Action, AuditEntry, AuditFilter, MOST_AUDIT_ENTRIES},
-    caller::{Caller, Door},
+    caller::{Caller, Channel},
     expiry::parse_expiry,
     role::Role,
     shares::Share,
 };
 pub use vault::KEY_VARIABLE;
-pub use watcher::{SegmentDetail, Sight};
+pub use watcher::{ClusterView, SegmentDetail};
 
 /// The present, to the millisecond that the store keeps.
 pub fn now() -> decant_plan::Time {

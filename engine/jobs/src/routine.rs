@@ -10,7 +10,7 @@ use decant_plan::{Time, finding::Level, model::split_table_name, review::Lock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Consent, Door, Engine, Error, JobState, Result, Topic, now, schedule::Window};
+use crate::{Caller, Channel, Consent, Engine, Error, JobState, Result, Topic, now, schedule::Window};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Within a window, a table is asked this often whether anything has become due.
@@ -54,9 +54,10 @@ impl Engine {
         automatic: bool,
     ) -> Result<Routine> {
         caller.require_operator(&[cluster])?;
-        let sight = self.sight(cluster, None).await?.known()?;
-        let mut routine =
-            self.routine(&sight.cluster, &sight.picture.one_table(table).map_err(Error::NotFound)?.name).await?;
+        let cluster_view = self.cluster_view(cluster, None).await?.known()?;
+        let mut routine = self
+            .routine(&cluster_view.cluster, &cluster_view.picture.one_table(table).map_err(Error::NotFound)?.name)
+            .await?;
         if let Some(text) = window.map(str::trim) {
             routine.window = (!text.is_empty()).then(|| text.parse()).transpose().map_err(Error::Invalid)?;
         }
@@ -128,7 +129,7 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
         return Ok(false);
     }
     let intent = engine.operation(operation)?.due(engine, cluster, table).await?;
-    let caller = Caller::system("routine", Door::Routine);
+    let caller = Caller::system("routine", Channel::Routine);
     if let Some(id) = routine.plans.get(operation).filter(|_| intent.is_some()) {
         // What needed a person earlier in this window, or was stopped by one, is not tried again before the next.
         let held_up_at = match engine.job_of_plan(id).await? {

@@ -7,30 +7,31 @@ use decant_plan::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, JobFilter, JobState, Result, Sight};
+use crate::{ClusterView, Engine, JobFilter, JobState, Result};
 
 /// Something read from a cluster's picture, with how far it can be trusted.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Sighted{T}")]
-pub struct Sighted<T> {
+pub struct Observed<T> {
     pub cluster: String,
     pub freshness: Freshness,
     #[serde(flatten)]
     pub value: T,
 }
 
-impl Sight {
-    pub fn of<T>(&self, value: T) -> Sighted<T> {
-        Sighted { cluster: self.cluster.clone(), freshness: self.freshness.clone(), value }
+impl ClusterView {
+    pub fn of<T>(&self, value: T) -> Observed<T> {
+        Observed { cluster: self.cluster.clone(), freshness: self.freshness.clone(), value }
     }
 }
 
 impl Engine {
     /// The picture's own status, with Decant's open jobs among what needs attention.
-    pub async fn cluster_status(&self, sight: &Sight) -> Result<ClusterStatus> {
-        let mut status = sight.picture.status();
+    pub async fn cluster_status(&self, cluster_view: &ClusterView) -> Result<ClusterStatus> {
+        let mut status = cluster_view.picture.status();
         for state in [JobState::Stalled, JobState::Waiting, JobState::Paused, JobState::Running, JobState::Scheduled] {
-            let filter = JobFilter { state: Some(state), cluster: Some(sight.cluster.clone()), ..JobFilter::default() };
+            let filter =
+                JobFilter { state: Some(state), cluster: Some(cluster_view.cluster.clone()), ..JobFilter::default() };
             let severity = if matches!(state, JobState::Running | JobState::Scheduled) {
                 Severity::Activity
             } else {
@@ -49,7 +50,7 @@ impl Engine {
             }
         }
         let asked = self.plans_awaiting_approval().await?;
-        for (plan, asked) in asked.iter().filter(|(plan, _)| plan.touches(&sight.cluster)) {
+        for (plan, asked) in asked.iter().filter(|(plan, _)| plan.touches(&cluster_view.cluster)) {
             let (title, why) =
                 (format!("Waiting for approval: {}", plan.review.title), format!("{} has asked.", asked.by));
             status.attention.push(Concern::new(
@@ -60,7 +61,7 @@ impl Engine {
                 Lead::Plan { plan: plan.id.clone() },
             ));
         }
-        let unstarted = self.plans_awaiting_review(&sight.cluster).await?.into_iter();
+        let unstarted = self.plans_awaiting_review(&cluster_view.cluster).await?.into_iter();
         for plan in unstarted.filter(|plan| asked.iter().all(|(other, _)| other.id != plan.id)) {
             let why = match self.approval(&plan).await? {
                 Some(_) if !plan.is_blocked() => "The cluster is protected, so two people must start it.".to_owned(),

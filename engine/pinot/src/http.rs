@@ -18,7 +18,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Overseer, PinotError, Result, ZooKeeperAccess};
+use crate::{PinotError, Result, WriteGate, ZooKeeperAccess};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Calls that fan out to servers wait 30 s for them.
@@ -59,7 +59,7 @@ pub struct Pinot {
     pub(crate) client: reqwest::Client,
     /// The controller that answered last.
     preferred: AtomicUsize,
-    overseer: Option<Arc<dyn Overseer>>,
+    write_gate: Option<Arc<dyn WriteGate>>,
 }
 
 pub(crate) struct Request {
@@ -191,11 +191,11 @@ impl Pinot {
                 PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
             }
         })?;
-        Ok(Self { connection, client, preferred: AtomicUsize::new(0), overseer: None })
+        Ok(Self { connection, client, preferred: AtomicUsize::new(0), write_gate: None })
     }
 
-    pub fn overseen_by(self, overseer: Arc<dyn Overseer>) -> Self {
-        Self { overseer: Some(overseer), ..self }
+    pub fn behind_gate(self, write_gate: Arc<dyn WriteGate>) -> Self {
+        Self { write_gate: Some(write_gate), ..self }
     }
 
     /// The one way out for a write. The outer error means that nothing was sent.
@@ -204,12 +204,12 @@ impl Pinot {
         request: &Request,
         prepared: RequestBuilder,
     ) -> Result<reqwest::Result<Response>> {
-        let Some(overseer) = self.overseer.as_ref().filter(|_| request.writes) else {
+        let Some(write_gate) = self.write_gate.as_ref().filter(|_| request.writes) else {
             return Ok(prepared.send().await);
         };
-        let ticket = overseer.permit(&request.described()).await?;
+        let ticket = write_gate.permit(&request.described()).await?;
         let outcome = prepared.send().await;
-        overseer.conclude(ticket, outcome.as_ref().ok().map(|reply| reply.status().as_u16())).await;
+        write_gate.conclude(ticket, outcome.as_ref().ok().map(|reply| reply.status().as_u16())).await;
         Ok(outcome)
     }
 

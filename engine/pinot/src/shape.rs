@@ -19,12 +19,12 @@ const INDEXES: [(Index, &str, &str, &str); 4] = [
 ];
 
 pub(crate) fn of_reply(reply: &Value) -> Shape {
-    let column = |own: &Value| {
-        let name = own["columnName"].as_str().or(own["fieldSpec"]["name"].as_str())?;
+    let column = |metadata: &Value| {
+        let name = metadata["columnName"].as_str().or(metadata["fieldSpec"]["name"].as_str())?;
         let present = INDEXES.iter().filter(|(_, key, ..)| reply["indexes"][name][key] == "YES").map(|known| known.0);
         let shape = ColumnShape {
-            data_type: own["fieldSpec"]["dataType"].as_str()?.to_owned(),
-            sorted: flag(&own["sorted"]),
+            data_type: metadata["fieldSpec"]["dataType"].as_str()?.to_owned(),
+            sorted: flag(&metadata["sorted"]),
             indexes: present.chain((reply["indexes"][name]["dictionary"] == "NO").then_some(Index::Raw)).collect(),
         };
         Some((name.to_owned(), shape))
@@ -82,7 +82,9 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
         settings.iter().flat_map(|setting| INDEXES.map(|known| (setting, known)))
     {
         let column = key.strip_suffix(mapped).or(key.strip_suffix(file)).and_then(|name| shape.columns.get_mut(name));
-        column.into_iter().for_each(|own| _ = own.indexes.insert(index));
+        if let Some(column) = column {
+            column.indexes.insert(index);
+        }
     }
     Ok(shape)
 }

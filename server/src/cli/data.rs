@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use decant_app::paths;
-use decant_jobs::{Caller, DataDirectory, Door, KEY_VARIABLE, Restored};
+use decant_jobs::{Caller, Channel, DataDirectory, KEY_VARIABLE, Restored};
 use decant_plan::words;
 use serde_json::json;
 
@@ -45,7 +45,7 @@ enum Command {
 impl Data {
     pub async fn run(self, as_json: bool) -> Result<Exit, Failure> {
         let (path, is_named, url) = self.location.find().map_err(Failure::usage)?;
-        let (data, caller) = (DataDirectory::new(&path), Caller::local(Door::CommandLine));
+        let (data, caller) = (DataDirectory::new(&path), Caller::local(Channel::CommandLine));
         // A database in the folder that one happens to be in would be of use to no console.
         if !data.exists() && !is_named {
             return Err(Failure::usage(format!(

@@ -1,7 +1,7 @@
 //! `decant status`.
 
 use decant_app::paths;
-use decant_jobs::Sighted;
+use decant_jobs::Observed;
 use decant_plan::{
     picture::{ClusterStatus, Concern, Freshness, Reach, Severity, TableStatus},
     words::{self, count, number},
@@ -23,13 +23,13 @@ impl Status {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
         let freshness = match self.table.as_deref().map(str::trim).filter(|table| !table.is_empty()) {
             None => {
-                let status: Sighted<ClusterStatus> =
+                let status: Observed<ClusterStatus> =
                     client.get(&format!("{}/status", paths::overview(&self.cluster))).await?;
                 client.print(&status, |status| heading(status) + &cluster(client, status));
                 status.freshness
             }
             Some(table) => {
-                let status: Sighted<Halves> = client.get(&paths::table(&self.cluster, table)).await?;
+                let status: Observed<Halves> = client.get(&paths::table(&self.cluster, table)).await?;
                 let each = |half: &TableStatus| one_table(client, &status.cluster, half);
                 client.print(&status, |status| {
                     heading(status) + &status.value.tables.iter().map(each).collect::<String>()
@@ -41,7 +41,7 @@ impl Status {
     }
 }
 
-fn heading<T>(Sighted { cluster, freshness, .. }: &Sighted<T>) -> String {
+fn heading<T>(Observed { cluster, freshness, .. }: &Observed<T>) -> String {
     let Freshness { state, as_of, problem } = freshness;
     let at = as_of.map(|at| at.format("%F %T UTC").to_string()).unwrap_or_default();
     let how = match state {
@@ -60,9 +60,9 @@ fn attention(client: &Client, cluster: &str, concerns: &[Concern]) -> String {
     concerns.iter().map(describe).collect()
 }
 
-fn cluster(client: &Client, sighted: &Sighted<ClusterStatus>) -> String {
-    let status = &sighted.value;
-    let calm = sighted.freshness.is_current() && status.attention.iter().all(|one| one.severity == Severity::Activity);
+fn cluster(client: &Client, observed: &Observed<ClusterStatus>) -> String {
+    let status = &observed.value;
+    let calm = observed.freshness.is_current() && status.attention.iter().all(|one| one.severity == Severity::Activity);
     let by_health =
         status.tables_by_health.iter().map(|(health, n)| format!("{} {}", number(*n), health.label().to_lowercase()));
     let totals = [
@@ -78,7 +78,7 @@ fn cluster(client: &Client, sighted: &Sighted<ClusterStatus>) -> String {
     format!(
         "{}{}{}",
         if calm { "\nNothing needs attention.\n" } else { "" },
-        attention(client, &sighted.cluster, &status.attention),
+        attention(client, &observed.cluster, &status.attention),
         section("Totals", totals.into_iter())
     )
 }

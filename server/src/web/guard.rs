@@ -15,7 +15,7 @@ use axum::{
     response::Response,
 };
 use decant_app::{Console, Pattern, Peer, cookies, paths, refusal};
-use decant_jobs::{Caller, Door, Error};
+use decant_jobs::{Caller, Channel, Error};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use ipnet::IpNet;
 
@@ -130,11 +130,11 @@ impl Guard {
             return Err(Error::Forbidden("Decant does not accept requests from other sites.".to_owned()));
         }
         let program = match text(headers, "user-agent") {
-            Some(agent) if agent.starts_with("decant-cli/") => Door::CommandLine,
-            _ => Door::Api,
+            Some(agent) if agent.starts_with("decant-cli/") => Channel::CommandLine,
+            _ => Channel::Api,
         };
         if !self.policy.needs_sign_in && !accounts.any().await? {
-            let door = if request.uri.path().starts_with(paths::API) { program } else { Door::Browser };
+            let door = if request.uri.path().starts_with(paths::API) { program } else { Channel::Browser };
             return require_local(headers, host).map(|()| Some(Caller::local(door)));
         }
         let by_token = match bearer(headers) {
@@ -143,7 +143,7 @@ impl Guard {
         };
         // A proxy in front may add a token of its own, so one that is unknown does not hide the session.
         let caller = match (by_token, cookies::read(headers, cookies::SESSION)) {
-            (None, Some(session)) => accounts.of_session(&session, Door::Browser).await?,
+            (None, Some(session)) => accounts.of_session(&session, Channel::Browser).await?,
             (caller, _) => caller,
         };
         // A stranger behind the same proxy must not make the console look dead.

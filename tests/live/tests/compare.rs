@@ -20,7 +20,7 @@ async fn a_comparison_points_to_the_day_the_columns_and_the_segment_that_differ(
     let partitions = same.json["partitions"].as_array().unwrap();
     assert!(
         partitions.len() == 3
-            && partitions.iter().all(|own| own["offset"][0] == own["offset"][1] && own["lag"] == json!([0, 0])),
+            && partitions.iter().all(|pair| pair["offset"][0] == pair["offset"][1] && pair["lag"] == json!([0, 0])),
         "{partitions:?}"
     );
     assert!(

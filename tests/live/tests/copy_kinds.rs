@@ -228,7 +228,7 @@ async fn a_paused_table_is_copied_within_its_cluster_under_a_new_name() {
     let pause = || format!("/tables/{table}/pauseStatus");
     lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
     eventually("it has paused", async || {
-        Some(lab.east.get(&pause()).await).filter(|own| own["consumingSegments"] == json!([])).ok_or(())
+        Some(lab.east.get(&pause()).await).filter(|status| status["consumingSegments"] == json!([])).ok_or(())
     })
     .await;
     let run = console.run(&format!("copy {table} --from east --to east --as {table}_b --apply")).await.verified();

@@ -96,7 +96,7 @@ async fn another_topic_needs_start_positions_and_is_read_from_them() {
     copy_with(&console, &table, topic, "--start 0=5,1=6,2=7 --apply --accept-warnings").await.verified();
     let finished = lab.east.segments(&table.name, "DONE").await;
     let history: f64 =
-        finished.iter().map(|own| own["segment.total.docs"].as_str().unwrap().parse::<f64>().unwrap()).sum();
+        finished.iter().map(|record| record["segment.total.docs"].as_str().unwrap().parse::<f64>().unwrap()).sum();
     assert_eq!(lab.west.totals(&table.name).await.unwrap()[0], history + 300.0 - 18.0);
 }
 

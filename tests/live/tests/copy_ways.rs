@@ -37,7 +37,7 @@ async fn a_shallow_copy_is_marked_until_it_is_made_deep_even_after_the_source_ha
     let is_marked = async |wanted: bool| {
         let look = async || {
             Some(console.get(&status).await)
-                .filter(|own| own["tables"].is_array() && own.to_string().contains("table.shallow") == wanted)
+                .filter(|status| status["tables"].is_array() && status.to_string().contains("table.shallow") == wanted)
                 .ok_or(())
         };
         decant_live::eventually("the picture says so", look).await;

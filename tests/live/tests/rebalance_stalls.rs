@@ -107,7 +107,7 @@ async fn a_job_whose_end_pinot_never_recorded_is_closed_and_verified() {
         run.lab.east.get(&format!("/rebalanceStatus/{id}")).await["tableRebalanceProgressStats"]["status"].take()
     };
     let lose_the_end = async {
-        eventually("Pinot is done", async || Some(status().await).filter(|own| own == "DONE").ok_or(())).await;
+        eventually("Pinot is done", async || Some(status().await).filter(|status| status == "DONE").ok_or(())).await;
         zookeeper.set_data(jobs, &in_progress, None).await.unwrap();
     };
     run.console.restart_after(lose_the_end).await;

@@ -20,7 +20,7 @@ pub fn retype(schema: &mut Value, column: &str, data_type: &str) {
 
 async fn with_bloom_filter(lab: &Lab, table: &str) -> (usize, usize) {
     let replicas = lab.east.replica_metadata(table).await;
-    (replicas.iter().filter(|own| own["indexes"]["customer"]["bloom-filter"] == "YES").count(), replicas.len())
+    (replicas.iter().filter(|replica| replica["indexes"]["customer"]["bloom-filter"] == "YES").count(), replicas.len())
 }
 
 #[tokio::test]
@@ -49,7 +49,7 @@ async fn an_index_and_a_column_reach_every_replica_by_reload() {
     assert_eq!(with_bloom_filter(&lab, &format!("{table}_OFFLINE")).await, (0, 8));
     for half in ["OFFLINE", "REALTIME"] {
         let replicas = lab.east.replica_metadata(&format!("{table}_{half}")).await;
-        assert!(replicas.iter().all(|own| own["indexes"]["channel"].is_object()), "{half}");
+        assert!(replicas.iter().all(|replica| replica["indexes"]["channel"].is_object()), "{half}");
     }
     assert!(
         lab.east.get(&format!("/tables/{table}")).await.to_string().contains("lab-secret")

@@ -88,8 +88,9 @@ fn has_bloom_filter(replica: &Value) -> bool {
 async fn an_index_a_column_and_a_wider_type_are_rebuilt_on_a_complete_pinot() {
     let scenario = async |_: &Lab, console: &Console, table: &str| three_changes(console, table).await;
     for replica in record("rebuild-offline", "offline", scenario).await.into_iter().flatten() {
-        let column =
-            |name: &str| replica["columns"].as_array().unwrap().iter().find(|own| own["columnName"] == name).unwrap();
+        let column = |name: &str| {
+            replica["columns"].as_array().unwrap().iter().find(|column| column["columnName"] == name).unwrap()
+        };
         // A column that a server had added itself would be marked as generated.
         assert!(
             has_bloom_filter(&replica)
@@ -120,8 +121,9 @@ async fn a_task_whose_uploads_fail_ends_as_failed_on_a_complete_pinot() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_rebuild_that_loses_rows_halts_and_is_restored_on_a_complete_pinot() {
     let scenario = async |lab: &Lab, console: &Console, table: &str| {
-        let is_short =
-            async || lab.east.totals(table).await.and_then(|own| if own[0] < 200.0 { Ok(()) } else { Err(json!(own)) });
+        let is_short = async || {
+            lab.east.totals(table).await.and_then(|totals| if totals[0] < 200.0 { Ok(()) } else { Err(json!(totals)) })
+        };
         lost_rows(console, table, async || decant_live::eventually("rows are missing", is_short).await).await;
     };
     record("rebuild-restored", "offline", scenario).await;

@@ -55,8 +55,9 @@ async fn stranded_segments_are_shown_and_brought_home_and_a_changed_config_is_ne
     assert_eq!(console.post(&format!("/plans/{}/start", stale.id()), json!({})).await.0, 409);
 
     let standings = console.get("/clusters/east/tiers").await["tables"].take();
-    let own = standings.as_array().unwrap().iter().find(|own| own["table"] == format!("{table}_OFFLINE")).unwrap();
-    assert_eq!(own["replicas"]["stranded"], 6);
+    let standing =
+        standings.as_array().unwrap().iter().find(|standing| standing["table"] == format!("{table}_OFFLINE")).unwrap();
+    assert_eq!(standing["replicas"]["stranded"], 6);
     console.run(&format!("tiers {table} --cluster east --apply")).await.verified();
     assert_eq!(replicas(&lab, &table).await, [6, 6, 0, 0]);
     let blocked = console.tiers(&table.name, json!([older_than("cold", "3d", "nobody_OFFLINE")]), "--apply").await;

@@ -8,7 +8,7 @@ pub mod tables;
 
 use std::time::Duration;
 
-use decant_jobs::{Error, Sight, Topic};
+use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
     picture::{Concern, Lead, Load, Reach},
     words::number,
@@ -23,13 +23,14 @@ use crate::{
 /// After this, a page says that the cluster is still being read, and fills in when it has been.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-pub async fn sight(visit: &Visit) -> Result<Sight, Error> {
-    visit.engine.sight(visit.param("cluster"), Some(PATIENCE)).await
+pub async fn cluster_view(visit: &Visit) -> Result<ClusterView, Error> {
+    visit.engine.cluster_view(visit.param("cluster"), Some(PATIENCE)).await
 }
 
 /// Stands in for any page of a cluster that has no picture yet.
-pub fn waiting(sight: &Sight, section: Section) -> Option<Page> {
-    let Sight { cluster, freshness, .. } = Some(sight.clone()).filter(|sight| !sight.freshness.has_picture())?;
+pub fn waiting(cluster_view: &ClusterView, section: Section) -> Option<Page> {
+    let ClusterView { cluster, freshness, .. } =
+        Some(cluster_view.clone()).filter(|cluster_view| !cluster_view.freshness.has_picture())?;
     let page = Page::new(section, cluster.clone(), move |_| {
         let href = paths::connection(&cluster);
         let body = match freshness.problem {
@@ -43,42 +44,43 @@ pub fn waiting(sight: &Sight, section: Section) -> Option<Page> {
         };
         view! { <Header title=cluster /> <section class="panel">{body}</section> }
     });
-    Some(page.on_cluster(&sight.cluster))
+    Some(page.on_cluster(&cluster_view.cluster))
 }
 
 /// A page that follows how fresh the picture is. The caller adds what else it follows.
 pub fn page<V: IntoView + 'static>(
-    sight: Sight,
+    cluster_view: ClusterView,
     section: Section,
     title: &str,
-    draw: impl FnOnce(&Visit, &Sight) -> V + Send + 'static,
+    draw: impl FnOnce(&Visit, &ClusterView) -> V + Send + 'static,
 ) -> Page {
-    let cluster = sight.cluster.clone();
+    let cluster = cluster_view.cluster.clone();
     let page = Page::new(section, format!("{title} · {cluster}"), move |visit| {
-        view! { <div class:stale={sight.freshness.state == Reach::Stale}>{draw(visit, &sight)}</div> }
+        view! { <div class:stale={cluster_view.freshness.state == Reach::Stale}>{draw(visit, &cluster_view)}</div> }
     });
     page.on_cluster(&cluster).following(Topic::Polled(&cluster))
 }
 
 /// The links above a title, then how fresh the page is.
-pub fn trail(sight: &Sight, links: &[(&str, String)]) -> AnyView {
+pub fn trail(cluster_view: &ClusterView, links: &[(&str, String)]) -> AnyView {
     let links = links.iter().map(|(label, href)| view! { " / " <a href=href.clone()>{(*label).to_owned()}</a> });
-    let freshness = match (sight.freshness.state, sight.freshness.as_of) {
+    let freshness = match (cluster_view.freshness.state, cluster_view.freshness.as_of) {
         (Reach::Polled, Some(at)) => {
             view! { "read through the controller at " <Moment at=at show=Show::Clock /> }.into_any()
         }
         (_, Some(at)) => view! { "as it was at " <Moment at=at /> }.into_any(),
         _ => "live from ZooKeeper".into_any(),
     };
-    view! { <a href=paths::overview(&sight.cluster)>{sight.cluster.clone()}</a> {links.collect_view()} " · " {freshness} }.into_any()
+    view! { <a href=paths::overview(&cluster_view.cluster)>{cluster_view.cluster.clone()}</a> {links.collect_view()} " · " {freshness} }.into_any()
 }
 
 /// Says so if the picture is stale, or is polled because ZooKeeper failed.
-pub fn doubts(sight: &Sight) -> impl IntoView + use<> {
-    let notice = sight.freshness.problem.clone().map(|problem| {
+pub fn doubts(cluster_view: &ClusterView) -> impl IntoView + use<> {
+    let notice = cluster_view.freshness.problem.clone().map(|problem| {
         let action =
-            view! { <a class="button" href=paths::connection(&sight.cluster)>"Check the connection"</a> }.into_any();
-        let (tone, lead) = match sight.freshness.state {
+            view! { <a class="button" href=paths::connection(&cluster_view.cluster)>"Check the connection"</a> }
+                .into_any();
+        let (tone, lead) = match cluster_view.freshness.state {
             Reach::Stale => (Tone::Bad, "This is the last state seen, and it may have changed."),
             _ => (Tone::Warn, "Changes show late, because Decant reads through the controller."),
         };
@@ -109,8 +111,9 @@ pub fn attention(visit: &Visit, cluster: &str, concerns: Vec<Concern>) -> impl I
 }
 
 /// Sends the page its own address with `table` set. Nothing, if the cluster has no table.
-pub fn table_picker(sight: &Sight, action: &'static str) -> impl IntoView + use<> {
-    let tables = Vec::from_iter(sight.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())));
+pub fn table_picker(cluster_view: &ClusterView, action: &'static str) -> impl IntoView + use<> {
+    let tables =
+        Vec::from_iter(cluster_view.picture.tables.iter().map(|table| (table.name.clone(), table.name.clone())));
     (!tables.is_empty()).then(|| {
         view! { <form class="filters"><Select name="table" label="Table" options=tables selected="" /> <button>{action}</button></form> }
     })

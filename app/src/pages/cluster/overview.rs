@@ -1,6 +1,6 @@
 //! What needs attention, then the totals.
 
-use decant_jobs::{Error, Sight, Topic};
+use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
     picture::{ClusterStatus, Health, Query, Severity, TableRow, TagRow},
     words::{count, number},
@@ -16,25 +16,25 @@ use crate::{
 const MOST_ROWS: usize = 10;
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = super::sight(&visit).await?;
-    if let Some(page) = super::waiting(&sight, Section::Overview) {
+    let cluster_view = super::cluster_view(&visit).await?;
+    if let Some(page) = super::waiting(&cluster_view, Section::Overview) {
         return Ok(page);
     }
-    let (cluster, status) = (sight.cluster.clone(), visit.engine.cluster_status(&sight).await?);
+    let (cluster, status) = (cluster_view.cluster.clone(), visit.engine.cluster_status(&cluster_view).await?);
     let column = if status.amount.unmeasured == 0 { "-size" } else { "-segments" };
     let largest = Query(vec![("sort".into(), column.into()), ("limit".into(), MOST_ROWS.to_string())]);
-    let largest = sight.picture.list_tables(&largest).map_err(Error::Invalid)?.rows;
-    let page = super::page(sight, Section::Overview, "Overview", move |visit, sight| {
-        let connection = paths::connection(&sight.cluster);
+    let largest = cluster_view.picture.list_tables(&largest).map_err(Error::Invalid)?.rows;
+    let page = super::page(cluster_view, Section::Overview, "Overview", move |visit, cluster_view| {
+        let connection = paths::connection(&cluster_view.cluster);
         view! {
-            <Header title="Overview" trail=trail(sight, &[])>
+            <Header title="Overview" trail=trail(cluster_view, &[])>
                 <a class="button" href=connection>"Connection"</a>
             </Header>
-            {doubts(sight)}
-            <div id="all-clear">{sight.freshness.is_current().then(|| all_clear(&status))}</div>
-            {attention(visit, &sight.cluster, status.attention.clone())}
+            {doubts(cluster_view)}
+            <div id="all-clear">{cluster_view.freshness.is_current().then(|| all_clear(&status))}</div>
+            {attention(visit, &cluster_view.cluster, status.attention.clone())}
             {facts(&status)}
-            <div class="columns">{tables(&sight.cluster, largest)} {tags(sight)}</div>
+            <div class="columns">{tables(&cluster_view.cluster, largest)} {tags(cluster_view)}</div>
         }
     });
     Ok(page.following(Topic::Cluster(&cluster)))
@@ -87,8 +87,8 @@ fn tables(cluster: &str, largest: Vec<TableRow>) -> impl IntoView + use<> {
     view! { <Panel title="Largest tables" aside=view! { <a href=paths::tables(cluster)>"All tables"</a> }.into_any()>{body}</Panel> }
 }
 
-fn tags(sight: &Sight) -> impl IntoView + use<> {
-    let (servers, mut tags) = (paths::servers(&sight.cluster), sight.picture.tags());
+fn tags(cluster_view: &ClusterView) -> impl IntoView + use<> {
+    let (servers, mut tags) = (paths::servers(&cluster_view.cluster), cluster_view.picture.tags());
     tags.sort_by_key(|tag| (tag.live == tag.servers, std::cmp::Reverse(tag.servers)));
     let row = |TagRow { tag, servers: all, live }| {
         let text = format!("{} of {}", number(live), number(all));

@@ -28,29 +28,29 @@ const LIST: List = List {
 };
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = super::sight(&visit).await?;
-    if let Some(page) = super::waiting(&sight, Section::Servers) {
+    let cluster_view = super::cluster_view(&visit).await?;
+    if let Some(page) = super::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
-    let (cluster, picture) = (sight.cluster.clone(), sight.picture.clone());
+    let (cluster, picture) = (cluster_view.cluster.clone(), cluster_view.picture.clone());
     let instance = picture.server(visit.param("server")).map_err(Error::NotFound)?;
     let (server, concerns) = (picture.server_row(instance), picture.concerns_of_server(instance));
     let listing = picture.list_holdings(&server.id, &visit.filters).map_err(Error::Invalid)?;
     let most = picture.holdings(&server.id).map(|(_, load)| load.replicas).max().unwrap_or(0);
-    let page = super::page(sight, Section::Servers, &instance.id, move |visit, sight| {
-        let (cluster, search) = (&sight.cluster, visit.query("q").unwrap_or_default().to_owned());
+    let page = super::page(cluster_view, Section::Servers, &instance.id, move |visit, cluster_view| {
+        let (cluster, search) = (&cluster_view.cluster, visit.query("q").unwrap_or_default().to_owned());
         let drain = paths::filtered(paths::rebalance(cluster), "drain", &server.id);
         let stop = paths::filtered(paths::safe_to_stop(cluster), "servers", &server.id);
         let offered = crate::pages::operations::server_actions(cluster, &server.id);
         let tag = |tag: &String| view! { <a class="chip" href=paths::filtered(paths::servers(cluster), "tag", tag)>{tag.clone()}</a> };
         view! {
-                    <Header title=server.id.clone() trail=trail(sight, &[("Servers", paths::servers(cluster))])
+                    <Header title=server.id.clone() trail=trail(cluster_view, &[("Servers", paths::servers(cluster))])
                         badge=view! { <StateTag state=server.state /> }.into_any()>
                         <a class="button" href=stop>"Safe to stop?"</a>
         <a class="button" href=drain>"Drain"</a>
                         {offered}
                     </Header>
-                    {doubts(sight)}
+                    {doubts(cluster_view)}
                     {attention(visit, cluster, concerns)}
                     {facts(&server, listing.total)}
                     <p class="chips"><span class="dim">{if server.tags.is_empty() { "No tags" } else { "Tags" }}</span> {server.tags.iter().map(tag).collect_view()}</p>

@@ -30,26 +30,26 @@ const LIST: List = List {
 };
 
 pub async fn list(visit: Visit) -> PageResult {
-    let sight = super::sight(&visit).await?;
-    if let Some(page) = super::waiting(&sight, Section::Servers) {
+    let cluster_view = super::cluster_view(&visit).await?;
+    if let Some(page) = super::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
     let (cluster, listing) =
-        (sight.cluster.clone(), sight.picture.list_servers(&visit.filters).map_err(Error::Invalid)?);
-    let page = super::page(sight, Section::Servers, "Servers", move |visit, sight| {
+        (cluster_view.cluster.clone(), cluster_view.picture.list_servers(&visit.filters).map_err(Error::Invalid)?);
+    let page = super::page(cluster_view, Section::Servers, "Servers", move |visit, cluster_view| {
         let [search, state, tag] = ["q", "state", "tag"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         let states = options("Any state", InstanceState::ALL.map(|one| (one, one.label())));
-        let tags = options("Any tag", sight.picture.tags().into_iter().map(|row| (row.tag.clone(), row.tag)));
-        let most = sight.picture.loads.values().map(|load| load.replicas).max().unwrap_or(0);
+        let tags = options("Any tag", cluster_view.picture.tags().into_iter().map(|row| (row.tag.clone(), row.tag)));
+        let most = cluster_view.picture.loads.values().map(|load| load.replicas).max().unwrap_or(0);
         view! {
-            <Header title="Servers" trail=trail(sight, &[]) />
-            {doubts(sight)}
+            <Header title="Servers" trail=trail(cluster_view, &[]) />
+            {doubts(cluster_view)}
             <FilterForm>
                 <Search label="Search by name, tag or version" value=search />
                 <Select name="state" label="State" options=states selected=state />
                 <Select name="tag" label="Tag" options=tags selected=tag />
             </FilterForm>
-            {LIST.draw(visit, listing, |server| row(&sight.cluster, server, most))}
+            {LIST.draw(visit, listing, |server| row(&cluster_view.cluster, server, most))}
         }
     });
     Ok(page.following(Topic::Cluster(&cluster)))

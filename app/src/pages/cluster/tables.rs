@@ -32,23 +32,23 @@ const LIST: List = List {
 };
 
 pub async fn list(visit: Visit) -> PageResult {
-    let sight = super::sight(&visit).await?;
-    if let Some(page) = super::waiting(&sight, Section::Tables) {
+    let cluster_view = super::cluster_view(&visit).await?;
+    if let Some(page) = super::waiting(&cluster_view, Section::Tables) {
         return Ok(page);
     }
     let (cluster, listing) =
-        (sight.cluster.clone(), sight.picture.list_tables(&visit.filters).map_err(Error::Invalid)?);
-    let page = super::page(sight, Section::Tables, "Tables", move |visit, sight| {
+        (cluster_view.cluster.clone(), cluster_view.picture.list_tables(&visit.filters).map_err(Error::Invalid)?);
+    let page = super::page(cluster_view, Section::Tables, "Tables", move |visit, cluster_view| {
         let [search, health, kind] = ["q", "health", "type"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         view! {
-            <Header title="Tables" trail=trail(sight, &[]) />
-            {doubts(sight)}
+            <Header title="Tables" trail=trail(cluster_view, &[]) />
+            {doubts(cluster_view)}
             <FilterForm>
                 <Search label="Search by name, tenant or kind" value=search />
                 <Select name="health" label="Health" options=options("Any health", Health::ALL.map(|one| (one, one.label()))) selected=health />
                 <Select name="type" label="Type" options=options("Any type", TableType::BOTH.map(|one| (one, one.label()))) selected=kind />
             </FilterForm>
-            {LIST.draw(visit, listing, |table| row(&sight.cluster, table))}
+            {LIST.draw(visit, listing, |table| row(&cluster_view.cluster, table))}
         }
     });
     Ok(page.following(Topic::Cluster(&cluster)))

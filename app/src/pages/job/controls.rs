@@ -1,6 +1,6 @@
 //! Pausing, resuming and cancelling a job.
 
-use decant_jobs::{Door, Job, JobState};
+use decant_jobs::{Channel, Job, JobState};
 use decant_plan::finding::Action;
 use leptos::{prelude::*, server_fn::ServerFn};
 
@@ -31,10 +31,10 @@ pub fn buttons(job: &Job, left_behind: String) -> impl IntoView + use<> {
     });
     let class = if job.state == JobState::Verified { "button primary" } else { "button" };
     view! {
-        {(job.state.is_active() && job.started_by.door != Door::Pinot).then(|| button(PauseJob::PATH, "", "Pause"))}
+        {(job.state.is_active() && job.started_by.door != Channel::Pinot).then(|| button(PauseJob::PATH, "", "Pause"))}
         {cancel}
         {job.receipt.is_some().then(|| view! { <a class=class href=paths::receipt(&job.id) download>"Download the receipt"</a> })}
-        {(job.state.can_resume() && job.started_by.door != Door::Pinot).then(|| button(ResumeJob::PATH, "primary", resume_label))}
+        {(job.state.can_resume() && job.started_by.door != Channel::Pinot).then(|| button(ResumeJob::PATH, "primary", resume_label))}
     }
 }
 

@@ -4,7 +4,7 @@ mod controls;
 mod progress;
 mod record;
 
-use decant_jobs::{Door, Job, JobState, Topic, schedule::Schedule};
+use decant_jobs::{Channel, Job, JobState, Topic, schedule::Schedule};
 use decant_plan::{
     finding::Finding,
     receipt::Outcome,
@@ -42,7 +42,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let summary = summary.collect::<Vec<_>>().join(" ");
     let page = Page::new(Section::Jobs, title, move |visit| {
         let is_signed_in = !visit.is_shared();
-        let to_plan = (is_signed_in && job.started_by.door != Door::Pinot)
+        let to_plan = (is_signed_in && job.started_by.door != Channel::Pinot)
             .then(|| view! { " · " <a href=paths::plan(&job.plan_id)>"see the plan"</a> });
         let trail = view! {
             {visit.link(paths::at(paths::JOBS), "Jobs")} {format!(" / {} · started ", job.id)} <Moment at=job.started_at />

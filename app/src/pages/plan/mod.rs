@@ -3,7 +3,7 @@
 pub mod approval;
 
 use decant_jobs::{
-    Consent, Door, Job, Plan, Share, Topic,
+    Channel, Consent, Job, Plan, Share, Topic,
     schedule::{WINDOW_EXAMPLE, Window},
 };
 use decant_plan::{
@@ -30,7 +30,7 @@ pub async fn show(visit: Visit) -> PageResult {
 pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let plan = visit.engine.plan(id).await?;
     let (job, operation) = (visit.engine.job_of_plan(&plan.id).await?, operations::view_of(&plan)?);
-    if let Some(job) = job.as_ref().filter(|job| job.started_by.door == Door::Pinot && !visit.is_shared()) {
+    if let Some(job) = job.as_ref().filter(|job| job.started_by.door == Channel::Pinot && !visit.is_shared()) {
         return Ok(Page::redirect(paths::job(&job.id)));
     }
     let (shares, id, clusters) = (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters.clone());

@@ -1,12 +1,12 @@
 //! Clusters that the settings declare. They can be changed only there.
 
 use super::{Cluster, ClusterInput};
-use crate::{Caller, Door, Engine, Error, Result};
+use crate::{Caller, Channel, Engine, Error, Result};
 
 impl Engine {
     /// One that is no longer declared stays, as if an admin had registered it.
     pub(crate) async fn declare_clusters(&self, inputs: &[ClusterInput]) -> Result<()> {
-        let (mut saved, caller) = (self.clusters().await?, Caller::system("Decant", Door::Settings));
+        let (mut saved, caller) = (self.clusters().await?, Caller::system("Decant", Channel::Settings));
         for input in inputs {
             let named = |error: Error| Error::Invalid(format!("The settings of the cluster {}: {error}", input.name));
             let (mut cluster, secrets) = self.resolve(input).await.map_err(named)?;

@@ -84,7 +84,7 @@ impl Engine {
     /// Jobs get their clients only from watchers, so all their writes pass the gate.
     fn watch(&self, cluster: &Cluster, client: Pinot) -> Arc<Watcher> {
         let gate = mode::Gate { store: self.store.clone(), cluster: cluster.name.clone() };
-        Arc::new(Watcher::start(self, cluster, client.overseen_by(Arc::new(gate))))
+        Arc::new(Watcher::start(self, cluster, client.behind_gate(Arc::new(gate))))
     }
 
     async fn stored_secrets(&self, name: &str) -> Result<Secrets> {

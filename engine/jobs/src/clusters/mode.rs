@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use async_trait::async_trait;
-use decant_pinot::{Overseer, PinotError};
+use decant_pinot::{PinotError, WriteGate};
 use decant_plan::{
     address::tidy,
     finding::{Code, Finding},
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
-use crate::{Action, Caller, Door, Engine, Error, JobFilter, Result, Topic, store::Store};
+use crate::{Action, Caller, Channel, Engine, Error, JobFilter, Result, Topic, store::Store};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -67,14 +67,14 @@ pub(super) struct Gate {
 }
 
 #[async_trait]
-impl Overseer for Gate {
+impl WriteGate for Gate {
     async fn permit(&self, call: &str) -> decant_pinot::Result<i64> {
         let permitted = async {
             let (cluster, all) = (&self.cluster, self.store.clusters().await?);
             if all.iter().any(|registered| registered.name == *cluster && registered.mode == Mode::ReadOnly) {
                 return Err(Error::Blocked(format!("{cluster} is read-only in Decant, so {call} was not sent.")));
             }
-            let nobody = |_| (Caller::system("Decant", Door::Routine), String::new());
+            let nobody = |_| (Caller::system("Decant", Channel::Routine), String::new());
             let (caller, job) = ACTING.try_with(Clone::clone).unwrap_or_else(nobody);
             self.store.audit_write(&caller, cluster, &job, call).await
         };
@@ -112,7 +112,7 @@ impl Engine {
         let jobs = self.jobs(&JobFilter { cluster: Some(cluster.name.clone()), ..JobFilter::default() }).await?;
         for job in jobs
             .iter()
-            .filter(|job| mode == Mode::ReadOnly && job.state.is_open() && job.started_by.door != Door::Pinot)
+            .filter(|job| mode == Mode::ReadOnly && job.state.is_open() && job.started_by.door != Channel::Pinot)
         {
             if self.plan(&job.plan_id).await?.review.writes_to(&cluster.name) {
                 return Err(Error::Blocked(format!(

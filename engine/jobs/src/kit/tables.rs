@@ -7,7 +7,10 @@ use decant_plan::{
     picture::{Picture, Segments, Table},
 };
 
-use crate::{Error, Result, Sight, watcher::Watcher};
+use crate::{
+    ClusterView, Error, Result,
+    watcher::{Fresh, Watcher},
+};
 
 /// One half of a table.
 pub(crate) struct TableState {
@@ -18,20 +21,23 @@ pub(crate) struct TableState {
 
 impl TableState {
     /// `name` has its type. Only a picture that is current shows that a table has been dropped.
-    pub fn of(sight: Sight, name: &str) -> Result<Self> {
-        let Some(table) = sight.picture.table(name).cloned() else {
-            if sight.freshness.is_current() {
+    pub fn of(cluster_view: ClusterView, name: &str) -> Result<Self> {
+        let Some(table) = cluster_view.picture.table(name).cloned() else {
+            if cluster_view.freshness.is_current() {
                 return Err(Error::Failed(format!("{name} has been dropped.")));
             }
-            return Err(Error::Interrupted(format!("The state of {name} on {} is not known yet.", sight.cluster)));
+            return Err(Error::Interrupted(format!(
+                "The state of {name} on {} is not known yet.",
+                cluster_view.cluster
+            )));
         };
         let segments = table.segments.clone().map_err(|unread| Error::Interrupted(unread.reason))?;
-        Ok(Self { picture: sight.picture, table, segments })
+        Ok(Self { picture: cluster_view.picture, table, segments })
     }
 
     /// With the present state of every segment's record.
     pub async fn with_records(watcher: &Watcher, name: &str) -> Result<Self> {
-        Self::of(watcher.look_thoroughly(name).await?, name)
+        Self::of(watcher.look(Fresh::AllRecords(name)).await?, name)
     }
 
     /// What a segment's record says.
@@ -50,7 +56,7 @@ mod tests {
     fn a_table_is_not_dropped_just_because_the_picture_has_not_loaded() {
         let error = |state| {
             let freshness = Freshness { state, ..Freshness::default() };
-            TableState::of(Sight { cluster: "c".into(), picture: Arc::default(), freshness }, "t_OFFLINE")
+            TableState::of(ClusterView { cluster: "c".into(), picture: Arc::default(), freshness }, "t_OFFLINE")
                 .err()
                 .unwrap()
         };

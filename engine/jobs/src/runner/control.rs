@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Exit, drivers::Driver};
 use crate::{
-    Action, Caller, Consent, Door, Engine, Error, Job, JobFilter, JobState, Plan, Result, clusters::acting_for,
+    Action, Caller, Channel, Consent, Engine, Error, Job, JobFilter, JobState, Plan, Result, clusters::acting_for,
     data::PAUSED_BY_RESTORE, plans::new_id, schedule::Schedule,
 };
 
@@ -138,7 +138,7 @@ impl Engine {
     }
 
     pub async fn pause(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Job> {
-        if self.job_for(caller, id).await?.started_by.door == Door::Pinot {
+        if self.job_for(caller, id).await?.started_by.door == Channel::Pinot {
             return Err(Error::Blocked(
                 "Decant only follows this job, and Pinot cannot pause it. Cancel it instead.".to_owned(),
             ));

@@ -6,7 +6,9 @@ use decant_plan::{Time, words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, AlertKind, Caller, Door, Engine, Error, Job, JobFilter, JobState, Mode, Plan, Result, Topic, now};
+use crate::{
+    Action, AlertKind, Caller, Channel, Engine, Error, Job, JobFilter, JobState, Mode, Plan, Result, Topic, now,
+};
 
 /// A request lapses after this, and so does an approval that has not been used.
 const LIFE: TimeDelta = TimeDelta::hours(24);
@@ -71,10 +73,10 @@ impl Engine {
 
     /// A job that began in Pinot, or failed before its cluster was protected, must not become a way around approval.
     pub(crate) async fn require_approved_origin(&self, caller: &Caller, job: &Job) -> Result<()> {
-        let begins_anew =
-            job.state == JobState::Failed || (job.started_by.door == Door::Pinot && job.state != JobState::Unverified);
+        let begins_anew = job.state == JobState::Failed
+            || (job.started_by.door == Channel::Pinot && job.state != JobState::Unverified);
         let clusters = self.protected_clusters(&self.plan(&job.plan_id).await?).await?;
-        let Some(cluster) = clusters.first().filter(|_| begins_anew && caller.door != Door::Pinot) else {
+        let Some(cluster) = clusters.first().filter(|_| begins_anew && caller.door != Channel::Pinot) else {
             return Ok(());
         };
         for other in self.jobs(&JobFilter { cluster: Some(cluster.clone()), ..JobFilter::default() }).await? {

@@ -9,7 +9,7 @@ use decant_plan::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Door, Engine, Error, Result};
+use crate::{Caller, Channel, Engine, Error, Result};
 
 pub(crate) const NO_CLUSTER: &[String] = &[];
 const DEFAULT_ENTRIES: u32 = 100;
@@ -71,7 +71,7 @@ pub struct AuditEntry {
     pub number: i64,
     pub at: Time,
     pub who: String,
-    pub door: Door,
+    pub door: Channel,
     pub action: Action,
     pub clusters: Vec<String>,
     /// The id of a job or a plan, or an account's name. It may be empty.

@@ -12,7 +12,7 @@ const LOCAL: &str = "local";
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Caller {
     pub name: String,
-    pub door: Door,
+    pub door: Channel,
     /// It is not recorded, so a caller that is read back has no rights.
     #[serde(skip)]
     pub role: Role,
@@ -20,7 +20,8 @@ pub struct Caller {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Door {
+#[schemars(rename = "Door")]
+pub enum Channel {
     Browser,
     CommandLine,
     Api,
@@ -34,11 +35,11 @@ pub enum Door {
 
 impl Caller {
     /// Whoever can reach a console that needs no sign-in, or can write to its data.
-    pub fn local(door: Door) -> Self {
+    pub fn local(door: Channel) -> Self {
         Self::system(LOCAL, door)
     }
 
-    pub(crate) fn system(name: &str, door: Door) -> Self {
+    pub(crate) fn system(name: &str, door: Channel) -> Self {
         Self { name: name.to_owned(), door, role: Role::Admin }
     }
 
@@ -49,12 +50,12 @@ impl Caller {
     /// Completes "started …".
     pub fn origin(&self) -> String {
         let way = match self.door {
-            Door::Browser => "in the console",
-            Door::CommandLine => "from the command line",
-            Door::Api => "through the API",
-            Door::Routine => return "by the table's routine".to_owned(),
-            Door::Pinot => return "outside Decant".to_owned(),
-            Door::Settings => return "by the settings".to_owned(),
+            Channel::Browser => "in the console",
+            Channel::CommandLine => "from the command line",
+            Channel::Api => "through the API",
+            Channel::Routine => return "by the table's routine".to_owned(),
+            Channel::Pinot => return "outside Decant".to_owned(),
+            Channel::Settings => return "by the settings".to_owned(),
         };
         if self.is_local() { way.to_owned() } else { format!("by {} {way}", self.name) }
     }

@@ -1,7 +1,7 @@
 //! One watcher for each cluster keeps its picture current, however many people look.
 
 mod detail;
-mod patrol;
+mod poller;
 mod publish;
 mod servers;
 mod source;
@@ -15,13 +15,14 @@ use std::{
 };
 
 use decant_pinot::Pinot;
-use decant_plan::picture::{Freshness, Picture, Reach, ReplicaTiers, Table, Update};
-pub use detail::SegmentDetail;
+use decant_plan::picture::{Freshness, Picture, Reach, ReplicaTiers, Segments, Table, Update};
 use tokio::{
     sync::{Notify, OnceCell, mpsc, oneshot, watch},
     task::JoinSet,
     time::Instant,
 };
+
+pub use detail::SegmentDetail;
 
 use crate::{Cluster, Engine, Error, Result};
 
@@ -32,13 +33,13 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A cluster's picture, with how far it can be trusted.
 #[derive(Debug, Clone)]
-pub struct Sight {
+pub struct ClusterView {
     pub cluster: String,
     pub picture: Arc<Picture>,
     pub freshness: Freshness,
 }
 
-impl Sight {
+impl ClusterView {
     fn unusable(&self) -> Error {
         let why = self.freshness.problem.as_deref().unwrap_or("It is still being read.");
         Error::Interrupted(format!("The state of {} is unknown. {why}", self.cluster))
@@ -48,6 +49,17 @@ impl Sight {
     pub fn known(self) -> Result<Self> {
         if self.freshness.has_picture() { Ok(self) } else { Err(self.unusable()) }
     }
+}
+
+/// How much of a picture must be up to date. Each choice includes the one before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Fresh<'a> {
+    /// Instances, configs, and the places and states of replicas.
+    States,
+    /// Each segment of these tables has a record, which may be old.
+    NewRecords(&'a [String]),
+    /// Every record of this table is as it is now.
+    AllRecords(&'a str),
 }
 
 /// Its tasks end when it is dropped.
@@ -63,7 +75,7 @@ pub(crate) struct Watcher {
 struct Shared {
     pinot: Arc<Pinot>,
     helix_name: OnceCell<String>,
-    sight: watch::Sender<Sight>,
+    cluster_view: watch::Sender<ClusterView>,
     inbox: mpsc::UnboundedSender<Delivery>,
     /// When each table was last looked at.
     wanted: Mutex<HashMap<String, Instant>>,
@@ -109,11 +121,12 @@ impl Shared {
 impl Watcher {
     pub(crate) fn start(engine: &Engine, cluster: &Cluster, pinot: Pinot) -> Self {
         let ((inbox, deliveries), (asks, asked)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let sight = Sight { cluster: cluster.name.clone(), picture: Arc::default(), freshness: Freshness::default() };
+        let cluster_view =
+            ClusterView { cluster: cluster.name.clone(), picture: Arc::default(), freshness: Freshness::default() };
         let shared = Arc::new(Shared {
             pinot: Arc::new(pinot),
             helix_name: OnceCell::new_with(cluster.helix_name.clone()),
-            sight: watch::Sender::new(sight),
+            cluster_view: watch::Sender::new(cluster_view),
             inbox,
             wanted: Mutex::default(),
             newly_wanted: Notify::new(),
@@ -121,9 +134,9 @@ impl Watcher {
         let mut tasks = JoinSet::new();
         tasks.spawn(publish::run(shared.clone(), deliveries, engine.changes.clone(), engine.store.clone()));
         tasks.spawn(source::run(shared.clone(), asked));
-        tasks.spawn(patrol::consumers(shared.clone()));
-        tasks.spawn(patrol::tiers(shared.clone()));
-        tasks.spawn(patrol::surveys(shared.clone()));
+        tasks.spawn(poller::consumers(shared.clone()));
+        tasks.spawn(poller::tiers(shared.clone()));
+        tasks.spawn(poller::surveys(shared.clone()));
         tasks.spawn(versions::keep(shared.clone(), engine.store.clone(), engine.changes.clone()));
         Self { shared, asks, details: Default::default(), server_facts: Default::default(), _tasks: tasks }
     }
@@ -132,19 +145,19 @@ impl Watcher {
         self.shared.pinot.clone()
     }
 
-    pub(crate) fn sight(&self) -> Sight {
-        self.shared.sight.borrow().clone()
+    pub(crate) fn cluster_view(&self) -> ClusterView {
+        self.shared.cluster_view.borrow().clone()
     }
 
-    /// The sight as soon as it satisfies `enough`, or as it is after `patience`.
-    async fn sight_when(&self, patience: Duration, enough: impl FnMut(&Sight) -> bool) -> Sight {
-        _ = tokio::time::timeout(patience, self.shared.sight.subscribe().wait_for(enough)).await;
-        self.sight()
+    /// The view as soon as it satisfies `enough`, or as it is after `patience`.
+    async fn view_when(&self, patience: Duration, enough: impl FnMut(&ClusterView) -> bool) -> ClusterView {
+        _ = tokio::time::timeout(patience, self.shared.cluster_view.subscribe().wait_for(enough)).await;
+        self.cluster_view()
     }
 
     /// Has the directories of a table's replicas read often for a while.
     pub(crate) fn want_tiers(&self, table: &str) {
-        self.shared.want(&format!("{}{table}", patrol::TIERS));
+        self.shared.want(&format!("{}{table}", poller::TIERS));
     }
 
     /// Reads those directories now. The picture learns of them too.
@@ -161,70 +174,76 @@ impl Watcher {
         Ok(self.shared.helix_name().await?)
     }
 
-    /// Like `look_afresh`, and with a record for each of these tables' segments.
-    pub(crate) async fn look_closely(&self, tables: &[String]) -> Result<Sight> {
-        self.look_with_records(tables, |segments| segments.records_lag()).await
-    }
-
-    /// Like `look_afresh`, and with the present state of every record of this table.
-    pub(crate) async fn look_thoroughly(&self, table: &str) -> Result<Sight> {
-        self.look_with_records(&[table.to_owned()], |_| true).await
-    }
-
-    async fn look_with_records(
-        &self,
-        tables: &[String],
-        fetch: fn(&decant_plan::picture::Segments) -> bool,
-    ) -> Result<Sight> {
-        let sight = self.look_afresh().await?;
-        if sight.freshness.state == Reach::Live || tables.is_empty() {
-            return Ok(sight);
+    /// A picture with every change made before this call, as far as `fresh` asks.
+    pub(crate) async fn look(&self, fresh: Fresh<'_>) -> Result<ClusterView> {
+        let cluster_view = self.await_changes().await?;
+        // ZooKeeper's watches keep every record fresh. Through the controller, records are fetched on demand.
+        if cluster_view.freshness.state == Reach::Live {
+            return Ok(cluster_view);
         }
+        match fresh {
+            Fresh::States | Fresh::NewRecords([]) => Ok(cluster_view),
+            Fresh::NewRecords(tables) => self.fetch_records(cluster_view, tables, Segments::records_lag).await,
+            Fresh::AllRecords(table) => self.fetch_records(cluster_view, &[table.to_owned()], |_| true).await,
+        }
+    }
+
+    async fn fetch_records(
+        &self,
+        cluster_view: ClusterView,
+        tables: &[String],
+        fetch: fn(&Segments) -> bool,
+    ) -> Result<ClusterView> {
         let (ask, answer) = oneshot::channel();
         let mut delivery = Delivery { asks: vec![ask], ..Delivery::default() };
-        for table in tables.iter().filter_map(|name| sight.picture.table(name)) {
+        for table in tables.iter().filter_map(|name| cluster_view.picture.table(name)) {
             if table.segments.as_ref().is_ok_and(|segments| fetch(segments)) {
-                delivery.updates.push(patrol::fetch_records(&self.shared, &table.name, crate::now()).await?);
+                delivery.updates.push(poller::fetch_records(&self.shared, &table.name, crate::now()).await?);
             }
         }
         self.shared.deliver(delivery);
-        answer.await.map(|()| self.sight()).map_err(|_| sight.unusable())
+        answer.await.map(|()| self.cluster_view()).map_err(|_| cluster_view.unusable())
     }
 
-    /// A picture with every change made before this call.
-    pub(crate) async fn look_afresh(&self) -> Result<Sight> {
+    async fn await_changes(&self) -> Result<ClusterView> {
         let (ask, answer) = oneshot::channel();
         _ = self.asks.send(ask);
         let answered = matches!(tokio::time::timeout(PATIENCE, answer).await, Ok(Ok(())));
-        let sight = self.sight();
-        if answered && sight.freshness.is_current() { Ok(sight) } else { Err(sight.unusable()) }
+        let cluster_view = self.cluster_view();
+        if answered && cluster_view.freshness.is_current() { Ok(cluster_view) } else { Err(cluster_view.unusable()) }
     }
 }
 
 impl Engine {
     /// Waits up to `patience` for a first picture.
-    pub async fn sight(&self, cluster: &str, patience: Option<Duration>) -> Result<Sight> {
+    pub async fn cluster_view(&self, cluster: &str, patience: Option<Duration>) -> Result<ClusterView> {
         let watcher = self.watcher(cluster).await?;
-        Ok(watcher.sight_when(patience.unwrap_or(PATIENCE), |sight| sight.freshness.state != Reach::Loading).await)
+        Ok(watcher
+            .view_when(patience.unwrap_or(PATIENCE), |cluster_view| cluster_view.freshness.state != Reach::Loading)
+            .await)
     }
 
     /// Has a table's lag read often, and its segments' records fetched if they are not watched.
     /// Waits up to `patience` for the first of each.
-    pub async fn look_at(&self, cluster: &str, table: &str, patience: Option<Duration>) -> Result<Sight> {
+    pub async fn watch_table(&self, cluster: &str, table: &str, patience: Option<Duration>) -> Result<ClusterView> {
         let watcher = self.watcher(cluster).await?;
         watcher.shared.want(table);
         let whole = |table: &Arc<Table>| {
             let lacks_records =
                 table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
-            !lacks_records && (table.consumers.is_some() || !patrol::has_consumers(table))
+            !lacks_records && (table.consumers.is_some() || !poller::has_consumers(table))
         };
-        let enough = |sight: &Sight| !sight.freshness.is_current() || sight.picture.table(table).is_none_or(whole);
-        Ok(watcher.sight_when(patience.unwrap_or(PATIENCE / 5), enough).await)
+        let enough = |cluster_view: &ClusterView| {
+            !cluster_view.freshness.is_current() || cluster_view.picture.table(table).is_none_or(whole)
+        };
+        Ok(watcher.view_when(patience.unwrap_or(PATIENCE / 5), enough).await)
     }
 
     /// How each cluster is reached now, without waiting for any.
     pub fn reach(&self, cluster: &str) -> Reach {
-        self.watchers().get(cluster).map_or(Reach::Unreachable, |watcher| watcher.shared.sight.borrow().freshness.state)
+        self.watchers()
+            .get(cluster)
+            .map_or(Reach::Unreachable, |watcher| watcher.shared.cluster_view.borrow().freshness.state)
     }
 
     pub(crate) fn watchers(&self) -> MutexGuard<'_, HashMap<String, Arc<Watcher>>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use decant_plan::picture::{Mirror, Picture, Reach};
 use tokio::sync::mpsc;
 
-use super::{Delivery, News, Shared, Sight};
+use super::{ClusterView, Delivery, News, Shared};
 use crate::{Changes, Topic, now, store::Store};
 
 pub(super) async fn run(
@@ -22,7 +22,7 @@ pub(super) async fn run(
             _ = inbox.recv_many(&mut deliveries, usize::MAX) => false,
             () = tokio::time::sleep(recheck.unwrap_or_default()), if recheck.is_some() => true,
         };
-        let before = shared.sight.borrow().clone();
+        let before = shared.cluster_view.borrow().clone();
         let (mut after, mut updates, mut asks) = (before.clone(), Vec::new(), Vec::new());
         for delivery in deliveries {
             updates.extend(delivery.updates);
@@ -40,12 +40,14 @@ pub(super) async fn run(
             });
             let Ok(rebuilt) = rebuild.await else {
                 let problem = "Decant hit a bug, and must be restarted. Its log has the details.".to_owned();
-                shared.sight.send_modify(|sight| sight.freshness = sight.freshness.lost(problem, now()));
+                shared
+                    .cluster_view
+                    .send_modify(|cluster_view| cluster_view.freshness = cluster_view.freshness.lost(problem, now()));
                 return changes.announce(Topic::Reach);
             };
             (after.picture, mirror) = rebuilt;
         }
-        shared.sight.send_replace(after.clone());
+        shared.cluster_view.send_replace(after.clone());
         changes.announce_all(topics(&before, &after));
         asks.into_iter().for_each(|ask| _ = ask.send(()));
 
@@ -61,7 +63,7 @@ fn gone<'a>(before: &'a Picture, after: &'a Picture) -> impl Iterator<Item = &'a
     before.tables.iter().map(|table| &**table).filter(|table| after.table(&table.name).is_none())
 }
 
-fn topics<'a>(before: &'a Sight, after: &'a Sight) -> Vec<Topic<'a>> {
+fn topics<'a>(before: &'a ClusterView, after: &'a ClusterView) -> Vec<Topic<'a>> {
     let (cluster, old, new) = (&*after.cluster, &*before.picture, &*after.picture);
     let mut topics = Vec::new();
     if (before.freshness.state, &before.freshness.problem) != (after.freshness.state, &after.freshness.problem) {

@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Delivery, News, Shared, patrol};
+use super::{Delivery, News, Shared, poller};
 use crate::now;
 
 const POLL_EVERY: Duration = Duration::from_secs(5);
@@ -89,7 +89,7 @@ async fn without_zookeeper(
     }
     tokio::select! {
         never = poll(shared, versions, asks, problem) => never,
-        never = patrol::records(shared) => never,
+        never = poller::records(shared) => never,
     }
 }
 

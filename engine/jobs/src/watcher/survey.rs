@@ -35,7 +35,8 @@ pub(super) async fn take(
     let (pinot, name) = (&shared.pinot, &table.name);
     let mut answers = pinot.stale_replicas(name).await.map_err(Unread::from);
     if let Some(answers) = answers.as_mut().ok().filter(|answers| !answers.is_empty()) {
-        let names_work = answers.values().flat_map(|own| own.stale.values()).any(|own| own.remedy == Remedy::Reload);
+        let names_work =
+            answers.values().flat_map(|answer| answer.stale.values()).any(|stale| stale.remedy == Remedy::Reload);
         if depth != Depth::Glance || names_work {
             let work = pinot.reload_work(name).await.unwrap_or_default();
             answers.iter_mut().for_each(|(server, report)| report.has_work = work.get(server).copied());
@@ -69,12 +70,15 @@ async fn by_metadata(
     segments: &Segments,
     server: &str,
 ) -> Seen<ServerReport> {
-    let instance =
-        picture.instances.get(server).filter(|own| own.live).ok_or_else(|| Unread::because("It is not live."))?;
+    let instance = picture
+        .instances
+        .get(server)
+        .filter(|instance| instance.live)
+        .ok_or_else(|| Unread::because("It is not live."))?;
     let (config, schema, layout) = (table.config.clone()?, table.schema.clone()?, segments.layout());
     let is_loaded = |at: &usize| {
-        let mut own = layout.replicas(*at).iter().filter(|replica| layout.server(**replica) == server);
-        own.any(|replica| segments.state_in_view(*at, *replica) == Some(ReplicaState::Online))
+        let mut held = layout.replicas(*at).iter().filter(|replica| layout.server(**replica) == server);
+        held.any(|replica| segments.state_in_view(*at, *replica) == Some(ReplicaState::Online))
     };
     let ask = |at: usize| -> BoxFuture<decant_pinot::Result<_>> {
         Box::pin(
@@ -105,6 +109,6 @@ impl Watcher {
 
 impl Shared {
     pub(super) fn want_survey(&self, table: &str) {
-        self.want(&format!("{}{table}", super::patrol::SURVEY));
+        self.want(&format!("{}{table}", super::poller::SURVEY));
     }
 }

@@ -17,9 +17,9 @@ pub(crate) fn definition(table: &Table) -> Option<(String, Definition)> {
 }
 
 pub(super) async fn keep(shared: Arc<Shared>, store: Store, changes: Changes) {
-    let (mut sights, mut known) = (shared.sight.subscribe(), HashMap::new());
+    let (mut sights, mut known) = (shared.cluster_view.subscribe(), HashMap::new());
     while sights.changed().await.is_ok() {
-        let sight = sights.borrow_and_update().clone();
+        let cluster_view = sights.borrow_and_update().clone();
         let is_new = |table: &&Arc<Table>| {
             let parts = (table.config.clone(), table.schema.clone());
             let is_new = known.get(&table.name) != Some(&parts);
@@ -28,14 +28,15 @@ pub(super) async fn keep(shared: Arc<Shared>, store: Store, changes: Changes) {
             }
             is_new
         };
-        let changed = Vec::from_iter(sight.picture.tables.iter().filter(is_new).filter_map(|table| definition(table)));
+        let changed =
+            Vec::from_iter(cluster_view.picture.tables.iter().filter(is_new).filter_map(|table| definition(table)));
         if changed.is_empty() {
             continue;
         }
-        match store.record_versions(&sight.cluster, &changed).await {
-            Ok(()) => changes.announce_all(changed.iter().map(|(table, _)| Topic::Table(&sight.cluster, table))),
+        match store.record_versions(&cluster_view.cluster, &changed).await {
+            Ok(()) => changes.announce_all(changed.iter().map(|(table, _)| Topic::Table(&cluster_view.cluster, table))),
             Err(error) => {
-                tracing::warn!(cluster = sight.cluster, "Its tables' versions could not be recorded. {error}");
+                tracing::warn!(cluster = cluster_view.cluster, "Its tables' versions could not be recorded. {error}");
                 known.clear();
             }
         }

@@ -20,7 +20,7 @@ use super::{
     unpack::{Incoming, unpack},
 };
 use crate::{
-    Archive, Depot, PinotError, Result, Throttle,
+    Archive, ArchiveStore, PinotError, Result, Throttle,
     error::optional,
     http::{Request, accept},
 };
@@ -56,13 +56,13 @@ pub(super) struct Fetcher<'a> {
     tally: &'a Tally,
     throttle: Option<Throttle>,
     /// One client for each bucket.
-    depots: Mutex<HashMap<String, Arc<Depot>>>,
+    archive_stores: Mutex<HashMap<String, Arc<ArchiveStore>>>,
 }
 
 impl<'a> Fetcher<'a> {
     pub fn new(cluster: &'a Cluster, settings: &'a Settings, tally: &'a Tally) -> Self {
         let throttle = settings.bytes_per_second.map(Throttle::new);
-        Self { cluster, settings, tally, throttle, depots: Mutex::default() }
+        Self { cluster, settings, tally, throttle, archive_stores: Mutex::default() }
     }
 
     /// The inner error is this segment's alone.
@@ -137,18 +137,20 @@ impl<'a> Fetcher<'a> {
                 Ok(optional(accept(&origin, &Request::get(&[&wanted.segment]), reply).await)?
                     .map(Archive::from_response))
             }
-            Source::Url(url) if Depot::serves(url.scheme()) => self.depot(url)?.get_path(url.path()).await,
+            Source::Url(url) if ArchiveStore::serves(url.scheme()) => {
+                self.archive_store(url)?.get_path(url.path()).await
+            }
             Source::Url(_) => Ok(None),
         }
     }
 
-    fn depot(&self, url: &Url) -> Result<Arc<Depot>, PinotError> {
+    fn archive_store(&self, url: &Url) -> Result<Arc<ArchiveStore>, PinotError> {
         let root = format!("{}://{}/", url.scheme(), url.authority());
-        let mut depots = self.depots.lock().unwrap_or_else(PoisonError::into_inner);
-        if !depots.contains_key(&root) {
-            depots.insert(root.clone(), Arc::new(Depot::open(&root, &self.settings.store)?));
+        let mut archive_stores = self.archive_stores.lock().unwrap_or_else(PoisonError::into_inner);
+        if !archive_stores.contains_key(&root) {
+            archive_stores.insert(root.clone(), Arc::new(ArchiveStore::open(&root, &self.settings.store)?));
         }
-        Ok(depots[&root].clone())
+        Ok(archive_stores[&root].clone())
     }
 
     /// Unpacks beside the segment's place and then renames, so that the place never holds half a segment.

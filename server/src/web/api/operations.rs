@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     Api, Call,
-    picture::{names, sight},
+    picture::{cluster_view, names},
     plans::PlanAnswer,
 };
 
@@ -21,10 +21,11 @@ pub(super) fn add(api: Api) -> Api {
         Viewer,
         "A table's configs and schema, masked",
         |call, ()| async move {
-            let sight = sight(&call).await?;
-            let halves = sight.picture.tables_called(call.param("table"));
-            let half = halves.first().ok_or_else(|| Error::NotFound(sight.picture.no_table(call.param("table"))))?;
-            call.engine.edit_definition(&sight.cluster, &half.name, None).await.map(|draft| draft.edited)
+            let cluster_view = cluster_view(&call).await?;
+            let halves = cluster_view.picture.tables_called(call.param("table"));
+            let half =
+                halves.first().ok_or_else(|| Error::NotFound(cluster_view.picture.no_table(call.param("table"))))?;
+            call.engine.edit_definition(&cluster_view.cluster, &half.name, None).await.map(|draft| draft.edited)
         },
     )
     .add(
@@ -34,8 +35,8 @@ pub(super) fn add(api: Api) -> Api {
         go_back,
     )
     .add("GET /clusters/{cluster}/tiers", Viewer, "How each tiered table stands", |call, ()| async move {
-        let sight = sight(&call).await?;
-        Ok(sight.of(Standings { tables: call.engine.tier_standings(&sight).await? }))
+        let cluster_view = cluster_view(&call).await?;
+        Ok(cluster_view.of(Standings { tables: call.engine.tier_standings(&cluster_view).await? }))
     })
     .add("GET /jobs/{id}/instructions", Operator, "What to run on a replacement's new host", instructions)
 }

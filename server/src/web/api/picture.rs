@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use decant_app::Rule::{Operator, Viewer};
-use decant_jobs::{Error, Routine, Sight, Sighted};
+use decant_jobs::{ClusterView, Error, Observed, Routine};
 use decant_plan::{
     checks::compare::CompareRequest,
     model::Version,
@@ -16,18 +16,18 @@ use super::{Api, Body, Call, Filter};
 
 pub(super) fn add(api: Api) -> Api {
     api.add("GET /clusters/{cluster}/status", Viewer, "What needs attention", |call, ()| async move {
-        let sight = sight(&call).await?;
-        Ok(sight.of(call.engine.cluster_status(&sight).await?))
+        let cluster_view = cluster_view(&call).await?;
+        Ok(cluster_view.of(call.engine.cluster_status(&cluster_view).await?))
     })
     .add("GET /clusters/{cluster}/tables", Viewer, "List the tables", |call, filters: Query| async move {
-        let sight = sight(&call).await?;
-        Ok(sight.of(sight.picture.list_tables(&filters).map_err(Error::Invalid)?))
+        let cluster_view = cluster_view(&call).await?;
+        Ok(cluster_view.of(cluster_view.picture.list_tables(&filters).map_err(Error::Invalid)?))
     })
     .filtered_by(&["type", "health"])
     .add("GET /clusters/{cluster}/tables/{table}", Viewer, "How a table stands", table)
     .add("GET /clusters/{cluster}/tables/{table}/segments", Viewer, "List a table's segments", |call, filters: Query| async move {
-        let (sight, segments, _) = segments(&call).await?;
-        Ok(sight.of(segments.list(&filters).map_err(Error::Invalid)?))
+        let (cluster_view, segments, _) = segments(&call).await?;
+        Ok(cluster_view.of(segments.list(&filters).map_err(Error::Invalid)?))
     })
     .filtered_by(&["health", "server", "partition", "tier", "record", "from", "to"])
     .add("GET /clusters/{cluster}/tables/{table}/segment", Viewer, "One segment, with its record", segment)
@@ -41,14 +41,14 @@ pub(super) fn add(api: Api) -> Api {
     })
     .add("PUT /clusters/{cluster}/tables/{table}/routine", Operator, "Change a table's routine", set_routine)
     .add("GET /clusters/{cluster}/servers", Viewer, "List the servers", |call, filters: Query| async move {
-        let sight = sight(&call).await?;
-        Ok(sight.of(sight.picture.list_servers(&filters).map_err(Error::Invalid)?))
+        let cluster_view = cluster_view(&call).await?;
+        Ok(cluster_view.of(cluster_view.picture.list_servers(&filters).map_err(Error::Invalid)?))
     })
     .filtered_by(&["state", "tag"])
     .add("GET /clusters/{cluster}/servers/{server}/tables", Viewer, "What a server holds", |call, filters: Query| async move {
-        let sight = sight(&call).await?;
-        let server = sight.picture.server(call.param("server")).map_err(Error::NotFound)?;
-        Ok(sight.of(sight.picture.list_holdings(&server.id, &filters).map_err(Error::Invalid)?))
+        let cluster_view = cluster_view(&call).await?;
+        let server = cluster_view.picture.server(call.param("server")).map_err(Error::NotFound)?;
+        Ok(cluster_view.of(cluster_view.picture.list_holdings(&server.id, &filters).map_err(Error::Invalid)?))
     })
     .filtered_by(&[])
     .add("GET /clusters/{cluster}/safe-to-stop", Viewer, "Whether servers can stop", |call, Filter(Servers { servers })| async move {
@@ -59,14 +59,17 @@ pub(super) fn add(api: Api) -> Api {
     })
 }
 
-pub(super) async fn sight(call: &Call) -> Result<Sight, Error> {
-    call.engine.sight(call.param("cluster"), None).await?.known()
+pub(super) async fn cluster_view(call: &Call) -> Result<ClusterView, Error> {
+    call.engine.cluster_view(call.param("cluster"), None).await?.known()
 }
 
 /// Of the cluster and the table, as they spell them.
 pub(super) async fn names(call: &Call) -> Result<(String, String), Error> {
-    let sight = sight(call).await?;
-    Ok((sight.cluster.clone(), sight.picture.one_table(call.param("table")).map_err(Error::NotFound)?.name.to_string()))
+    let cluster_view = cluster_view(call).await?;
+    Ok((
+        cluster_view.cluster.clone(),
+        cluster_view.picture.one_table(call.param("table")).map_err(Error::NotFound)?.name.to_string(),
+    ))
 }
 
 /// A table's one or two halves.
@@ -75,26 +78,27 @@ pub struct Halves {
     pub tables: Vec<TableStatus>,
 }
 
-async fn table(call: Call, (): ()) -> Result<Sighted<Halves>, Error> {
-    let (mut sight, table) = (sight(&call).await?, call.param("table"));
-    let first = sight.picture.clone();
+async fn table(call: Call, (): ()) -> Result<Observed<Halves>, Error> {
+    let (mut cluster_view, table) = (cluster_view(&call).await?, call.param("table"));
+    let first = cluster_view.picture.clone();
     for half in first.tables_called(table) {
-        sight = call.engine.look_at(call.param("cluster"), &half.name, None).await?;
+        cluster_view = call.engine.watch_table(call.param("cluster"), &half.name, None).await?;
     }
-    let tables =
-        Vec::from_iter(sight.picture.tables_called(table).into_iter().map(|half| sight.picture.table_status(half)));
+    let tables = Vec::from_iter(
+        cluster_view.picture.tables_called(table).into_iter().map(|half| cluster_view.picture.table_status(half)),
+    );
     if tables.is_empty() {
-        return Err(Error::NotFound(sight.picture.no_table(table)));
+        return Err(Error::NotFound(cluster_view.picture.no_table(table)));
     }
-    Ok(sight.of(Halves { tables }))
+    Ok(cluster_view.of(Halves { tables }))
 }
 
 /// With the name of their table.
-async fn segments(call: &Call) -> Result<(Sight, std::sync::Arc<decant_plan::picture::Segments>, String), Error> {
+async fn segments(call: &Call) -> Result<(ClusterView, std::sync::Arc<decant_plan::picture::Segments>, String), Error> {
     let (cluster, table) = names(call).await?;
-    let sight = call.engine.look_at(&cluster, &table, None).await?;
-    let segments = sight.picture.one_table(&table).map_err(Error::NotFound)?.segments.clone();
-    Ok((sight, segments.map_err(|unread| Error::Failed(unread.reason))?, table))
+    let cluster_view = call.engine.watch_table(&cluster, &table, None).await?;
+    let segments = cluster_view.picture.one_table(&table).map_err(Error::NotFound)?.segments.clone();
+    Ok((cluster_view, segments.map_err(|unread| Error::Failed(unread.reason))?, table))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -112,12 +116,12 @@ struct SegmentDetail {
     errors: BTreeMap<String, String>,
 }
 
-async fn segment(call: Call, Filter(Named { name }): Filter<Named>) -> Result<Sighted<SegmentDetail>, Error> {
-    let (sight, segments, table) = segments(&call).await?;
+async fn segment(call: Call, Filter(Named { name }): Filter<Named>) -> Result<Observed<SegmentDetail>, Error> {
+    let (cluster_view, segments, table) = segments(&call).await?;
     let row = segments.find(&name).ok_or_else(|| Error::NotFound(format!("{table} has no segment {name:?}.")))?;
-    let detail = call.engine.segment_detail(&sight.cluster, &table, &row).await?;
+    let detail = call.engine.segment_detail(&cluster_view.cluster, &table, &row).await?;
     let fields = detail.record.map_err(|unread| Error::Failed(unread.reason))?.into_iter().collect();
-    Ok(sight.of(SegmentDetail { row, fields, errors: detail.errors }))
+    Ok(cluster_view.of(SegmentDetail { row, fields, errors: detail.errors }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ mod rules;
 
 use std::{net::SocketAddr, path::Path};
 
-use decant_jobs::{Caller, ClusterInput, DataDirectory, Door, EngineSettings};
+use decant_jobs::{Caller, Channel, ClusterInput, DataDirectory, EngineSettings};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -70,7 +70,7 @@ impl Served {
 
     /// Of a new account with this role.
     async fn token(&self, role: &str) -> String {
-        let (accounts, local, name) = (&self.engine.accounts, Caller::local(Door::Api), decant_jobs::new_id());
+        let (accounts, local, name) = (&self.engine.accounts, Caller::local(Channel::Api), decant_jobs::new_id());
         accounts.add(&local, &name, &role.parse().unwrap()).await.unwrap();
         accounts.make_token(&local, &name, "test", None).await.unwrap().1
     }

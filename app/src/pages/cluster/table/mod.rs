@@ -8,7 +8,7 @@ mod timeline;
 
 use std::{sync::Arc, time::Duration};
 
-use decant_jobs::{Error, Sight, Topic};
+use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
     model::TableType,
     picture::{Segments, Table},
@@ -23,24 +23,26 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Looked {
-    pub sight: Sight,
+    pub cluster_view: ClusterView,
     pub table: Arc<Table>,
 }
 
 /// The table in the address, or the page to show in its place.
 pub async fn look(visit: &Visit) -> Result<Result<Looked, Page>, Error> {
-    let (sight, typed) = (super::sight(visit).await?, visit.param("table"));
-    if let Some(page) = super::waiting(&sight, Section::Tables) {
+    let (cluster_view, typed) = (super::cluster_view(visit).await?, visit.param("table"));
+    if let Some(page) = super::waiting(&cluster_view, Section::Tables) {
         return Ok(Err(page));
     }
-    let found = sight.picture.tables_called(typed).last().map(|table| Arc::clone(table));
-    let table = found.ok_or_else(|| Error::NotFound(sight.picture.no_table(typed)))?;
+    let found = cluster_view.picture.tables_called(typed).last().map(|table| Arc::clone(table));
+    let table = found.ok_or_else(|| Error::NotFound(cluster_view.picture.no_table(typed)))?;
     if table.name != typed {
         let rest: String = visit.path.split('/').skip(5).map(|part| format!("/{part}")).collect();
-        return Ok(Err(Page::redirect(visit.moved_to(&(paths::table(&sight.cluster, &table.name) + &rest), &[]))));
+        return Ok(Err(Page::redirect(
+            visit.moved_to(&(paths::table(&cluster_view.cluster, &table.name) + &rest), &[]),
+        )));
     }
-    visit.engine.look_at(&sight.cluster, &table.name, Some(Duration::ZERO)).await?;
-    Ok(Ok(Looked { sight, table }))
+    visit.engine.watch_table(&cluster_view.cluster, &table.name, Some(Duration::ZERO)).await?;
+    Ok(Ok(Looked { cluster_view, table }))
 }
 
 impl Looked {
@@ -54,14 +56,14 @@ impl Looked {
         title: &str,
         draw: impl FnOnce(&Visit, &Self) -> V + Send + 'static,
     ) -> Page {
-        let (sight, name) = (self.sight.clone(), self.table.name.clone());
-        let page = super::page(sight.clone(), Section::Tables, title, move |visit, _| draw(visit, &self));
-        page.following(Topic::Table(&sight.cluster, &name))
+        let (cluster_view, name) = (self.cluster_view.clone(), self.table.name.clone());
+        let page = super::page(cluster_view.clone(), Section::Tables, title, move |visit, _| draw(visit, &self));
+        page.following(Topic::Table(&cluster_view.cluster, &name))
     }
 
     /// The title, the operations that apply, and the links between the table's pages.
     pub fn frame(&self, visit: &Visit) -> impl IntoView + use<> {
-        let (cluster, table) = (&self.sight.cluster, &self.table);
+        let (cluster, table) = (&self.cluster_view.cluster, &self.table);
         let tab = |(href, label): (String, &'static str)| view! { <a aria-current=(href == visit.path).then_some("page") href=href.clone()>{label}</a> };
         let tabs = [
             (paths::table(cluster, &table.name), "Summary"),
@@ -72,21 +74,21 @@ impl Looked {
             (paths::tiers(cluster, &table.name), "Tiers"),
         ];
         let other = TableType::BOTH.into_iter().filter(|kind| *kind != table.kind);
-        let other = other.filter_map(|kind| self.sight.picture.table(&kind.suffixed(table.raw_name()))).map(|other| {
+        let other = other.filter_map(|kind| self.cluster_view.picture.table(&kind.suffixed(table.raw_name()))).map(|other| {
             view! { <a class="other" href=paths::table(cluster, &other.name)>{format!("{} half", other.kind.label())}</a> }
         });
         let partial = table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
         let (copy, edit) = (paths::copy_from(cluster, table.raw_name()), paths::config_editor(cluster, &table.name));
         let rebalance = paths::filtered(paths::rebalance(cluster), "table", &table.name);
         view! {
-                    <Header title=table.name.clone() trail=trail(&self.sight, &[("Tables", paths::tables(cluster))])
+                    <Header title=table.name.clone() trail=trail(&self.cluster_view, &[("Tables", paths::tables(cluster))])
                         badge=view! { <span role="status"><HealthTag health=table.health() /></span> }.into_any()>
                         <a class="button" href=edit>"Change config or schema"</a>
         <a class="button" href=copy>"Copy to another cluster"</a>
                         <a class="button" href=rebalance>"Rebalance"</a>
                     </Header>
                     <nav class="subnav" aria-label="This table">{tabs.map(tab).collect_view()} {other.collect_view()}</nav>
-                    {doubts(&self.sight)}
+                    {doubts(&self.cluster_view)}
                     <div id="partial">
                         {partial.then(|| view! {
                             <Notice tone=Tone::Plain lead="Sizes and times are not known yet.">"Decant is fetching the segments' records from the controller."</Notice>

@@ -1,6 +1,6 @@
 //! One segment: its replicas and its record.
 
-use decant_jobs::{Error, SegmentDetail, Sight};
+use decant_jobs::{ClusterView, Error, SegmentDetail};
 use decant_plan::{
     model::ReplicaState,
     picture::{ReplicaRow, SegmentRow},
@@ -22,16 +22,16 @@ pub async fn show(visit: Visit) -> PageResult {
     let (name, table) = (visit.filters.exact("name").unwrap_or_default(), &looked.table.name);
     let gone = || Error::NotFound(format!("{table} has no segment {name:?}. It may have been purged or merged."));
     let segment = looked.segments()?.find(name).ok_or_else(gone)?;
-    let detail = visit.engine.segment_detail(&looked.sight.cluster, table, &segment).await?;
+    let detail = visit.engine.segment_detail(&looked.cluster_view.cluster, table, &segment).await?;
     Ok(looked.page(name, move |_, looked| {
-        let (sight, table) = (&looked.sight, &looked.table.name);
-        let links = [(&**table, paths::table(&sight.cluster, table)), ("Segments", paths::segments(&sight.cluster, table))];
+        let (cluster_view, table) = (&looked.cluster_view, &looked.table.name);
+        let links = [(&**table, paths::table(&cluster_view.cluster, table)), ("Segments", paths::segments(&cluster_view.cluster, table))];
         view! {
-            <Header title=segment.name.clone() trail=trail(sight, &links) badge=view! { <HealthTag health=segment.health /> }.into_any() />
-            {doubts(sight)}
+            <Header title=segment.name.clone() trail=trail(cluster_view, &links) badge=view! { <HealthTag health=segment.health /> }.into_any() />
+            {doubts(cluster_view)}
             <div id="errors" class="notices">{errors(&segment, &detail)}</div>
             {facts(&segment)}
-            {replicas(sight, segment.replicas)}
+            {replicas(cluster_view, segment.replicas)}
             {record(detail)}
         }
     }))
@@ -67,7 +67,7 @@ fn facts(segment: &SegmentRow) -> impl IntoView + use<> {
     }
 }
 
-fn replicas(sight: &Sight, replicas: Vec<ReplicaRow>) -> impl IntoView + use<> {
+fn replicas(cluster_view: &ClusterView, replicas: Vec<ReplicaRow>) -> impl IntoView + use<> {
     let row = |replica: ReplicaRow| {
         let tone = match replica.view {
             Some(ReplicaState::Error) => Tone::Bad,
@@ -76,8 +76,8 @@ fn replicas(sight: &Sight, replicas: Vec<ReplicaRow>) -> impl IntoView + use<> {
         };
         view! {
             <tr>
-                <td class="name"><a href=paths::server(&sight.cluster, &replica.server)>{replica.server.clone()}</a></td>
-                <td><StateTag state=sight.picture.state_of(&replica.server) /></td>
+                <td class="name"><a href=paths::server(&cluster_view.cluster, &replica.server)>{replica.server.clone()}</a></td>
+                <td><StateTag state=cluster_view.picture.state_of(&replica.server) /></td>
                 <td>{replica.ideal.map_or("Dropped", ReplicaState::label)}</td>
                 <td><Tag tone=tone text=replica.view.map_or("Absent", ReplicaState::label) /></td>
                 <td>{if replica.serving { "Yes" } else { "No" }}</td>

@@ -42,7 +42,7 @@ pub async fn list(visit: Visit) -> PageResult {
         view! {
             {looked.frame(visit)}
             {filters(visit, &segments)}
-            {LIST.draw(visit, listing, |segment| row(&looked.sight.cluster, &looked.table.name, segment))}
+            {LIST.draw(visit, listing, |segment| row(&looked.cluster_view.cluster, &looked.table.name, segment))}
         }
     }))
 }

@@ -23,9 +23,10 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let status = looked.sight.picture.table_status(&looked.table);
+    let status = looked.cluster_view.picture.table_status(&looked.table);
     Ok(looked.page(&status.table.name.clone(), move |visit, looked| {
-        let (cluster, list) = (&looked.sight.cluster, paths::segments(&looked.sight.cluster, &status.table.name));
+        let (cluster, list) =
+            (&looked.cluster_view.cluster, paths::segments(&looked.cluster_view.cluster, &status.table.name));
         view! {
             {looked.frame(visit)}
             {attention(visit, cluster, status.attention.clone())}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_jobs::{Error, Sight, operations::rebalance::OPERATION};
+use decant_jobs::{ClusterView, Error, operations::rebalance::OPERATION};
 use decant_plan::{
     model::{
         Options,
@@ -24,8 +24,8 @@ use crate::{
 const SCOPES: [(&str, &str); 3] = [("table", "One table"), ("tenant", "A whole tenant"), ("drain", "Drain a server")];
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = cluster::sight(&visit).await?;
-    if let Some(page) = cluster::waiting(&sight, Section::Rebalance) {
+    let cluster_view = cluster::cluster_view(&visit).await?;
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Rebalance) {
         return Ok(page);
     }
     let earlier = match visit.query("plan") {
@@ -39,22 +39,27 @@ pub async fn show(visit: Visit) -> PageResult {
         Scope::Tenant(name) => ("tenant", name.to_owned()),
         Scope::Drain(name) => ("drain", name.to_owned()),
     });
-    Ok(cluster::page(sight, Section::Rebalance, "Rebalance", move |visit, sight| {
+    Ok(cluster::page(cluster_view, Section::Rebalance, "Rebalance", move |visit, cluster_view| {
         let tab = |(key, label): (&str, &'static str)| view! { <a href=format!("{}?{key}=", visit.path) aria-current=(key == scope).then_some("page")>{label}</a> };
         view! {
-            <Header title="Rebalance" trail=cluster::trail(sight, &[]) />
+            <Header title="Rebalance" trail=cluster::trail(cluster_view, &[]) />
             <div class="narrow">
                 <nav class="subnav" aria-label="What to rebalance">{SCOPES.map(tab).collect_view()}</nav>
-                {cluster::doubts(sight)}
-                {form(sight, scope, chosen, intent)}
+                {cluster::doubts(cluster_view)}
+                {form(cluster_view, scope, chosen, intent)}
             </div>
         }
     }))
 }
 
-fn form(sight: &Sight, scope: &'static str, chosen: String, intent: RebalanceIntent) -> impl IntoView + use<> {
-    let picture = &sight.picture;
-    let cluster = sight.cluster.clone();
+fn form(
+    cluster_view: &ClusterView,
+    scope: &'static str,
+    chosen: String,
+    intent: RebalanceIntent,
+) -> impl IntoView + use<> {
+    let picture = &cluster_view.picture;
+    let cluster = cluster_view.cluster.clone();
     let same = |name: String| (name.clone(), name);
     let (label, hint, names): (_, _, Vec<_>) = match scope {
         "table" => (

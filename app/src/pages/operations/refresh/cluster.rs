@@ -16,26 +16,27 @@ use crate::{
 const MOST_ROWS: usize = 200;
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = cluster::sight(&visit).await?;
-    if let Some(page) = cluster::waiting(&sight, Section::Refresh) {
+    let cluster_view = cluster::cluster_view(&visit).await?;
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Refresh) {
         return Ok(page);
     }
     if let Some(table) = visit.query("table") {
-        return Ok(Page::redirect(paths::config_editor(&sight.cluster, table)));
+        return Ok(Page::redirect(paths::config_editor(&cluster_view.cluster, table)));
     }
-    let name = sight.cluster.clone();
-    let page = cluster::page(sight, Section::Refresh, "Refresh", move |_, sight| {
-        let mut open = Vec::from_iter(sight.picture.tables.iter().filter(|table| table.stale_segments() != Some(0)));
+    let name = cluster_view.cluster.clone();
+    let page = cluster::page(cluster_view, Section::Refresh, "Refresh", move |_, cluster_view| {
+        let mut open =
+            Vec::from_iter(cluster_view.picture.tables.iter().filter(|table| table.stale_segments() != Some(0)));
         open.sort_by_key(|table| std::cmp::Reverse(table.stale_segments()));
-        let rows = open.iter().take(MOST_ROWS).map(|table| row(&sight.cluster, table)).collect_view();
-        let current = match sight.picture.tables.len() - open.len() {
+        let rows = open.iter().take(MOST_ROWS).map(|table| row(&cluster_view.cluster, table)).collect_view();
+        let current = match cluster_view.picture.tables.len() - open.len() {
             0 => String::new(),
             others => format!("{} {} up to date. ", count(others, "other table"), words::agree(others, "is", "are")),
         };
         let note = current + "Servers are asked in turn, and after each change.";
         let body = match open.is_empty() {
-            true if sight.picture.tables.is_empty() => {
-                view! { <Empty title=format!("{} has no tables.", sight.cluster) /> }.into_any()
+            true if cluster_view.picture.tables.is_empty() => {
+                view! { <Empty title=format!("{} has no tables.", cluster_view.cluster) /> }.into_any()
             }
             true => view! { <Empty title="Every segment fits its table's config and schema." /> }.into_any(),
             false => {
@@ -44,9 +45,9 @@ pub async fn show(visit: Visit) -> PageResult {
             }
         };
         view! {
-            <Header title="Refresh" trail=cluster::trail(sight, &[]) />
-            {cluster::doubts(sight)}
-            {cluster::table_picker(sight, "Change its config or schema")}
+            <Header title="Refresh" trail=cluster::trail(cluster_view, &[]) />
+            {cluster::doubts(cluster_view)}
+            {cluster::table_picker(cluster_view, "Change its config or schema")}
             <section class="panel">{body}</section>
         }
     });

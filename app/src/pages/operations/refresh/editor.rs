@@ -30,11 +30,11 @@ fn documents(mut definition: Definition, table: &str) -> Result<(Value, TableCon
 }
 
 pub async fn show(visit: Visit) -> PageResult {
-    let table::Looked { sight, table } = match table::look(&visit).await? {
+    let table::Looked { cluster_view, table } = match table::look(&visit).await? {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let cluster = sight.cluster.clone();
+    let cluster = cluster_view.cluster.clone();
     let name = table.name.clone();
     let plan = visit.query("plan").map(str::to_owned);
     let draft = visit.engine.edit_definition(&cluster, table.raw_name(), plan.as_deref()).await?;
@@ -48,7 +48,7 @@ pub async fn show(visit: Visit) -> PageResult {
     let on = cluster.clone();
     let page = Page::new(Section::Refresh, title.clone(), move |visit| {
         let trail = cluster::trail(
-            &sight,
+            &cluster_view,
             &[(&name, paths::table(&cluster, &name)), ("Config and schema", paths::config(&cluster, &name))],
         );
         let is_json = visit.query("view") == Some("json");

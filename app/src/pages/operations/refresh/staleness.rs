@@ -29,7 +29,7 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let cluster = looked.sight.cluster.clone();
+    let cluster = looked.cluster_view.cluster.clone();
     let name = looked.table.name.clone();
     visit.engine.watch_staleness(&cluster, &name).await?;
     let routine = visit.engine.routine(&cluster, &name).await?;

@@ -20,7 +20,7 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let cluster = looked.sight.cluster.clone();
+    let cluster = looked.cluster_view.cluster.clone();
     let name = looked.table.name.clone();
     let from = visit.query("from").and_then(|number| number.parse().ok());
     let versions = visit.engine.versions(&cluster, &name, from, PAGE as u32 + 1).await?;

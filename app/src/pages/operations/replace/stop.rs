@@ -20,11 +20,11 @@ const MOST_CHIPS: usize = 40;
 const MOST_TABLES: usize = 200;
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = cluster::sight(&visit).await?;
-    if let Some(page) = cluster::waiting(&sight, Section::Replace) {
+    let cluster_view = cluster::cluster_view(&visit).await?;
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Replace) {
         return Ok(page);
     }
-    let name = sight.cluster.clone();
+    let name = cluster_view.cluster.clone();
     let typed = visit.query("servers").unwrap_or_default().trim().to_owned();
     let report = match typed.as_str() {
         "" => None,
@@ -36,16 +36,16 @@ pub async fn show(visit: Visit) -> PageResult {
             Some(Ok(report)) => report.servers.as_slice(),
             _ => &[],
         };
-        let replace = (chosen.len() == 1).then(|| plan_button(&sight.cluster, &chosen[0], "primary"));
+        let replace = (chosen.len() == 1).then(|| plan_button(&cluster_view.cluster, &chosen[0], "primary"));
         view! {
-            <Header title="Replace a server" trail=cluster::trail(&sight, &[])>{replace}</Header>
-            {cluster::doubts(&sight)}
+            <Header title="Replace a server" trail=cluster::trail(&cluster_view, &[])>{replace}</Header>
+            {cluster::doubts(&cluster_view)}
             <form class="filters">
                 <input type="search" name="servers" aria-label="Servers, separated by commas" placeholder="Servers, separated by commas" value=typed autocomplete="off" />
                 <button>"Check now"</button>
             </form>
-            {chips(visit, &sight.picture, chosen)}
-            {answer(visit, &sight.cluster, report.as_ref())}
+            {chips(visit, &cluster_view.picture, chosen)}
+            {answer(visit, &cluster_view.cluster, report.as_ref())}
         }
     });
     Ok(page.on_cluster(&name))

@@ -17,17 +17,17 @@ use crate::{
 const MOST_ROWS: usize = 200;
 
 pub async fn show(visit: Visit) -> PageResult {
-    let sight = cluster::sight(&visit).await?;
-    if let Some(page) = cluster::waiting(&sight, Section::Tiers) {
+    let cluster_view = cluster::cluster_view(&visit).await?;
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Tiers) {
         return Ok(page);
     }
     if let Some(table) = visit.query("table") {
-        return Ok(Page::redirect(paths::tier_editor(&sight.cluster, table)));
+        return Ok(Page::redirect(paths::tier_editor(&cluster_view.cluster, table)));
     }
-    let name = sight.cluster.clone();
-    let standings = visit.engine.tier_standings(&sight).await?;
-    let page = cluster::page(sight, Section::Tiers, "Tiers", move |_, sight| {
-        let rows = standings.iter().take(MOST_ROWS).map(|standing| row(&sight.cluster, standing)).collect_view();
+    let name = cluster_view.cluster.clone();
+    let standings = visit.engine.tier_standings(&cluster_view).await?;
+    let page = cluster::page(cluster_view, Section::Tiers, "Tiers", move |_, cluster_view| {
+        let rows = standings.iter().take(MOST_ROWS).map(|standing| row(&cluster_view.cluster, standing)).collect_view();
         let body = match standings.len() {
             0 => view! { <Empty title="No table has tiers. A policy moves old segments to cheaper servers or disks." /> }.into_any(),
             all => view! {
@@ -37,9 +37,9 @@ pub async fn show(visit: Visit) -> PageResult {
             .into_any(),
         };
         view! {
-            <Header title="Tiers" trail=cluster::trail(sight, &[]) />
-            {cluster::doubts(sight)}
-            {cluster::table_picker(sight, "Edit its policy")}
+            <Header title="Tiers" trail=cluster::trail(cluster_view, &[]) />
+            {cluster::doubts(cluster_view)}
+            {cluster::table_picker(cluster_view, "Edit its policy")}
             <section class="panel">{body}</section>
         }
     });

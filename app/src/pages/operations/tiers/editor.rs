@@ -29,18 +29,20 @@ pub async fn show(visit: Visit) -> PageResult {
         Err(instead) => return Ok(instead),
     };
     // The preview needs every segment's record.
-    let sight = visit.engine.look_at(&looked.sight.cluster, &looked.table.name, None).await?;
-    let table = sight.picture.one_table(&looked.table.name).map_err(Error::NotFound)?.clone();
+    let cluster_view = visit.engine.watch_table(&looked.cluster_view.cluster, &looked.table.name, None).await?;
+    let table = cluster_view.picture.one_table(&looked.table.name).map_err(Error::NotFound)?.clone();
     let PolicyDraft { summary, base, policy, overrides } =
-        visit.engine.edit_tiers(&sight, &table, visit.query("plan")).await?;
+        visit.engine.edit_tiers(&cluster_view, &table, visit.query("plan")).await?;
     let overrides = overrides.into_iter().map(|(tier, settings)| (tier, json_text::pretty(&settings))).collect();
     let tiers = policy.as_array().cloned().unwrap_or_default();
     let title = format!("Tier policy of {}", table.name);
-    let cluster = sight.cluster.clone();
+    let cluster = cluster_view.cluster.clone();
     let name = table.name.clone();
     let page = crate::web::Page::new(Section::Tiers, title.clone(), move |_| {
-        let trail =
-            cluster::trail(&sight, &[(&name, paths::table(&cluster, &name)), ("Tiers", paths::tiers(&cluster, &name))]);
+        let trail = cluster::trail(
+            &cluster_view,
+            &[(&name, paths::table(&cluster, &name)), ("Tiers", paths::tiers(&cluster, &name))],
+        );
         let wave = TiersIntent::default().wave();
         view! {
             <Header title=title trail=trail><button form="start" class="primary">"Make the plan"</button></Header>
@@ -59,7 +61,7 @@ pub async fn show(visit: Visit) -> PageResult {
             </div>
         }
     });
-    Ok(page.on_cluster(&looked.sight.cluster))
+    Ok(page.on_cluster(&looked.cluster_view.cluster))
 }
 
 /// Without a policy, plans the moves that the saved one asks for.

@@ -44,9 +44,9 @@ pub async fn show(visit: Visit) -> PageResult {
         Err(instead) => return Ok(instead),
     };
     let engine = &visit.engine;
-    let cluster = looked.sight.cluster.clone();
+    let cluster = looked.cluster_view.cluster.clone();
     let name = looked.table.name.clone();
-    let standing = engine.tier_standing(&looked.sight, &looked.table, true).await?;
+    let standing = engine.tier_standing(&looked.cluster_view, &looked.table, true).await?;
     let routine = engine.routine(&cluster, &name).await?;
     let relocator =
         engine.relocator_note(&cluster).await?.map(|note| format!("{}. {} {}", note.title, note.cause, note.remedy));

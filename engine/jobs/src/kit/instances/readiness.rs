@@ -14,7 +14,7 @@ use decant_plan::{
 };
 
 use super::{Server, brokers};
-use crate::{Result, now, runner::JobContext};
+use crate::{Result, now, runner::JobContext, watcher::Fresh};
 
 /// A sign that cannot be read holds a job up for this long, and then leaves it unverified.
 const DOUBT_FOR: Duration = Duration::from_secs(30);
@@ -56,7 +56,7 @@ impl Server<'_> {
         let helix_name = self.watcher.helix_name().await?;
         // The session comes first, so that everything after it is the new process's doing.
         let session = self.session().await.map_err(Unread::from);
-        let picture = &self.watcher.look_afresh().await?.picture;
+        let picture = &self.watcher.look(Fresh::States).await?.picture;
         let ready = self.is_ready(picture).await.ok_or_else(|| Unread::because("Its admin port does not answer."));
         let tables = TablesOn::servers(picture, &[self.id]);
         let (messages, routing, lag) = tokio::join!(

@@ -8,6 +8,7 @@ use super::{Server, brokers};
 use crate::{
     Result,
     runner::{JobContext, Journal, Note},
+    watcher::Fresh,
 };
 
 /// For queries that a broker sent just before it learned of the change. Pinot's default timeout is as long.
@@ -40,7 +41,7 @@ impl Server<'_> {
     pub async fn await_unrouted(&self, job: &JobContext) -> Result<Option<Unread>> {
         let mut waiting = job.waiting();
         loop {
-            let picture = self.watcher.sight().picture;
+            let picture = self.watcher.cluster_view().picture;
             let tables = TablesOn::servers(&picture, &[self.id]);
             let picking = match brokers::routing_to(&self.watcher.pinot(), &tables, self.id).await {
                 Ok(routing) => routing.picking,
@@ -65,7 +66,7 @@ impl Server<'_> {
         if journal.read(marked_by_job).await? != Some(true) {
             return Ok(PutBack::NotNeeded);
         }
-        let picture = self.watcher.look_afresh().await?.picture;
+        let picture = self.watcher.look(Fresh::States).await?.picture;
         let is_up = !port_has_answered || self.is_ready(&picture).await == Some(true);
         if !is_up || self.session().await?.as_deref() != session {
             return Ok(PutBack::HasStopped);

@@ -14,7 +14,10 @@ use decant_plan::{
 use futures::{FutureExt, StreamExt, stream};
 
 use super::brokers;
-use crate::{Engine, Error, Result, now, watcher::Watcher};
+use crate::{
+    Engine, Error, Result, now,
+    watcher::{Fresh, Watcher},
+};
 
 const SERVERS_AT_ONCE: usize = 128;
 const MOST_SERVERS: usize = 1000;
@@ -34,7 +37,7 @@ impl Engine {
 
 /// `typed` are servers' ids, however they were spelled. Also returns the picture that was judged.
 pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Arc<Picture>, StopReport)> {
-    let picture = watcher.look_afresh().await?.picture;
+    let picture = watcher.look(Fresh::States).await?.picture;
     let mut servers = Vec::new();
     for id in typed {
         servers.push(picture.server(id).map_err(Error::NotFound)?.id.clone());
@@ -43,7 +46,7 @@ pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Ar
     servers.dedup();
     let names: Vec<String> =
         TablesOn::servers(&picture, &servers).known.iter().map(|(table, _)| table.name.clone()).collect();
-    let picture = watcher.look_closely(&names).await?.picture;
+    let picture = watcher.look(Fresh::NewRecords(&names)).await?.picture;
 
     let pinot = watcher.pinot();
     let tables = TablesOn::servers(&picture, &servers).enabled();

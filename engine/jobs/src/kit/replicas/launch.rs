@@ -18,7 +18,10 @@ use decant_plan::{
 };
 
 use super::{mover::Mover, notes};
-use crate::{Door, Error, Result, watcher::Watcher};
+use crate::{
+    Channel, Error, Result,
+    watcher::{Fresh, Watcher},
+};
 
 const BATCH_IN_A_WINDOW: u32 = 20;
 
@@ -26,7 +29,7 @@ impl Mover<'_> {
     pub(super) async fn launch(&self, watcher: &Watcher) -> Result<()> {
         let name = self.name();
         self.say(format!("Checking Pinot's dry run of {name} once more."));
-        let picture = watcher.look_closely(&[name.to_owned()]).await?.picture;
+        let picture = watcher.look(Fresh::NewRecords(&[name.to_owned()])).await?.picture;
         let may_have_asked = self.asked().await? == Asked::Maybe;
         if may_have_asked && let Some(running) = picture.running_rebalance(name) {
             return self.note(Asked::Running { id: running.original_id().to_owned() }).await;
@@ -89,7 +92,7 @@ impl Mover<'_> {
             // Consent to downtime in one table is none for another.
             Level::Warning if is_downtime && self.work.tables.len() > 1 => !self.work.tables[self.index].with_downtime,
             // Nobody has reviewed the options of a rebalance that was started elsewhere.
-            Level::Warning if is_downtime || plan.created_by.door == Door::Pinot => !was_reviewed,
+            Level::Warning if is_downtime || plan.created_by.door == Channel::Pinot => !was_reviewed,
             Level::Warning | Level::Note => false,
         }
     }
@@ -122,7 +125,7 @@ impl Mover<'_> {
     pub(super) async fn estimate_target(&self, watcher: &Watcher) -> Result<()> {
         let name = self.name();
         self.say(format!("Asking Pinot where {name} is going."));
-        let picture = watcher.look_closely(&[name.to_owned()]).await?.picture;
+        let picture = watcher.look(Fresh::NewRecords(&[name.to_owned()])).await?.picture;
         let (_, segments) = self.table(&picture)?;
         let preview = watcher.pinot().preview(name, &self.work.options, false).await?;
         if let Some(why) = preview.refusal {

@@ -22,9 +22,9 @@ use decant_plan::{
 
 use super::{board::SharedBoard, diagnose::Diagnosis, moving::Work, notes, stop};
 use crate::{
-    Door, Error, Result, now,
+    Channel, Error, Result, now,
     runner::{JobContext, Waiting},
-    watcher::Watcher,
+    watcher::{Fresh, Watcher},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -140,7 +140,7 @@ impl Mover<'_> {
                 self.job.journal.require(&note).await?
             }
         };
-        watcher.look_afresh().await?;
+        watcher.look(Fresh::States).await?;
         let following = Following::since(now());
         self.follow(Tracker { moves, following, diagnosis: Diagnosis::default(), judged: None }, waiting).await
     }
@@ -180,22 +180,22 @@ impl Mover<'_> {
     async fn look(&self, tracker: &mut Tracker) -> Result<Reading> {
         let watcher = self.watcher().await?;
         let asked = self.asked().await?;
-        let sight = watcher.sight();
-        if !sight.freshness.is_current() {
-            return Err(Error::Interrupted(sight.freshness.problem.unwrap_or_default()));
+        let cluster_view = watcher.cluster_view();
+        if !cluster_view.freshness.is_current() {
+            return Err(Error::Interrupted(cluster_view.freshness.problem.unwrap_or_default()));
         }
-        let (_, segments) = self.table(&sight.picture)?;
+        let (_, segments) = self.table(&cluster_view.picture)?;
         if let Err(unread) = &segments.view {
             return Err(Error::Interrupted(unread.reason.clone()));
         }
         let judged = tracker.judge(segments);
-        let records = &sight.picture.pinot_jobs;
+        let records = &cluster_view.picture.pinot_jobs;
         self.edit(|entry| {
             entry.update(&judged.progress, now());
             entry.note_attempts(records, &asked);
         });
-        let at = sight.freshness.as_of.unwrap_or_else(now);
-        tracker.diagnosis.investigate(&watcher, &sight.picture, self.name(), &judged.progress, at).await;
+        let at = cluster_view.freshness.as_of.unwrap_or_else(now);
+        tracker.diagnosis.investigate(&watcher, &cluster_view.picture, self.name(), &judged.progress, at).await;
         let (stalls, activity) = tracker.diagnosis.conclude(self.name(), at);
         let seen = Observation {
             table: self.name(),
@@ -219,7 +219,7 @@ impl Mover<'_> {
     }
 
     async fn close_leftover(&self) -> Result<()> {
-        if self.job.plan.created_by.door != Door::Pinot {
+        if self.job.plan.created_by.door != Channel::Pinot {
             self.withdraw().await?;
         }
         let event = format!("{} is at its target, although Pinot never recorded the end of its job", self.name());

@@ -9,7 +9,12 @@ use decant_plan::{
     words,
 };
 
-use crate::{Result, kit::tables::TableState, runner::JobContext, watcher::Watcher};
+use crate::{
+    Result,
+    kit::tables::TableState,
+    runner::JobContext,
+    watcher::{Fresh, Watcher},
+};
 
 /// A server loses a reload that arrives while it restarts.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(300);
@@ -47,7 +52,7 @@ pub(crate) async fn reload_wave(
     let mut waiting = job.waiting();
     let mut asked = HashSet::new();
     loop {
-        let state = TableState::of(watcher.look_afresh().await?, table)?;
+        let state = TableState::of(watcher.look(Fresh::States).await?, table)?;
         // A replica that has been deleted or moved needs nothing, since a server loads a new one with the new config.
         wave.retain(|replica| presence(&state, replica) != Presence::Gone);
         if let Some(broken) = wave.iter().find(|replica| presence(&state, replica) == Presence::InError) {

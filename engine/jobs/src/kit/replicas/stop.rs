@@ -11,11 +11,11 @@ use decant_plan::{
 
 use super::notes;
 use crate::{
-    Door, Engine, Error, Job, Result,
+    Channel, Engine, Error, Job, Result,
     job::Report,
     kit::insist,
     runner::{Exit, Journal},
-    watcher::Watcher,
+    watcher::{Fresh, Watcher},
 };
 
 const MOST_CANCELS: usize = 10;
@@ -27,7 +27,7 @@ pub(crate) async fn clean_up(engine: &Engine, job: &Job, exit: Exit) -> Result<O
         return Ok(None);
     }
     // A rebalance that was started elsewhere is not Decant's to stop.
-    if job.started_by.door == Door::Pinot {
+    if job.started_by.door == Channel::Pinot {
         return Ok(None);
     }
     match insist(|| withdraw_all(engine, job)).await {
@@ -59,8 +59,8 @@ async fn withdraw_all(engine: &Engine, job: &Job) -> Result<()> {
 
 /// Pinot's records of its jobs. They are only shown, so there are none if they cannot be read.
 pub(super) async fn records(watcher: &Watcher) -> Vec<PinotJob> {
-    match watcher.look_afresh().await {
-        Ok(sight) => sight.picture.pinot_jobs.to_vec(),
+    match watcher.look(Fresh::States).await {
+        Ok(cluster_view) => cluster_view.picture.pinot_jobs.to_vec(),
         Err(_) => Vec::new(),
     }
 }
@@ -71,12 +71,12 @@ pub(super) async fn withdraw(watcher: &Watcher, journal: &Journal, table: &str) 
     if matches!(asked, Asked::Not | Asked::Ended) {
         return Ok(());
     }
-    let sight = watcher.look_afresh().await?;
-    match sight.picture.running_rebalance(table) {
+    let cluster_view = watcher.look(Fresh::States).await?;
+    match cluster_view.picture.running_rebalance(table) {
         // Pinot's cancel takes whatever runs on the table, which by now can be somebody else's job.
         Some(running) if asked != Asked::Maybe && !asked.started(running) => {}
         Some(running) => {
-            journal.write(&notes::claim(&sight.cluster, running.original_id()), &true).await?;
+            journal.write(&notes::claim(&cluster_view.cluster, running.original_id()), &true).await?;
             cancel(watcher, table).await?;
         }
         None => cancel(watcher, table).await?,

@@ -46,7 +46,7 @@ pub(crate) async fn verify_tables(job: &JobContext, work: &Work) -> Result<Vec<C
 
 async fn faults(job: &JobContext, work: &Work, watcher: &Watcher, table: &str) -> Result<TableFaults> {
     let target = job.journal.read(&notes::target(table)).await?;
-    let is_disabled = watcher.sight().picture.table(table).is_some_and(|table| table.has(Health::Disabled));
+    let is_disabled = watcher.cluster_view().picture.table(table).is_some_and(|table| table.has(Health::Disabled));
     let meant_to_be_disabled = is_disabled && target.as_ref().is_none_or(|target| target.disabled);
     let first_ideal = OnceLock::new();
     let look = || async {

@@ -25,6 +25,7 @@ use super::{CopyTable, MIGRATE, OPERATION, run::CopyRun, verify};
 use crate::{
     Caller, Consent, Engine, Error, Job, JobState, Plan, Progress, Result,
     runner::{Concerns, JobContext, Named, Operation},
+    watcher::Fresh,
 };
 
 const PLANS_AT_ONCE: usize = 4;
@@ -53,7 +54,7 @@ pub struct MigrationChoices {
 
 impl Engine {
     pub async fn migration_choices(&self, from: &str, to: &str) -> Result<MigrationChoices> {
-        let picture = self.sight(from, None).await?.known()?.picture;
+        let picture = self.cluster_view(from, None).await?.known()?.picture;
         let mut tables = BTreeMap::new();
         for (table, tenants) in tenants_by_table(&picture) {
             tables.insert(table.to_owned(), tenants.into_iter().map(str::to_owned).collect());
@@ -98,7 +99,7 @@ impl Operation for Migrate {
     ) -> Result<(MigrationIntent, Planned<MigrationDetail>)> {
         intent.from = engine.cluster(&intent.from).await?.name;
         intent.to = engine.cluster(&intent.to).await?.name;
-        let picture = engine.watcher(&intent.from).await?.look_afresh().await?.picture;
+        let picture = engine.watcher(&intent.from).await?.look(Fresh::States).await?.picture;
         let intent = intent.resolved(&picture).map_err(Error::Invalid)?;
         let copies: Vec<_> = intent.tables.iter().map(|table| CopyTable.plan(engine, intent.of_table(table))).collect();
         let copies: Vec<_> = stream::iter(copies).buffered(PLANS_AT_ONCE).try_collect().await?;

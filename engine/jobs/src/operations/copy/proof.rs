@@ -20,6 +20,7 @@ use crate::{
     Engine, Error, Result,
     kit::{answers, consumers},
     runner::settle,
+    watcher::Fresh,
 };
 
 /// Two consumers of one stream are seldom at the same offset, and one stands still while it commits.
@@ -142,7 +143,7 @@ impl TablePair {
     }
 
     async fn dependents_on(&self, engine: &Engine, cluster: &str) -> Result<Vec<String>> {
-        let picture = engine.watcher(cluster).await?.look_afresh().await?.picture;
+        let picture = engine.watcher(cluster).await?.look(Fresh::States).await?.picture;
         let pinot = engine.pinot(cluster).await?;
         let mark = format!("{} on {}", self.intent.target_table(), self.intent.to);
         let mut dependents = Vec::new();

@@ -15,7 +15,7 @@ use decant_plan::{
 };
 
 use super::OPERATION;
-use crate::{Caller, Door, Engine, JobState, Plan, Result, kit::replicas::notes, now, runner::erase_plan};
+use crate::{Caller, Channel, Engine, JobState, Plan, Result, kit::replicas::notes, now, runner::erase_plan};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A job that ended longer ago than this says little about the table as it is now.
@@ -34,10 +34,10 @@ pub(super) async fn pick_up(engine: Weak<Engine>) {
 
 /// `settled` has the cluster and the id of each of Pinot's jobs that needs no further look.
 async fn adopt_news(engine: &Arc<Engine>, began: Time, settled: &mut HashSet<(String, String)>) {
-    let sights: Vec<_> = engine.watchers().values().map(|watcher| watcher.sight()).collect();
-    for sight in sights.iter().filter(|sight| sight.freshness.is_current()) {
-        let cluster = &sight.cluster;
-        for job in sight.picture.pinot_jobs.iter() {
+    let sights: Vec<_> = engine.watchers().values().map(|watcher| watcher.cluster_view()).collect();
+    for cluster_view in sights.iter().filter(|cluster_view| cluster_view.freshness.is_current()) {
+        let cluster = &cluster_view.cluster;
+        for job in cluster_view.picture.pinot_jobs.iter() {
             let (Some(table), Some(record)) = (&job.table, &job.rebalance) else { continue };
             let key = (cluster.clone(), job.id.clone());
             if !is_news(job, record, began) || settled.contains(&key) {
@@ -57,7 +57,7 @@ fn is_news(job: &PinotJob, record: &RebalanceRecord, began: Time) -> bool {
 }
 
 fn pinot() -> Caller {
-    Caller::system("Pinot", Door::Pinot)
+    Caller::system("Pinot", Channel::Pinot)
 }
 
 /// One attempt of Pinot's at a rebalance.

@@ -22,6 +22,7 @@ use crate::{
     Engine, Error, Job, Result,
     kit::replicas::{self, Work},
     runner::{Concerns, Exit, JobContext, Named, Operation},
+    watcher::Fresh,
 };
 
 pub const OPERATION: &str = "rebalance";
@@ -66,7 +67,7 @@ impl Operation for Rebalance {
         if *step != RebalanceStep::Untag {
             return Ok(Vec::new());
         }
-        let picture = job.engine.watcher(&detail.intent.cluster).await?.look_afresh().await?.picture;
+        let picture = job.engine.watcher(&detail.intent.cluster).await?.look(Fresh::States).await?.picture;
         match drain::unplanned_tags(&picture, drained_server(detail)?, &detail.removed_tags) {
             Ok(finding) => Ok(Vec::from_iter(finding)),
             Err(unread) => Err(Error::Interrupted(unread.reason)),
@@ -87,8 +88,9 @@ impl Operation for Rebalance {
     async fn verify(&self, job: &JobContext, detail: &RebalanceDetail) -> Result<Vec<Check>> {
         let mut checks = replicas::verify_tables(job, &work(detail)).await?;
         if let Some(server) = &detail.intent.drain {
-            let sight = job.engine.watcher(&detail.intent.cluster).await?.look_afresh().await.map_err(Unread::from);
-            let picture = sight.as_ref().map(|sight| &*sight.picture).map_err(Unread::clone);
+            let cluster_view =
+                job.engine.watcher(&detail.intent.cluster).await?.look(Fresh::States).await.map_err(Unread::from);
+            let picture = cluster_view.as_ref().map(|cluster_view| &*cluster_view.picture).map_err(Unread::clone);
             checks.extend(drain::checks(&picture, server));
         }
         Ok(checks)

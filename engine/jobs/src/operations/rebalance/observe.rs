@@ -10,7 +10,7 @@ use decant_plan::{
 };
 use futures::{StreamExt, stream};
 
-use crate::{Engine, Error, Result, kit::replicas::disks, runner::unobserved};
+use crate::{Engine, Error, Result, kit::replicas::disks, runner::unobserved, watcher::Fresh};
 
 const DRY_RUNS_AT_ONCE: usize = 2;
 
@@ -30,11 +30,11 @@ pub(super) async fn and_plan(engine: &Engine, intent: &mut RebalanceIntent) -> R
 async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<RebalanceSnapshot> {
     let watcher = engine.watcher(&intent.cluster).await?;
     let pinot = watcher.pinot();
-    let mut picture = watcher.look_afresh().await?.picture;
+    let mut picture = watcher.look(Fresh::States).await?.picture;
     let mut tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
     if tables.iter().flat_map(|table| &table.segments).any(|segments| segments.records_lag()) {
         let names: Vec<String> = tables.iter().map(|table| table.name.clone()).collect();
-        picture = watcher.look_closely(&names).await?.picture;
+        picture = watcher.look(Fresh::NewRecords(&names)).await?.picture;
         tables = tables_in(&picture, intent).map_err(Error::NotFound)?;
     }
     let intent = &*intent;

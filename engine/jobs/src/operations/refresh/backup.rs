@@ -1,6 +1,6 @@
 //! Keeps a checked copy of each archive that is about to be overwritten.
 
-use decant_pinot::{Archive, Depot, Pinot, archive};
+use decant_pinot::{Archive, ArchiveStore, Pinot, archive};
 use decant_plan::{
     Time,
     model::{Shape, split_table_name},
@@ -56,7 +56,7 @@ pub(super) async fn download(engine: &Engine, pinot: &Pinot, table: &str, segmen
 /// The backups of one table, as `CLUSTER/TABLE/SEGMENT.CRC.tar.gz`.
 /// With the checksum in its name, a file never replaces another archive of the same segment.
 pub(super) struct Backup {
-    depot: Depot,
+    archive_store: ArchiveStore,
     cluster: String,
     table: String,
 }
@@ -65,16 +65,21 @@ impl Backup {
     /// `None` if the refresh makes no backup.
     pub fn open(refresh: &RefreshDetail, table: &str) -> Result<Option<Self>> {
         let Some(location) = &refresh.backup_to else { return Ok(None) };
-        Ok(Some(Self { depot: Depot::open(location, &[])?, cluster: refresh.cluster.clone(), table: table.to_owned() }))
+        Ok(Some(Self {
+            archive_store: ArchiveStore::open(location, &[])?,
+            cluster: refresh.cluster.clone(),
+            table: table.to_owned(),
+        }))
     }
 
     pub async fn has(&self, segment: &str, crc: Option<i64>) -> Result<bool> {
-        Ok(self.depot.has(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?)
+        Ok(self.archive_store.has(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?)
     }
 
     /// `None` unless the file is there, opens, and has this checksum.
     pub async fn read(&self, engine: &Engine, segment: &str, crc: Option<i64>) -> Result<Option<LocalArchive>> {
-        let Some(archive) = self.depot.get(&[&self.cluster, &self.table, &file_name(segment, crc)]).await? else {
+        let Some(archive) = self.archive_store.get(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?
+        else {
             return Ok(None);
         };
         match LocalArchive::save(engine, segment, archive).await {
@@ -86,7 +91,10 @@ impl Backup {
 
     pub async fn write(&self, segment: &str, archive: &LocalArchive) -> Result<()> {
         let name = file_name(segment, archive.shape.crc);
-        Ok(self.depot.put(&[&self.cluster, &self.table, &name], Archive::from_file(&archive.file).await?).await?)
+        Ok(self
+            .archive_store
+            .put(&[&self.cluster, &self.table, &name], Archive::from_file(&archive.file).await?)
+            .await?)
     }
 }
 

@@ -9,7 +9,7 @@ use decant_plan::{
 };
 
 use super::RefreshRun;
-use crate::{Result, kit::tables::TableState, runner::Note};
+use crate::{Result, kit::tables::TableState, runner::Note, watcher::Fresh};
 
 /// The segments that were consuming when the step began.
 const CONSUMING: Note<Vec<String>> = Note::named("consuming");
@@ -18,7 +18,7 @@ const COMMIT_AGAIN_AFTER: Duration = Duration::from_secs(60);
 pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
     let RefreshRun { job, watcher, detail } = run;
     let Some(work) = detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
-    let look = async || TableState::of(watcher.look_afresh().await?, &work.table);
+    let look = async || TableState::of(watcher.look(Fresh::States).await?, &work.table);
     let old = match job.journal.read(&CONSUMING).await? {
         Some(old) => old,
         None => {

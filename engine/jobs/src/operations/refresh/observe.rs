@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use decant_pinot::{Depot, Pinot};
+use decant_pinot::{ArchiveStore, Pinot};
 use decant_plan::{
     Time,
     diff::differing_paths,
@@ -16,17 +16,17 @@ use decant_plan::{
 use crate::{
     Engine, Error, Result,
     kit::{definitions, tables::TableState},
-    watcher::Watcher,
+    watcher::{Fresh, Watcher},
 };
 
-const DEPOT_PATIENCE: Duration = Duration::from_secs(15);
+const STORE_PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) async fn changed_at(watcher: &Watcher, table: &str) -> Result<Time> {
     Ok(watcher.pinot().changed_at(watcher.helix_name().await?, table).await?)
 }
 
 pub(super) async fn halves_called(watcher: &Watcher, typed: &str) -> Result<Vec<Arc<Table>>> {
-    let picture = watcher.look_afresh().await?.picture;
+    let picture = watcher.look(Fresh::States).await?.picture;
     let halves = Vec::from_iter(picture.tables_called(typed).into_iter().cloned());
     if halves.is_empty() { Err(Error::NotFound(picture.no_table(typed))) } else { Ok(halves) }
 }
@@ -40,8 +40,8 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
     let live = definitions::read(&pinot, raw_name).await?;
     intent.table = if named.len() < live.configs.len() { named[0].name.clone() } else { raw_name.to_owned() };
     let backup_to = intent.backup_to.clone().unwrap_or_else(|| engine.backups.display().to_string());
-    let depot =
-        Depot::open(&backup_to, &[]).map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
+    let archive_store = ArchiveStore::open(&backup_to, &[])
+        .map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
 
     intent.settle_base(&live);
     let Merged { value: typed, conflicts } = intent.wanted(raw_name, &live).map_err(Error::Invalid)?;
@@ -61,7 +61,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
         }
     }
     let rebuilds = intent.rebuild || halves.iter().any(|half| !half.conversions.is_empty());
-    let backup_room = if rebuilds && !intent.no_backup { room(&depot).await } else { Ok(None) };
+    let backup_room = if rebuilds && !intent.no_backup { room(&archive_store).await } else { Ok(None) };
     Ok(RefreshSnapshot { picture, live, wanted, conflicts, validation, halves, backup_to, backup_room })
 }
 
@@ -87,8 +87,8 @@ async fn validated(
     Ok((Ok(validation), stored))
 }
 
-async fn room(depot: &Depot) -> Seen<Option<u64>> {
-    match tokio::time::timeout(DEPOT_PATIENCE, depot.room()).await {
+async fn room(archive_store: &ArchiveStore) -> Seen<Option<u64>> {
+    match tokio::time::timeout(STORE_PATIENCE, archive_store.room()).await {
         Ok(room) => Ok(room?),
         Err(_) => Err(Unread::because("It does not answer.")),
     }

@@ -268,7 +268,7 @@ impl Rounds<'_> {
             let state = if converts {
                 TableState::with_records(&run.watcher, table).await?
             } else {
-                TableState::of(run.watcher.sight(), table)?
+                TableState::of(run.watcher.cluster_view(), table)?
             };
             let rebuild = self.judge(&state, &pins);
             if converts && !rebuild.damaged.is_empty() {

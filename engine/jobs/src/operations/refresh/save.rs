@@ -10,7 +10,7 @@ use crate::{
     Error, Result,
     kit::definitions,
     runner::JobContext,
-    watcher::{Watcher, versions},
+    watcher::{Fresh, Watcher, versions},
 };
 
 pub(super) async fn edit(run: &RefreshRun<'_>) -> Result<()> {
@@ -46,9 +46,9 @@ pub(super) async fn reviewed(
     };
     definitions::save(job, &watcher.pinot(), table, edit).await?;
     // Recorded here too, so that the version is known as this job's even if the job ends at once.
-    let sight = watcher.look_afresh().await?;
+    let cluster_view = watcher.look(Fresh::States).await?;
     let halves: Vec<_> =
-        sight.picture.tables_called(table).into_iter().filter_map(|half| versions::definition(half)).collect();
-    job.engine.store.record_versions(&sight.cluster, &halves).await?;
+        cluster_view.picture.tables_called(table).into_iter().filter_map(|half| versions::definition(half)).collect();
+    job.engine.store.record_versions(&cluster_view.cluster, &halves).await?;
     job.event("Saved the change").await
 }

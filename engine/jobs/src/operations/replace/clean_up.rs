@@ -51,7 +51,7 @@ pub(super) async fn put_back(engine: &Engine, job_id: &str, detail: &ReplaceDeta
 
 /// After the swap the mark is the new process's, which takes it off only when it can answer queries.
 async fn new_server_still_marked(engine: &Engine, detail: &ReplaceDetail) -> Option<String> {
-    let picture = engine.watcher(&detail.cluster).await.ok()?.sight().picture;
+    let picture = engine.watcher(&detail.cluster).await.ok()?.cluster_view().picture;
     let server = picture.instances.get(&detail.server).filter(|server| server.shutdown_in_progress)?;
     Some(format!(
         "{} is out of routing. A server ends that itself once it has started. If it has, set shutdownInProgress to \

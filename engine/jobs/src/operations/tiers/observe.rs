@@ -13,7 +13,7 @@ use decant_plan::{
 use crate::{
     Engine, Error, Result,
     kit::{definitions, tables::TableState},
-    watcher::Watcher,
+    watcher::{Fresh, Watcher},
 };
 
 const FACTS_KEPT_FOR: Duration = Duration::from_secs(20);
@@ -27,8 +27,9 @@ pub(super) fn config_in<'a>(definition: &'a mut Definition, table: &str) -> Resu
 /// Also completes the intent, with the table's name as the cluster has it and with what the edit started from.
 pub(super) async fn snapshot(engine: &Engine, intent: &mut TiersIntent) -> Result<TiersSnapshot> {
     let watcher = engine.watcher(&intent.cluster).await?;
-    intent.table = watcher.look_afresh().await?.picture.one_table(&intent.table).map_err(Error::NotFound)?.name.clone();
-    let picture = watcher.look_closely(std::slice::from_ref(&intent.table)).await?.picture;
+    intent.table =
+        watcher.look(Fresh::States).await?.picture.one_table(&intent.table).map_err(Error::NotFound)?.name.clone();
+    let picture = watcher.look(Fresh::NewRecords(std::slice::from_ref(&intent.table))).await?.picture;
     let table = picture.one_table(&intent.table).map_err(Error::NotFound)?.clone();
     let pinot = watcher.pinot();
     let mut definition = definitions::read(&pinot, table.raw_name()).await?;

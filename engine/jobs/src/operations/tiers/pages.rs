@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{OPERATION, observe};
-use crate::{Engine, Error, Result, Sight, now};
+use crate::{ClusterView, Engine, Error, Result, now};
 
 /// A server's settings change only when it restarts.
 const FACTS_KEPT_FOR: Duration = Duration::from_secs(300);
@@ -43,12 +43,12 @@ pub struct PolicyDraft {
 
 impl Engine {
     /// With `closely`, the replicas' directories are read often for a while.
-    pub async fn tier_standing(&self, sight: &Sight, table: &Table, closely: bool) -> Result<TierAudit> {
-        let watcher = self.watcher(&sight.cluster).await?;
+    pub async fn tier_standing(&self, cluster_view: &ClusterView, table: &Table, closely: bool) -> Result<TierAudit> {
+        let watcher = self.watcher(&cluster_view.cluster).await?;
         if closely {
             watcher.want_tiers(&table.name);
         }
-        let picture = &sight.picture;
+        let picture = &cluster_view.picture;
         let servers = &observe::holders(&watcher, picture, table, FACTS_KEPT_FOR).await;
         let report = table.tiers.as_deref();
         let directories = report.and_then(|report| report.replicas.as_ref().ok());
@@ -64,17 +64,22 @@ impl Engine {
     }
 
     /// For every table that has a policy, or is left with a tier. The worst come first.
-    pub async fn tier_standings(&self, sight: &Sight) -> Result<Vec<TierAudit>> {
+    pub async fn tier_standings(&self, cluster_view: &ClusterView) -> Result<Vec<TierAudit>> {
         let mut all = Vec::new();
-        for table in sight.picture.tables.iter().filter(|table| table.is_tiered()) {
-            all.push(self.tier_standing(sight, table, false).await?);
+        for table in cluster_view.picture.tables.iter().filter(|table| table.is_tiered()) {
+            all.push(self.tier_standing(cluster_view, table, false).await?);
         }
         all.sort_by_key(|standing| (standing.problem.is_none(), standing.audit.replicas.keys().next().copied()));
         Ok(all)
     }
 
     /// Starts from the policy of a plan, if one is named, and else from the saved one.
-    pub async fn edit_tiers(&self, sight: &Sight, table: &Table, plan: Option<&str>) -> Result<PolicyDraft> {
+    pub async fn edit_tiers(
+        &self,
+        cluster_view: &ClusterView,
+        table: &Table,
+        plan: Option<&str>,
+    ) -> Result<PolicyDraft> {
         let unreadable = |unread: Unread| Error::Failed(unread.reason);
         let (base, config) = match self.planned_config(plan).await? {
             Some(diff) => (diff.before, TableConfig(diff.after)),
@@ -83,9 +88,14 @@ impl Engine {
                 (saved.0.clone(), TableConfig::clone(&saved))
             }
         };
-        let servers = self.watcher(&sight.cluster).await?.server_facts(&sight.picture, FACTS_KEPT_FOR, |_| true).await;
-        let summary = Summary::of(&sight.picture, table, &servers, &Policy::of(&config).unwrap_or_default(), now())
-            .map_err(unreadable)?;
+        let servers = self
+            .watcher(&cluster_view.cluster)
+            .await?
+            .server_facts(&cluster_view.picture, FACTS_KEPT_FOR, |_| true)
+            .await;
+        let summary =
+            Summary::of(&cluster_view.picture, table, &servers, &Policy::of(&config).unwrap_or_default(), now())
+                .map_err(unreadable)?;
         let policy = config.0["tierConfigs"].as_array().cloned().unwrap_or_default().into();
         Ok(PolicyDraft { summary, base, policy, overrides: tiers::policy::overrides(&config) })
     }

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Caller, Consent, Door, EngineSettings};
+use crate::{Caller, Channel, Consent, EngineSettings};
 
 const STEPS: [&str; 3] = ["first", "second", "verify"];
 const TARGET: Note<u32> = Note::named("target");
@@ -89,7 +89,10 @@ impl Scripted {
         }
         let panics = self.script().panic_at == Some(name);
         assert!(!panics, "the script has a bug here");
-        self.script().errors.pop().map_or(Ok(()), Err)
+        match self.script().errors.pop() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 }
 
@@ -185,7 +188,7 @@ impl Operation for Arc<Scripted> {
 }
 
 fn caller() -> Caller {
-    Caller::local(Door::Api)
+    Caller::local(Channel::Api)
 }
 
 async fn open(data: &Path, script: &Arc<Scripted>) -> Result<Arc<Engine>> {

@@ -4,7 +4,7 @@ use super::*;
 use crate::{AlertKind, AuditFilter, Cluster, Mode};
 
 fn person(name: &str, role: &str) -> Caller {
-    Caller { name: name.to_owned(), door: Door::Api, role: role.parse().unwrap() }
+    Caller { name: name.to_owned(), door: Channel::Api, role: role.parse().unwrap() }
 }
 
 async fn with_east(data: &Path, script: &Arc<Scripted>, mode: Mode) -> Arc<Engine> {

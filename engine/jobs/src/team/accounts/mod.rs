@@ -14,7 +14,7 @@ pub use sign_in::SESSION_LIFE;
 pub use tokens::ApiToken;
 pub(crate) use tokens::TokenKind;
 
-use crate::{Action, Caller, Changes, Door, Error, Result, Role, Topic, store::Store, team::audit::NO_CLUSTER};
+use crate::{Action, Caller, Changes, Channel, Error, Result, Role, Topic, store::Store, team::audit::NO_CLUSTER};
 
 const MAX_NAME_LENGTH: usize = 80;
 /// The audit log has these for what no account did.
@@ -31,7 +31,7 @@ pub struct Account {
 }
 
 impl Account {
-    fn caller(self, door: Door) -> Caller {
+    fn caller(self, door: Channel) -> Caller {
         Caller { name: self.name, door, role: self.role }
     }
 }

@@ -7,7 +7,7 @@ use decant_plan::{address::tidy, words};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use super::{Account, Accounts, MAX_NAME_LENGTH, TokenKind, password, proper_name};
-use crate::{Action, Caller, Door, Error, Result, Role, vault::digest_of};
+use crate::{Action, Caller, Channel, Error, Result, Role, vault::digest_of};
 
 pub const SESSION_LIFE: TimeDelta = TimeDelta::hours(12);
 const INVITATION_LIFE: TimeDelta = TimeDelta::days(3);
@@ -50,7 +50,7 @@ impl Accounts {
     }
 
     async fn admit(&self, account: Account, how: &str) -> Result<String> {
-        let caller = account.caller(Door::Browser);
+        let caller = account.caller(Channel::Browser);
         self.store.note_sign_in(&caller.name).await?;
         self.record(&caller, Action::SignedIn, &caller.name, how).await?;
         self.new_session(&caller.name).await
@@ -65,8 +65,8 @@ impl Accounts {
             Some(account) if is_right => return self.admit(account, &format!("With a password, from {from}")).await,
             // An unknown name is not recorded, as it may be a password in the wrong field.
             account => {
-                let caller =
-                    account.map_or(Caller::system("Decant", Door::Browser), |account| account.caller(Door::Browser));
+                let caller = account
+                    .map_or(Caller::system("Decant", Channel::Browser), |account| account.caller(Channel::Browser));
                 self.record(&caller, Action::SignInRefused, "", &format!("A wrong name or password, from {from}"))
                     .await?;
             }
@@ -87,7 +87,7 @@ impl Accounts {
         let Some(role) = role else {
             if let Some(account) = known {
                 self.store.remove_external_account(subject).await?;
-                let (text, caller) = ("Removed, as none of its groups has a role", account.caller(Door::Browser));
+                let (text, caller) = ("Removed, as none of its groups has a role", account.caller(Channel::Browser));
                 self.record(&caller, Action::Account, &caller.name, text).await?;
             }
             return Err(Error::Forbidden("None of your groups has a role in Decant. Ask an admin for one.".to_owned()));
@@ -151,9 +151,9 @@ impl Accounts {
         }
         let account = match &invited {
             Some(name) => self.get(name).await?,
-            None => self.add(&Caller::system(name, Door::Browser), name, &Role::Admin).await?,
+            None => self.add(&Caller::system(name, Channel::Browser), name, &Role::Admin).await?,
         };
-        self.store_password(&account.clone().caller(Door::Browser), &account.name, &hash).await?;
+        self.store_password(&account.clone().caller(Channel::Browser), &account.name, &hash).await?;
         self.admit(account, &format!("With a one-time link, from {from}")).await
     }
 }

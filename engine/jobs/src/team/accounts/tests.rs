@@ -16,7 +16,7 @@ async fn with_admin() -> (tempfile::TempDir, Accounts, Caller) {
     );
     let session = accounts.accept_invitation(&link, " First ", PASSWORD, HERE).await.unwrap();
     assert!(accounts.accept_invitation(&link, "second", PASSWORD, HERE).await.is_err());
-    let admin = accounts.of_session(&session, Door::Api).await.unwrap().unwrap();
+    let admin = accounts.of_session(&session, Channel::Api).await.unwrap().unwrap();
     (data, accounts, admin)
 }
 
@@ -34,16 +34,16 @@ async fn guessing_is_throttled_without_locking_the_owner_out() {
 #[tokio::test]
 async fn a_token_follows_its_account_until_it_expires_or_is_revoked_and_is_not_stored() {
     let (data, accounts, admin) = with_admin().await;
-    let user = accounts.add(&admin, "user", &Role::Viewer).await.unwrap().caller(Door::Api);
+    let user = accounts.add(&admin, "user", &Role::Viewer).await.unwrap().caller(Channel::Api);
     assert!(accounts.make_token(&admin, "user", "theirs", None).await.is_err());
     let make = async |life| accounts.make_token(&user, "user", "script", Some(life)).await.unwrap();
-    let role = async |token: &str| accounts.of_api_token(token, Door::Api).await.unwrap().map(|caller| caller.role);
+    let role = async |token: &str| accounts.of_api_token(token, Channel::Api).await.unwrap().map(|caller| caller.role);
     let ((record, revoked), (_, kept)) = (make("never").await, make("1d").await);
     let expired = accounts.issue(TokenKind::Api, Some("user"), "old", Some(chrono::TimeDelta::zero())).await.unwrap().1;
     accounts.set_role(&admin, "USER", &Role::Operator).await.unwrap();
     accounts.revoke_token(&user, &record.id).await.unwrap();
     assert_eq!([role(&revoked).await, role(&expired).await, role(&kept).await], [None, None, Some(Role::Operator)]);
-    assert_eq!(accounts.of_session(&kept, Door::Api).await.unwrap(), None);
+    assert_eq!(accounts.of_session(&kept, Channel::Api).await.unwrap(), None);
 
     let theirs = accounts.make_token(&admin, "first", "own", None).await.unwrap().0;
     assert!(accounts.revoke_token(&user, &theirs.id).await.is_err());
@@ -61,7 +61,7 @@ async fn a_new_password_ends_other_sessions_and_the_last_admin_stays() {
     let other = accounts.sign_in("first", PASSWORD, HERE).await.unwrap();
     assert!(accounts.change_password(&admin, "wrong", "another long password").await.is_err());
     accounts.change_password(&admin, PASSWORD, "another long password").await.unwrap();
-    assert_eq!(accounts.of_session(&other, Door::Api).await.unwrap(), None);
+    assert_eq!(accounts.of_session(&other, Channel::Api).await.unwrap(), None);
     assert!(
         accounts.remove(&admin, "first").await.is_err()
             && accounts.set_role(&admin, "first", &Role::Viewer).await.is_err()
@@ -76,10 +76,10 @@ async fn the_provider_cannot_take_over_a_local_account_and_its_groups_decide_eac
     assert!(matches!(enter(&["first", "local"], Some(Role::Viewer)).await, Err(Error::Blocked(_))));
     let session = enter(&["first", "first@example.com"], Some(Role::Admin)).await.unwrap();
     enter(&["renamed"], Some(Role::Viewer)).await.unwrap();
-    let caller = accounts.of_session(&session, Door::Api).await.unwrap().unwrap();
+    let caller = accounts.of_session(&session, Channel::Api).await.unwrap().unwrap();
     assert_eq!((&*caller.name, &caller.role), ("first@example.com", &Role::Viewer));
     assert!(accounts.make_token(&caller, &caller.name, "script", Some("never")).await.is_err());
     assert!(accounts.sign_in(&caller.name, "", HERE).await.is_err());
     assert!(matches!(enter(&["renamed"], None).await, Err(Error::Forbidden(_))));
-    assert_eq!(accounts.of_session(&session, Door::Api).await.unwrap(), None);
+    assert_eq!(accounts.of_session(&session, Channel::Api).await.unwrap(), None);
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Accounts;
 use crate::{
-    Action, Caller, Door, Error, Result, Role, new_id, now, parse_expiry,
+    Action, Caller, Channel, Error, Result, Role, new_id, now, parse_expiry,
     plans::typed_id,
     vault::{digest_of, new_token},
 };
@@ -54,17 +54,17 @@ impl Accounts {
         Ok((record, token))
     }
 
-    async fn holder(&self, kind: TokenKind, token: &str, door: Door) -> Result<Option<Caller>> {
+    async fn holder(&self, kind: TokenKind, token: &str, door: Channel) -> Result<Option<Caller>> {
         let Some(Some(name)) = self.store.holder(kind, &digest_of(token)).await? else { return Ok(None) };
         Ok(self.store.account(&name).await?.map(|account| account.caller(door)))
     }
 
     /// With the account's role as it is now.
-    pub async fn of_session(&self, token: &str, door: Door) -> Result<Option<Caller>> {
+    pub async fn of_session(&self, token: &str, door: Channel) -> Result<Option<Caller>> {
         self.holder(TokenKind::Session, token, door).await
     }
 
-    pub async fn of_api_token(&self, token: &str, door: Door) -> Result<Option<Caller>> {
+    pub async fn of_api_token(&self, token: &str, door: Channel) -> Result<Option<Caller>> {
         self.holder(TokenKind::Api, token, door).await
     }
 
@@ -94,7 +94,7 @@ impl Accounts {
             )));
         }
         // One token could otherwise keep making the next.
-        if account.external && caller.door != Door::Browser {
+        if account.external && caller.door != Channel::Browser {
             return Err(Error::Forbidden(format!("{} must sign in to make a token, under Account.", account.name)));
         }
         let (record, token) = self.issue(TokenKind::Api, Some(&account.name), label, life).await?;

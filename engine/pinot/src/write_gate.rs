@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::Result;
 
 #[async_trait]
-pub trait Overseer: Send + Sync {
+pub trait WriteGate: Send + Sync {
     /// Comes before the call is sent, which an error prevents. `call` is masked. Returns a ticket for `conclude`.
     async fn permit(&self, call: &str) -> Result<i64>;
 

@@ -42,10 +42,10 @@ impl Rota {
         period: impl Fn(&Picture, &Table, bool) -> Option<Duration>,
     ) -> (Arc<Picture>, Arc<Table>) {
         loop {
-            let (newly_wanted, sight) = (shared.newly_wanted.notified(), shared.sight.borrow().clone());
-            let (picture, wanted) = (sight.picture, shared.wanted().clone());
+            let (newly_wanted, cluster_view) = (shared.newly_wanted.notified(), shared.cluster_view.borrow().clone());
+            let (picture, wanted) = (cluster_view.picture, shared.wanted().clone());
             self.asked.retain(|name, _| picture.table(name).is_some());
-            let due = picture.tables.iter().filter(|_| sight.freshness.is_current()).filter_map(|table| {
+            let due = picture.tables.iter().filter(|_| cluster_view.freshness.is_current()).filter_map(|table| {
                 let (is_wanted, last) = (
                     wanted.keys().any(|key| key.strip_prefix(self.prefix) == Some(&table.name)),
                     self.asked.get(&table.name),

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::{Archive, PinotError, Result, http::shortened};
 
-pub struct Depot {
+pub struct ArchiveStore {
     store: Arc<dyn ObjectStore>,
     prefix: Path,
     directory: Option<PathBuf>,
@@ -28,7 +28,7 @@ pub fn free_space(directory: &std::path::Path) -> io::Result<u64> {
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-impl Depot {
+impl ArchiveStore {
     /// Credentials come from the stores' usual variables, and then from `settings`. Nothing is sent yet.
     pub fn open(location: &str, settings: &[(String, String)]) -> Result<Self> {
         let refused = |why: &str| PinotError::Unusable(why.to_owned());
@@ -139,21 +139,26 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (file, inside) = (folder.path().join("file"), folder.path().join("a b"));
         std::fs::write(&file, "rows").unwrap();
-        let (depot, key) = (Depot::open(&format!("{}/", inside.display()), &[]).unwrap(), ["..", "../é#1"]);
-        assert!(depot.room().await.unwrap().is_some() && !inside.exists() && !depot.has(&key).await.unwrap());
-        depot.put(&key, Archive::from_file(&file).await.unwrap()).await.unwrap();
+        let (archive_store, key) =
+            (ArchiveStore::open(&format!("{}/", inside.display()), &[]).unwrap(), ["..", "../é#1"]);
+        assert!(
+            archive_store.room().await.unwrap().is_some()
+                && !inside.exists()
+                && !archive_store.has(&key).await.unwrap()
+        );
+        archive_store.put(&key, Archive::from_file(&file).await.unwrap()).await.unwrap();
         assert_eq!(
-            (depot.get(&key).await.unwrap().unwrap().length, folder.path().read_dir().unwrap().count()),
+            (archive_store.get(&key).await.unwrap().unwrap().length, folder.path().read_dir().unwrap().count()),
             (Some(4), 2)
         );
-        assert!(Depot::open(&format!("{}/below", file.display()), &[]).unwrap().room().await.is_err());
+        assert!(ArchiveStore::open(&format!("{}/below", file.display()), &[]).unwrap().room().await.is_err());
     }
 
     #[test]
     fn a_relative_path_or_a_secret_in_the_url_is_refused() {
         for location in ["backups", "ftp://127.0.0.1/x", "s3://key:hunter2@bucket/x", "az://box/x?sig=hunter2"] {
             assert!(
-                Depot::open(location, &[]).is_err_and(|error| !error.to_string().contains("hunter2")),
+                ArchiveStore::open(location, &[]).is_err_and(|error| !error.to_string().contains("hunter2")),
                 "{location}"
             );
         }
