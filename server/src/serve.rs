@@ -90,7 +90,8 @@ fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
 async fn load_certificate(files: &Tls) -> Result<RustlsConfig, Failure> {
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     RustlsConfig::from_pem_file(&files.certificate, &files.key).await.map_err(|error| {
-        let (certificate, key) = (files.certificate.display(), files.key.display());
+        let certificate = files.certificate.display();
+        let key = files.key.display();
         Failure::usage(format!("tls: {certificate} and {key} must be PEM files of a certificate and its key: {error}."))
     })
 }

@@ -23,7 +23,8 @@ pub fn FilterForm(children: Children) -> impl IntoView {
         if let Some(sort) = web_sys::UrlSearchParams::new_with_str(&window().location().search()?)?.get("sort") {
             fields.set("sort", &sort);
         }
-        let (path, query) = (window().location().pathname()?, String::from(fields.to_string()));
+        let path = window().location().pathname()?;
+        let query = String::from(fields.to_string());
         let url = if query.is_empty() { path } else { format!("{path}?{query}") };
         window().history()?.replace_state_with_url(&JsValue::NULL, "", Some(&url))?;
         refresh();

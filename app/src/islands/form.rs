@@ -40,7 +40,8 @@ pub enum Reply {
 #[island]
 pub fn LiveForm(action: String, id: Option<String>, autosave: bool, children: Children) -> impl IntoView {
     let form = NodeRef::<Form>::new();
-    let (busy, answer) = (RwSignal::new(false), RwSignal::new(None::<Reply>));
+    let busy = RwSignal::new(false);
+    let answer = RwSignal::new(None::<Reply>);
     let pending_save = StoredValue::new(None::<TimeoutHandle>);
     let cancel_save = move || pending_save.get_value().iter().for_each(TimeoutHandle::clear);
 

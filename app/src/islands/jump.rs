@@ -15,7 +15,8 @@ use super::dom::{fetch, select_all};
 #[island]
 pub fn JumpBox(page: String) -> impl IntoView {
     let page = StoredValue::new(page);
-    let (dialog, input) = (NodeRef::<Dialog>::new(), NodeRef::<Input>::new());
+    let dialog = NodeRef::<Dialog>::new();
+    let input = NodeRef::<Input>::new();
     let results = RwSignal::new(String::new());
     let typed = move || input.get_untracked().map(|input| input.value()).unwrap_or_default();
     // Tells whether the results are still those of what is typed.

@@ -123,7 +123,8 @@ fn morph_element(old: &Element, new: &Element) -> Result<(), JsValue> {
 }
 
 fn morph_children(old: &Node, new: &Node) -> Result<(), JsValue> {
-    let (mut current, mut next_wanted) = (old.first_child(), new.first_child());
+    let mut current = old.first_child();
+    let mut next_wanted = new.first_child();
     while let Some(wanted) = next_wanted {
         next_wanted = wanted.next_sibling();
         let Some(found) = counterpart(current.as_ref(), &wanted) else {

@@ -15,7 +15,8 @@ pub async fn list(visit: Visit) -> PageResult {
         return Ok(Page::redirect(paths::at(paths::CONNECT)));
     }
     Ok(Page::new(Section::Clusters, "Clusters", |visit| {
-        let (is_admin, is_empty) = (visit.is_admin(), clusters.is_empty());
+        let is_admin = visit.is_admin();
+        let is_empty = clusters.is_empty();
         let rows = clusters
             .into_iter()
             .map(|cluster| row(visit.engine.reach(&cluster.name), cluster, is_admin))

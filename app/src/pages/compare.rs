@@ -53,7 +53,8 @@ fn result(found: Comparison) -> impl IntoView {
         Verdict::Different => (Tone::Bad, "They do not agree."),
         Verdict::Unknown => (Tone::Warn, "It is unknown whether they agree."),
     };
-    let (summary, sides) = (found.summary.clone(), &found.sides);
+    let summary = found.summary.clone();
+    let sides = &found.sides;
     view! {
         <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div>
         {found.answers.as_ref().map(|compared| answers(compared, sides))}
@@ -111,10 +112,8 @@ fn segments(halves: &[SegmentTally], [left, right]: &[String; 2]) -> impl IntoVi
         );
         view! { <tr><td>{tally.kind.label()}</td> <td class="number">{number(tally.same)}</td> {unmatched}</tr> }
     };
-    let (rows, head) = (
-        halves.iter().map(row).collect_view(),
-        ["Half".to_owned(), "#On both".to_owned(), format!("#Only in {left}"), format!("#Only in {right}")],
-    );
+    let rows = halves.iter().map(row).collect_view();
+    let head = ["Half".to_owned(), "#On both".to_owned(), format!("#Only in {left}"), format!("#Only in {right}")];
     view! {
         <Panel title="Segments">
             <Table head=head>{rows}</Table>
@@ -130,7 +129,8 @@ fn offsets(found: &Comparison) -> impl IntoView + use<> {
             figures.map(|figure| view! { <td class="number">{figure.map_or("Unknown".to_owned(), number)}</td> });
         view! { <tr><td>{pair.partition}</td> {figures}</tr> }
     };
-    let ([left, right], rows) = (&found.sides, found.partitions.iter().map(row).collect_view());
+    let [left, right] = &found.sides;
+    let rows = found.partitions.iter().map(row).collect_view();
     let head = [
         "Partition".to_owned(),
         format!("#Offset of {left}"),

@@ -31,7 +31,8 @@ pub async fn edit(visit: Visit) -> PageResult {
         other => other?,
     };
     let report = visit.engine.probe_cluster(&cluster.name).await;
-    let (name, title) = (cluster.name.clone(), format!("Connection to {}", cluster.name));
+    let name = cluster.name.clone();
+    let title = format!("Connection to {}", cluster.name);
     let in_view = name.clone();
     Ok(Page::new(Section::Clusters, title.clone(), move |_| {
         let overview = paths::overview(&name);
@@ -131,8 +132,10 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
 }
 
 fn zookeeper_access(cluster: &Cluster) -> impl IntoView + use<> {
-    let (login, identity) = (cluster.zookeeper_login.clone(), cluster.zookeeper_identity.clone());
-    let (has_login, has_identity) = (login.is_some(), identity.is_some());
+    let login = cluster.zookeeper_login.clone();
+    let identity = cluster.zookeeper_identity.clone();
+    let has_login = login.is_some();
+    let has_identity = identity.is_some();
     let (user, variable) = login.map(|login| (login.user, login.variable)).unwrap_or_default();
     view! {
         <details class="fold" open={has_login || has_identity}>
@@ -219,7 +222,8 @@ impl From<ConnectionForm> for ClusterInput {
 #[server(prefix = "/actions", endpoint = "clusters/save")]
 async fn save_cluster(form: ConnectionForm, #[server(default)] button: String) -> Result<Reply, ServerFnError> {
     act(|engine, caller| async move {
-        let (editing, input) = (form.editing, ClusterInput::from(form));
+        let editing = form.editing;
+        let input = ClusterInput::from(form);
         if button == "test" {
             let report = engine.test_cluster(&caller, &input).await?;
             return Ok(fragment(|| report_panel(report)));

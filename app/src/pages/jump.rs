@@ -33,10 +33,12 @@ fn rank(name: &str, search: &str) -> Option<u8> {
 }
 
 async fn find(visit: &Visit) -> Result<Vec<Hit>, Error> {
-    let (engine, search) = (&visit.engine, visit.query("q").unwrap_or_default().to_lowercase());
+    let engine = &visit.engine;
+    let search = visit.query("q").unwrap_or_default().to_lowercase();
     let mut hits = Vec::new();
     for cluster in engine.clusters().await? {
-        let (name, elsewhere) = (&*cluster.name, visit.cookie(cookies::CLUSTER).as_deref() != Some(&cluster.name));
+        let name = &*cluster.name;
+        let elsewhere = visit.cookie(cookies::CLUSTER).as_deref() != Some(&cluster.name);
         let mut offer = |label: &str, kind: &str, href: &dyn Fn() -> String| {
             let kind = || if label == name { kind.to_owned() } else { format!("{kind} on {name}") };
             let hit = |rank| Hit { rank: (rank, elsewhere), name: label.to_owned(), kind: kind(), href: href() };

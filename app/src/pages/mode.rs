@@ -19,7 +19,8 @@ fn meaning(mode: Mode) -> &'static str {
 }
 
 pub fn form(cluster: &Cluster) -> impl IntoView + use<> {
-    let (name, current) = (cluster.name.clone(), cluster.mode);
+    let name = cluster.name.clone();
+    let current = cluster.mode;
     let choice = move |mode: Mode| {
         view! { <Choice name="mode" value=mode.label() label=capitalised(mode.label()) hint=meaning(mode) checked={mode == current} /> }
     };

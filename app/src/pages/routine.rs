@@ -22,8 +22,8 @@ pub fn panel(
         Some((_, closes)) => view! { "Open until " <Moment at=closes /> }.into_any(),
         None => "None set".into_any(),
     };
-    let (automatic, hint) =
-        (automatic.contains(operation), format!("Such as {WINDOW_EXAMPLE}. All of this table's operations share it."));
+    let automatic = automatic.contains(operation);
+    let hint = format!("Such as {WINDOW_EXAMPLE}. All of this table's operations share it.");
     let latest =
         plans.get(operation).filter(|_| automatic).map(|id| view! { <a href=paths::plan(id)>"Its latest plan"</a> });
     view! {

@@ -27,7 +27,8 @@ pub async fn show(visit: Visit) -> PageResult {
 
 /// `noun` is what `id` belongs to.
 pub fn button(id: &str, noun: &'static str, shares: Vec<Share>) -> impl IntoView + use<> {
-    let (id, lives) = (id.to_owned(), LIVES.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec());
+    let id = id.to_owned();
+    let lives = LIVES.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec();
     let given = shares.into_iter().map(|Share { id, created_at, expires_at, .. }| {
         let end = expires_at.map_or("never expires".into_any(), |at| view! { "expires " <Moment at=at /> }.into_any());
         let key = format!("link-{id}");

@@ -30,7 +30,8 @@ pub fn TimeChart(
         let row = move |point: Point| view! { <tr><td><Moment at=point.at show=Show::Clock /></td><td class="number">{format(point.value)}</td></tr> };
         return view! { <Table head=["Time".to_owned(), format!("#{name}")]>{points.into_iter().map(row).collect_view()}</Table> }.into_any();
     }
-    let (top, span) = (round_up(points.iter().map(|point| point.value).max().unwrap_or(0)), last.at - first.at);
+    let top = round_up(points.iter().map(|point| point.value).max().unwrap_or(0));
+    let span = last.at - first.at;
     let x = |point: &Point| 100.0 * (point.at - first.at).as_seconds_f64() / span.as_seconds_f64().max(0.001);
     let y = |point: &Point| 100.0 - 100.0 * point.value as f64 / top as f64;
     // A value holds until the next one, so the line is made of steps.
@@ -43,8 +44,10 @@ pub fn TimeChart(
         view! { <div class="standstill" style=format!("width:{width:.2}%")><span>"No progress since " <Moment at=at show=Show::Clock /></span></div> }
     });
     let hover = |(index, point): (usize, &Point)| {
-        let (from, to) = (x(&points[index.saturating_sub(1)]), x(points.get(index + 1).unwrap_or(point)));
-        let (left, width) = ((from + x(point)) / 2.0, (to - from) / 2.0);
+        let from = x(&points[index.saturating_sub(1)]);
+        let to = x(points.get(index + 1).unwrap_or(point));
+        let left = (from + x(point)) / 2.0;
+        let width = (to - from) / 2.0;
         view! {
             <div class="column" style=format!("left:{left:.2}%;width:{width:.2}%")></div>
             <div class="reading" class:leftward={x(point) > 50.0} style=format!("left:{:.2}%;top:{:.2}%", x(point), y(point))>
@@ -73,7 +76,8 @@ pub fn TimeChart(
 }
 
 fn thinned(points: Vec<Point>) -> Vec<Point> {
-    let (stride, last) = (points.len().div_ceil(MAX_POINTS), points.len().saturating_sub(1));
+    let stride = points.len().div_ceil(MAX_POINTS);
+    let last = points.len().saturating_sub(1);
     points
         .into_iter()
         .enumerate()

@@ -112,7 +112,9 @@ pub fn Confirm(
     action: &'static str,
     children: Children,
 ) -> impl IntoView {
-    let (locked, opened, named) = (is_locked(action), id.clone(), id.clone());
+    let locked = is_locked(action);
+    let opened = id.clone();
+    let named = id.clone();
     view! {
         <button type="button" popovertarget=opened disabled=locked title=locked.then_some(LOCKED)>{label}</button>
         <dialog id=named popover="auto" aria-label=question.clone()>

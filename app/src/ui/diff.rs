@@ -33,7 +33,8 @@ impl Changes<'_> {
     }
 
     fn table(&self, first: Option<&str>, rows: Vec<AnyView>) -> AnyView {
-        let (before, after) = (self.before.to_owned(), self.after.to_owned());
+        let before = self.before.to_owned();
+        let after = self.after.to_owned();
         match first {
             Some(first) => {
                 view! { <Table head=[first.to_owned(), before, after, "Why".to_owned()]>{rows}</Table> }.into_any()
@@ -64,7 +65,8 @@ impl Changes<'_> {
         let mut rows = Vec::new();
         for document in self.documents {
             rows.push(heading(&document.name, 2));
-            let (before, after) = (pretty(&document.before), pretty(&document.after));
+            let before = pretty(&document.before);
+            let after = pretty(&document.after);
             let (old, new): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
             let groups = TextDiff::from_lines(&before, &after).grouped_ops(CONTEXT_LINES);
             if groups.is_empty() {
@@ -73,7 +75,8 @@ impl Changes<'_> {
             for (index, group) in groups.iter().enumerate() {
                 rows.extend((index > 0).then(|| view! { <tr><td colspan="2" class="dim">"⋯"</td></tr> }.into_any()));
                 for (tag, left, right) in group.iter().map(|op| op.as_tag_tuple()) {
-                    let (left, right) = (&old[left], &new[right]);
+                    let left = &old[left];
+                    let right = &new[right];
                     rows.extend((0..left.len().max(right.len())).map(|at| line_row(tag, left.get(at), right.get(at))));
                 }
             }

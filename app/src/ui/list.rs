@@ -26,7 +26,8 @@ impl List<'_> {
                 .into_any();
         }
         if matching == 0 {
-            let (title, all) = (format!("No {noun} matches these filters."), visit.path.clone());
+            let title = format!("No {noun} matches these filters.");
+            let all = visit.path.clone();
             let label = format!("Show all {}", count(total, noun));
             return view! { <section class="panel"><Empty title=title><a class="button" href=all>{label}</a></Empty></section> }.into_any();
         }
@@ -58,11 +59,13 @@ impl List<'_> {
     }
 
     fn heading(&self, visit: &Visit, label: &'static str, sort: &'static str) -> AnyView {
-        let (numeric, label) = (label.starts_with('#'), label.trim_start_matches('#'));
+        let numeric = label.starts_with('#');
+        let label = label.trim_start_matches('#');
         if sort.is_empty() {
             return view! { <th scope="col" class:number=numeric>{label}</th> }.into_any();
         }
-        let (current, column) = (visit.query("sort").unwrap_or(self.default_sort), sort.trim_start_matches('-'));
+        let current = visit.query("sort").unwrap_or(self.default_sort);
+        let column = sort.trim_start_matches('-');
         let descending = current.trim_start_matches('-').eq_ignore_ascii_case(column).then(|| current.starts_with('-'));
         let next = match descending {
             Some(true) => column.to_owned(),

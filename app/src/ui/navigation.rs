@@ -67,7 +67,8 @@ impl Navigation {
     }
 
     pub fn draw(self, theme: String) -> impl IntoView {
-        let (current, role) = (self.section, &self.caller.role);
+        let current = self.section;
+        let role = &self.caller.role;
         let link = move |section: Section, href: String, label: &'static str, badge: Option<AnyView>| {
             view! { <a href=href aria-current=(section == current).then_some("page")>{label} {badge}</a> }
         };

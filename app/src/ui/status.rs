@@ -200,8 +200,8 @@ pub fn Moment(at: Time, #[prop(optional)] show: Show) -> impl IntoView {
         Show::Day => ("day", "%-d %b %Y"),
         Show::Clock => ("clock", "%H:%M:%S"),
     };
-    let (iso, exact) =
-        (at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true), at.format("%Y-%m-%d %H:%M:%S UTC").to_string());
+    let iso = at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+    let exact = at.format("%Y-%m-%d %H:%M:%S UTC").to_string();
     view! { <time datetime=iso title=exact data-show=name>{at.format(format).to_string()}</time> }
 }
 

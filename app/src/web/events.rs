@@ -26,14 +26,16 @@ pub async fn stream(visit: Visit) -> impl IntoResponse {
 
 /// It follows only what the link shows, and falls silent once the link has stopped working.
 pub async fn of_share(visit: Visit) -> impl IntoResponse {
-    let (engine, token) = (visit.engine.clone(), visit.param("token").to_owned());
+    let engine = visit.engine.clone();
+    let token = visit.param("token").to_owned();
     let last = stream::iter([Event::default().data("ended")]).chain(stream::pending());
     let Ok(share) = engine.open_share(&token).await else { return respond(&visit, last.boxed()) };
     let topics =
         share.job_id.iter().map(|id| Topic::Job(id).key()).chain([Topic::Shares(share.subject()).key()]).collect();
     let life = share.expires_at.map_or(Duration::MAX, |at| (at - decant_jobs::now()).to_std().unwrap_or_default());
     let works = move |_: &Event| {
-        let (engine, token) = (engine.clone(), token.clone());
+        let engine = engine.clone();
+        let token = token.clone();
         async move { engine.open_share(&token).await.is_ok() }
     };
     let expiry = tokio::time::sleep(life.saturating_add(SHORTEST_GAP));

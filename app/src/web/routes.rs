@@ -84,7 +84,8 @@ impl Routes {
 
 /// An error in the form that whoever asks for this path can read.
 pub fn refusal(path: &str, error: &Error) -> Response {
-    let (status, text) = (http_status(error), error.to_string());
+    let status = http_status(error);
+    let text = error.to_string();
     let mut response = match path {
         _ if path.starts_with(paths::API) || path == paths::REPORT => {
             (status, Json(json!({"error": text}))).into_response()

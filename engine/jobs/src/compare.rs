@@ -31,10 +31,12 @@ impl Engine {
     /// With the cluster's client, and the table's name as the cluster has it.
     async fn side(&self, cluster: &str, typed: &str) -> Result<(Arc<Pinot>, String, Side)> {
         let cluster = self.cluster(cluster).await?.name;
-        let (pinot, names) = (self.pinot(&cluster).await?, self.table_names(&cluster).await?);
+        let pinot = self.pinot(&cluster).await?;
+        let names = self.table_names(&cluster).await?;
         let absent = || Error::NotFound(format!("{cluster} has no table {typed:?}."));
         let table = find_name(split_table_name(tidy(typed)).0, names.iter().map(String::as_str)).ok_or_else(absent)?;
-        let (definition, mut segments) = (pinot.definition(table).await?.ok_or_else(absent)?, BTreeMap::new());
+        let definition = pinot.definition(table).await?.ok_or_else(absent)?;
+        let mut segments = BTreeMap::new();
         for kind in definition.configs.keys() {
             segments.insert(*kind, pinot.segments(table, *kind).await?.segments);
         }

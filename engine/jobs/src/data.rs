@@ -85,8 +85,8 @@ impl DataDirectory {
             kind => Error::Invalid(format!("{} cannot be written: {kind}.", file.display())),
         };
         let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
-        let (new, store) =
-            (NamedTempFile::new_in(folder).map_err(unwritable)?, Store::open_as_it_is(&self.database()).await?);
+        let new = NamedTempFile::new_in(folder).map_err(unwritable)?;
+        let store = Store::open_as_it_is(&self.database()).await?;
         store.copy_into(new.path()).await?;
         store.close().await;
         new.as_file().sync_all()?;
@@ -98,7 +98,8 @@ impl DataDirectory {
         let unfit =
             |why: &dyn std::fmt::Display| Error::Invalid(format!("{} cannot be restored. {why}", backup.display()));
         let mut source = File::open(backup).map_err(|error| unfit(&error))?;
-        let (_sole_owner, staging) = (self.claim()?, tempfile::tempdir_in(&self.0)?);
+        let _sole_owner = self.claim()?;
+        let staging = tempfile::tempdir_in(&self.0)?;
         let staged = staging.path().join(DATABASE);
         io::copy(&mut source, &mut File::create(&staged)?).map_err(|error| unfit(&error))?;
         let examined = async {
@@ -109,7 +110,8 @@ impl DataDirectory {
         };
         examined.await.map_err(|_| unfit(&"It is damaged, or not a backup of Decant. Choose another."))?;
         let store = Store::open(&staged).await.map_err(|error| unfit(&error))?;
-        let (paused, key_fits) = (make_safe(&store).await?, self.key_fits(&store, secret_key).await?);
+        let paused = make_safe(&store).await?;
+        let key_fits = self.key_fits(&store, secret_key).await?;
         store.close().await;
 
         let previous = self.set_aside()?;

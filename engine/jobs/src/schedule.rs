@@ -84,7 +84,8 @@ impl Window {
 fn weekdays(text: &str) -> Option<Vec<Weekday>> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let (first, last) = (first.parse::<Weekday>().ok()?, last.parse::<Weekday>().ok()?);
+        let first = first.parse::<Weekday>().ok()?;
+        let last = last.parse::<Weekday>().ok()?;
         Some(std::iter::successors(Some(first), move |day| (*day != last).then(|| day.succ())))
     };
     let text = if text.is_empty() || text.eq_ignore_ascii_case("daily") { "mon-sun" } else { text };

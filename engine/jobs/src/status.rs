@@ -44,15 +44,15 @@ impl Engine {
                 status.attention.retain(|concern| concern.code != "job.pinot" || !follows(&concern.lead));
                 let step = job.current_step().map(|step| format!("{}.", step.title));
                 let detail = job.message.or(step).unwrap_or_default();
-                let (code, title) =
-                    (format!("job.{}", state.as_str()), format!("{}: {}", capitalised(state.as_str()), job.title));
+                let code = format!("job.{}", state.as_str());
+                let title = format!("{}: {}", capitalised(state.as_str()), job.title);
                 status.attention.push(Concern::new(&code, severity, title, detail, Lead::Job { job: job.id }));
             }
         }
         let asked = self.plans_awaiting_approval().await?;
         for (plan, asked) in asked.iter().filter(|(plan, _)| plan.touches(&cluster_view.cluster)) {
-            let (title, why) =
-                (format!("Waiting for approval: {}", plan.review.title), format!("{} has asked.", asked.by));
+            let title = format!("Waiting for approval: {}", plan.review.title);
+            let why = format!("{} has asked.", asked.by);
             status.attention.push(Concern::new(
                 "plan.asked",
                 Severity::Warning,

@@ -73,7 +73,8 @@ impl Vault {
     }
 
     pub fn seal(&self, value: &impl Serialize) -> Result<Vec<u8>> {
-        let (nonce, mut bytes) = (random::<NONCE_LEN>(), serde_json::to_vec(value)?);
+        let nonce = random::<NONCE_LEN>();
+        let mut bytes = serde_json::to_vec(value)?;
         self.cipher
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| Error::Store("a value is too large to encrypt".to_owned()))?;

@@ -56,7 +56,8 @@ pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
     let mut builder = tar::Builder::new(GzEncoder::new(BufWriter::new(File::create(to)?), Compression::fast()));
     for entry in open(from)?.entries()? {
         let mut entry = entry?;
-        let (path, mut header) = (entry.path()?.into_owned(), entry.header().clone());
+        let path = entry.path()?.into_owned();
+        let mut header = entry.header().clone();
         if is_metadata(&path) {
             header.set_size(metadata.len() as u64);
             builder.append_data(&mut header, path, metadata.as_slice())?;
@@ -153,7 +154,8 @@ mod tests {
 
     fn repacked(archive: &[u8]) -> io::Result<Option<Vec<(String, String)>>> {
         let folder = tempfile::tempdir()?;
-        let (from, to) = (folder.path().join("from"), folder.path().join("to"));
+        let from = folder.path().join("from");
+        let to = folder.path().join("to");
         std::fs::write(&from, archive)?;
         if !repack(&from, &to, &identity())? {
             return Ok(None);

@@ -137,10 +137,11 @@ mod tests {
     #[tokio::test]
     async fn any_name_stays_inside_the_directory() {
         let folder = tempfile::tempdir().unwrap();
-        let (file, inside) = (folder.path().join("file"), folder.path().join("a b"));
+        let file = folder.path().join("file");
+        let inside = folder.path().join("a b");
         std::fs::write(&file, "rows").unwrap();
-        let (archive_store, key) =
-            (ArchiveStore::open(&format!("{}/", inside.display()), &[]).unwrap(), ["..", "../é#1"]);
+        let archive_store = ArchiveStore::open(&format!("{}/", inside.display()), &[]).unwrap();
+        let key = ["..", "../é#1"];
         assert!(
             archive_store.room().await.unwrap().is_some()
                 && !inside.exists()

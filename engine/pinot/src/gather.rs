@@ -12,7 +12,8 @@ const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
 pub(crate) fn gathered(chunks: impl Stream<Item = io::Result<Bytes>> + Unpin) -> impl Stream<Item = io::Result<Bytes>> {
     stream::try_unfold(futures::StreamExt::fuse(chunks), |mut chunks| async move {
-        let (began, mut joined) = (Instant::now(), BytesMut::with_capacity(WANTED_BYTES + (16 << 10)));
+        let began = Instant::now();
+        let mut joined = BytesMut::with_capacity(WANTED_BYTES + (16 << 10));
         while let Some(chunk) = chunks.try_next().await? {
             if joined.is_empty() && chunk.len() >= WANTED_BYTES / 4 {
                 return Ok(Some((chunk, chunks)));

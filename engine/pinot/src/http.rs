@@ -324,7 +324,8 @@ pub(crate) fn shortened(message: &str) -> String {
     if chars.len() <= MAX_ERROR_CHARS {
         return message.to_owned();
     }
-    let (head, tail) = (&chars[..MAX_ERROR_CHARS / 3], &chars[chars.len() - 2 * MAX_ERROR_CHARS / 3..]);
+    let head = &chars[..MAX_ERROR_CHARS / 3];
+    let tail = &chars[chars.len() - 2 * MAX_ERROR_CHARS / 3..];
     format!("{} … {}", String::from_iter(head), String::from_iter(tail))
 }
 

@@ -60,8 +60,8 @@ impl Pinot {
     /// The aggregates of the rows that an ordinary query sees.
     pub async fn aggregates(&self, table: &str, question: &Question) -> Result<Buckets> {
         let measure = |measure: &Measure| {
-            let (function, many) =
-                (if measure.sums { "SUM" } else { "DISTINCTCOUNTHLL" }, if measure.many_valued { "MV" } else { "" });
+            let function = if measure.sums { "SUM" } else { "DISTINCTCOUNTHLL" };
+            let many = if measure.many_valued { "MV" } else { "" };
             format!(", {function}{many}({})", identifier(&measure.column))
         };
         let figures =
@@ -154,7 +154,8 @@ fn complete_rows(mut reply: Value) -> std::result::Result<Vec<Value>, String> {
     if let Some(exception) = reply["exceptions"].get(0) {
         return Err(shortened(&mask_text(exception["message"].as_str().unwrap_or("an unnamed error"))));
     }
-    let (asked, answered) = (&reply["numServersQueried"], &reply["numServersResponded"]);
+    let asked = &reply["numServersQueried"];
+    let answered = &reply["numServersResponded"];
     if asked.is_null() || asked != answered {
         return Err(format!("{answered} of {asked} servers responded."));
     }

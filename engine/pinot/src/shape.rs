@@ -44,7 +44,9 @@ pub(crate) fn crc(creation: &[u8]) -> Option<i64> {
 
 /// It blocks. It reads the archive to its end, so that the compression's own checksum is tested.
 pub fn of_archive(path: &Path) -> io::Result<Shape> {
-    let (mut archive, mut shape, mut settings) = (open(path)?, Shape::default(), Vec::new());
+    let mut archive = open(path)?;
+    let mut shape = Shape::default();
+    let mut settings = Vec::new();
     for entry in archive.entries()? {
         let entry = entry?;
         let name = entry.path()?.file_name().unwrap_or_default().to_string_lossy().into_owned();

@@ -36,7 +36,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn transfers_share_the_bandwidth() {
-        let (throttle, began) = (Throttle::new(1000), Instant::now());
+        let throttle = Throttle::new(1000);
+        let began = Instant::now();
         let transfer = async || {
             for _ in 0..10 {
                 throttle.pass(500).await;

@@ -33,9 +33,13 @@ pub struct DocumentDiff {
 impl DocumentDiff {
     /// Compares the real documents, and keeps only masked values. `reason` explains a changed path.
     pub fn new(name: &str, before: &Value, after: &Value, reason: impl Fn(&str) -> String) -> Self {
-        let (mut shown_before, mut shown_after) = (mask(before), mask(after));
-        let (old, new) = (Settings::of(before, &shown_before), Settings::of(after, &shown_after));
-        let (mut changes, mut same_secrets, mut unchanged) = (Vec::new(), Vec::new(), 0);
+        let mut shown_before = mask(before);
+        let mut shown_after = mask(after);
+        let old = Settings::of(before, &shown_before);
+        let new = Settings::of(after, &shown_after);
+        let mut changes = Vec::new();
+        let mut same_secrets = Vec::new();
+        let mut unchanged = 0;
         for path in old.paths.iter().chain(new.paths.iter().filter(|path| !old.values.contains_key(*path))) {
             match (old.values.get(path), new.values.get(path)) {
                 (Some(old), Some(new)) if same(old.real, new.real) && old.real == old.shown => unchanged += 1,

@@ -14,7 +14,8 @@ pub fn parse_with_line(text: &str) -> Result<Value, (String, usize)> {
         return Err((format!("The JSON is larger than the limit of {}.", crate::words::bytes(MAX_BYTES as u64)), 1));
     }
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-        let (message, line) = (error.to_string(), error.line());
+        let message = error.to_string();
+        let line = error.line();
         let problem = message.split(" at line ").next().unwrap_or_default();
         (format!("The JSON is not valid at line {line}, column {}: {problem}.", error.column()), line)
     })

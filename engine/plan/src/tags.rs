@@ -28,7 +28,8 @@ fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 /// The tags that a config spells out, beside those of its tenants.
 pub(crate) fn named_in(config: &TableConfig, kind: TableType) -> Vec<TagUse> {
-    let (json, replicas) = (&config.0, config.replication(kind));
+    let json = &config.0;
+    let replicas = config.replication(kind);
     let mut uses = Vec::new();
     let mut add = |path: &[&str], role: Role, purpose: String, needed: u32| {
         let pointer: String =

@@ -40,7 +40,8 @@ fn scaled(value: f64, units: &[&str]) -> String {
 }
 
 pub fn duration(seconds: u64) -> String {
-    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    let minutes = seconds / 60;
+    let hours = seconds / 3600;
     match seconds {
         0..60 => format!("{seconds} s"),
         60..600 if !seconds.is_multiple_of(60) => format!("{minutes} min {} s", seconds % 60),

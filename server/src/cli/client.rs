@@ -80,7 +80,8 @@ impl Client {
             ))
         };
         let response = request.send().await.map_err(absent)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(absent)?);
+        let status = response.status();
+        let body = response.bytes().await.map_err(absent)?;
         if status.is_success() {
             return Ok(body.into());
         }

@@ -45,7 +45,8 @@ enum Command {
 impl Data {
     pub async fn run(self, as_json: bool) -> Result<Exit, Failure> {
         let (path, is_named, url) = self.location.find().map_err(Failure::usage)?;
-        let (data, caller) = (DataDirectory::new(&path), Caller::local(Channel::CommandLine));
+        let data = DataDirectory::new(&path);
+        let caller = Caller::local(Channel::CommandLine);
         // A database in the folder that one happens to be in would be of use to no console.
         if !data.exists() && !is_named {
             return Err(Failure::usage(format!(

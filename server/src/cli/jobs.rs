@@ -77,7 +77,8 @@ pub async fn follow(client: &Client, mut job: Job) -> Result<Exit, Failure> {
     output::aside(&format!("\nJob {} goes on even if you leave: {}{}", job.id, client.url, paths::job(&job.id)));
     let bar = ProgressBar::new(0);
     bar.enable_steady_tick(Duration::from_millis(120));
-    let (mut answered, mut said) = (Instant::now(), String::new());
+    let mut answered = Instant::now();
+    let mut said = String::new();
     while job.state.is_active() {
         let actions = job.obstacles().filter_map(|finding| finding.action.as_ref());
         let offers: String = actions

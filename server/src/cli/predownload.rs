@@ -128,7 +128,8 @@ impl Command {
     }
 
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let (tally, token) = (Tally::default(), given(&self.token));
+        let tally = Tally::default();
+        let token = given(&self.token);
         let result = match self.settings() {
             Ok(settings) => tokio::select! {
                 result = predownload::run(&settings, &tally) => result,
@@ -177,7 +178,8 @@ async fn draw(tally: &Tally) -> std::convert::Infallible {
     let style = ProgressStyle::with_template("[{bar:30}] {wide_msg}")
         .expect("the template is a constant")
         .progress_chars("=> ");
-    let (bar, mut ticks) = (ProgressBar::new(1).with_style(style), 0_u32);
+    let bar = ProgressBar::new(1).with_style(style);
+    let mut ticks = 0_u32;
     loop {
         tokio::time::sleep(DRAW_EVERY).await;
         let now = tally.read();

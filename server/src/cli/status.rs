@@ -84,7 +84,8 @@ fn cluster(client: &Client, observed: &Observed<ClusterStatus>) -> String {
 }
 
 fn one_table(client: &Client, cluster: &str, status: &TableStatus) -> String {
-    let (table, known) = (&status.table, |value: Option<u64>| value.map_or("unknown".to_owned(), number));
+    let table = &status.table;
+    let known = |value: Option<u64>| value.map_or("unknown".to_owned(), number);
     let size = table.segments.zip(table.amount).map(|(segments, amount)| {
         format!("{}, {} rows, {}", count(segments, "segment"), amount.rows_text(), amount.bytes_text())
     });

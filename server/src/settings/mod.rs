@@ -93,7 +93,8 @@ impl Flags {
 
     fn resolve_with(self, variables: impl Iterator<Item = (String, String)>) -> Result<Settings, String> {
         let written = Written::read(self.location.config.as_deref(), variables)?;
-        let (folder, data) = (self.location.folder(), self.location.data(&written));
+        let folder = self.location.folder();
+        let data = self.location.data(&written);
         let age = |key: &str, text: Option<String>| {
             text.map_or(Ok(None), |text| decant_jobs::parse_expiry(&text)).map_err(|error| format!("{key}: {error}"))
         };

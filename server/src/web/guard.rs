@@ -62,12 +62,14 @@ pub async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    let (began, (mut parts, body)) = (Instant::now(), request.into_parts());
+    let began = Instant::now();
+    let (mut parts, body) = request.into_parts();
     let peer = origin::peer(connected.ip(), &parts.headers, &guard.policy.trusted_proxies);
     let host =
         text(&parts.headers, "host").or(parts.uri.authority().map(|host| host.as_str())).unwrap_or_default().to_owned();
     parts.uri = without_prefix(&parts.uri).unwrap_or(parts.uri);
-    let (method, admitted) = (parts.method.clone(), guard.check(&parts, &host, peer).await);
+    let method = parts.method.clone();
+    let admitted = guard.check(&parts, &host, peer).await;
     let who = admitted.as_ref().ok().and_then(|caller| Some(caller.as_ref()?.name.clone()));
     let mut response = match admitted {
         Ok(_) if is_too_large(&parts.headers) => too_large(parts.uri.path()),
@@ -81,7 +83,8 @@ pub async fn admit(
     guard.add_headers(&mut response);
 
     let route = response.extensions().get::<Pattern>().map_or("none", |pattern| &pattern.0);
-    let (status, took) = (response.status().as_u16(), began.elapsed());
+    let status = response.status().as_u16();
+    let took = began.elapsed();
     guard.metrics.count_request(route, status, took);
     let milliseconds = took.as_millis() as u64;
     if !method.is_safe() || [401, 403, 500].contains(&status) {
@@ -125,7 +128,8 @@ impl Guard {
     }
 
     async fn check(&self, request: &Parts, host: &str, peer: IpAddr) -> Result<Option<Caller>, Error> {
-        let (headers, accounts) = (&request.headers, &self.console.engine.accounts);
+        let headers = &request.headers;
+        let accounts = &self.console.engine.accounts;
         if origin::is_from_another_site(&request.method, headers, host, &self.console.origin) {
             return Err(Error::Forbidden("Decant does not accept requests from other sites.".to_owned()));
         }

@@ -43,7 +43,8 @@ impl Metrics {
     }
 
     pub async fn text(&self, engine: &Engine) -> Result<String, Error> {
-        let (jobs, clusters) = (By::<1, Gauge>::default(), By::<1, Gauge>::default());
+        let jobs = By::<1, Gauge>::default();
+        let clusters = By::<1, Gauge>::default();
         for state in JobState::ALL {
             let count = engine.count_jobs(state).await?;
             jobs.get_or_create(&[("state", state.as_str().to_owned())]).set(count.cast_signed());

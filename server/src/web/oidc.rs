@@ -166,7 +166,8 @@ impl Provider {
 
     /// Asks each time, so that the console starts while the provider is down, and new keys work at once.
     async fn client(&self, console: &Console) -> Result<Client, Error> {
-        let (Oidc { issuer, client_id, client_secret, .. }, http) = (&self.settings, self.transport());
+        let Oidc { issuer, client_id, client_secret, .. } = &self.settings;
+        let http = self.transport();
         let url = |issuer: String| IssuerUrl::new(issuer).map_err(failed("The issuer is no URL"));
         let discovered = match CoreProviderMetadata::discover_async(url(issuer.clone())?, &http).await {
             // The issuer must match to the letter, and some end in a slash.
@@ -184,12 +185,14 @@ impl Provider {
         })?;
         let callback =
             RedirectUrl::new(console.url(&paths::at(CALLBACK))).map_err(failed("The public URL is no URL"))?;
-        let (id, secret) = (ClientId::new(client_id.trim().to_owned()), client_secret.clone().map(ClientSecret::new));
+        let id = ClientId::new(client_id.trim().to_owned());
+        let secret = client_secret.clone().map(ClientSecret::new);
         Ok(CoreClient::from_provider_metadata(metadata, id, secret).set_redirect_uri(callback))
     }
 
     async fn begin(&self, console: &Console, next: String) -> Result<(String, Attempt), Error> {
-        let (client, (challenge, verifier)) = (self.client(console).await?, PkceCodeChallenge::new_random_sha256());
+        let client = self.client(console).await?;
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let scopes = self.settings.scopes.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new);
         let request =
             client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random);
@@ -199,7 +202,8 @@ impl Provider {
 
     /// Returns the session's token.
     async fn finish(&self, console: &Console, attempt: Attempt, code: &str, peer: IpAddr) -> Result<String, Error> {
-        let (client, http) = (self.client(console).await?, self.transport());
+        let client = self.client(console).await?;
+        let http = self.transport();
         let exchange = client
             .exchange_code(AuthorizationCode::new(code.to_owned()))
             .map_err(failed("The provider gives no tokens"))?;
@@ -224,7 +228,8 @@ impl Provider {
             sources.push(json!(more));
         }
         let role = self.role(&sources.iter().find_map(|claims| self.groups(claims)).unwrap_or_default());
-        let (issuer, subject) = (verified.issuer().as_str(), verified.subject().as_str());
+        let issuer = verified.issuer().as_str();
+        let subject = verified.subject().as_str();
         let names = [names(&sources), vec![subject]].concat();
         console.engine.accounts.sign_in_external(&format!("{issuer} {subject}"), &names, role, peer).await
     }

@@ -12,7 +12,8 @@ pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 /// The last address in the chain that is not a trusted proxy. Anybody can have written those before it.
 pub fn peer(connected: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> IpAddr {
     let lines = headers.get_all("x-forwarded-for").iter().map(|line| line.to_str().unwrap_or_default());
-    let (mut chain, mut peer) = (lines.flat_map(|line| line.split(',')), connected.to_canonical());
+    let mut chain = lines.flat_map(|line| line.split(','));
+    let mut peer = connected.to_canonical();
     while trusted.iter().any(|network| network.contains(&peer))
         && let Some(Ok(before)) = chain.next_back().map(|address| address.trim().parse::<IpAddr>())
     {
@@ -47,8 +48,8 @@ mod tests {
 
     #[test]
     fn only_a_trusted_proxy_is_believed() {
-        let (trusted, chain) =
-            (["10.0.0.0/8".parse().unwrap()], headers(&[("x-forwarded-for", "192.0.2.9, 192.0.2.1, 10.0.0.2")]));
+        let trusted = ["10.0.0.0/8".parse().unwrap()];
+        let chain = headers(&[("x-forwarded-for", "192.0.2.9, 192.0.2.1, 10.0.0.2")]);
         let peer = |connected: &str| peer(connected.parse().unwrap(), &chain, &trusted).to_string();
         assert_eq!(
             [peer("10.0.0.1"), peer("::ffff:10.0.0.1"), peer("192.0.2.7")],

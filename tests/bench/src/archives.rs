@@ -81,16 +81,20 @@ impl Archives {
 
     /// The seed under another name. Returns its size as an archive, and unpacked.
     fn write(&self, name: &str, copies: u64) -> Result<(u64, u64)> {
-        let (seed, archive) = (&self.seed, self.folder.path().join(name));
+        let seed = &self.seed;
+        let archive = self.folder.path().join(name);
         let encoder =
             flate2::write::GzEncoder::new(io::BufWriter::new(fs::File::create(&archive)?), flate2::Compression::new(2));
-        let (mut builder, mut size) = (tar::Builder::new(encoder), 0);
+        let mut builder = tar::Builder::new(encoder);
+        let mut size = 0;
         // Pinot takes the first entry for the segment's directory.
         builder.append_dir(name, seed)?;
         builder.append_dir(format!("{name}/v3"), seed)?;
         for entry in fs::read_dir(seed.join("v3"))? {
-            let (entry, mut header) = (entry?, tar::Header::new_gnu());
-            let (file, mut bytes) = (entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?);
+            let entry = entry?;
+            let mut header = tar::Header::new_gnu();
+            let file = entry.file_name().to_string_lossy().into_owned();
+            let mut bytes = fs::read(entry.path())?;
             if file == "metadata.properties" {
                 bytes = String::from_utf8(bytes)?
                     .replace(&*seed.file_name().unwrap_or_default().to_string_lossy(), name)

@@ -75,8 +75,9 @@ impl Table {
     }
 
     fn segment_record(&self, number: usize) -> (String, Vec<u8>) {
-        let (name, (start, end), noise) =
-            (self.segment(number), Self::span(number), number * 2_654_435_761 % (1 << 32));
+        let name = self.segment(number);
+        let (start, end) = Self::span(number);
+        let noise = number * 2_654_435_761 % (1 << 32);
         let simple = json!({
             "segment.crc": noise.to_string(), "segment.creation.time": end.to_string(), "segment.push.time": end.to_string(),
             "segment.download.url": format!("s3://deep-store/{}/{name}", self.raw), "segment.index.version": "v3",
@@ -177,7 +178,8 @@ impl Cluster {
         let records = tables.iter().flat_map(|table| (existing..table.segments).map(|at| table.segment_record(at)));
         self.create_all(records, &PERSISTENT).await?;
         for table in tables {
-            let (name, placement) = (table.name(), table.placement(0));
+            let name = table.name();
+            let placement = table.placement(0);
             let [ideal, view] = ["IDEALSTATES", "EXTERNALVIEW"].map(|folder| format!("/{folder}/{name}"));
             tokio::try_join!(self.put(&ideal, &placement), self.put(&view, &placement))?;
         }

@@ -89,11 +89,12 @@ impl Console {
 
     /// Puts more and more replicas in error, and gives the times until an open page says so, shortest first.
     pub async fn changes(&self, cluster: &Cluster, table: &Table) -> Result<[f64; 5]> {
-        let (view, mut times) = (format!("/EXTERNALVIEW/{}", table.name()), [0.0; 5]);
+        let view = format!("/EXTERNALVIEW/{}", table.name());
+        let mut times = [0.0; 5];
         let mut page = self.open(&format!("/tables/{}", table.name())).await?;
         for errors in 2..7 {
-            let (placement, text) =
-                (table.placement(errors), format!("{errors} replicas of {} are in error", table.name()));
+            let placement = table.placement(errors);
+            let text = format!("{errors} replicas of {} are in error", table.name());
             let began = Instant::now();
             cluster.put(&view, &placement).await?;
             while !page.next().await?.contains(&text) {}

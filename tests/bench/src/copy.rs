@@ -53,8 +53,9 @@ async fn by_decant(console: &Console, name: &str) -> Result<f64> {
 pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     let address = String::from_utf8(lab(&["bare-west"]).await?)?;
     let target = Cluster::called("west", &cluster.zookeeper, address.trim()).await?;
-    let (source, controller, archives) =
-        (&cluster.controller, &target.controller, Archives::build(LARGEST_BYTES).await?);
+    let source = &cluster.controller;
+    let controller = &target.controller;
+    let archives = Archives::build(LARGEST_BYTES).await?;
     tokio::try_join!(cluster.add_servers(0..1), target.add_servers(0..1))?;
     archives.create_table(source, "seed").await?;
     archives.upload(source, "seed", PARALLEL).await?;
@@ -69,10 +70,12 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         let seconds = began.elapsed().as_secs_f64();
         check_and_drop(controller, table, &archives).await.map(|()| seconds)
     };
-    let (mut local, mut ours) = (Vec::new(), Vec::new());
+    let mut local = Vec::new();
+    let mut ours = Vec::new();
     for round in 1..=RUNS {
         eprintln!("Measuring, round {round} of {RUNS}");
-        let (uploaded, copied) = (format!("local{round}"), format!("copy{round}"));
+        let uploaded = format!("local{round}");
+        let copied = format!("copy{round}");
         local.push(timed(&uploaded, archives.for_each(PARALLEL, &upload_command(controller, &uploaded, "{}"))).await?);
         ours.push(by_decant(&console, &copied).await?);
         check_and_drop(controller, &copied, &archives).await?;
@@ -81,7 +84,8 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         format!("{CURL} -o fetched {source}/segments/seed/{{}} && {}", upload_command(controller, "serial", "fetched"));
     let serial = timed("serial", archives.for_each(1, &each)).await?;
 
-    let ([local, ours], peak) = ([local, ours].map(middle), console.peak_megabytes()?);
+    let [local, ours] = [local, ours].map(middle);
+    let peak = console.peak_megabytes()?;
     let speed = |seconds: f64| format!("{seconds:.1} s, {:.0} MB/s", archives.packed as f64 / 1e6 / seconds);
     let largest = archives.folder.path().join(&archives.names[0]).metadata()?.len();
     println!("\n{}. The largest archive has {} MB.", archives.describe(), largest / 1_000_000);

@@ -23,7 +23,8 @@ impl Counter {
     pub async fn before(upstream: &str) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let counter = Self { address: listener.local_addr()?.to_string(), requests: Arc::default() };
-        let (upstream, requests) = (upstream.to_owned(), counter.requests.clone());
+        let upstream = upstream.to_owned();
+        let requests = counter.requests.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(relay(client, upstream.clone(), requests.clone()));
@@ -42,7 +43,8 @@ async fn relay(client: TcpStream, upstream: String, requests: Arc<AtomicUsize>) 
     let http = upstream.strip_prefix("http://");
     let server = TcpStream::connect(http.unwrap_or(&upstream)).await?;
     server.set_nodelay(true).and(client.set_nodelay(true))?;
-    let ((from_client, mut to_client), (mut from_server, mut to_server)) = (client.into_split(), server.into_split());
+    let (from_client, mut to_client) = client.into_split();
+    let (mut from_server, mut to_server) = server.into_split();
     tokio::spawn(async move { tokio::io::copy(&mut from_server, &mut to_client).await });
     let mut from_client = BufReader::new(from_client);
     loop {

@@ -64,7 +64,9 @@ async fn planning(cluster: &Cluster, console: &Console, report: &mut Report) -> 
     cluster.add_servers(100..110).await?;
     let dry_run = format!("{}/tables/events/rebalance?type=OFFLINE&dryRun=true&preChecks=true", cluster.controller);
     let intent = json!({"operation": "rebalance", "intent": {"cluster": "bench", "table": "events"}});
-    let (mut pinots, mut ours, mut adds) = (Vec::new(), Vec::new(), 0);
+    let mut pinots = Vec::new();
+    let mut ours = Vec::new();
+    let mut adds = 0;
     for _ in 0..6 {
         let began = Instant::now();
         http().post(&dry_run).send().await?.error_for_status()?.bytes().await?;
@@ -75,7 +77,8 @@ async fn planning(cluster: &Cluster, console: &Console, report: &mut Report) -> 
         adds = plan["detail"]["adds"].as_u64().unwrap_or(0);
         ensure!(plan["state"] == "planned" && adds > 0, "The plan is not whole: {}", plan["findings"]);
     }
-    let (pinot, ours) = (middle(pinots.split_off(1)), middle(ours.split_off(1)));
+    let pinot = middle(pinots.split_off(1));
+    let ours = middle(ours.split_off(1));
     println!("\nA rebalance of 400,000 segments that moves {adds} replicas");
     report.note("Pinot's dry run", format!("{pinot:.2} s"));
     let extra = 100.0 * (ours / pinot - 1.0);
@@ -111,8 +114,8 @@ async fn tiers(cluster: &Cluster, console: &Console, dry_run: f64, report: &mut 
         );
         Ok(plan.to_string().len())
     });
-    let (plan, editor) =
-        (plan.await?, median(5, async || Ok(console.page("/tables/events_OFFLINE/tiers/edit").await?.len())).await?);
+    let plan = plan.await?;
+    let editor = median(5, async || Ok(console.page("/tables/events_OFFLINE/tiers/edit").await?.len())).await?;
     println!("\nA tier policy that moves 200,000 of 400,000 segments");
     for (what, timing) in [("The editor, with its preview", editor), ("The plan, with placement and forecast", plan)] {
         let share = timing.seconds / dry_run;
@@ -124,14 +127,16 @@ async fn tiers(cluster: &Cluster, console: &Console, dry_run: f64, report: &mut 
 async fn measure(cluster: &Cluster, table: &Table, existing: usize) -> Result<Figures> {
     eprintln!("Writing and measuring {} segments", table.segments);
     cluster.fill(std::slice::from_ref(table), existing).await?;
-    let (path, status) =
-        (format!("/tables/{}", table.name()), format!("{}/tables/{}/segmentsStatus", cluster.controller, table.name()));
+    let path = format!("/tables/{}", table.name());
+    let status = format!("{}/tables/{}/segmentsStatus", cluster.controller, table.name());
     let pinot = median(5, async || Ok(get(&status).await?.len())).await?;
 
-    let (mut console, mut starts) = (Console::on(&cluster.controller, Some(&cluster.zookeeper)).await?, Vec::new());
+    let mut console = Console::on(&cluster.controller, Some(&cluster.zookeeper)).await?;
+    let mut starts = Vec::new();
     for _ in 0..3 {
         let (seconds, answer) = console.restart(&path).await?;
-        let (found, live) = (&answer["tables"][0], answer["freshness"]["state"] == "live");
+        let found = &answer["tables"][0];
+        let live = answer["freshness"]["state"] == "live";
         let whole = found["segments_by_health"]["healthy"] == table.segments && found["amount"]["unmeasured"] == 0;
         ensure!(live && whole, "The first answer is not complete: {}", found["amount"]);
         starts.push(seconds);

@@ -95,8 +95,9 @@ impl Site<'_> {
         command
             .args(["predownload", "--instance", SERVER, "--controller", self.controller, "--data-dir"])
             .arg(&self.data);
-        let (began, mut child, mut peak) =
-            (Instant::now(), command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, 0.0);
+        let began = Instant::now();
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut peak = 0.0;
         let process = child.id().context("it ended at once")?;
         while tokio::time::timeout(Duration::from_millis(50), child.wait()).await.is_err() {
             peak = crate::console::peak_megabytes(process).unwrap_or(peak);
@@ -107,10 +108,11 @@ impl Site<'_> {
 
     async fn curl_and_tar(&self) -> Result<f64> {
         self.empty().await?;
-        let (table, parallel) =
-            (self.data.join("seed_OFFLINE"), (2 * std::thread::available_parallelism()?.get()).clamp(4, 16));
+        let table = self.data.join("seed_OFFLINE");
+        let parallel = (2 * std::thread::available_parallelism()?.get()).clamp(4, 16);
         fs::create_dir(&table)?;
-        let (each, began) = (format!("{CURL} {}/segments/seed/{{}} | tar -xz", self.controller), Instant::now());
+        let each = format!("{CURL} {}/segments/seed/{{}} | tar -xz", self.controller);
+        let began = Instant::now();
         shell(&self.archives.for_each(parallel, &each), &table).await?;
         self.check_filled().map(|()| began.elapsed().as_secs_f64())
     }
@@ -161,8 +163,8 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
     let (slow_fetch, _) = site.predownload().await?;
     let slow_prefilled = site.start().await?;
 
-    let (peak, [ours, shell, empty, plain, prefilled]) =
-        (peaks.into_iter().fold(0.0, f64::max), [ours, shell, empty, plain, prefilled].map(middle));
+    let peak = peaks.into_iter().fold(0.0, f64::max);
+    let [ours, shell, empty, plain, prefilled] = [ours, shell, empty, plain, prefilled].map(middle);
     println!("\n{}", site.archives.describe());
     report.note("decant predownload", format!("{ours:.1} s"));
     report.check(

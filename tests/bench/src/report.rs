@@ -40,7 +40,8 @@ impl std::fmt::Display for Timing {
 
 /// The median of `runs` calls, after one that warms up. `call` returns the bytes that it received.
 pub async fn median(runs: usize, mut call: impl AsyncFnMut() -> Result<usize>) -> Result<Timing> {
-    let (bytes, mut times) = (call().await?, Vec::new());
+    let bytes = call().await?;
+    let mut times = Vec::new();
     for _ in 0..runs {
         let began = Instant::now();
         call().await?;

@@ -14,8 +14,10 @@ use tokio::{
 
 /// Returns its address.
 pub async fn before(upstream: &str, bytes_per_second: f64) -> Result<String> {
-    let (listener, free_at) = (TcpListener::bind("127.0.0.1:0").await?, Arc::new(Mutex::new(Instant::now())));
-    let (address, upstream) = (listener.local_addr()?.to_string(), upstream.to_owned());
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let free_at = Arc::new(Mutex::new(Instant::now()));
+    let address = listener.local_addr()?.to_string();
+    let upstream = upstream.to_owned();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             tokio::spawn(relay(client, upstream.clone(), bytes_per_second, free_at.clone()));
@@ -25,8 +27,8 @@ pub async fn before(upstream: &str, bytes_per_second: f64) -> Result<String> {
 }
 
 async fn relay(client: TcpStream, upstream: String, bytes_per_second: f64, free_at: Arc<Mutex<Instant>>) -> Result<()> {
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
-        (client.into_split(), TcpStream::connect(upstream).await?.into_split());
+    let (mut from_client, mut to_client) = client.into_split();
+    let (mut from_server, mut to_server) = TcpStream::connect(upstream).await?.into_split();
     tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
     let mut buffer = vec![0; 1 << 20];
     while let length @ 1.. = from_server.read(&mut buffer).await? {

@@ -25,8 +25,10 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     cluster.add_servers(0..1000).await?;
     cluster.fill(&tables, 0).await?;
 
-    let (health, instances) = (("tables", "/tables/{}_OFFLINE/segmentsStatus"), ("instances", "/instances/{}"));
-    let (configs, ideals) = (("tables", "/tables/{}"), ("tables", "/tables/{}/idealstate"));
+    let health = ("tables", "/tables/{}_OFFLINE/segmentsStatus");
+    let instances = ("instances", "/instances/{}");
+    let configs = ("tables", "/tables/{}");
+    let ideals = ("tables", "/tables/{}/idealstate");
     let mut pinots = Vec::new();
     for calls in [[health, instances], [health, configs], [instances, ideals]] {
         pinots.push(median(3, async || collect(&cluster.controller, &calls).await).await?);
@@ -88,8 +90,8 @@ async fn first_load(console: &Console, cluster: &Cluster, report: &mut Report) -
 }
 
 async fn open_pages(cluster: &Cluster, table: &Table, report: &mut Report) -> Result<()> {
-    let (zookeeper, controller) =
-        (Counter::before(&cluster.zookeeper).await?, Counter::before(&cluster.controller).await?);
+    let zookeeper = Counter::before(&cluster.zookeeper).await?;
+    let controller = Counter::before(&cluster.controller).await?;
     let console = Console::on(&controller.address, Some(&zookeeper.address)).await?;
     let mut reads = Vec::new();
     for count in [1, 200] {

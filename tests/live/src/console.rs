@@ -154,7 +154,8 @@ impl Console {
         } else {
             format!("user add {name} --role {role}")
         };
-        let (added, made) = (self.run(&add).await, self.run(&format!("data token {name} test {data}")).await);
+        let added = self.run(&add).await;
+        let made = self.run(&format!("data token {name} test {data}")).await;
         let token = made.json["token"].as_str().unwrap_or_else(|| panic!("{added:#?} {made:#?}")).to_owned();
         if self.token.is_empty() {
             self.token = token.clone();
@@ -275,7 +276,8 @@ impl Console {
 
     /// Writes JSON to a file as Notepad would, and returns its path.
     pub fn file(&self, name: &str, json: &Value) -> String {
-        let (path, text) = (self.folder.path().join(name), format!("\u{feff}{json:#}").replace('\n', "\r\n"));
+        let path = self.folder.path().join(name);
+        let text = format!("\u{feff}{json:#}").replace('\n', "\r\n");
         fs::write(&path, Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
         path.display().to_string()
     }
@@ -293,7 +295,8 @@ impl Console {
         let mut saved = eventually("a version is recorded", saved).await;
         let mut schema = saved["schema"].take();
         edit(saved["configs"].as_object_mut().unwrap().values_mut().next().unwrap(), &mut schema);
-        let (config, schema) = (self.file("config.json", &saved["configs"]), self.file("schema.json", &schema));
+        let config = self.file("config.json", &saved["configs"]);
+        let schema = self.file("schema.json", &schema);
         self.run(&format!("refresh {table} --cluster east --config {config} --schema {schema} {options}")).await
     }
 

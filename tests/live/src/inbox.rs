@@ -23,8 +23,8 @@ pub struct Inbox {
 impl Inbox {
     /// It answers 503 to the first request for each path.
     pub async fn open() -> Self {
-        let (listener, letters) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<Mutex<Vec<Letter>>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let letters = Arc::<Mutex<Vec<Letter>>>::default();
         let inbox = Self { url: format!("http://{}", listener.local_addr().unwrap()), letters: letters.clone() };
         let keep = async move |uri: Uri, headers: HeaderMap, body: String| {
             let mut letters = letters.lock().unwrap();

@@ -126,10 +126,8 @@ impl Lab {
         let half = if ["offline", "dimension"].contains(&kind) { "OFFLINE" } else { "REALTIME" };
         let mut nudged = Instant::now();
         eventually("the sample is loaded", async || {
-            let (ideal, view) = (
-                self.east.get(&format!("/tables/{sample}/idealstate")).await,
-                self.east.get(&format!("/tables/{sample}/externalview")).await,
-            );
+            let ideal = self.east.get(&format!("/tables/{sample}/idealstate")).await;
+            let view = self.east.get(&format!("/tables/{sample}/externalview")).await;
             let stored =
                 self.east.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
             // A dedup table drops about one row in seven.
@@ -167,7 +165,8 @@ impl Lab {
 
     /// Every znode of east and west, with the ids of the last changes to its data and its children.
     pub async fn znodes(&self) -> BTreeMap<String, (i64, i64)> {
-        let (client, mut found) = (self.zookeeper().await, BTreeMap::new());
+        let client = self.zookeeper().await;
+        let mut found = BTreeMap::new();
         let mut level = vec!["/east".to_owned(), "/west".to_owned()];
         while !level.is_empty() {
             let replies = futures::future::join_all(level.iter().map(|path| client.get_children(path))).await;
@@ -213,7 +212,8 @@ impl Cluster {
     /// `state` is `enable` or `disable`. Pinot saves it at once, but answers 500 if replicas take 10 s to follow.
     pub async fn set_state(&self, server: &str, state: &str) {
         let reply = http().put(format!("{}/instances/{server}/state?state={state}", self.controller)).send().await;
-        let (said, now) = (reply.unwrap().text().await.unwrap(), self.get(&format!("/instances/{server}")).await);
+        let said = reply.unwrap().text().await.unwrap();
+        let now = self.get(&format!("/instances/{server}")).await;
         assert_eq!(now["enabled"], state == "enable", "{said}");
     }
 
@@ -248,7 +248,8 @@ impl Cluster {
 
     /// Does `work` while asking for a table's totals again and again. Every answer must be the first one.
     pub async fn with_complete_queries<T>(&self, table: &str, work: impl Future<Output = T>) -> T {
-        let (expected, mut answers) = (eventually("the broker answers", async || self.totals(table).await).await, 0);
+        let expected = eventually("the broker answers", async || self.totals(table).await).await;
+        let mut answers = 0;
         let ask = async {
             loop {
                 assert_eq!(self.totals(table).await, Ok(expected));
@@ -263,7 +264,8 @@ impl Cluster {
 
     /// Each server's own account of each finished replica of `table`, which has its type.
     pub async fn replica_metadata(&self, table: &str) -> Vec<Value> {
-        let (view, mut all) = (self.get(&format!("/tables/{table}/externalview")).await, Vec::new());
+        let view = self.get(&format!("/tables/{table}/externalview")).await;
+        let mut all = Vec::new();
         for (segment, servers) in view.as_object().unwrap().values().filter_map(Value::as_object).flatten() {
             for (server, _) in servers.as_object().unwrap().iter().filter(|(_, state)| *state == "ONLINE") {
                 let port = self.get(&format!("/instances/{server}")).await["adminPort"].take();
@@ -284,8 +286,8 @@ impl Cluster {
 
     /// Whether a table reads its topic only to discard every row.
     pub async fn consumes_while_parked(&self, table: &str) -> bool {
-        let (config, pause) =
-            (self.get(&format!("/tables/{table}")).await, self.get(&format!("/tables/{table}/pauseStatus")).await);
+        let config = self.get(&format!("/tables/{table}")).await;
+        let pause = self.get(&format!("/tables/{table}/pauseStatus")).await;
         config["REALTIME"]["ingestionConfig"]["filterConfig"]["filterFunction"].is_string()
             && pause["consumingSegments"] != json!([])
     }

@@ -67,7 +67,8 @@ impl Tape {
     pub const TABLE: &str = "sample";
 
     async fn start(file: PathBuf, reel: Reel) -> Self {
-        let (reel, console) = (Arc::new(Mutex::new(reel)), Console::empty().await);
+        let reel = Arc::new(Mutex::new(reel));
+        let console = Console::empty().await;
         let port = listen(Router::new().fallback(answer).with_state(reel.clone())).await;
         console.add(&format!("east --controller 127.0.0.1:{port} --broker 127.0.0.1:{port}")).await;
         Self { console, reel, file }
@@ -88,7 +89,8 @@ impl Tape {
 
     /// Keeps the recording if `DECANT_RECORD` is set.
     pub fn save(self, lab: &Lab, table: &str) {
-        let (mut reel, mut known) = (self.reel.lock().unwrap(), BTreeMap::new());
+        let mut reel = self.reel.lock().unwrap();
+        let mut known = BTreeMap::new();
         for stretch in &mut reel.stretches {
             stretch.reads.retain(|call, answer| known.insert(call.clone(), answer.clone()).as_ref() != Some(answer));
         }
@@ -147,8 +149,10 @@ async fn answer(State(reel): State<Shared>, request: Request) -> (StatusCode, Ve
     head.headers.remove("transfer-encoding");
     let url = format!("{}{}", if head.uri.path() == "/query/sql" { broker } else { controller }, head.uri);
     let reply = http().request(head.method, url).headers(head.headers).body(body).send().await.unwrap();
-    let (status, bytes) = (reply.status(), reply.bytes().await.unwrap());
-    let (mut reel, answer) = (reel.lock().unwrap(), Answer::new(status.as_u16(), &bytes));
+    let status = reply.status();
+    let bytes = reply.bytes().await.unwrap();
+    let mut reel = reel.lock().unwrap();
+    let answer = Answer::new(status.as_u16(), &bytes);
     match writes {
         true => reel.stretches.push(Stretch { write: Some((call, answer)), ..Stretch::default() }),
         false => _ = reel.stretches[stretch].reads.insert(call, answer),

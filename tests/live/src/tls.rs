@@ -24,7 +24,8 @@ impl Tls {
             let key = KeyPair::generate().unwrap();
             (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap(), key)
         };
-        let ((certificate, key), client) = (issue("127.0.0.1"), issue("decant"));
+        let (certificate, key) = issue("127.0.0.1");
+        let client = issue("decant");
 
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let mut trusted = rustls::RootCertStore::empty();
@@ -38,11 +39,13 @@ impl Tls {
             .with_single_cert(vec![certificate.into()], key.into());
         let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
-        let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), upstream.to_owned());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let upstream = upstream.to_owned();
         let address = listener.local_addr().unwrap().to_string();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                let (handshake, upstream) = (acceptor.accept(client), upstream.clone());
+                let handshake = acceptor.accept(client);
+                let upstream = upstream.clone();
                 tokio::spawn(async move {
                     tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(upstream).await?).await
                 });

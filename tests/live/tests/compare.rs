@@ -7,7 +7,8 @@ use serde_json::json;
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_comparison_points_to_the_day_the_columns_and_the_segment_that_differ() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("hybrid", 3300, "--days 4 --rows-per-day 100").await, Console::on(&lab).await);
+    let table = lab.sample("hybrid", 3300, "--days 4 --rows-per-day 100").await;
+    let console = Console::on(&lab).await;
     console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE --apply").await.verified();
     lab.agreed_totals(&table.name, &table.name).await;
     let command = format!("compare {} --from east --to WEST", table.name.to_uppercase());

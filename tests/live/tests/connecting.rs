@@ -10,7 +10,8 @@ fn outcome<'a>(added: &'a Run, subject: &str) -> &'a str {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_pasted_address_is_tested_and_tidied() {
-    let (lab, console) = (Lab::shared().await, Console::empty().await);
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
     let pasted = format!("{}/#/tables", lab.east.controller.trim_start_matches("http://"));
     let added = console
         .run(&format!(
@@ -34,7 +35,8 @@ async fn a_pasted_address_is_tested_and_tidied() {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_second_controller_takes_over_from_one_that_is_down() {
-    let (lab, console) = (Lab::shared().await, Console::empty().await);
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
     let down = Proxy::before(&lab.east.controller).await;
     down.disturb(|_| decant_live::Fault::Unavailable);
     let added =
@@ -47,7 +49,8 @@ async fn a_second_controller_takes_over_from_one_that_is_down() {
 async fn passwords_work_and_rights_are_reported() {
     let lab = Lab::shared().await;
     lab.run("guarded").await;
-    let (mut console, url) = (Console::on(&lab).await, &lab.guarded.controller);
+    let mut console = Console::on(&lab).await;
+    let url = &lab.guarded.controller;
     let with_login = |login: &str| url.replace("://", &format!("://{login}@"));
     let refused = console.run(&format!("cluster add a --controller {}", with_login("admin:wrong-password"))).await;
     assert!(
@@ -79,10 +82,12 @@ async fn passwords_work_and_rights_are_reported() {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_copy_passes_a_gateway_with_a_private_ca_a_token_and_a_prefix() {
-    let (lab, console) = (Lab::shared().await, Console::empty().await);
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
     let (gateway, authority) = Proxy::gateway(&lab.west.controller, "/teams/pinot", "gateway-token").await;
     let files = tempfile::tempdir().unwrap();
-    let (ca, token) = (files.path().join("ca.pem"), files.path().join("token"));
+    let ca = files.path().join("ca.pem");
+    let token = files.path().join("token");
     std::fs::write(&ca, format!("\u{feff}{}", authority.replace('\n', "\r\n"))).unwrap();
     std::fs::write(&token, "gateway-token\r\n").unwrap();
 

@@ -7,8 +7,10 @@ use serde_json::json;
 #[ignore = "needs the lab: run ./x test live"]
 async fn secrets_reach_a_renamed_and_edited_copy_and_nothing_else() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 3000, "").await, Console::on(&lab).await);
-    let (name, stream) = (format!("{table}_new"), "/REALTIME/ingestionConfig/streamIngestionConfig/streamConfigMaps/0");
+    let table = lab.sample("realtime", 3000, "").await;
+    let console = Console::on(&lab).await;
+    let name = format!("{table}_new");
+    let stream = "/REALTIME/ingestionConfig/streamIngestionConfig/streamConfigMaps/0";
     let intent = json!({
         "table": table.name.to_uppercase(), "from": "EAST", "to": "west", "name": name,
         "broker_tenant": "shop", "server_tenant": "shop",
@@ -48,7 +50,8 @@ async fn secrets_reach_a_renamed_and_edited_copy_and_nothing_else() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn from_the_watermarks_on_brings_only_what_is_still_consuming() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 4000, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 4000, "").await;
+    let console = Console::on(&lab).await;
     let unaccepted = console.copy(&table.name, "--data from-watermarks --apply").await;
     assert_eq!((unaccepted.code, unaccepted.finding_codes()), (3, vec!["copy.history_left_out"]));
     assert!(!lab.west.has_table(&table.name).await);

@@ -11,8 +11,10 @@ const UPLOAD: &str = Proxy::UPLOAD;
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_copy_killed_during_the_transfer_finishes_exactly_after_a_restart() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("realtime", 9000, "").await, Proxy::before(&lab.west.controller).await);
-    let (mut console, mut rows) = (Console::between(&lab.east.controller, &west.url).await, lab.trickle(&table));
+    let table = lab.sample("realtime", 9000, "").await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let mut console = Console::between(&lab.east.controller, &west.url).await;
+    let mut rows = lab.trickle(&table);
     // Three anchors, then four segments.
     west.disturb_uploads_after(7, Fault::Hang);
     let job = console.start(console.copy(&table.name, "").await.id()).await;
@@ -36,8 +38,10 @@ async fn a_copy_killed_during_the_transfer_finishes_exactly_after_a_restart() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("realtime", 3000, "").await, Proxy::before(&lab.west.controller).await);
-    let (mut console, mut rows) = (Console::between(&lab.east.controller, &west.url).await, lab.trickle(&table));
+    let table = lab.sample("realtime", 3000, "").await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let mut console = Console::between(&lab.east.controller, &west.url).await;
+    let mut rows = lab.trickle(&table);
     let plan = console.copy(&table.name, "").await;
     let mut met = HashSet::new();
     west.disturb(move |call| {
@@ -45,7 +49,8 @@ async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
         let writes = !call.starts_with("GET") && !call.ends_with("/validate");
         if writes && met.insert(kind) { Fault::LoseReply } else { Fault::None }
     });
-    let (job, mut kills) = (console.start(plan.id()).await, 0);
+    let job = console.start(plan.id()).await;
+    let mut kills = 0;
     eventually("the job ends", async || {
         if west.held() > kills {
             kills += 1;
@@ -68,7 +73,8 @@ async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn an_outage_stalls_the_copy_and_its_end_lets_it_finish() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("offline", 0, "--days 4").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 4").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb(|call| if call == UPLOAD { Fault::Unavailable } else { Fault::None });
     let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
@@ -83,7 +89,8 @@ async fn an_outage_stalls_the_copy_and_its_end_lets_it_finish() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_cancelled_copy_says_what_it_leaves_and_can_be_undone() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("offline", 0, "--days 4").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 4").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb_uploads_after(0, Fault::Hang);
     let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
@@ -102,7 +109,8 @@ async fn a_cancelled_copy_says_what_it_leaves_and_can_be_undone() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_copy_cancelled_while_parked_stops_consuming() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("realtime", 900, "").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("realtime", 900, "").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb(|call| if call.ends_with("/pauseConsumption") { Fault::Hang } else { Fault::None });
     let job = console.start(console.copy(&table.name, "").await.id()).await;
@@ -117,7 +125,8 @@ async fn a_copy_cancelled_while_parked_stops_consuming() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_restart_of_the_targets_controller_only_delays_the_copy() {
     let lab = Lab::alone().await;
-    let (table, console) = (lab.sample("realtime", 9000, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 9000, "").await;
+    let console = Console::on(&lab).await;
     let job = console.start(console.copy(&table.name, "--parallel 1 --bandwidth 0.03").await.id()).await;
     let arrived =
         async || Some(console.job(&job).await).filter(|job| job["progress"]["done"].as_u64() > Some(1)).ok_or(());
@@ -151,7 +160,8 @@ async fn a_full_tmpfs_is_named_and_the_copy_goes_on_once_there_is_room() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_file_missing_from_the_deep_store_comes_from_a_server_or_blocks() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 3000, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 3000, "").await;
+    let console = Console::on(&lab).await;
     let files = std::fs::read_dir(lab.home.join("east/deep-store").join(&table.name)).unwrap();
     let lost = files.map(Result::unwrap).find(|file| file.file_name().to_string_lossy().contains("__0__0__")).unwrap();
     std::fs::remove_file(lost.path()).unwrap();

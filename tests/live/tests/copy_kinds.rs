@@ -154,7 +154,8 @@ async fn a_table_of_two_topics_arrives_from_a_complete_pinot() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn segments_that_a_minion_rebuilt_arrive_from_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
-    let (table, console) = (lab.sample("realtime", 3300, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 3300, "").await;
+    let console = Console::on(&lab).await;
     let rebuild = "--rebuild --apply --accept-warnings";
     console.refresh(&table.name, rebuild, |config, _| crate::refresh::add_bloom_filter(config)).await.verified();
     assert!(!lab.east.segments(&table.name, "UPLOADED").await.is_empty());
@@ -166,8 +167,10 @@ async fn segments_that_a_minion_rebuilt_arrive_from_a_complete_pinot() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_table_goes_into_a_database_and_comes_out_of_it_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
-    let (table, console) = (lab.sample("hybrid", 3300, "--days 2").await, Console::on(&lab).await);
-    let (inside, back) = (format!("shop.{table}"), format!("{table}_back"));
+    let table = lab.sample("hybrid", 3300, "--days 2").await;
+    let console = Console::on(&lab).await;
+    let inside = format!("shop.{table}");
+    let back = format!("{table}_back");
     console.copy(&table.name, &format!("--as {inside} --tag hdd_OFFLINE=cold_OFFLINE --apply")).await.verified();
     let retail = "--broker-tenant retail --server-tenant retail --tag cold_OFFLINE=hdd_OFFLINE";
     console.run(&format!("copy {inside} --from west --to east --as {back} {retail} --apply")).await.verified();
@@ -180,7 +183,8 @@ async fn a_table_goes_into_a_database_and_comes_out_of_it_on_a_complete_pinot() 
 async fn task_watermarks_and_schedules_arrive_from_a_complete_pinot() {
     const TASK: &str = "RealtimeToOfflineSegmentsTask";
     let Some(lab) = Lab::complete().await else { return };
-    let (table, console) = (lab.sample("hybrid", 3300, "--days 2").await, Console::on(&lab).await);
+    let table = lab.sample("hybrid", 3300, "--days 2").await;
+    let console = Console::on(&lab).await;
     let task = json!({"taskTypeConfigsMap": {TASK: {"schedule": "0 0 3 1 1 ?"}}});
     lab.east.edit_config(&table.name, "REALTIME", |config| config["task"] = task.clone()).await;
     // The generator notes where it stands, although no window is due yet.
@@ -224,7 +228,8 @@ async fn a_dimension_table_reaches_every_server() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_paused_table_is_copied_within_its_cluster_under_a_new_name() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 3300, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 3300, "").await;
+    let console = Console::on(&lab).await;
     let pause = || format!("/tables/{table}/pauseStatus");
     lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
     eventually("it has paused", async || {

@@ -16,7 +16,8 @@ async fn copy_with(console: &Console, table: &Sample, settings: Value, options: 
 #[ignore = "needs the lab: run ./x test live"]
 async fn planning_asks_kafka_with_the_tables_own_tls_and_sasl_settings() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 900, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 900, "").await;
+    let console = Console::on(&lab).await;
     let secure = |password: &str| {
         json!({
             "stream.kafka.broker.list": lab.secure_kafka, "security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN",
@@ -62,7 +63,8 @@ async fn pins_again(lab: &Lab, console: &Console, table: &Sample, stopped: &Run)
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_watermark_that_expires_during_the_copy_leaves_the_target_paused_until_it_is_pinned_again() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("upsert", 900, "").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("upsert", 900, "").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb_uploads_after(0, Fault::Unavailable);
     let job = console.start(console.copy(&table.name, "").await.id()).await;
@@ -77,7 +79,8 @@ async fn a_watermark_that_expires_during_the_copy_leaves_the_target_paused_until
 #[ignore = "needs the lab: run ./x test live"]
 async fn without_kafka_an_expired_watermark_is_found_by_reading_the_new_segments_back() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 900, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 900, "").await;
+    let console = Console::on(&lab).await;
     lab.run(&format!("expire {table} 1 100")).await;
     // Only Pinot fills this in.
     let hidden = json!({"stream.kafka.broker.list": format!("${{LAB_UNSET_VARIABLE:{}}}", lab.kafka)});
@@ -91,7 +94,8 @@ async fn without_kafka_an_expired_watermark_is_found_by_reading_the_new_segments
 async fn another_topic_needs_start_positions_and_is_read_from_them() {
     let lab = Lab::shared().await;
     let (table, other) = tokio::join!(lab.sample("realtime", 3300, ""), lab.sample("upsert", 300, ""));
-    let (console, topic) = (Console::on(&lab).await, json!({"stream.kafka.topic.name": other.name}));
+    let console = Console::on(&lab).await;
+    let topic = json!({"stream.kafka.topic.name": other.name});
     assert_eq!(copy_with(&console, &table, topic.clone(), "").await.finding_codes(), ["copy.other_topic"]);
     copy_with(&console, &table, topic, "--start 0=5,1=6,2=7 --apply --accept-warnings").await.verified();
     let finished = lab.east.segments(&table.name, "DONE").await;
@@ -104,7 +108,8 @@ async fn another_topic_needs_start_positions_and_is_read_from_them() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn offsets_that_are_not_numbers_are_never_guessed() {
     let lab = Lab::shared().await;
-    let (table, zookeeper) = (lab.sample("realtime", 300, "").await, lab.zookeeper().await);
+    let table = lab.sample("realtime", 300, "").await;
+    let zookeeper = lab.zookeeper().await;
     let segment = lab.east.segment_names(&table.name, "REALTIME").await.remove(0);
     let path = format!("/east/PROPERTYSTORE/SEGMENTS/{table}_REALTIME/{segment}");
     let mut record: Value = serde_json::from_slice(&zookeeper.get_data(&path).await.unwrap().0).unwrap();
@@ -121,11 +126,13 @@ async fn offsets_that_are_not_numbers_are_never_guessed() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_target_that_consumes_but_cannot_commit_is_named() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("realtime", 900, "").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("realtime", 900, "").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     // A file in the place of the table's folder makes the deep store refuse every segment.
     let folder = lab.home.join("west/deep-store").join(&table.name);
-    let (blocked, aside) = (folder.clone(), folder.with_extension("aside"));
+    let blocked = folder.clone();
+    let aside = folder.with_extension("aside");
     west.disturb(move |call| {
         if call.ends_with("/forceCommit") && blocked.is_dir() {
             std::fs::rename(&blocked, &aside).and_then(|()| std::fs::write(&blocked, "")).unwrap();

@@ -14,7 +14,8 @@ fn files_on_west(lab: &Lab, table: &Sample) -> usize {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_pulled_copy_passes_no_file_through_the_console() {
     let lab = Lab::shared().await;
-    let (table, east) = (lab.sample("hybrid", 3300, "--days 3").await, Proxy::before(&lab.east.controller).await);
+    let table = lab.sample("hybrid", 3300, "--days 3").await;
+    let east = Proxy::before(&lab.east.controller).await;
     let console = Console::between(&east.url, &lab.west.controller).await;
     console.copy(&table.name, &format!("{TAG} --transfer pull --apply")).await.verified();
     let downloads = Vec::from_iter(
@@ -28,11 +29,12 @@ async fn a_pulled_copy_passes_no_file_through_the_console() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_shallow_copy_is_marked_until_it_is_made_deep_even_after_the_source_has_lost_a_file() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("offline", 0, "--days 3").await, Console::on(&lab).await);
+    let table = lab.sample("offline", 0, "--days 3").await;
+    let console = Console::on(&lab).await;
     let copy =
         console.copy(&table.name, &format!("{TAG} --transfer shallow --apply --accept-warnings")).await.verified();
-    let (totals, status) =
-        (lab.agreed_totals(&table.name, &table.name).await, format!("/clusters/west/tables/{table}"));
+    let totals = lab.agreed_totals(&table.name, &table.name).await;
+    let status = format!("/clusters/west/tables/{table}");
     assert_eq!(files_on_west(&lab, &table), 0);
     let is_marked = async |wanted: bool| {
         let look = async || {
@@ -73,8 +75,8 @@ async fn a_time_range_brings_only_its_days() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_top_up_sends_only_what_has_changed_and_undo_still_works() {
     let lab = Lab::shared().await;
-    let (table, west) =
-        (lab.sample("offline", 0, "--days 5 --rows-per-day 100").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 5 --rows-per-day 100").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     let copy = console.copy(&table.name, &format!("{TAG} --apply")).await.verified();
     let oldest = lab.east.segment_names(&table.name, "OFFLINE").await.remove(0);

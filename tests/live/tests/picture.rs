@@ -24,9 +24,11 @@ async fn await_same(console: &Console, paths: &[String]) {
     for path in paths {
         eventually(&format!("both ways give the same {path}"), async || {
             let [watched, polled] = ["east", "polled"].map(|cluster| format!("/clusters/{cluster}{path}"));
-            let (watched, polled) = (console.get(&watched).await, console.get(&polled).await);
+            let watched = console.get(&watched).await;
+            let polled = console.get(&polled).await;
             let ways = [&watched, &polled].map(|answer| answer["freshness"]["state"].clone());
-            let (watched, polled) = (timeless(watched), timeless(polled));
+            let watched = timeless(watched);
+            let polled = timeless(polled);
             if ways == ["live", "polled"] && watched == polled { Ok(()) } else { Err(format!("{watched}\n{polled}")) }
         })
         .await;
@@ -40,7 +42,8 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
     let console = Console::watching(&lab).await;
     console.add(&format!("polled --controller {}", lab.east.controller)).await;
     let table = lab.sample("hybrid", 4000, "--days 3 --prefix é+50%#&='..").await;
-    let (dimension, in_database) = (format!("{table}_dim"), format!("db.{table}"));
+    let dimension = format!("{table}_dim");
+    let in_database = format!("db.{table}");
     lab.run(&format!("sample dimension {dimension} --days 1")).await;
     lab.run(&format!("sample offline {in_database} --days 2")).await;
     let mut paths = Vec::from(["/status", "/servers", "/servers/east_1/tables", "/tables"].map(str::to_owned));
@@ -51,7 +54,8 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
     await_same(&console, &paths).await;
 
     let status = console.run(&format!("status {} --cluster POLLED", table.name.to_uppercase())).await.json;
-    let (offline, realtime) = (&status["tables"][0], &status["tables"][1]);
+    let offline = &status["tables"][0];
+    let realtime = &status["tables"][1];
     assert_eq!((&offline["segments"], &offline["amount"]["rows"]), (&json!(3), &json!(6000)));
     let ideal = lab.east.get(&format!("/tables/{table}/idealstate")).await;
     assert_eq!(realtime["segments"], ideal["REALTIME"].as_object().unwrap().len());
@@ -88,13 +92,15 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn the_picture_goes_stale_without_zookeeper_and_recovers_from_its_restart() {
     let lab = Lab::alone().await;
-    let (table, console) = (lab.sample("offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let table = lab.sample("offline", 0, "--days 3").await;
+    let console = Console::watching(&lab).await;
     let path = format!("/clusters/east/tables/{table}");
     console.await_value(&path, "/tables/0/segments", json!(3)).await;
 
     lab.run("kill zookeeper").await;
     let stale = console.await_value(&path, "/freshness/state", json!("stale")).await;
-    let (command, page) = (console.run("status --cluster east").await, console.text("/clusters/east").await);
+    let command = console.run("status --cluster east").await;
+    let page = console.text("/clusters/east").await;
     lab.run("start zookeeper").await;
     assert_eq!((&stale["tables"][0]["segments"], command.code), (&json!(3), 1));
     assert!(page.contains("This is the last state seen") && !page.contains("Nothing needs attention"));
@@ -110,12 +116,13 @@ async fn the_picture_goes_stale_without_zookeeper_and_recovers_from_its_restart(
 #[ignore = "needs the lab: run ./x test live"]
 async fn polling_only_lists_versions_while_nothing_changes_and_says_when_it_fails() {
     let lab = Lab::alone().await;
-    let (controller, console) = (Proxy::before(&lab.west.controller).await, Console::empty().await);
+    let controller = Proxy::before(&lab.west.controller).await;
+    let console = Console::empty().await;
     console.add(&format!("west --controller {}", controller.url)).await;
     // The lab may still be settling after another test, so a round can be spoilt.
     eventually("a whole round fetches nothing, however many pages are opened", async || {
-        let (before, as_of) =
-            (controller.calls().len(), console.get("/clusters/west/status").await["freshness"].take());
+        let before = controller.calls().len();
+        let as_of = console.get("/clusters/west/status").await["freshness"].take();
         while console.get("/clusters/west/status").await["freshness"] == as_of {
             assert!(console.text("/clusters/west/servers").await.contains("read through the controller"));
         }

@@ -39,14 +39,17 @@ impl Tree {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_chroot_is_watched_over_tls_with_a_client_certificate_and_a_digest_login() {
     let lab = Lab::shared().await;
-    let (tree, tls, mut console) =
-        (Tree::plant(&lab).await, Tls::before(&lab.zookeeper, true).await, Console::empty().await);
+    let tree = Tree::plant(&lab).await;
+    let tls = Tls::before(&lab.zookeeper, true).await;
+    let mut console = Console::empty().await;
     tree.table("t_OFFLINE", 2).await;
     let file = |name: &str, text: &str| {
         let path = tempfile::Builder::new().prefix(name).tempfile().unwrap().into_temp_path();
         std::fs::write(&path, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))).map(|()| path).unwrap()
     };
-    let (ca, identity, password) = (file("ca", &tls.authority), file("id", &tls.identity), file("pw", "zk-password"));
+    let ca = file("ca", &tls.authority);
+    let identity = file("id", &tls.identity);
+    let password = file("pw", "zk-password");
     let open = format!(
         "--controller {} --zookeeper tls://{}{} --ca {}",
         lab.east.controller,
@@ -83,7 +86,8 @@ async fn a_chroot_is_watched_over_tls_with_a_client_certificate_and_a_digest_log
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_reply_over_a_mebibyte_is_read_and_a_damaged_record_costs_one_row() {
     let lab = Lab::shared().await;
-    let (tree, console) = (Tree::plant(&lab).await, Console::empty().await);
+    let tree = Tree::plant(&lab).await;
+    let console = Console::empty().await;
     tree.table("large_OFFLINE", 20_000).await;
     tree.table("small_OFFLINE", 2).await;
     let cluster = json!({

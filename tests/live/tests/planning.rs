@@ -9,7 +9,8 @@ use serde_json::json;
 async fn planning_leaves_both_zookeeper_trees_unchanged() {
     let lab = Lab::alone().await;
     let table = lab.sample("hybrid", 2000, "--days 2").await;
-    let (east, west) = (Proxy::before(&lab.east.controller).await, Proxy::before(&lab.west.controller).await);
+    let east = Proxy::before(&lab.east.controller).await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&east.url, &west.url).await;
     // Pinot's periodic tasks write now and then, so a round can be spoilt. A plan that wrote would spoil every one,
     // as each uses a new name.
@@ -37,7 +38,8 @@ async fn planning_leaves_both_zookeeper_trees_unchanged() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_stale_plan_is_refused_with_the_setting_that_changed() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 2000, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 2000, "").await;
+    let console = Console::on(&lab).await;
     let plan = console.copy(&table.name, "").await;
     let mut config = lab.east.get(&format!("/tables/{table}")).await["REALTIME"].take();
     config["tableIndexConfig"]["bloomFilterColumns"] = json!(["id"]);
@@ -56,7 +58,8 @@ async fn a_stale_plan_is_refused_with_the_setting_that_changed() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn new_rows_and_commits_do_not_make_a_plan_stale() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("realtime", 900, "").await, Console::on(&lab).await);
+    let table = lab.sample("realtime", 900, "").await;
+    let console = Console::on(&lab).await;
     let plan = console.copy(&table.name, "").await;
     assert_eq!(plan.json["detail"]["transferred"]["segments"], 0);
     let mut rows = lab.trickle(&table);
@@ -73,7 +76,8 @@ async fn new_rows_and_commits_do_not_make_a_plan_stale() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn what_stands_in_the_way_is_a_blocker() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("offline", 0, "--days 2").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 2").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     let blocks = async |command: &str, codes: &[&str]| {
         let plan = console.run(&format!("copy {command} --apply --accept-warnings")).await;

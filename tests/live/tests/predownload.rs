@@ -39,7 +39,8 @@ fn archives(lab: &Lab, table: &Sample) -> Vec<PathBuf> {
 
 /// Every segment that is in place must be exactly what `tar` makes of its archive. Returns how many there are.
 async fn whole_segments(lab: &Lab, table: &Sample, folder: &Path) -> usize {
-    let (place, reference) = (folder.join(format!("data/{table}_OFFLINE")), tempfile::tempdir().unwrap());
+    let place = folder.join(format!("data/{table}_OFFLINE"));
+    let reference = tempfile::tempdir().unwrap();
     let segments = Vec::from_iter(names(&place).into_iter().filter(|name| name != "tmp"));
     for name in &segments {
         let archive = lab.home.join(format!("east/deep-store/{table}/{name}"));
@@ -84,9 +85,12 @@ async fn set_url(lab: &Lab, table: &Sample, archive: &Path, url: &str) {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_killed_or_timed_out_run_leaves_only_whole_segments_and_the_next_goes_on() {
-    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
-    let (table, folder) = (table_on_four(&lab, 20_000).await, folder.path());
-    let (place, before) = (folder.join(format!("data/{table}_OFFLINE")), lab.znodes().await);
+    let lab = Lab::alone().await;
+    let folder = tempfile::tempdir().unwrap();
+    let table = table_on_four(&lab, 20_000).await;
+    let folder = folder.path();
+    let place = folder.join(format!("data/{table}_OFFLINE"));
+    let before = lab.znodes().await;
     let mut slow = predownload(&lab, folder, "--parallel 1 --bandwidth 150kB").spawn().unwrap();
     let is_midway =
         async || Some(names(&place)).filter(|all| all.len() > 1 && !names(&place.join("tmp")).is_empty()).ok_or(());
@@ -112,8 +116,10 @@ async fn a_killed_or_timed_out_run_leaves_only_whole_segments_and_the_next_goes_
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_peer_stands_in_for_the_deep_store_and_each_ending_is_distinct() {
-    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
-    let (table, folder) = (table_on_four(&lab, 200).await, folder.path());
+    let lab = Lab::alone().await;
+    let folder = tempfile::tempdir().unwrap();
+    let table = table_on_four(&lab, 200).await;
+    let folder = folder.path();
     let [gone, cut, moved, _] = &archives(&lab, &table)[..] else { panic!() };
     fs::remove_file(gone).unwrap();
     fs::write(cut, &fs::read(cut).unwrap()[..500]).unwrap();
@@ -141,17 +147,21 @@ async fn a_peer_stands_in_for_the_deep_store_and_each_ending_is_distinct() {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn segments_come_from_a_real_s3_server() {
-    let (lab, folder) = (Lab::alone().await, tempfile::tempdir().unwrap());
+    let lab = Lab::alone().await;
+    let folder = tempfile::tempdir().unwrap();
     let Some(variables) = lab.s3().await else { return };
-    let (table, folder) = (table_on_four(&lab, 200).await, folder.path());
+    let table = table_on_four(&lab, 200).await;
+    let folder = folder.path();
     let settings = variables.iter().map(|(key, value)| (key.to_lowercase().parse().unwrap(), value));
     let store = settings.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
-    let (store, archives) = (store.with_bucket_name("lab").build().unwrap(), archives(&lab, &table));
+    let store = store.with_bucket_name("lab").build().unwrap();
+    let archives = archives(&lab, &table);
     for (at, archive) in archives.iter().enumerate() {
         store.put(&format!("{table}/day {at}").into(), fs::read(archive).unwrap().into()).await.unwrap();
         set_url(&lab, &table, archive, &format!("s3://lab/{table}/day%20{at}")).await;
     }
-    let (stored, hidden) = (archives[0].parent().unwrap(), lab.home.join("hidden"));
+    let stored = archives[0].parent().unwrap();
+    let hidden = lab.home.join("hidden");
     fs::rename(stored, &hidden).unwrap();
     let run = Run::of(predownload(&lab, folder, "").envs(&variables)).await;
     fs::rename(&hidden, stored).unwrap();
@@ -163,11 +173,12 @@ async fn segments_come_from_a_real_s3_server() {
 async fn a_rebuild_is_backed_up_to_s3_and_restored_from_there_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
     let Some(variables) = lab.s3().await else { return };
-    let (table, console) =
-        (lab.sample("offline", 0, "--days 2 --rows-per-day 100").await, Console::with(variables).await);
+    let table = lab.sample("offline", 0, "--days 2 --rows-per-day 100").await;
+    let console = Console::with(variables).await;
     console.add(&format!("east --controller {}", lab.east.controller)).await;
     let read = || Vec::from_iter(archives(&lab, &table).iter().map(|archive| fs::read(archive).unwrap()));
-    let (before, options) = (read(), "--backup-to s3://lab/backups/ --apply --accept-warnings");
+    let before = read();
+    let options = "--backup-to s3://lab/backups/ --apply --accept-warnings";
     let job = console
         .refresh(&table.name, options, |_, schema| crate::refresh::retype(schema, "amount", "LONG"))
         .await

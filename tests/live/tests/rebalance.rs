@@ -30,7 +30,8 @@ async fn a_paused_rebalance_shows_that_pinot_has_stopped() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_new_server_gets_its_share_while_queries_stay_complete() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample_on("1 2 3", "offline", 0, "--days 12").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2 3", "offline", 0, "--days 12").await;
+    let console = Console::watching(&lab).await;
     assert_eq!(console.rebalance(&table.name).await.finding_codes(), ["rebalance.nothing"]);
     lab.retag(&table, "1 2 3 4").await;
     let arguments = format!("{table} --bootstrap --batch 2 --apply");
@@ -47,8 +48,8 @@ async fn a_new_server_gets_its_share_while_queries_stay_complete() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
     let lab = Lab::shared().await;
-    let (table, east) =
-        (lab.sample_on("1 2", "offline", 0, "--days 8").await, Proxy::before(&lab.east.controller).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 8").await;
+    let east = Proxy::before(&lab.east.controller).await;
     let mut console = Console::between(&east.url, &lab.west.controller).await;
     lab.retag(&table, "3 4").await;
     // Each job has to outlast several of the console's polls, however busy the lab is.
@@ -87,7 +88,8 @@ async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
     let lab = Lab::alone().await;
-    let (table, console) = (lab.sample_on("1 2", "hybrid", 3000, "--days 6").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "hybrid", 3000, "--days 6").await;
+    let console = Console::watching(&lab).await;
     assert!(console.rebalance(&table.name).await.stderr.contains("is a hybrid table. Name one half"));
     lab.retag(&table, "1 4").await;
     let tenant =
@@ -111,7 +113,8 @@ async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_preview_writes_nothing_even_when_tiers_are_to_be_updated() {
     let lab = Lab::alone().await;
-    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 4").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 4").await;
+    let console = Console::watching(&lab).await;
     lab.east.edit_config(&table.name, "OFFLINE", |config| config["tierConfigs"][0]["segmentAge"] = json!("1d")).await;
     lab.retag(&table, "3 4").await;
     eventually("a round of planning changes no znode", async || {

@@ -15,8 +15,8 @@ impl Underway {
     /// A slow rebalance onto server 4, of which the first replica has arrived.
     async fn start() -> Self {
         let lab = Lab::alone().await;
-        let (table, console) =
-            (lab.sample_on("1 2", "offline", 0, "--days 5 --rows-per-day 100").await, Console::watching(&lab).await);
+        let table = lab.sample_on("1 2", "offline", 0, "--days 5 --rows-per-day 100").await;
+        let console = Console::watching(&lab).await;
         lab.retag(&table, "1 4").await;
         let plan = console.rebalance(&format!("{table} --batch 1 --set externalViewCheckIntervalInMs=2500")).await;
         let job = console.start(plan.id()).await;
@@ -83,12 +83,13 @@ async fn a_disabled_server_is_named_and_can_be_enabled() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_dead_server_is_emptied_only_in_downtime_mode() {
     let lab = Lab::alone().await;
-    let (table, console) = (lab.sample_on("1 4", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 4", "offline", 0, "--days 3").await;
+    let console = Console::watching(&lab).await;
     lab.retag(&table, "1 2").await;
     lab.run("kill east-server4").await;
     lab.zookeeper().await.delete("/east/LIVEINSTANCES/Server_east_4", None).await.unwrap();
-    let (blocked, emptied) =
-        (console.rebalance(&table.name).await, console.rebalance(&format!("{table} --downtime --apply")).await);
+    let blocked = console.rebalance(&table.name).await;
+    let emptied = console.rebalance(&format!("{table} --downtime --apply")).await;
     lab.run("start east-server4").await;
     assert_eq!(blocked.json["findings"][0]["code"], "rebalance.donor_down", "{:#}", blocked.json);
     emptied.verified();
@@ -141,7 +142,8 @@ fn hide_a_file(lab: &Lab, table: &Sample) -> (String, impl FnOnce()) {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample_on("1 2", "offline", 0, "--days 12").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 12").await;
+    let console = Console::watching(&lab).await;
     let (segment, restore) = hide_a_file(&lab, &table);
     lab.retag(&table, "1 4").await;
     let failed = console.rebalance(&format!("{table} --apply")).await;
@@ -162,7 +164,8 @@ async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_rebalance_from_elsewhere_is_one_job_with_its_retry() {
     let lab = Lab::shared().await;
-    let (table, mut console) = (lab.sample_on("1 2", "offline", 0, "--days 3").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 3").await;
+    let mut console = Console::watching(&lab).await;
     let (_, restore) = hide_a_file(&lab, &table);
     lab.retag(&table, "1 4").await;
     let options = "type=OFFLINE&batchSizePerServer=1&maxAttempts=2&retryInitialDelayInMs=1";

@@ -22,10 +22,12 @@ fn servers(record: &[u8]) -> serde_json::Map<String, Value> {
 
 /// Returns how many steps there were.
 async fn compare(lab: &Lab, console: &Console, table: &Sample, half: &str, options: &str) -> usize {
-    let (zookeeper, path) = (lab.zookeeper().await, format!("/east/IDEALSTATES/{table}_{half}"));
+    let zookeeper = lab.zookeeper().await;
+    let path = format!("/east/IDEALSTATES/{table}_{half}");
     let plan = console.rebalance(&format!("{table}_{half} {options}")).await;
     let mut watcher = zookeeper.watch(&path, AddWatchMode::Persistent).await.unwrap();
-    let (mut before, mut written) = (servers(&zookeeper.get_data(&path).await.unwrap().0), Vec::new());
+    let mut before = servers(&zookeeper.get_data(&path).await.unwrap().0);
+    let mut written = Vec::new();
     let record = async {
         loop {
             watcher.changed().await;
@@ -46,8 +48,8 @@ async fn compare(lab: &Lab, console: &Console, table: &Sample, half: &str, optio
 #[ignore = "needs the lab: run ./x test live"]
 async fn balanced_low_disk_and_batched_runs_take_the_simulated_steps() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     for (servers, options, at_least) in
         [("3 4", "", 2), ("1 2 3", "--low-disk --bootstrap", 4), ("2 3 4", "--batch 2 --bootstrap", 3)]
     {
@@ -60,8 +62,8 @@ async fn balanced_low_disk_and_batched_runs_take_the_simulated_steps() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn replica_groups_take_the_simulated_steps() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     lab.retag(&table, "3 4").await;
     let groups = |config: &mut Value| {
         config["routing"] = json!({"instanceSelectorType": "strictReplicaGroup"});
@@ -81,7 +83,8 @@ async fn replica_groups_take_the_simulated_steps() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn an_upsert_table_takes_the_simulated_steps_and_keeps_its_winners() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample_on("1 2", "upsert", 4000, "").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "upsert", 4000, "").await;
+    let console = Console::watching(&lab).await;
     let winners = lab.east.totals(&table.name).await.unwrap();
     lab.retag(&table, "2 3 4").await;
     assert_eq!(

@@ -27,8 +27,8 @@ async fn with_bloom_filter(lab: &Lab, table: &str) -> (usize, usize) {
 #[ignore = "needs the lab: run ./x test live"]
 async fn an_index_and_a_column_reach_every_replica_by_reload() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample("hybrid", 4500, "--days 4 --rows-per-day 200").await, Console::watching(&lab).await);
+    let table = lab.sample("hybrid", 4500, "--days 4 --rows-per-day 200").await;
+    let console = Console::watching(&lab).await;
     let unchanged = console.refresh(&format!("{table}_REALTIME"), "", |_, _| ()).await;
     assert_eq!(unchanged.finding_codes(), ["refresh.nothing"], "{:#}", unchanged.json);
 
@@ -62,9 +62,10 @@ async fn an_index_and_a_column_reach_every_replica_by_reload() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_reload_begins_with_a_canary_and_goes_on_after_a_kill() {
     let lab = Lab::shared().await;
-    let (table, proxy) =
-        (lab.sample("offline", 0, "--days 6 --rows-per-day 100").await, Proxy::before(&lab.east.controller).await);
-    let (mut console, mut reloads) = (Console::between(&proxy.url, &lab.west.controller).await, 0);
+    let table = lab.sample("offline", 0, "--days 6 --rows-per-day 100").await;
+    let proxy = Proxy::before(&lab.east.controller).await;
+    let mut console = Console::between(&proxy.url, &lab.west.controller).await;
+    let mut reloads = 0;
     proxy.disturb(move |call| {
         reloads += usize::from(call.ends_with("/reload"));
         if reloads == 2 && call.ends_with("/reload") { Fault::Hang } else { Fault::None }
@@ -82,8 +83,8 @@ async fn a_reload_begins_with_a_canary_and_goes_on_after_a_kill() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_change_made_elsewhere_is_noticed_and_refreshed_within_the_window() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample("offline", 0, "--days 3 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample("offline", 0, "--days 3 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     let path = format!("/clusters/east/tables/{table}");
     console.await_value(&format!("{path}/versions"), "/0/number", json!(1)).await;
     lab.east.edit_config(&table.name, "OFFLINE", add_bloom_filter).await;
@@ -110,8 +111,8 @@ async fn a_change_made_elsewhere_is_noticed_and_refreshed_within_the_window() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn text_to_int_is_blocked_and_the_data_decides_other_conversions() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample("offline", 0, "--days 2 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample("offline", 0, "--days 2 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     let schema = lab.east.get(&format!("/schemas/{table}")).await;
     let blocked =
         console.refresh(&table.name, "--apply --accept-warnings", |_, schema| retype(schema, "city", "INT")).await;
@@ -146,8 +147,8 @@ async fn text_to_int_is_blocked_and_the_data_decides_other_conversions() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_type_that_was_forced_elsewhere_is_tested_although_another_reason_hides_it() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample("offline", 0, "--days 2 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample("offline", 0, "--days 2 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     let mut schema = lab.east.get(&format!("/schemas/{table}")).await;
     add_column(&mut schema);
     retype(&mut schema, "city", "INT");
@@ -160,8 +161,8 @@ async fn a_type_that_was_forced_elsewhere_is_tested_although_another_reason_hide
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_reload_that_fails_halts_at_its_canary_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
-    let (table, console) =
-        (lab.sample("offline", 0, "--days 3 --rows-per-day 100").await, Console::watching(&lab).await);
+    let table = lab.sample("offline", 0, "--days 3 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
     // The cities are not JSON, so no server can build this.
     let job = console
         .refresh(&table.name, "--apply", |config, _| config["tableIndexConfig"]["jsonIndexColumns"] = json!(["city"]))

@@ -70,7 +70,8 @@ async fn record(name: &str, kind: &str, scenario: impl AsyncFnOnce(&Lab, &Consol
     let lab = Lab::complete().await?;
     // Both servers hold every segment, so that the controller answers for all and no server must be asked.
     let table = lab.sample_on("1 2", kind, 3300, "--days 4 --rows-per-day 50").await;
-    let (totals, tape) = (lab.east.totals(&table.name).await.unwrap(), Tape::record(&lab, name).await);
+    let totals = lab.east.totals(&table.name).await.unwrap();
+    let tape = Tape::record(&lab, name).await;
     scenario(&lab, &tape.console, &table.name).await;
     assert_eq!(lab.east.totals(&table.name).await, Ok(totals));
     tape.save(&lab, &table.name);

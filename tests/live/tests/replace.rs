@@ -67,11 +67,13 @@ impl Drop for Away {
 
 /// Predownloads, and swaps with the deep store away. Each of `tables` is a table's directory on the new server.
 async fn replace(lab: &Lab, console: &mut Console, tables: &[String]) -> Vec<usize> {
-    let (job, properties) = (begin(console).await, lab.run("successor east 4").await);
+    let job = begin(console).await;
+    let properties = lab.run("successor east 4").await;
     let fetched = predownload(console, &job, &properties, "").await;
     assert_eq!(fetched.code, 0, "{fetched:#?}");
     let placed = || Vec::from_iter(tables.iter().map(|table| inodes(&home_of(&properties).join(table))));
-    let (before, _away) = (placed(), Away::now(lab));
+    let before = placed();
+    let _away = Away::now(lab);
     assert_eq!(await_ask(console, &job, "replace.swap").await["findings"][0]["level"], "note");
     console.kill_and_restart(|| ()).await;
     lab.run("swap east 4").await;
@@ -85,7 +87,8 @@ async fn replace(lab: &Lab, console: &mut Console, tables: &[String]) -> Vec<usi
 async fn a_server_is_replaced_under_load_with_no_failed_query_and_no_second_download() {
     let lab = Lab::alone().await;
     let hybrid = lab.sample_on("1 4", "hybrid", 3300, "--days 5 --rows-per-day 200").await;
-    let (upsert, mut console) = (lab.sample_on("2 4", "upsert", 3300, "").await, Console::watching(&lab).await);
+    let upsert = lab.sample_on("2 4", "upsert", 3300, "").await;
+    let mut console = Console::watching(&lab).await;
     let tables =
         [format!("index/{hybrid}_OFFLINE"), format!("index/{hybrid}_REALTIME"), format!("index/{upsert}_REALTIME")];
     let work = lab.east.with_complete_queries(&upsert.name, replace(&lab, &mut console, &tables));
@@ -97,8 +100,8 @@ async fn a_server_is_replaced_under_load_with_no_failed_query_and_no_second_down
 #[ignore = "needs the lab: run ./x test live"]
 async fn tier_directories_are_predownloaded_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
-    let (table, mut console) =
-        (lab.sample_on("1 4", "offline", 0, "--days 5 --rows-per-day 200").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 4", "offline", 0, "--days 5 --rows-per-day 200").await;
+    let mut console = Console::watching(&lab).await;
     console
         .tiers(&table.name, json!([crate::tiers::older_than("archive", "2d", &format!("{table}_OFFLINE"))]), "--apply")
         .await
@@ -112,9 +115,10 @@ async fn tier_directories_are_predownloaded_on_a_complete_pinot() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_partial_predownload_needs_an_override_and_abandoning_puts_the_server_back() {
     let lab = Lab::alone().await;
-    let (_table, console) =
-        (lab.sample_on("1 4", "offline", 0, "--days 2 --rows-per-day 200").await, Console::watching(&lab).await);
-    let (config, job) = (lab.east.get(CONFIG).await, begin(&console).await);
+    let _table = lab.sample_on("1 4", "offline", 0, "--days 2 --rows-per-day 200").await;
+    let console = Console::watching(&lab).await;
+    let config = lab.east.get(CONFIG).await;
+    let job = begin(&console).await;
     let peer = console.run("replace east_1 --cluster east --apply --accept-warnings").await;
     assert!(peer.code == 3 && peer.stderr.contains(&job), "{peer:#?}");
     let report = decant_live::http().post(format!("{}/report", console.url)).bearer_auth(format!("{job}.0"));
@@ -151,10 +155,11 @@ async fn a_partial_predownload_needs_an_override_and_abandoning_puts_the_server_
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_crash_makes_its_peer_unsafe_at_once_and_the_dead_server_is_replaced() {
     let lab = Lab::alone().await;
-    let (table, console) =
-        (lab.sample_on("1 4", "offline", 0, "--days 3 --rows-per-day 200").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 4", "offline", 0, "--days 3 --rows-per-day 200").await;
+    let console = Console::watching(&lab).await;
     let check = async |servers: &str| console.run(&format!("safe-to-stop {servers} --cluster east")).await;
-    let (alone, both) = (check("EAST_1").await, check("east_1 Server_east_4").await);
+    let alone = check("EAST_1").await;
+    let both = check("east_1 Server_east_4").await;
     assert_eq!((alone.code, both.code, both.finding_codes()[0]), (0, 3, "stop.last_replica"), "{alone:#?}");
     assert_eq!(check("nobody").await.code, 2);
 
@@ -162,7 +167,8 @@ async fn a_crash_makes_its_peer_unsafe_at_once_and_the_dead_server_is_replaced()
     let after = check("east_1").await;
     assert!(after.code == 3 && after.finding_codes().contains(&"stop.peer_absent"), "{after:#?}");
     console.await_value("/clusters/east/servers?q=east_4", "/rows/0/state", json!("dead")).await;
-    let (job, properties) = (begin(&console).await, lab.run("successor east 4").await);
+    let job = begin(&console).await;
+    let properties = lab.run("successor east 4").await;
     assert_eq!(predownload(&console, &job, &properties, "").await.code, 0);
     assert_eq!(await_ask(&console, &job, "replace.start").await["findings"][0]["level"], "note");
     console.await_state(&job, "waiting").await;

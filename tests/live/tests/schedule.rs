@@ -16,7 +16,8 @@ async fn start(console: &Console, plan: &str, consent: Value) -> String {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_job_waits_for_its_time_through_a_restart_and_looks_again_before_it_acts() {
     let lab = Lab::shared().await;
-    let ((table, tag), mut console) = (with_cold_servers(&lab).await, Console::watching(&lab).await);
+    let (table, tag) = with_cold_servers(&lab).await;
+    let mut console = Console::watching(&lab).await;
     let soon = || Utc::now() + TimeDelta::seconds(15);
     let plan = console.tiers(&table.name, json!([older_than("cold", "3d", &tag)]), "").await;
     let overtaken = start(&console, plan.id(), json!({"at": soon()})).await;
@@ -28,7 +29,8 @@ async fn a_job_waits_for_its_time_through_a_restart_and_looks_again_before_it_ac
         console.await_state(&overtaken, "failed").await["message"].as_str().unwrap().contains("bloomFilterColumns")
     );
 
-    let (plan, at) = (console.tiers(&table.name, json!([older_than("cold", "3d", &tag)]), "").await, soon());
+    let plan = console.tiers(&table.name, json!([older_than("cold", "3d", &tag)]), "").await;
+    let at = soon();
     let job = start(&console, plan.id(), json!({"at": at})).await;
     console.kill_and_restart(|| ()).await;
     let finished = console.run(&format!("jobs {job} --follow")).await.verified().json;
@@ -43,8 +45,8 @@ async fn a_job_waits_for_its_time_through_a_restart_and_looks_again_before_it_ac
 #[ignore = "needs the lab: run ./x test live"]
 async fn pinot_takes_no_further_step_once_the_window_has_closed() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample_on("1 2", "offline", 0, "--days 12 --rows-per-day 50").await, Console::watching(&lab).await);
+    let table = lab.sample_on("1 2", "offline", 0, "--days 12 --rows-per-day 50").await;
+    let console = Console::watching(&lab).await;
     lab.retag(&table, "3 4").await;
     let plan = console.rebalance(&format!("{table} --batch 1 --set externalViewCheckIntervalInMs=10000")).await;
     let closes = (Utc::now() + TimeDelta::seconds(80)).with_second(0).unwrap();
@@ -65,7 +67,8 @@ async fn pinot_takes_no_further_step_once_the_window_has_closed() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_routine_moves_what_is_due_within_its_window_and_not_outside_it() {
     let lab = Lab::shared().await;
-    let ((table, tag), console) = (with_cold_servers(&lab).await, Console::watching(&lab).await);
+    let (table, tag) = with_cold_servers(&lab).await;
+    let console = Console::watching(&lab).await;
     let mut tier = older_than("cold", "3d", &tag);
     tier["storageType"] = json!("pinot_server");
     lab.east.edit_config(&table.name, "OFFLINE", |config| config["tierConfigs"] = json!([tier])).await;

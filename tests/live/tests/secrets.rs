@@ -34,7 +34,8 @@ fn planted() -> Value {
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_planted_secret_reaches_the_copy_and_nothing_else() {
-    let (lab, inbox) = (Lab::shared().await, Inbox::open().await);
+    let lab = Lab::shared().await;
+    let inbox = Inbox::open().await;
     let table = lab.sample("offline", 0, "--days 2").await;
     lab.east.edit_config(&table.name, "OFFLINE", |config| config["metadata"]["customConfigs"] = planted()).await;
     let hook = format!("{}/{MARK}-hook", inbox.url);
@@ -55,13 +56,12 @@ async fn a_planted_secret_reaches_the_copy_and_nothing_else() {
     let edit = |config: &mut Value, _: &mut Value| {
         config["metadata"]["customConfigs"]["apiKey"] = format!("{MARK}-new").into()
     };
-    let (refresh, compare) = (
-        console.refresh(&table.name, "", edit).await,
-        console.run(&format!("compare {table} --from east --to west")).await,
-    );
+    let refresh = console.refresh(&table.name, "", edit).await;
+    let compare = console.run(&format!("compare {table} --from east --to west")).await;
     // The edited config is the test's own file.
     std::fs::remove_file(console.folder.path().join("config.json")).unwrap();
-    let (job, plan) = (copy.id(), copy.json["plan_id"].as_str().unwrap());
+    let job = copy.id();
+    let plan = copy.json["plan_id"].as_str().unwrap();
     let mut todo = vec![format!("/jobs/{job}"), format!("/plans/{plan}"), format!("/plans/{}", refresh.id())];
     todo.extend(["east", "west"].map(|cluster| format!("/clusters/{cluster}/tables/{table}_OFFLINE")));
     let parts = ["/config", "/versions", "/staleness", "/segments"].map(|part| format!("{}{part}", todo[3]));
@@ -72,7 +72,8 @@ async fn a_planted_secret_reaches_the_copy_and_nothing_else() {
         todo.push(console.run(&format!("share {id}")).await.json["url"].as_str().unwrap().replace(&console.url, ""));
     }
 
-    let (mut seen, mut masked) = (BTreeSet::new(), 0);
+    let mut seen = BTreeSet::new();
+    let mut masked = 0;
     while let Some(path) = todo.pop() {
         if seen.insert(path.clone()) {
             let page = console.text(&path).await;

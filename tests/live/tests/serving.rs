@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 #[tokio::test]
 #[ignore = "needs the binary: run ./x test live"]
 async fn it_serves_tls_logs_json_and_keeps_its_data_to_itself() {
-    let (folder, issued) =
-        (tempfile::tempdir().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let [certificate, key] = ["certificate.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
     std::fs::write(&certificate, issued.cert.pem()).unwrap();
     std::fs::write(&key, issued.signing_key.serialize_pem()).unwrap();
@@ -36,7 +36,8 @@ async fn it_serves_tls_logs_json_and_keeps_its_data_to_itself() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_job_that_is_terminated_in_mid_transfer_ends_verified_after_the_restart() {
     let lab = Lab::shared().await;
-    let (table, target) = (lab.sample("offline", 0, "--days 2").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 2").await;
+    let target = Proxy::before(&lab.west.controller).await;
     let mut console = Console::between(&lab.east.controller, &target.url).await;
     target.disturb_uploads_after(1, Fault::Hang);
     let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
@@ -52,9 +53,10 @@ async fn a_job_that_is_terminated_in_mid_transfer_ends_verified_after_the_restar
 #[tokio::test]
 #[ignore = "needs the binary: run ./x test live"]
 async fn credentials_do_not_follow_a_redirect() {
-    let (console, elsewhere) = (Console::empty().await, Inbox::open().await);
-    let (listener, redirect) =
-        (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Redirect::temporary(&elsewhere.url));
+    let console = Console::empty().await;
+    let elsewhere = Inbox::open().await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let redirect = Redirect::temporary(&elsewhere.url);
     let cluster =
         json!({"name": "moved", "controllers": [listener.local_addr().unwrap()], "secret": {"value": "a-token"}});
     tokio::spawn(axum::serve(listener, Router::new().fallback(async move || redirect.clone())).into_future());

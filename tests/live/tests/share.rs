@@ -7,7 +7,8 @@ use decant_live::{Console, Lab, eventually, http};
 async fn a_link_shows_its_one_plan_masked_until_it_expires_or_is_revoked() {
     let lab = Lab::shared().await;
     let public = [("DECANT_PUBLIC_URL".to_owned(), "https://decant.example/".to_owned())];
-    let (table, mut console) = (lab.sample("realtime", 100, "").await, Console::with(public.into()).await);
+    let table = lab.sample("realtime", 100, "").await;
+    let mut console = Console::with(public.into()).await;
     assert!(console.run("jobs").await.stderr.contains("needs sign-in"), "a public URL needs it before any account");
     console.account("sharer", "admin").await;
     console.add_lab(&lab).await;

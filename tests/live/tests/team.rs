@@ -7,8 +7,10 @@ use serde_json::Value;
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_and_audited() {
-    let (lab, inbox) = (Lab::shared().await, Inbox::open().await);
-    let (source, target) = (Proxy::before(&lab.east.controller).await, Proxy::before(&lab.west.controller).await);
+    let lab = Lab::shared().await;
+    let inbox = Inbox::open().await;
+    let source = Proxy::before(&lab.east.controller).await;
+    let target = Proxy::before(&lab.west.controller).await;
     let settings = [
         ("CLUSTERS__EAST__CONTROLLERS", &*source.url),
         ("CLUSTERS__EAST__MODE", "read-only"),
@@ -23,8 +25,8 @@ async fn a_copy_from_a_read_only_to_a_protected_cluster_is_approved_announced_an
     let mut console =
         Console::with(settings.map(|(key, value)| (format!("DECANT_{key}"), value.to_owned())).into()).await;
     let asker = console.account("asker", "admin").await;
-    let (approver, outsider) =
-        (console.account("approver", "operator:east,west").await, console.account("outsider", "operator:east").await);
+    let approver = console.account("approver", "operator:east,west").await;
+    let outsider = console.account("outsider", "operator:east").await;
     let table = lab.sample("offline", 0, "--days 2").await;
     let twin = console.run(&format!("copy {table} --from east --to east --as {table}_twin")).await;
     assert!(twin.finding_codes().contains(&"cluster.read_only"), "{twin:#?}");

@@ -25,7 +25,8 @@ pub async fn replicas(lab: &Lab, table: &Sample) -> [usize; 4] {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_policy_is_applied_changed_and_removed_while_queries_stay_complete() {
     let lab = Lab::shared().await;
-    let ((table, tag), console) = (with_cold_servers(&lab).await, Console::watching(&lab).await);
+    let (table, tag) = with_cold_servers(&lab).await;
+    let console = Console::watching(&lab).await;
     let all_three = async {
         for (policy, expected) in [
             (json!([older_than("cold", "4d", &tag)]), [4, 4, 2, 2]),
@@ -47,7 +48,8 @@ async fn a_policy_is_applied_changed_and_removed_while_queries_stay_complete() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn stranded_segments_are_shown_and_brought_home_and_a_changed_config_is_never_overwritten() {
     let lab = Lab::shared().await;
-    let ((table, tag), console) = (with_cold_servers(&lab).await, Console::watching(&lab).await);
+    let (table, tag) = with_cold_servers(&lab).await;
+    let console = Console::watching(&lab).await;
     let policy = json!([older_than("cold", "3d", &tag)]);
     console.tiers(&table.name, policy.clone(), "--apply").await.verified();
     let stale = console.tiers(&table.name, json!([older_than("cold", "1d", &tag)]), "").await;
@@ -68,8 +70,8 @@ async fn stranded_segments_are_shown_and_brought_home_and_a_changed_config_is_ne
 #[ignore = "needs the lab: run ./x test live"]
 async fn the_previewed_tier_of_every_segment_is_the_one_that_pinot_writes() {
     let lab = Lab::shared().await;
-    let (table, console) =
-        (lab.sample("hybrid", 4000, "--days 12 --rows-per-day 50").await, Console::watching(&lab).await);
+    let table = lab.sample("hybrid", 4000, "--days 12 --rows-per-day 50").await;
+    let console = Console::watching(&lab).await;
     let mut seed = 6_u64;
     let mut below = |limit: usize| {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -110,7 +112,8 @@ async fn the_previewed_tier_of_every_segment_is_the_one_that_pinot_writes() {
                 None,
             )
             .await;
-        let (written, after) = (records().await, preview().await);
+        let written = records().await;
+        let after = preview().await;
         for name in &names {
             let tier = &written[name]["segment.tier"];
             assert!(

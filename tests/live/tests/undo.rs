@@ -10,7 +10,8 @@ const COPY: &str = "--tag hdd_OFFLINE=cold_OFFLINE --apply";
 #[ignore = "needs the lab: run ./x test live"]
 async fn undo_needs_the_name_keeps_an_older_schema_and_lets_the_name_rest() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("offline", 0, "--days 3").await, Console::on(&lab).await);
+    let table = lab.sample("offline", 0, "--days 3").await;
+    let console = Console::on(&lab).await;
     let schema = lab.east.get(&format!("/schemas/{table}")).await;
     lab.west.send(Method::POST, "/schemas", Some(&schema)).await;
     let copy = console.copy(&table.name, COPY).await.verified();
@@ -34,7 +35,8 @@ async fn undo_needs_the_name_keeps_an_older_schema_and_lets_the_name_rest() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn undo_refuses_once_the_source_is_gone() {
     let lab = Lab::shared().await;
-    let (table, console) = (lab.sample("offline", 0, "--days 2").await, Console::on(&lab).await);
+    let table = lab.sample("offline", 0, "--days 2").await;
+    let console = Console::on(&lab).await;
     let copy = console.copy(&table.name, COPY).await.verified();
     let planned_earlier = console.run(&format!("undo {}", copy.id())).await;
     lab.east.drop_table(&table.name).await;
@@ -50,7 +52,8 @@ async fn undo_refuses_once_the_source_is_gone() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn undo_drops_a_table_whose_creation_was_never_confirmed() {
     let lab = Lab::shared().await;
-    let (table, west) = (lab.sample("offline", 0, "--days 1").await, Proxy::before(&lab.west.controller).await);
+    let table = lab.sample("offline", 0, "--days 1").await;
+    let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb(|call| if call == "POST /tables" { Fault::FailReply } else { Fault::None });
     let copy = console.copy(&table.name, COPY).await;

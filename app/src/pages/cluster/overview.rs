@@ -20,7 +20,8 @@ pub async fn show(visit: Visit) -> PageResult {
     if let Some(page) = super::waiting(&cluster_view, Section::Overview) {
         return Ok(page);
     }
-    let (cluster, status) = (cluster_view.cluster.clone(), visit.engine.cluster_status(&cluster_view).await?);
+    let cluster = cluster_view.cluster.clone();
+    let status = visit.engine.cluster_status(&cluster_view).await?;
     let column = if status.amount.unmeasured == 0 { "-size" } else { "-segments" };
     let largest = Query(vec![("sort".into(), column.into()), ("limit".into(), MOST_ROWS.to_string())]);
     let largest = cluster_view.picture.list_tables(&largest).map_err(Error::Invalid)?.rows;
@@ -88,7 +89,8 @@ fn tables(cluster: &str, largest: Vec<TableRow>) -> impl IntoView + use<> {
 }
 
 fn tags(cluster_view: &ClusterView) -> impl IntoView + use<> {
-    let (servers, mut tags) = (paths::servers(&cluster_view.cluster), cluster_view.picture.tags());
+    let servers = paths::servers(&cluster_view.cluster);
+    let mut tags = cluster_view.picture.tags();
     tags.sort_by_key(|tag| (tag.live == tag.servers, std::cmp::Reverse(tag.servers)));
     let row = |TagRow { tag, servers: all, live }| {
         let text = format!("{} of {}", number(live), number(all));

@@ -32,13 +32,16 @@ pub async fn show(visit: Visit) -> PageResult {
     if let Some(page) = super::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
-    let (cluster, picture) = (cluster_view.cluster.clone(), cluster_view.picture.clone());
+    let cluster = cluster_view.cluster.clone();
+    let picture = cluster_view.picture.clone();
     let instance = picture.server(visit.param("server")).map_err(Error::NotFound)?;
-    let (server, concerns) = (picture.server_row(instance), picture.concerns_of_server(instance));
+    let server = picture.server_row(instance);
+    let concerns = picture.concerns_of_server(instance);
     let listing = picture.list_holdings(&server.id, &visit.filters).map_err(Error::Invalid)?;
     let most = picture.holdings(&server.id).map(|(_, load)| load.replicas).max().unwrap_or(0);
     let page = super::page(cluster_view, Section::Servers, &instance.id, move |visit, cluster_view| {
-        let (cluster, search) = (&cluster_view.cluster, visit.query("q").unwrap_or_default().to_owned());
+        let cluster = &cluster_view.cluster;
+        let search = visit.query("q").unwrap_or_default().to_owned();
         let drain = paths::filtered(paths::rebalance(cluster), "drain", &server.id);
         let stop = paths::filtered(paths::safe_to_stop(cluster), "servers", &server.id);
         let offered = crate::pages::operations::server_actions(cluster, &server.id);

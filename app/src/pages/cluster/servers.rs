@@ -34,8 +34,8 @@ pub async fn list(visit: Visit) -> PageResult {
     if let Some(page) = super::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
-    let (cluster, listing) =
-        (cluster_view.cluster.clone(), cluster_view.picture.list_servers(&visit.filters).map_err(Error::Invalid)?);
+    let cluster = cluster_view.cluster.clone();
+    let listing = cluster_view.picture.list_servers(&visit.filters).map_err(Error::Invalid)?;
     let page = super::page(cluster_view, Section::Servers, "Servers", move |visit, cluster_view| {
         let [search, state, tag] = ["q", "state", "tag"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         let states = options("Any state", InstanceState::ALL.map(|one| (one, one.label())));

@@ -36,8 +36,8 @@ pub async fn list(visit: Visit) -> PageResult {
     if let Some(page) = super::waiting(&cluster_view, Section::Tables) {
         return Ok(page);
     }
-    let (cluster, listing) =
-        (cluster_view.cluster.clone(), cluster_view.picture.list_tables(&visit.filters).map_err(Error::Invalid)?);
+    let cluster = cluster_view.cluster.clone();
+    let listing = cluster_view.picture.list_tables(&visit.filters).map_err(Error::Invalid)?;
     let page = super::page(cluster_view, Section::Tables, "Tables", move |visit, cluster_view| {
         let [search, health, kind] = ["q", "health", "type"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         view! {

@@ -25,10 +25,14 @@ pub async fn show(visit: Visit) -> PageResult {
 pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let engine = &visit.engine;
     let job = engine.job(id).await?;
-    let (shares, clusters) = (engine.shares(&job.id).await?, job.clusters.clone());
-    let (plan, events, samples) =
-        (engine.plan(&job.plan_id).await?, engine.events(&job.id).await?, engine.samples(&job.id).await?);
-    let (operation, left_behind, id) = (operations::view_of(&plan)?, engine.left_behind(&job)?, job.id.clone());
+    let shares = engine.shares(&job.id).await?;
+    let clusters = job.clusters.clone();
+    let plan = engine.plan(&job.plan_id).await?;
+    let events = engine.events(&job.id).await?;
+    let samples = engine.samples(&job.id).await?;
+    let operation = operations::view_of(&plan)?;
+    let left_behind = engine.left_behind(&job)?;
+    let id = job.id.clone();
     let title = format!("{} · {}", decant_plan::words::capitalised(job.state.as_str()), job.title);
     let moved = job
         .progress
@@ -78,7 +82,8 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
 
 /// The one sentence that matters, unless the job is simply running.
 fn standing(job: &Job, operation: &dyn OperationView, left_behind: String) -> Option<impl IntoView + use<>> {
-    let (achievement, measured) = (operation.achievement(), operation.measured(job));
+    let achievement = operation.achievement();
+    let measured = operation.measured(job);
     let message = job.message.clone().unwrap_or_default();
     let skipped = job.receipt.iter().flat_map(|receipt| receipt.with(Outcome::Skipped)).count();
     let superseded = operation.superseded(job);

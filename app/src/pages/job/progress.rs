@@ -24,7 +24,8 @@ pub fn facts(job: &Job) -> impl IntoView + use<> {
 
 fn work(job: &Job, progress: &Progress) -> impl IntoView + use<> {
     let Progress { unit, done, total, .. } = progress;
-    let (finished, moves) = (done >= total, progress.bytes > 0);
+    let finished = done >= total;
+    let moves = progress.bytes > 0;
     let speed = progress.bytes_per_second.filter(|_| finished || job.state.is_active());
     view! {
         <Fact

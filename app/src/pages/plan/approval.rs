@@ -42,7 +42,8 @@ pub fn notice(
         ),
         (Some(_), Some(_)) => (Tone::Good, "Approved.".to_owned(), "", &[("decline", "Withdraw", "")]),
     };
-    let (id, may_act) = (plan.id.clone(), !has_run && visit.operates(&plan.review.clusters));
+    let id = plan.id.clone();
+    let may_act = !has_run && visit.operates(&plan.review.clusters);
     let button = |&(value, label, class): &(&'static str, &'static str, &'static str)| {
         view! { <button name="button" value=value class=class>{label}</button> }
     };

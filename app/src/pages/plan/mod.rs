@@ -29,11 +29,14 @@ pub async fn show(visit: Visit) -> PageResult {
 
 pub async fn page(visit: &Visit, id: &str) -> PageResult {
     let plan = visit.engine.plan(id).await?;
-    let (job, operation) = (visit.engine.job_of_plan(&plan.id).await?, operations::view_of(&plan)?);
+    let job = visit.engine.job_of_plan(&plan.id).await?;
+    let operation = operations::view_of(&plan)?;
     if let Some(job) = job.as_ref().filter(|job| job.started_by.door == Channel::Pinot && !visit.is_shared()) {
         return Ok(Page::redirect(paths::job(&job.id)));
     }
-    let (shares, id, clusters) = (visit.engine.shares(&plan.id).await?, plan.id.clone(), plan.review.clusters.clone());
+    let shares = visit.engine.shares(&plan.id).await?;
+    let id = plan.id.clone();
+    let clusters = plan.review.clusters.clone();
     let approval = visit.engine.approval(&plan).await?.filter(|_| !plan.is_blocked());
     let unapproved = approval.as_ref().is_some_and(|approval| approval.approved.is_none());
     let window = visit.engine.routine(&clusters[0], operation.table().unwrap_or_default()).await?.window;
@@ -73,7 +76,9 @@ fn header(
     unapproved: bool,
 ) -> impl IntoView + use<> {
     let trail = view! { {format!("{} / Plan {} · made ", operations::label(&plan.operation), plan.id)} <Moment at=plan.created_at /> };
-    let (id, blocked, label) = (plan.id.clone(), plan.is_blocked(), operation.start_label());
+    let id = plan.id.clone();
+    let blocked = plan.is_blocked();
+    let label = operation.start_label();
     let badge = blocked.then(|| view! { <Tag tone=Tone::Bad text="Blocked" /> }).into_any();
     let class = if plan.review.confirmation.is_some() { "danger" } else { "primary" };
     let operates = visit.operates(&plan.review.clusters);
@@ -112,12 +117,15 @@ fn checks_fact(checks: &Checks) -> impl IntoView + use<> {
 }
 
 fn already_run(job: &Job) -> impl IntoView + use<> {
-    let (href, name, state) = (paths::job(&job.id), format!("job {}", job.id), job.state);
+    let href = paths::job(&job.id);
+    let name = format!("job {}", job.id);
+    let state = job.state;
     view! { <Notice tone=Tone::Plain lead="This plan has been started.">"It runs once, as " <a href=href>{name}</a> " " <JobTag state=state /></Notice> }
 }
 
 fn start_form(plan: &Plan, window: Option<Window>) -> impl IntoView + use<> {
-    let (id, open) = (plan.id.clone(), !plan.is_blocked());
+    let id = plan.id.clone();
+    let open = !plan.is_blocked();
     let warnings = plan.review.checks.at(Level::Warning).count();
     let accept = (open && warnings > 0).then(|| {
         let text = if warnings == 1 { "I have read the warning, and accept it" } else { "I have read the warnings, and accept them" };
@@ -139,7 +147,8 @@ fn start_form(plan: &Plan, window: Option<Window>) -> impl IntoView + use<> {
 /// A table that has a maintenance window is offered it.
 fn when(window: Option<Window>) -> impl IntoView {
     let hint = format!("Such as {WINDOW_EXAMPLE}. Outside it, no new wave of work starts.");
-    let (has_window, window) = (window.is_some(), window.map(String::from));
+    let has_window = window.is_some();
+    let window = window.map(String::from);
     view! {
         <details class="consent when" open=has_window>
             <summary>{if has_window { "It runs in the table's maintenance window. Clear that to run it now." } else { "Run it later, or in a maintenance window" }}</summary>

@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub async fn show(visit: Visit) -> PageResult {
-    let (accounts, caller) = (&visit.engine.accounts, visit.caller()?);
+    let accounts = &visit.engine.accounts;
+    let caller = visit.caller()?;
     if caller.is_local() {
         return Ok(Page::redirect(paths::at(paths::PEOPLE)));
     }

@@ -12,10 +12,12 @@ use crate::{
 const PAGE_SIZE: usize = 100;
 
 pub async fn show(visit: Visit) -> PageResult {
-    let (engine, caller) = (&visit.engine, visit.caller()?);
+    let engine = &visit.engine;
+    let caller = visit.caller()?;
     let [who, action, cluster, q, since, until] =
         ["who", "action", "cluster", "q", "since", "until"].map(|key| visit.query(key).map(str::to_owned));
-    let (before, limit) = (visit.query("before").and_then(|text| text.parse().ok()), Some(PAGE_SIZE as u32 + 1));
+    let before = visit.query("before").and_then(|text| text.parse().ok());
+    let limit = Some(PAGE_SIZE as u32 + 1);
     let filter = AuditFilter { who, action, cluster, q, since, until, before, limit };
     let mut entries = engine.audit(caller, &filter).await?;
     let older =
@@ -41,8 +43,8 @@ fn filters(
     AuditFilter { who, action, cluster, q, since, until, .. }: AuditFilter,
     clusters: Vec<String>,
 ) -> impl IntoView {
-    let (actions, clusters) =
-        (options("Any action", Action::ALL), options("Any cluster", clusters.iter().map(|name| (name, name))));
+    let actions = options("Any action", Action::ALL);
+    let clusters = options("Any cluster", clusters.iter().map(|name| (name, name)));
     view! {
         <FilterForm>
             <Search label="Search by table, call or id" value=q.unwrap_or_default() />

@@ -22,17 +22,17 @@ const ROLES: [(&str, &str, &str); 4] = [
 ];
 
 pub async fn show(visit: Visit) -> PageResult {
-    let (engine, caller) = (&visit.engine, visit.caller()?);
+    let engine = &visit.engine;
+    let caller = visit.caller()?;
     if caller.is_local() {
         return Ok(Page::new(Section::People, "People", |_| without_sign_in()));
     }
-    let (accounts, tokens) = (engine.accounts.list(caller).await?, engine.accounts.tokens(caller).await?);
+    let accounts = engine.accounts.list(caller).await?;
+    let tokens = engine.accounts.tokens(caller).await?;
     let clusters = Vec::from_iter(engine.clusters().await?.into_iter().map(|cluster| cluster.name));
     let page = Page::new(Section::People, "People", move |_| {
-        let (rows, roles) = (
-            accounts.into_iter().map(|account| row(account, &clusters)).collect_view(),
-            roles(&Role::Viewer, &clusters),
-        );
+        let rows = accounts.into_iter().map(|account| row(account, &clusters)).collect_view();
+        let roles = roles(&Role::Viewer, &clusters);
         view! {
             <Header title="People">
                 <button type="button" class="primary" popovertarget="add">"Add a person"</button>
@@ -64,9 +64,11 @@ fn without_sign_in() -> impl IntoView {
 }
 
 fn row(Account { name, role, external, signed_in_at, .. }: Account, clusters: &[String]) -> impl IntoView + use<> {
-    let (id, fields) = (format!("change-{name}"), roles(&role, clusters));
+    let id = format!("change-{name}");
+    let fields = roles(&role, clusters);
     let hidden = |name: String| view! { <Hidden name="name" value=name /> };
-    let (changed, removed) = (hidden(name.clone()), hidden(name.clone()));
+    let changed = hidden(name.clone());
+    let removed = hidden(name.clone());
     let change = (!external).then(|| {
         view! {
             <button type="button" popovertarget=id.clone()>"Change"</button>
@@ -156,7 +158,8 @@ async fn add_person(
     #[server(default)] clusters: BTreeMap<String, String>,
 ) -> Result<Reply, ServerFnError> {
     answer(|exchange| async move {
-        let (accounts, caller) = (&exchange.console.engine.accounts, exchange.caller()?);
+        let accounts = &exchange.console.engine.accounts;
+        let caller = exchange.caller()?;
         let name = accounts.add(caller, &name, &chosen_role(&role, clusters)?).await?.name;
         Ok(invitation(&exchange.console, &name, &accounts.invite(caller, &name).await?))
     })
@@ -171,7 +174,8 @@ async fn change_person(
     #[server(default)] button: String,
 ) -> Result<Reply, ServerFnError> {
     answer(|exchange| async move {
-        let (accounts, caller) = (&exchange.console.engine.accounts, exchange.caller()?);
+        let accounts = &exchange.console.engine.accounts;
+        let caller = exchange.caller()?;
         match &*button {
             "link" => Ok(invitation(&exchange.console, &name, &accounts.invite(caller, &name).await?)),
             _ => accounts.set_role(caller, &name, &chosen_role(&role, clusters)?).await.map(|_| Reply::Refresh),

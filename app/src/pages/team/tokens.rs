@@ -16,7 +16,8 @@ const EXTERNAL_LIVES: usize = 3;
 
 pub fn table(tokens: Vec<ApiToken>) -> Option<impl IntoView> {
     let row = |ApiToken { id, account, label, created_at, expires_at }| {
-        let (key, name) = (format!("token-{id}"), format!("Revoke {label}"));
+        let key = format!("token-{id}");
+        let name = format!("Revoke {label}");
         view! {
             <tr id=key>
                 <td class="wrap">{label}</td>

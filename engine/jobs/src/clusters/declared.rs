@@ -6,7 +6,8 @@ use crate::{Caller, Channel, Engine, Error, Result};
 impl Engine {
     /// One that is no longer declared stays, as if an admin had registered it.
     pub(crate) async fn declare_clusters(&self, inputs: &[ClusterInput]) -> Result<()> {
-        let (mut saved, caller) = (self.clusters().await?, Caller::system("Decant", Channel::Settings));
+        let mut saved = self.clusters().await?;
+        let caller = Caller::system("Decant", Channel::Settings);
         for input in inputs {
             let named = |error: Error| Error::Invalid(format!("The settings of the cluster {}: {error}", input.name));
             let (mut cluster, secrets) = self.resolve(input).await.map_err(named)?;

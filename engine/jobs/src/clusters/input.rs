@@ -109,7 +109,8 @@ impl ClusterInput {
         if cluster.ca_pem.as_ref().is_some_and(|pem| pem.contains("PRIVATE KEY")) {
             return Err("That holds a private key. Give only the authority's certificate.".to_owned());
         }
-        let (zookeeper, identity) = (self.zookeeper_secret.clone(), self.zookeeper_identity.clone());
+        let zookeeper = self.zookeeper_secret.clone();
+        let identity = self.zookeeper_identity.clone();
         Ok((cluster, Secrets { pinot: secret, zookeeper, identity }))
     }
 }

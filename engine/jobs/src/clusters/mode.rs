@@ -70,7 +70,8 @@ pub(super) struct Gate {
 impl WriteGate for Gate {
     async fn permit(&self, call: &str) -> decant_pinot::Result<i64> {
         let permitted = async {
-            let (cluster, all) = (&self.cluster, self.store.clusters().await?);
+            let cluster = &self.cluster;
+            let all = self.store.clusters().await?;
             if all.iter().any(|registered| registered.name == *cluster && registered.mode == Mode::ReadOnly) {
                 return Err(Error::Blocked(format!("{cluster} is read-only in Decant, so {call} was not sent.")));
             }

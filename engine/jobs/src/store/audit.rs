@@ -45,8 +45,8 @@ impl Store {
              AND (?4 IS NULL OR action = ?4) AND (?5 IS NULL OR at >= ?5) AND (?6 IS NULL OR at < ?6)
              AND number < ?7 ORDER BY number DESC LIMIT ?8",
         );
-        let ([who, cluster, text], [since, until]) =
-            (wanted.texts, wanted.times.map(|at| at.map(|at| at.timestamp_millis())));
+        let [who, cluster, text] = wanted.texts;
+        let [since, until] = wanted.times.map(|at| at.map(|at| at.timestamp_millis()));
         let statement = statement.bind(who).bind(cluster).bind(text).bind(&wanted.action).bind(since).bind(until);
         let statement = statement.bind(wanted.before.unwrap_or(i64::MAX)).bind(wanted.limit);
         statement.fetch_all(&self.pool).await?.iter().map(entry).collect()

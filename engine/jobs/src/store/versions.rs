@@ -22,8 +22,8 @@ impl Store {
     pub async fn record_versions(&self, cluster: &str, tables: &[(String, Definition)]) -> Result<()> {
         let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
         for (table, definition) in tables {
-            let (mut json, lock) =
-                (serde_json::to_value(definition)?, Lock::write_table(cluster, split_table_name(table).0));
+            let mut json = serde_json::to_value(definition)?;
+            let lock = Lock::write_table(cluster, split_table_name(table).0);
             json.sort_all_objects();
             let statement = query(RECORD).bind(cluster).bind(table).bind(now_millis()).bind(lock.resource);
             statement.bind(json.to_string()).execute(&mut *transaction).await?;

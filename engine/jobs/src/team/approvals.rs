@@ -36,7 +36,8 @@ impl Engine {
     /// `None` for a plan that needs no approval.
     pub async fn approval(&self, plan: &Plan) -> Result<Option<Approval>> {
         let clusters = self.protected_clusters(plan).await?;
-        let (signatures, has_run) = (self.store.approval(&plan.id).await?, self.job_of_plan(&plan.id).await?.is_some());
+        let signatures = self.store.approval(&plan.id).await?;
+        let has_run = self.job_of_plan(&plan.id).await?.is_some();
         let holds =
             |(asked, approved): &(Signature, Option<Signature>)| now() - approved.as_ref().unwrap_or(asked).at < LIFE;
         Ok(match signatures {

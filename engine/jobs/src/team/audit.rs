@@ -118,14 +118,15 @@ impl Engine {
     /// Newest first.
     pub async fn audit(&self, caller: &Caller, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
         caller.require_admin()?;
-        let (action, known) =
-            (given(&filter.action).map(str::to_lowercase), Action::ALL.map(|(action, _)| words::key(action)));
+        let known = Action::ALL.map(|(action, _)| words::key(action));
+        let action = given(&filter.action).map(str::to_lowercase);
         if action.as_ref().is_some_and(|action| !known.contains(action)) {
             return Err(Error::Invalid(format!("The actions are {}.", known.join(", "))));
         }
         let limit = Some(filter.limit.unwrap_or(DEFAULT_ENTRIES)).filter(|limit| *limit <= MOST_AUDIT_ENTRIES);
         let too_many = || Error::Invalid(format!("Ask for at most {MOST_AUDIT_ENTRIES} entries, or export them."));
-        let (since, until) = (given(&filter.since).map(instant).transpose(), given(&filter.until).map(end).transpose());
+        let since = given(&filter.since).map(instant).transpose();
+        let until = given(&filter.until).map(end).transpose();
         let query = AuditQuery {
             texts: [&filter.who, &filter.cluster, &filter.q].map(given),
             action,

@@ -45,7 +45,8 @@ impl Engine {
         let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?;
         let (plan, job_id) = self.shareable(id).await?;
         caller.require_operator(&plan.review.clusters)?;
-        let (created_at, token) = (now(), new_token());
+        let created_at = now();
+        let token = new_token();
         let expires_at = life.map(|life| created_at + life);
         let share = Share {
             id: new_id(),

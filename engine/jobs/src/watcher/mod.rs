@@ -120,7 +120,8 @@ impl Shared {
 
 impl Watcher {
     pub(crate) fn start(engine: &Engine, cluster: &Cluster, pinot: Pinot) -> Self {
-        let ((inbox, deliveries), (asks, asked)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (inbox, deliveries) = mpsc::unbounded_channel();
+        let (asks, asked) = mpsc::unbounded_channel();
         let cluster_view =
             ClusterView { cluster: cluster.name.clone(), picture: Arc::default(), freshness: Freshness::default() };
         let shared = Arc::new(Shared {

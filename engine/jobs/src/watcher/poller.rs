@@ -42,14 +42,14 @@ impl Rota {
         period: impl Fn(&Picture, &Table, bool) -> Option<Duration>,
     ) -> (Arc<Picture>, Arc<Table>) {
         loop {
-            let (newly_wanted, cluster_view) = (shared.newly_wanted.notified(), shared.cluster_view.borrow().clone());
-            let (picture, wanted) = (cluster_view.picture, shared.wanted().clone());
+            let newly_wanted = shared.newly_wanted.notified();
+            let cluster_view = shared.cluster_view.borrow().clone();
+            let picture = cluster_view.picture;
+            let wanted = shared.wanted().clone();
             self.asked.retain(|name, _| picture.table(name).is_some());
             let due = picture.tables.iter().filter(|_| cluster_view.freshness.is_current()).filter_map(|table| {
-                let (is_wanted, last) = (
-                    wanted.keys().any(|key| key.strip_prefix(self.prefix) == Some(&table.name)),
-                    self.asked.get(&table.name),
-                );
+                let is_wanted = wanted.keys().any(|key| key.strip_prefix(self.prefix) == Some(&table.name));
+                let last = self.asked.get(&table.name);
                 let period = period(&picture, table, is_wanted)?;
                 last.is_none_or(|(at, took)| at.elapsed() >= period.max(*took * REST_FACTOR))
                     .then(|| ((!is_wanted, last.map(|(at, _)| *at)), table))
@@ -101,7 +101,8 @@ pub(super) async fn tiers(shared: Arc<Shared>) {
     };
     let mut rota = Rota { prefix: TIERS, ..Rota::default() };
     loop {
-        let (table, began) = (rota.next(&shared, period).await.1, Instant::now());
+        let table = rota.next(&shared, period).await.1;
+        let began = Instant::now();
         let tiers = shared.pinot.replica_tiers(&table.name).await.map_err(Unread::from);
         shared.deliver(Delivery { updates: vec![Update::Tiers(table.name.clone(), tiers)], ..Delivery::default() });
         rota.done(&shared, &table, began).await;
@@ -132,7 +133,8 @@ pub(super) async fn surveys(shared: Arc<Shared>) {
     };
     let mut rota = Rota { prefix: SURVEY, ..Rota::default() };
     loop {
-        let ((picture, table), began) = (rota.next(&shared, period).await, Instant::now());
+        let (picture, table) = rota.next(&shared, period).await;
+        let began = Instant::now();
         let wanted = shared.wanted().contains_key(&format!("{SURVEY}{}", table.name));
         _ = survey::take(&shared, &picture, &table, if wanted { Depth::Page } else { Depth::Glance }).await;
         let rest = LOOK_FOR_WORK_EVERY * if wanted || picture.tables.len() <= SMALL_CLUSTER_TABLES { 1 } else { 10 };

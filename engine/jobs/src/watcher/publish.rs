@@ -23,7 +23,9 @@ pub(super) async fn run(
             () = tokio::time::sleep(recheck.unwrap_or_default()), if recheck.is_some() => true,
         };
         let before = shared.cluster_view.borrow().clone();
-        let (mut after, mut updates, mut asks) = (before.clone(), Vec::new(), Vec::new());
+        let mut after = before.clone();
+        let mut updates = Vec::new();
+        let mut asks = Vec::new();
         for delivery in deliveries {
             updates.extend(delivery.updates);
             asks.extend(delivery.asks);
@@ -64,7 +66,9 @@ fn gone<'a>(before: &'a Picture, after: &'a Picture) -> impl Iterator<Item = &'a
 }
 
 fn topics<'a>(before: &'a ClusterView, after: &'a ClusterView) -> Vec<Topic<'a>> {
-    let (cluster, old, new) = (&*after.cluster, &*before.picture, &*after.picture);
+    let cluster = &*after.cluster;
+    let old = &*before.picture;
+    let new = &*after.picture;
     let mut topics = Vec::new();
     if (before.freshness.state, &before.freshness.problem) != (after.freshness.state, &after.freshness.problem) {
         topics.push(Topic::Reach);

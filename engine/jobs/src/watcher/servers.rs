@@ -41,7 +41,8 @@ impl Watcher {
         max_age: Duration,
         wanted: impl Fn(&Instance) -> bool,
     ) -> BTreeMap<String, ServerFacts> {
-        let (pinot, mut known) = (&*self.shared.pinot, self.server_facts.servers.lock().await);
+        let pinot = &*self.shared.pinot;
+        let mut known = self.server_facts.servers.lock().await;
         let servers: Vec<&Instance> = picture.servers().filter(|server| server.live && wanted(server)).collect();
         let ask = async |server: &Instance| {
             let (disk, directories) = tokio::join!(pinot.disk(server), pinot.directories(server));

@@ -26,7 +26,8 @@ const AFTER_FAILED_READ: Duration = Duration::from_secs(15);
 type Asks = mpsc::UnboundedReceiver<oneshot::Sender<()>>;
 
 pub(super) async fn run(shared: Arc<Shared>, mut asks: Asks) {
-    let (mut versions, mut pause) = (Versions::default(), Duration::ZERO);
+    let mut versions = Versions::default();
+    let mut pause = Duration::ZERO;
     let problem = watch::Sender::new(None);
     loop {
         let mut session = tokio::select! {
@@ -101,7 +102,8 @@ async fn poll(
 ) -> Infallible {
     let mut asked = Vec::new();
     loop {
-        let (began, as_of) = (Instant::now(), Some(now()));
+        let began = Instant::now();
+        let as_of = Some(now());
         let outcome = async { shared.pinot.poll(shared.helix_name().await?, versions).await }.await;
         let problem = zookeeper_problem.borrow().clone();
         let (updates, news, rest) = match outcome {

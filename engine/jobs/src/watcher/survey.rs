@@ -31,8 +31,11 @@ pub(super) async fn take(
     table: &Table,
     depth: Depth,
 ) -> Seen<(Reports, Staleness)> {
-    let (config, schema, segments) = (table.config.clone()?, table.schema.clone()?, table.segments.clone()?);
-    let (pinot, name) = (&shared.pinot, &table.name);
+    let config = table.config.clone()?;
+    let schema = table.schema.clone()?;
+    let segments = table.segments.clone()?;
+    let pinot = &shared.pinot;
+    let name = &table.name;
     let mut answers = pinot.stale_replicas(name).await.map_err(Unread::from);
     if let Some(answers) = answers.as_mut().ok().filter(|answers| !answers.is_empty()) {
         let names_work =
@@ -75,7 +78,9 @@ async fn by_metadata(
         .get(server)
         .filter(|instance| instance.live)
         .ok_or_else(|| Unread::because("It is not live."))?;
-    let (config, schema, layout) = (table.config.clone()?, table.schema.clone()?, segments.layout());
+    let config = table.config.clone()?;
+    let schema = table.schema.clone()?;
+    let layout = segments.layout();
     let is_loaded = |at: &usize| {
         let mut held = layout.replicas(*at).iter().filter(|replica| layout.server(**replica) == server);
         held.any(|replica| segments.state_in_view(*at, *replica) == Some(ReplicaState::Online))
@@ -87,7 +92,8 @@ async fn by_metadata(
     };
     let mut shapes =
         stream::iter(Vec::from_iter((0..segments.len()).filter(is_loaded).map(ask))).buffer_unordered(AT_ONCE);
-    let (mut wanted, mut stale) = (HashMap::new(), HashMap::new());
+    let mut wanted = HashMap::new();
+    let mut stale = HashMap::new();
     while let Some((at, shape)) = shapes.try_next().await? {
         let tier = segments.facts(at).and_then(|facts| facts.tier.clone());
         let wanted = wanted.entry(tier.clone()).or_insert_with(|| Wanted::new(&schema, &config, tier.as_deref()));

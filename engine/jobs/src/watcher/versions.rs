@@ -9,7 +9,8 @@ use crate::{Changes, Topic, store::Store};
 
 /// Masked, like everything in the picture.
 pub(crate) fn definition(table: &Table) -> Option<(String, Definition)> {
-    let (config, schema) = (table.config.as_deref().ok()?.clone(), table.schema.as_deref().ok()?.clone());
+    let config = table.config.as_deref().ok()?.clone();
+    let schema = table.schema.as_deref().ok()?.clone();
     Some((
         table.name.clone(),
         Definition { schema: decant_plan::secrets::mask(&schema), configs: [(table.kind, config)].into() },
@@ -17,7 +18,8 @@ pub(crate) fn definition(table: &Table) -> Option<(String, Definition)> {
 }
 
 pub(super) async fn keep(shared: Arc<Shared>, store: Store, changes: Changes) {
-    let (mut sights, mut known) = (shared.cluster_view.subscribe(), HashMap::new());
+    let mut sights = shared.cluster_view.subscribe();
+    let mut known = HashMap::new();
     while sights.changed().await.is_ok() {
         let cluster_view = sights.borrow_and_update().clone();
         let is_new = |table: &&Arc<Table>| {

@@ -26,7 +26,8 @@ impl Pinot {
     /// `table` has its type.
     pub async fn records(&self, table: &str) -> Result<Records> {
         let request = Request::on_half(reqwest::Method::GET, "segments", table, "zkmetadata").timeout(BULK_TIMEOUT);
-        let (label, bytes) = (request.label(), self.fetch_bytes(request).await?);
+        let label = request.label();
+        let bytes = self.fetch_bytes(request).await?;
         let decode = move || {
             let all: BTreeMap<String, &RawValue> = serde_json::from_slice(&bytes).ok()?;
             let mut records = Records::with_capacity(all.len());

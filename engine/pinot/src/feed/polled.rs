@@ -24,7 +24,8 @@ const MOST_SINGLE_READS: usize = 20;
 impl Pinot {
     /// What has changed since `versions`, which it then notes. It asks for one thing at a time.
     pub async fn poll(&self, helix_name: &str, versions: &mut Versions) -> Result<Vec<Update>> {
-        let (mut updates, mut seen) = (Vec::new(), HashMap::new());
+        let mut updates = Vec::new();
+        let mut seen = HashMap::new();
         for kind in Kind::ALL {
             let folder = format!("/{helix_name}{}", kind.folder());
             let listed = self.stamps(kind, &folder).await?;

@@ -133,7 +133,8 @@ impl<'a> Fetcher<'a> {
             }
             // It is not known to be the cluster's own address, so it gets no credentials.
             Source::Url(url) if matches!(url.scheme(), "http" | "https") => {
-                let (origin, reply) = (url.origin().ascii_serialization(), pinot.client.get(url.clone()).send().await);
+                let origin = url.origin().ascii_serialization();
+                let reply = pinot.client.get(url.clone()).send().await;
                 Ok(optional(accept(&origin, &Request::get(&[&wanted.segment]), reply).await)?
                     .map(Archive::from_response))
             }
@@ -157,10 +158,13 @@ impl<'a> Fetcher<'a> {
     async fn place(&self, mut archive: Archive, wanted: &Wanted) -> io::Result<()> {
         fs::create_dir_all(wanted.directory.join(STAGING))?;
         let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(wanted.directory.join(STAGING))?;
-        let ((sender, receiver), limit) = (tokio::sync::mpsc::channel(2), self.settings.max_segment_bytes);
-        let (place, crc) = (wanted.directory.join(&wanted.segment), wanted.crc);
+        let (sender, receiver) = tokio::sync::mpsc::channel(2);
+        let limit = self.settings.max_segment_bytes;
+        let place = wanted.directory.join(&wanted.segment);
+        let crc = wanted.crc;
         let unpacked = tokio::task::spawn_blocking(move || {
-            let (new, old) = (staging.path().join("new"), staging.path().join("old"));
+            let new = staging.path().join("new");
+            let old = staging.path().join("old");
             let found = unpack(Incoming::new(receiver), &new, limit)?;
             if crc.is_some_and(|crc| crc != found) {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, "its archive does not have the recorded CRC"));

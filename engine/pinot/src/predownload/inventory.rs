@@ -118,7 +118,8 @@ impl Cluster {
 
     /// Also returns the records that could not be read, each in words.
     pub async fn wanted(&self, settings: &Settings, data: &Path) -> Result<(Vec<Wanted>, Vec<String>)> {
-        let (mut all, mut unreadable) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
+        let mut unreadable = Vec::new();
         let mut tolerate = |error: PinotError| match error {
             PinotError::Malformed { request, problem } => {
                 unreadable.push(format!("The record {request} cannot be read: {problem}."));
@@ -170,7 +171,8 @@ impl Cluster {
             });
         }
         let Some(record) = self.record::<Value>(&path).await? else { return Ok(None) };
-        let (fields, text) = (&record["simpleFields"], |key: &str| record["simpleFields"][key].as_str());
+        let fields = &record["simpleFields"];
+        let text = |key: &str| record["simpleFields"][key].as_str();
         let facts = Facts::deserialize(fields).unwrap_or_default();
         let url = ["segment.download.url", "segment.offline.download.url", "segment.realtime.download.url"]
             .into_iter()

@@ -92,8 +92,8 @@ pub async fn run(settings: &Settings, tally: &Tally) -> Predownload {
 pub fn mark(directory: &Path, ending: Ending, millis: i64) -> io::Result<()> {
     fs::create_dir_all(directory)?;
     for entry in fs::read_dir(directory)? {
-        let (entry, kinds) =
-            (entry?, [Ending::Complete, Ending::Partial, Ending::Hopeless].map(|ending| ending.signals().1));
+        let entry = entry?;
+        let kinds = [Ending::Complete, Ending::Partial, Ending::Hopeless].map(|ending| ending.signals().1);
         let name = entry.file_name().to_string_lossy().into_owned();
         if name.split_once('_').is_some_and(|(kind, at)| kinds.contains(&kind) && at.parse::<u64>().is_ok()) {
             fs::remove_file(entry.path())?;
@@ -134,7 +134,8 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
         return Err(needs("--controller"));
     }
     tally.change(|counts| counts.instance = instance.to_owned());
-    let (_sole_writer, mut tried) = (claim(data)?, HashMap::<(PathBuf, Option<i64>), Result<(), String>>::new());
+    let _sole_writer = claim(data)?;
+    let mut tried = HashMap::<(PathBuf, Option<i64>), Result<(), String>>::new();
     let parallel = settings
         .parallel
         .unwrap_or_else(|| std::thread::available_parallelism().map_or(4, |cores| (2 * cores.get()).clamp(4, 16)));

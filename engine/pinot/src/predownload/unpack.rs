@@ -65,11 +65,13 @@ pub(super) fn local_crc(segment: &Path) -> Option<i64> {
 /// Writes the contents of the archive's one directory into `target`, and returns its CRC.
 pub(super) fn unpack(archive: impl BufRead + 'static, target: &Path, limit: u64) -> io::Result<i64> {
     let too_large = || refused(format!("it expands beyond the limit of {}", words::bytes(limit)));
-    let (mut archive, mut buffer) = (tar::Archive::new(decompressed(archive)?.take(limit)), vec![0; BUFFER_BYTES]);
+    let mut archive = tar::Archive::new(decompressed(archive)?.take(limit));
+    let mut buffer = vec![0; BUFFER_BYTES];
     let mut top = None;
     for (number, entry) in archive.entries()?.enumerate() {
         let mut entry = entry?;
-        let (path, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
+        let path = entry.path()?.into_owned();
+        let kind = entry.header().entry_type();
         if number >= MAX_ENTRIES || entry.raw_file_position().saturating_add(entry.size()) > limit {
             return Err(too_large());
         }
@@ -138,7 +140,8 @@ mod tests {
 
     #[test]
     fn every_compression_is_unpacked_and_must_be_whole() {
-        let (plain, mut lz4) = (tarred(None), lz4_flex::frame::FrameEncoder::new(Vec::new()));
+        let plain = tarred(None);
+        let mut lz4 = lz4_flex::frame::FrameEncoder::new(Vec::new());
         lz4.write_all(&plain).unwrap();
         for archive in [gzipped(&plain), zstd::encode_all(&*plain, 1).unwrap(), lz4.finish().unwrap()] {
             assert_eq!(unpacked(archive.clone(), 1 << 20), Ok(7));

@@ -125,7 +125,8 @@ impl Builder {
     }
 
     fn finish(self) -> Layout {
-        let (mut layout, mut servers) = (self.layout, Vec::from_iter(self.positions));
+        let mut layout = self.layout;
+        let mut servers = Vec::from_iter(self.positions);
         if !layout.names.iter().is_sorted() {
             layout = sorted_by_name(&layout);
         }
@@ -146,7 +147,8 @@ impl Builder {
 }
 
 fn sorted_by_name(read: &Layout) -> Layout {
-    let (mut order, mut sorted) = (Vec::from_iter(0..read.names.len()), Layout::default());
+    let mut order = Vec::from_iter(0..read.names.len());
+    let mut sorted = Layout::default();
     order.sort_by_key(|at| read.names.get(*at));
     for at in order {
         sorted.names.push(read.names.get(at));

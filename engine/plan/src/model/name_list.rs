@@ -47,7 +47,8 @@ impl NameList {
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
-        let (mut low, mut high) = (0, self.len());
+        let mut low = 0;
+        let mut high = self.len();
         while low < high {
             let middle = low.midpoint(high);
             (low, high) = if self.get(middle) < name { (middle + 1, high) } else { (low, middle) };
@@ -57,7 +58,8 @@ impl NameList {
 
     /// For each of these names in turn, its position in `other`.
     pub fn positions_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Option<usize>> + 'a {
-        let (same, mut at) = (self == other, 0);
+        let same = self == other;
+        let mut at = 0;
         (0..self.len()).map(move |index| {
             if same {
                 return Some(index);
@@ -80,7 +82,10 @@ impl NameList {
     }
 
     fn search(&self, text: &str, part: &str) -> Vec<usize> {
-        let (finder, mut found, mut index, mut from) = (memchr::memmem::Finder::new(part), Vec::new(), 0, 0);
+        let finder = memchr::memmem::Finder::new(part);
+        let mut found = Vec::new();
+        let mut index = 0;
+        let mut from = 0;
         while index < self.len() && !part.contains('\n') {
             let Some(offset) = finder.find(&text.as_bytes()[from..]) else { break };
             while (self.ends[index] as usize) < from + offset {
@@ -115,7 +120,8 @@ mod tests {
             part in "[aAbé]{0,2}",
         ) {
             let scanned: Vec<_> = ours.iter().map(|name| theirs.iter().position(|other| other == name)).collect();
-            let (names, others) = (list(&ours), list(&theirs));
+            let names = list(&ours);
+            let others = list(&theirs);
             prop_assert_eq!(&names.positions_in(&others).collect::<Vec<_>>(), &scanned);
             prop_assert_eq!(&ours.iter().map(|name| others.position(name)).collect::<Vec<_>>(), &scanned);
             let holds = |at: &usize| names.get(*at).to_ascii_lowercase().contains(&part.to_ascii_lowercase());

@@ -184,7 +184,8 @@ mod tests {
 
     #[test]
     fn a_missing_size_never_reads_as_zero() {
-        let (sized, not_sized) = (Segment { bytes: Some(5), ..Segment::default() }, Segment::default());
+        let sized = Segment { bytes: Some(5), ..Segment::default() };
+        let not_sized = Segment::default();
         assert_eq!(Amount::of([&not_sized]).bytes_text(), "Unknown");
         assert_eq!(Amount::of([&sized, &not_sized]).bytes_text(), "Over 5 B");
         assert_eq!(Amount::of([]).bytes_text(), "0 B");

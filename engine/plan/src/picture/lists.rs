@@ -57,7 +57,8 @@ pub struct TagRow {
 
 impl Table {
     pub fn row(&self) -> TableRow {
-        let (config, segments) = (self.config.as_ref().ok(), self.segments.as_ref().ok());
+        let config = self.config.as_ref().ok();
+        let segments = self.segments.as_ref().ok();
         TableRow {
             name: self.name.clone(),
             kind: self.kind,
@@ -76,7 +77,8 @@ impl Picture {
     /// Takes `q`, `type`, `health`, `sort`, `page` and `limit`.
     pub fn list_tables(&self, query: &Query) -> Result<Listing<TableRow>, String> {
         let (column, reversed) = query.order(&["health", "name", "segments", "rows", "size", "stale"])?;
-        let (kind, health) = (query.one_of("type", &TableType::BOTH)?, query.one_of("health", &Health::ALL)?);
+        let kind = query.one_of("type", &TableType::BOTH)?;
+        let health = query.one_of("health", &Health::ALL)?;
         let found = query.searcher();
         let wanted = |table: &Table| {
             let tenant = table.config.as_ref().map_or("", |config| config.tenant("server"));
@@ -109,7 +111,9 @@ impl Picture {
     /// Takes `q`, `state`, `tag`, `sort`, `page` and `limit`.
     pub fn list_servers(&self, query: &Query) -> Result<Listing<ServerRow>, String> {
         let (column, reversed) = query.order(&["state", "name", "replicas", "size"])?;
-        let (state, tag, found) = (query.one_of("state", &InstanceState::ALL)?, query.text("tag"), query.searcher());
+        let state = query.one_of("state", &InstanceState::ALL)?;
+        let tag = query.text("tag");
+        let found = query.searcher();
         let wanted = |server: &&Instance| {
             state.is_none_or(|state| state == server.state())
                 && tag.is_none_or(|tag| server.tags.iter().any(|held| held.eq_ignore_ascii_case(tag)))
@@ -136,7 +140,8 @@ impl Picture {
     /// Takes `q`, `sort`, `page` and `limit`.
     pub fn list_holdings(&self, server: &str, query: &Query) -> Result<Listing<Holding>, String> {
         let (column, reversed) = query.order(&["name", "replicas", "size"])?;
-        let (held, found) = (Vec::from_iter(self.holdings(server)), query.searcher());
+        let held = Vec::from_iter(self.holdings(server));
+        let found = query.searcher();
         let key = |load: &Load| match column {
             "replicas" => load.replicas,
             "size" => load.amount.bytes,

@@ -72,7 +72,8 @@ impl Query {
         let matching = keys.len();
         let page = self.number("page")?.unwrap_or(1).clamp(1, matching.div_ceil(limit).max(1));
         let order = |a: &K, b: &K| if reversed { b.cmp(a) } else { a.cmp(b) };
-        let (start, end) = ((page - 1) * limit, (page * limit).min(matching));
+        let start = (page - 1) * limit;
+        let end = (page * limit).min(matching);
         if end < matching {
             keys.select_nth_unstable_by(end, order);
         }

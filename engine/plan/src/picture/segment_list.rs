@@ -39,7 +39,8 @@ pub struct ReplicaRow {
 
 impl Segments {
     pub fn row(&self, at: usize) -> SegmentRow {
-        let (layout, facts) = (self.layout(), self.facts(at));
+        let layout = self.layout();
+        let facts = self.facts(at);
         let assigned = layout.replicas(at).iter().map(|replica| ReplicaRow {
             server: layout.server(*replica).to_owned(),
             ideal: Some(replica.state),
@@ -82,9 +83,12 @@ impl Segments {
     /// `sort`, `page` and `limit`.
     pub fn list(&self, query: &Query) -> Result<Listing<SegmentRow>, String> {
         let (column, reversed) = query.order(&["health", "name", "time", "rows", "size"])?;
-        let (health, partition) = (query.one_of("health", &Health::ALL)?, query.number::<u32>("partition")?);
-        let (from, to) = (query.number::<i64>("from")?, query.number::<i64>("to")?);
-        let (tier, unreadable) = (query.text("tier"), query.one_of("record", &["unreadable"])?.is_some());
+        let health = query.one_of("health", &Health::ALL)?;
+        let partition = query.number::<u32>("partition")?;
+        let from = query.number::<i64>("from")?;
+        let to = query.number::<i64>("to")?;
+        let tier = query.text("tier");
+        let unreadable = query.one_of("record", &["unreadable"])?.is_some();
         let servers = self.layout().servers();
         let server = query.text("server").map(|id| servers.iter().position(|server| server.eq_ignore_ascii_case(id)));
         let wanted = |at: &usize| {

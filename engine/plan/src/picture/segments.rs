@@ -95,8 +95,11 @@ impl Segments {
         states: Vec<InstanceState>,
         now: Time,
     ) -> Self {
-        let (layout, no_view, no_records) = (&ideal.layout, Layout::default(), Records::default());
-        let (seen, recorded) = (view.as_deref().unwrap_or(&no_view), records.as_deref().unwrap_or(&no_records));
+        let layout = &ideal.layout;
+        let no_view = Layout::default();
+        let no_records = Records::default();
+        let seen = view.as_deref().unwrap_or(&no_view);
+        let recorded = records.as_deref().unwrap_or(&no_records);
         let position = |found: Option<usize>| found.map_or(NOWHERE, |at| at as u32);
         let rows = layout.names().positions_in(seen.names()).zip(layout.names().positions_in(recorded.names()));
         let rows = rows.map(|(in_view, in_records)| Row {
@@ -149,9 +152,11 @@ impl Segments {
     }
 
     fn judge_all(&mut self, now: i64) {
-        let (mut shares, mut tally) = (std::mem::take(&mut self.shares), [0; Health::ALL.len()]);
+        let mut shares = std::mem::take(&mut self.shares);
+        let mut tally = [0; Health::ALL.len()];
         for at in 0..self.len() {
-            let (facts, mut row) = (self.facts(at), self.rows[at]);
+            let facts = self.facts(at);
+            let mut row = self.rows[at];
             let consuming = self.layout().replicas(at).iter().any(|replica| replica.state == ReplicaState::Consuming);
             let amount = match facts {
                 _ if consuming => Amount::default(),
@@ -161,14 +166,17 @@ impl Segments {
             };
             let mut on_their_way = 0;
             for replica in self.layout().replicas(at) {
-                let (state, serves) = (self.state_in_view(at, *replica), self.serves(at, *replica));
+                let state = self.state_in_view(at, *replica);
+                let serves = self.serves(at, *replica);
                 let failed = state == Some(ReplicaState::Error);
                 let server = usize::from(replica.server);
                 let expected = replica.state.is_up() && answers_queries(self.states[server]);
                 on_their_way += usize::from(expected && !serves && !failed);
                 row.serving += u16::from(serves);
                 row.errors += u16::from(failed);
-                let (serving, errors, consuming) = (serves.into(), failed.into(), consuming.into());
+                let serving = serves.into();
+                let errors = failed.into();
+                let consuming = consuming.into();
                 shares[server] += Load { replicas: 1, serving, errors, consuming, amount };
             }
             let deadline = self.deadline(at, &row, on_their_way).filter(|deadline| *deadline > now);
@@ -267,7 +275,8 @@ impl Segments {
 
     /// What the external view says of a segment, with that view.
     pub fn in_view(&self, at: usize) -> Option<(&Layout, &[Replica])> {
-        let (view, position) = (self.view.as_deref().ok()?, self.rows[at].in_view);
+        let view = self.view.as_deref().ok()?;
+        let position = self.rows[at].in_view;
         (position != NOWHERE).then(|| (view, view.replicas(position as usize)))
     }
 

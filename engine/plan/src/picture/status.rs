@@ -62,7 +62,8 @@ pub struct PartitionRow {
 
 impl Picture {
     pub fn status(&self) -> ClusterStatus {
-        let (mut tables_by_health, mut load) = (BTreeMap::new(), Load::default());
+        let mut tables_by_health = BTreeMap::new();
+        let mut load = Load::default();
         self.tables.iter().for_each(|table| *tables_by_health.entry(table.health()).or_default() += 1);
         self.loads.values().for_each(|share| load += *share);
         let segments = || self.tables.iter().flat_map(|table| &table.segments);

@@ -19,7 +19,8 @@ pub fn mask_text(text: &str) -> String {
         return text.to_owned();
     }
     let text = URL_LOGIN.replace_all(text, format!("://${{1}}{MASK}@"));
-    let (mut masked, mut rest) = (String::new(), text.as_ref());
+    let mut masked = String::new();
+    let mut rest = text.as_ref();
     while let Some(key) = KEY.captures(rest) {
         let (head, tail) = rest.split_at(key.get(0).map_or(0, |whole| whole.end()));
         masked.push_str(head);

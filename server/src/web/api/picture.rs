@@ -79,7 +79,8 @@ pub struct Halves {
 }
 
 async fn table(call: Call, (): ()) -> Result<Observed<Halves>, Error> {
-    let (mut cluster_view, table) = (cluster_view(&call).await?, call.param("table"));
+    let mut cluster_view = cluster_view(&call).await?;
+    let table = call.param("table");
     let first = cluster_view.picture.clone();
     for half in first.tables_called(table) {
         cluster_view = call.engine.watch_table(call.param("cluster"), &half.name, None).await?;
@@ -145,7 +146,8 @@ struct RoutineChange {
 
 async fn set_routine(call: Call, Body(change): Body<RoutineChange>) -> Result<Routine, Error> {
     let RoutineChange { window, operation, automatic } = change;
-    let (cluster, table) = (call.param("cluster"), call.param("table"));
+    let cluster = call.param("cluster");
+    let table = call.param("table");
     call.engine.set_routine(&call.caller, cluster, table, window.as_deref(), &operation, automatic).await
 }
 

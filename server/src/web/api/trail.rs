@@ -51,8 +51,8 @@ fn rows(entries: &[AuditEntry]) -> io::Result<Vec<u8>> {
     let mut writer =
         writer.terminator(csv::Terminator::CRLF).quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     for AuditEntry { number, at, who, door, action, clusters, subject, text, status } in entries {
-        let (at, status) =
-            (at.format("%FT%T%.3fZ").to_string(), status.map(|status| status.to_string()).unwrap_or_default());
+        let at = at.format("%FT%T%.3fZ").to_string();
+        let status = status.map(|status| status.to_string()).unwrap_or_default();
         let cells = [
             &number.to_string(),
             &at,

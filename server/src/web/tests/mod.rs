@@ -35,7 +35,8 @@ async fn listen(router: Router) -> String {
 
 impl Served {
     async fn from_release(release: &str) -> Self {
-        let (data, file) = (tempfile::tempdir().unwrap(), |kind: &str| fixtures().join(format!("{release}.{kind}")));
+        let data = tempfile::tempdir().unwrap();
+        let file = |kind: &str| fixtures().join(format!("{release}.{kind}"));
         let known: Value = serde_json::from_slice(&std::fs::read(file("json")).unwrap()).unwrap();
         let secret_key = known["key"].as_str();
         assert!(DataDirectory::new(data.path()).restore(&file("sqlite"), secret_key).await.unwrap().key_fits);
@@ -70,7 +71,9 @@ impl Served {
 
     /// Of a new account with this role.
     async fn token(&self, role: &str) -> String {
-        let (accounts, local, name) = (&self.engine.accounts, Caller::local(Channel::Api), decant_jobs::new_id());
+        let accounts = &self.engine.accounts;
+        let local = Caller::local(Channel::Api);
+        let name = decant_jobs::new_id();
         accounts.add(&local, &name, &role.parse().unwrap()).await.unwrap();
         accounts.make_token(&local, &name, "test", None).await.unwrap().1
     }

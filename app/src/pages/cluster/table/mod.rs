@@ -29,7 +29,8 @@ pub struct Looked {
 
 /// The table in the address, or the page to show in its place.
 pub async fn look(visit: &Visit) -> Result<Result<Looked, Page>, Error> {
-    let (cluster_view, typed) = (super::cluster_view(visit).await?, visit.param("table"));
+    let cluster_view = super::cluster_view(visit).await?;
+    let typed = visit.param("table");
     if let Some(page) = super::waiting(&cluster_view, Section::Tables) {
         return Ok(Err(page));
     }
@@ -56,14 +57,16 @@ impl Looked {
         title: &str,
         draw: impl FnOnce(&Visit, &Self) -> V + Send + 'static,
     ) -> Page {
-        let (cluster_view, name) = (self.cluster_view.clone(), self.table.name.clone());
+        let cluster_view = self.cluster_view.clone();
+        let name = self.table.name.clone();
         let page = super::page(cluster_view.clone(), Section::Tables, title, move |visit, _| draw(visit, &self));
         page.following(Topic::Table(&cluster_view.cluster, &name))
     }
 
     /// The title, the operations that apply, and the links between the table's pages.
     pub fn frame(&self, visit: &Visit) -> impl IntoView + use<> {
-        let (cluster, table) = (&self.cluster_view.cluster, &self.table);
+        let cluster = &self.cluster_view.cluster;
+        let table = &self.table;
         let tab = |(href, label): (String, &'static str)| view! { <a aria-current=(href == visit.path).then_some("page") href=href.clone()>{label}</a> };
         let tabs = [
             (paths::table(cluster, &table.name), "Summary"),
@@ -78,7 +81,8 @@ impl Looked {
             view! { <a class="other" href=paths::table(cluster, &other.name)>{format!("{} half", other.kind.label())}</a> }
         });
         let partial = table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
-        let (copy, edit) = (paths::copy_from(cluster, table.raw_name()), paths::config_editor(cluster, &table.name));
+        let copy = paths::copy_from(cluster, table.raw_name());
+        let edit = paths::config_editor(cluster, &table.name);
         let rebalance = paths::filtered(paths::rebalance(cluster), "table", &table.name);
         view! {
                     <Header title=table.name.clone() trail=trail(&self.cluster_view, &[("Tables", paths::tables(cluster))])

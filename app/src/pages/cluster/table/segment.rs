@@ -19,12 +19,14 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (name, table) = (visit.filters.exact("name").unwrap_or_default(), &looked.table.name);
+    let name = visit.filters.exact("name").unwrap_or_default();
+    let table = &looked.table.name;
     let gone = || Error::NotFound(format!("{table} has no segment {name:?}. It may have been purged or merged."));
     let segment = looked.segments()?.find(name).ok_or_else(gone)?;
     let detail = visit.engine.segment_detail(&looked.cluster_view.cluster, table, &segment).await?;
     Ok(looked.page(name, move |_, looked| {
-        let (cluster_view, table) = (&looked.cluster_view, &looked.table.name);
+        let cluster_view = &looked.cluster_view;
+        let table = &looked.table.name;
         let links = [(&**table, paths::table(&cluster_view.cluster, table)), ("Segments", paths::segments(&cluster_view.cluster, table))];
         view! {
             <Header title=segment.name.clone() trail=trail(cluster_view, &links) badge=view! { <HealthTag health=segment.health /> }.into_any() />

@@ -36,7 +36,8 @@ pub async fn list(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let (segments, title) = (looked.segments()?.clone(), format!("Segments of {}", looked.table.name));
+    let segments = looked.segments()?.clone();
+    let title = format!("Segments of {}", looked.table.name);
     let listing = segments.list(&visit.filters).map_err(Error::Invalid)?;
     Ok(looked.page(&title, move |visit, looked| {
         view! {

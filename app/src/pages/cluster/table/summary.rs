@@ -25,8 +25,8 @@ pub async fn show(visit: Visit) -> PageResult {
     };
     let status = looked.cluster_view.picture.table_status(&looked.table);
     Ok(looked.page(&status.table.name.clone(), move |visit, looked| {
-        let (cluster, list) =
-            (&looked.cluster_view.cluster, paths::segments(&looked.cluster_view.cluster, &status.table.name));
+        let cluster = &looked.cluster_view.cluster;
+        let list = paths::segments(&looked.cluster_view.cluster, &status.table.name);
         view! {
             {looked.frame(visit)}
             {attention(visit, cluster, status.attention.clone())}
@@ -39,7 +39,9 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn facts(status: &TableStatus) -> impl IntoView + use<> {
-    let (table, load, unknown) = (&status.table, status.load, || "Unknown".to_owned());
+    let table = &status.table;
+    let load = status.load;
+    let unknown = || "Unknown".to_owned();
     let by_health =
         status.segments_by_health.iter().map(|(health, n)| format!("{} {}", number(*n), health.label().to_lowercase()));
     let read = table.segments.is_some() && !status.segments_by_health.contains_key(&Health::Unknown);

@@ -71,7 +71,8 @@ pub async fn show(visit: Visit) -> PageResult {
 }
 
 fn json(schema: &Value, config: &TableConfig, switch: AnyView) -> AnyView {
-    let (config, schema) = (json_text::pretty(&config.0), json_text::pretty(schema));
+    let config = json_text::pretty(&config.0);
+    let schema = json_text::pretty(schema);
     view! {
         <div class="columns even documents">
             <Panel title="Config" aside=format!("Leave {MASK} to keep a secret").into_any()><TextArea name="config" value=config rows=26 label="Config as JSON" /></Panel>

@@ -7,9 +7,11 @@ use crate::{AuditFilter, DataDirectory, Retention};
 
 #[tokio::test]
 async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
-    let (folder, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some("second")));
+    let folder = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.hang_at = Some("second"));
     let [path, backup, damaged] = ["data", "backup", "damaged"].map(|name| folder.path().join(name));
-    let (engine, data) = (open(&path, &script).await.unwrap(), DataDirectory::new(&path));
+    let engine = open(&path, &script).await.unwrap();
+    let data = DataDirectory::new(&path);
     let id = run(&engine, "a").await.unwrap().id;
     let other = run(&engine, "other").await.unwrap().id;
     while script.calls().iter().filter(|step| *step == "second").count() < 2 {
@@ -45,7 +47,8 @@ async fn a_backup_of_a_running_engine_restores_with_its_open_jobs_paused() {
 
 #[tokio::test]
 async fn a_database_of_a_newer_release_is_refused() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     open(data.path(), &script).await.unwrap().close().await;
     let file = sqlx::sqlite::SqliteConnectOptions::new().filename(data.path().join("decant.sqlite"));
     let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', 1, x'', 0)";
@@ -55,7 +58,8 @@ async fn a_database_of_a_newer_release_is_refused() {
 
 #[tokio::test]
 async fn retention_removes_only_what_has_ended_long_enough_ago() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     let engine = open(data.path(), &script).await.unwrap();
     let done = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
     engine.share(&caller(), &done.id, None).await.unwrap();

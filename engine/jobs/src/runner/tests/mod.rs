@@ -226,8 +226,9 @@ async fn kill(engine: Arc<Engine>) {
 #[tokio::test]
 async fn a_restart_at_any_step_repeats_only_that_step() {
     for (index, step) in STEPS.into_iter().enumerate() {
-        let (data, before, after) =
-            (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some(step)), Scripted::with(|_| {}));
+        let data = tempfile::tempdir().unwrap();
+        let before = Scripted::with(|s| s.hang_at = Some(step));
+        let after = Scripted::with(|_| {});
         let engine = open(data.path(), &before).await.unwrap();
         let id = run(&engine, "a").await.unwrap().id;
         before.reached(step).await;
@@ -255,7 +256,8 @@ async fn a_disturbed_step_is_repeated_and_a_failed_one_can_be_resumed() {
 
 #[tokio::test]
 async fn a_check_that_could_not_be_made_is_not_verified_until_it_is() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.outcome = Some(Outcome::Unknown)));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.outcome = Some(Outcome::Unknown));
     let engine = open(data.path(), &script).await.unwrap();
     let id = run(&engine, "a").await.unwrap().id;
     assert_eq!(ended(&engine, &id).await.state, JobState::Unverified);
@@ -266,7 +268,8 @@ async fn a_check_that_could_not_be_made_is_not_verified_until_it_is() {
 
 #[tokio::test]
 async fn locks_hold_through_a_pause_and_end_with_a_cancel() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some("second")));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.hang_at = Some("second"));
     let engine = open(data.path(), &script).await.unwrap();
     let id = run(&engine, "a").await.unwrap().id;
     script.reached("second").await;
@@ -284,7 +287,8 @@ async fn locks_hold_through_a_pause_and_end_with_a_cancel() {
 
 #[tokio::test]
 async fn a_plan_starts_once_and_only_with_consent() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     let engine = open(data.path(), &script).await.unwrap();
     let all = || Consent { accept_warnings: true, confirmation: Some(" orders ".to_owned()), ..Consent::default() };
     for (intent, consent) in [
@@ -301,7 +305,8 @@ async fn a_plan_starts_once_and_only_with_consent() {
 
 #[tokio::test]
 async fn a_changed_secret_makes_a_plan_stale_though_none_is_stored() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.config = json!({"password": "hunter2"})));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.config = json!({"password": "hunter2"}));
     let engine = open(data.path(), &script).await.unwrap();
     let plan = engine.make_plan(&caller(), "scripted", json!({"typed": "hunter2"})).await.unwrap();
     script.script().config = json!({"password": "hunter3"});
@@ -314,9 +319,11 @@ async fn a_changed_secret_makes_a_plan_stale_though_none_is_stored() {
 
 #[tokio::test]
 async fn history_is_newest_first_and_filters_treat_text_as_text() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     let engine = open(data.path(), &script).await.unwrap();
-    let (older, newer) = (run(&engine, "100%").await.unwrap().id, run(&engine, "Orders").await.unwrap().id);
+    let older = run(&engine, "100%").await.unwrap().id;
+    let newer = run(&engine, "Orders").await.unwrap().id;
     let ids = async |filter| engine.jobs(&filter).await.unwrap().into_iter().map(|job| job.id).collect::<Vec<_>>();
     let text = |text: &str| JobFilter { text: Some(text.to_owned()), ..JobFilter::default() };
     assert_eq!(ids(JobFilter { cluster: Some("EAST".to_owned()), ..JobFilter::default() }).await, [&*newer, &*older]);

@@ -15,7 +15,8 @@ async fn with_east(data: &Path, script: &Arc<Scripted>, mode: Mode) -> Arc<Engin
 
 #[tokio::test]
 async fn an_operator_of_another_cluster_can_do_nothing_with_a_plan_or_its_job() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.hang_at = Some("first")));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.hang_at = Some("first"));
     let engine = open(data.path(), &script).await.unwrap();
     let job = run(&engine, "a").await.unwrap();
     let link = engine.share(&caller(), &job.id, None).await.unwrap().0;
@@ -41,10 +42,12 @@ async fn an_operator_of_another_cluster_can_do_nothing_with_a_plan_or_its_job() 
 
 #[tokio::test]
 async fn a_protected_cluster_takes_two_people_for_each_plan() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     let engine = with_east(data.path(), &script, Mode::Protected).await;
     engine.store.set_webhooks(&["chat".to_owned()]).await.unwrap();
-    let (first, second) = (person("first", "admin"), person("second", "operator:east"));
+    let first = person("first", "admin");
+    let second = person("second", "operator:east");
     let starts = async |plan: &str| engine.start(&first, plan, &Consent::default()).await;
     let plan = engine.make_plan(&first, "scripted", json!({})).await.unwrap().id;
     assert!(starts(&plan).await.is_err() && engine.approve(&second, &plan).await.is_err());
@@ -72,8 +75,10 @@ async fn a_protected_cluster_takes_two_people_for_each_plan() {
 
 #[tokio::test]
 async fn a_withdrawn_approval_no_longer_counts() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
-    let (engine, first) = (with_east(data.path(), &script, Mode::Protected).await, person("first", "operator"));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
+    let engine = with_east(data.path(), &script, Mode::Protected).await;
+    let first = person("first", "operator");
     let plan = engine.make_plan(&first, "scripted", json!({})).await.unwrap().id;
     engine.ask_for_approval(&first, &plan).await.unwrap();
     assert_eq!(engine.plans_awaiting_approval().await.unwrap().len(), 1);
@@ -85,8 +90,8 @@ async fn a_withdrawn_approval_no_longer_counts() {
 
 #[tokio::test]
 async fn a_failure_raises_an_alert_that_outlives_the_process() {
-    let (data, script) =
-        (tempfile::tempdir().unwrap(), Scripted::with(|s| s.errors = vec![Error::Failed("No.".into())]));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.errors = vec![Error::Failed("No.".into())]);
     let start = async || {
         let settings =
             EngineSettings { data: data.path().to_owned(), webhooks: vec!["chat".to_owned()], ..Default::default() };
@@ -102,9 +107,11 @@ async fn a_failure_raises_an_alert_that_outlives_the_process() {
 
 #[tokio::test]
 async fn planning_does_not_begin_on_a_cluster_of_others() {
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|_| {}));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|_| {});
     let engine = open(data.path(), &script).await.unwrap();
-    let (job, planned) = (run(&engine, "a").await.unwrap().id, script.script().plans);
+    let job = run(&engine, "a").await.unwrap().id;
+    let planned = script.script().plans;
     for intent in [json!({"cluster": "east"}), json!({"cluster": " East"}), json!({"job": job})] {
         assert!(engine.make_plan(&person("other", "operator:west"), "scripted", intent).await.is_err());
     }
@@ -114,8 +121,10 @@ async fn planning_does_not_begin_on_a_cluster_of_others() {
 #[tokio::test]
 async fn only_an_approved_job_can_be_tried_again_on_a_protected_cluster() {
     let failure = || Error::Failed("No.".into());
-    let (data, script) = (tempfile::tempdir().unwrap(), Scripted::with(|s| s.errors = vec![failure(), failure()]));
-    let (engine, first) = (with_east(data.path(), &script, Mode::Normal).await, person("first", "admin"));
+    let data = tempfile::tempdir().unwrap();
+    let script = Scripted::with(|s| s.errors = vec![failure(), failure()]);
+    let engine = with_east(data.path(), &script, Mode::Normal).await;
+    let first = person("first", "admin");
     let earlier = ended(&engine, &run(&engine, "a").await.unwrap().id).await;
     engine.set_mode(&first, "east", Mode::Protected).await.unwrap();
     assert!(engine.resume(&first, &earlier.id).await.unwrap_err().to_string().contains("nobody has approved"));

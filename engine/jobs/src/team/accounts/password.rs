@@ -72,7 +72,8 @@ impl Accounts {
 
     /// Ends every session of the caller, and returns a new one.
     pub async fn change_password(&self, caller: &Caller, old: &str, new: &str) -> Result<String> {
-        let (account, hash) = (self.local(&caller.name).await?, hash(new).await?);
+        let account = self.local(&caller.name).await?;
+        let hash = hash(new).await?;
         self.attempts.count(&account.name, None)?;
         if !matches(old, self.store.password(&account.name).await?).await? {
             return Err(Error::Invalid("Your present password is not that. Type it again.".to_owned()));

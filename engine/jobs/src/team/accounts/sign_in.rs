@@ -87,7 +87,8 @@ impl Accounts {
         let Some(role) = role else {
             if let Some(account) = known {
                 self.store.remove_external_account(subject).await?;
-                let (text, caller) = ("Removed, as none of its groups has a role", account.caller(Channel::Browser));
+                let text = "Removed, as none of its groups has a role";
+                let caller = account.caller(Channel::Browser);
                 self.record(&caller, Action::Account, &caller.name, text).await?;
             }
             return Err(Error::Forbidden("None of your groups has a role in Decant. Ask an admin for one.".to_owned()));

@@ -38,7 +38,8 @@ async fn a_token_follows_its_account_until_it_expires_or_is_revoked_and_is_not_s
     assert!(accounts.make_token(&admin, "user", "theirs", None).await.is_err());
     let make = async |life| accounts.make_token(&user, "user", "script", Some(life)).await.unwrap();
     let role = async |token: &str| accounts.of_api_token(token, Channel::Api).await.unwrap().map(|caller| caller.role);
-    let ((record, revoked), (_, kept)) = (make("never").await, make("1d").await);
+    let (record, revoked) = make("never").await;
+    let (_, kept) = make("1d").await;
     let expired = accounts.issue(TokenKind::Api, Some("user"), "old", Some(chrono::TimeDelta::zero())).await.unwrap().1;
     accounts.set_role(&admin, "USER", &Role::Operator).await.unwrap();
     accounts.revoke_token(&user, &record.id).await.unwrap();

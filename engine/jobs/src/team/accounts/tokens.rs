@@ -45,8 +45,10 @@ impl Accounts {
         label: &str,
         life: Option<TimeDelta>,
     ) -> Result<(ApiToken, String)> {
-        let (created_at, prefix) = (now(), if kind == TokenKind::Api { API_PREFIX } else { "" });
-        let (account, label) = (account.unwrap_or_default().to_owned(), label.to_owned());
+        let created_at = now();
+        let prefix = if kind == TokenKind::Api { API_PREFIX } else { "" };
+        let account = account.unwrap_or_default().to_owned();
+        let label = label.to_owned();
         let record =
             ApiToken { id: new_id(), account, label, created_at, expires_at: life.map(|life| created_at + life) };
         let token = format!("{prefix}{}", new_token());
@@ -82,8 +84,9 @@ impl Accounts {
         if !self.any().await? {
             return Err(Error::Blocked("There are no accounts, so no token is needed.".to_owned()));
         }
-        let (account, label, life) =
-            (self.get(name).await?, tidy(label), parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?);
+        let account = self.get(name).await?;
+        let label = tidy(label);
+        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?;
         if !(1..=MAX_LABEL_LENGTH).contains(&label.chars().count()) {
             return Err(Error::Invalid(format!("Say what the token is for, in up to {MAX_LABEL_LENGTH} characters.")));
         }

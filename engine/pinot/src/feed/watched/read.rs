@@ -120,7 +120,8 @@ impl Reader {
             async move { decoded(reader.znodes(batch.iter().map(Place::path).collect()).await?, batch).await }
         };
         let reads: Vec<_> = batches(places.into_iter(), PLACES_PER_READ).map(read).collect();
-        let (mut reads, mut all) = (stream::iter(reads).buffer_unordered(READS_AT_ONCE), Reading::default());
+        let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+        let mut all = Reading::default();
         while let Some(reading) = reads.try_next().await? {
             all.append(reading);
         }
@@ -133,7 +134,8 @@ impl Reader {
         names.sort_unstable();
         let mut records = Records::with_capacity(names.len());
         let read = |batch: Vec<String>| {
-            let (reader, paths) = (self.clone(), batch.iter().map(|name| format!("{folder}/{name}")).collect());
+            let reader = self.clone();
+            let paths = batch.iter().map(|name| format!("{folder}/{name}")).collect();
             async move {
                 let znodes = reader.znodes(paths).await?;
                 let decode = |(name, znode): (String, Znode)| {

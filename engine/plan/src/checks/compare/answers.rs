@@ -75,10 +75,12 @@ fn fields(definition: &Definition) -> BTreeMap<&str, &Value> {
 
 impl Question {
     pub fn of(left: &Definition, right: &Definition, by: Bucket) -> Self {
-        let (ours, theirs) = (fields(left), fields(right));
+        let ours = fields(left);
+        let theirs = fields(right);
         let many_valued = |field: &Value| field["singleValueField"] == false;
         let shared = |name: &str| {
-            let (field, other) = (*ours.get(name)?, *theirs.get(name)?);
+            let field = *ours.get(name)?;
+            let other = *theirs.get(name)?;
             (field["dataType"] == other["dataType"]
                 && field["format"] == other["format"]
                 && many_valued(field) == many_valued(other))
@@ -94,7 +96,8 @@ impl Question {
             };
             Some(Measure { column: name.to_owned(), sums, many_valued: many_valued(field), whole })
         };
-        let (mut measures, mut skipped) = (Vec::new(), Vec::new());
+        let mut measures = Vec::new();
+        let mut skipped = Vec::new();
         for name in BTreeSet::from_iter(ours.keys().chain(theirs.keys()).copied()) {
             match measure(name).filter(|_| measures.len() < MAX_COLUMNS) {
                 Some(measure) => measures.push(measure),

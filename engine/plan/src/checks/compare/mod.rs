@@ -116,7 +116,8 @@ pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Compari
 
 fn judge(answers: &Answers) -> (Verdict, String) {
     let Answers { buckets, differing, arriving, .. } = *answers;
-    let (noun, rows) = (answers.bucket_noun(), count(answers.rows[0], "row"));
+    let noun = answers.bucket_noun();
+    let rows = count(answers.rows[0], "row");
     match (differing, arriving) {
         (0, 0) => (Verdict::Same, format!("Both give the same answers over {rows}.")),
         (0, _) if arriving == buckets => {

@@ -31,8 +31,8 @@ fn report(view: &str, servers: &str, witness: &Witness) -> StopReport {
 
 #[test]
 fn only_replicas_that_really_serve_make_a_stop_safe() {
-    let (calm, crashed) =
-        (Witness::default(), Witness { absent: [("b".into(), "does not answer")].into(), doubts: Vec::new() });
+    let calm = Witness::default();
+    let crashed = Witness { absent: [("b".into(), "does not answer")].into(), doubts: Vec::new() };
     let doubtful = Witness { doubts: vec!["No broker answers.".into()], ..Witness::default() };
     let broken = IDEAL.replace("s1:a,b", "s1:a,b=ERROR");
     for (view, servers, witness, expected) in [
@@ -75,7 +75,8 @@ fn a_slow_server_still_has_the_last_replica_and_strict_routing_loses_whole_group
 
 #[test]
 fn a_reviewed_risk_does_not_cover_a_greater_one() {
-    let (one, two) = (IDEAL.replace(",c=CONSUMING", ""), IDEAL.replace(",c=CONSUMING", "").replace("s2:a,b,c", "s2:a"));
+    let one = IDEAL.replace(",c=CONSUMING", "");
+    let two = IDEAL.replace(",c=CONSUMING", "").replace("s2:a,b,c", "s2:a");
     let judged = |view: &str| report(view, "a", &Witness::default());
     assert_eq!((judged(&one).worse_than(&judged(&one)).len(), judged(&two).worse_than(&judged(&one)).len()), (0, 1));
     let only_copy = IDEAL.replace("s1:a,b", "s1:a");

@@ -54,7 +54,8 @@ fn a_swap_needs_room_for_both_unless_disk_is_spared() {
 
 #[test]
 fn what_would_hang_or_lose_data_is_a_blocker() {
-    let (plain, downtime) = (Options::default, || Options::default().with(DOWNTIME, true));
+    let plain = Options::default;
+    let downtime = || Options::default().with(DOWNTIME, true);
     let mut disabled = cluster("1:a,b");
     disabled.instance("c", |server| server.enabled = false);
     assert_eq!(codes(&mut disabled, "1:a,c", plain()), ["rebalance.receiver_down"]);
@@ -95,7 +96,8 @@ fn a_broken_replica_is_no_copy_of_a_segment() {
 
 #[test]
 fn a_dedup_partition_may_be_split_by_tiers_alone() {
-    let (mut cluster, target) = (cluster("t__0__0__x:a,b t__0__1__x:a,b"), "t__0__0__x:a,c t__0__1__x:a,b");
+    let mut cluster = cluster("t__0__0__x:a,b t__0__1__x:a,b");
+    let target = "t__0__0__x:a,c t__0__1__x:a,b";
     let mut config = json!({"dedupConfig": {"dedupEnabled": true}});
     for expected in [&["rebalance.split_partition"][..], &[]] {
         cluster.apply(Update::Config(TABLE.into(), Some(Ok(TableConfig(config.clone())))));
@@ -131,7 +133,8 @@ fn a_replica_in_error_is_not_progress() {
     let before = cluster("1:a,b 2:a,b 3:a,b 4:a,b").picture();
     let segments = before.tables[0].segments.as_ref().unwrap();
     let moves = Moves::between(segments, &layout("1:a,c 2:a,c 3:a,c 4:a,c"), Sizes::of(segments, Some(50)));
-    let (ideal, view) = ("1:a,c 2:a,c 3:a,b", "1:a,b,c 2:a,c=ERROR 3:a,b");
+    let ideal = "1:a,c 2:a,c 3:a,b";
+    let view = "1:a,b,c 2:a,c=ERROR 3:a,b";
     let progress = MoveProgress::of(&moves, Cluster::with(ideal, view).picture().tables[0].segments.as_ref().unwrap());
     let total = progress.total();
     assert_eq!(

@@ -72,7 +72,9 @@ fn edited(definition: &Definition, edits: &[(&str, Value)]) -> Definition {
 }
 
 fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshSnapshot {
-    let (wanted, kind, mut cluster) = (edited(&live, edits), *live.configs.keys().next().unwrap(), cluster());
+    let wanted = edited(&live, edits);
+    let kind = *live.configs.keys().next().unwrap();
+    let mut cluster = cluster();
     let converted = structure::columns(&wanted.schema)
         .filter_map(|new| Conversion::new(&kind.suffixed("t"), column(&live.schema, new.name)?.data_type, new));
     let conversions =
@@ -160,7 +162,8 @@ fn an_index_that_is_only_spelled_another_way_needs_nothing() {
 
 #[test]
 fn destructive_type_changes_are_blocked() {
-    let (offline, realtime) = (|| live(TableType::Offline), || live(TableType::Realtime));
+    let offline = || live(TableType::Offline);
+    let realtime = || live(TableType::Realtime);
     let careless = edited(&offline(), &[("config ingestionConfig.continueOnError", json!(true))]);
     let upsert =
         || edited(&realtime(), &[("config upsertConfig", json!({"mode": "FULL", "comparisonColumns": ["amount"]}))]);

@@ -170,7 +170,8 @@ fn each_replica_is_judged_and_only_reloadable_ones_make_a_wave() {
     ["a", "b"].into_iter().for_each(|server| directories.push("s4", server, Directory::Tier("gone".into())));
     let apart =
         ServerFacts { disk: None, directories: Some(Directories { by_tier: true, tiers: vec!["cold".into()] }) };
-    let (picture, servers) = (cluster.picture(), [("b".to_owned(), apart)].into());
+    let picture = cluster.picture();
+    let servers = [("b".to_owned(), apart)].into();
     let auditor =
         Auditor { picture: &picture, table: &picture.tables[0], servers: &servers, directories: Some(&directories) };
     let counts = Vec::from_iter(auditor.audit(at(0)).unwrap().replicas);

@@ -86,7 +86,8 @@ impl Picture {
 }
 
 fn running(job: &PinotJob) -> Option<Concern> {
-    let (table, record) = (job.table.clone().filter(|_| job.is_running())?, job.rebalance.as_ref()?);
+    let table = job.table.clone().filter(|_| job.is_running())?;
+    let record = job.rebalance.as_ref()?;
     let detail = format!("Its job there is {}.", record.original_id);
     let title = format!("Pinot is rebalancing {table}");
     Some(Concern::new("job.pinot", Severity::Activity, title, detail, Lead::Table { table }))

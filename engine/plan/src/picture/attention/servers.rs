@@ -47,7 +47,8 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
 }
 
 pub(super) fn of(picture: &Picture, server: &Instance) -> Option<Concern> {
-    let (state, id) = (server.state(), &server.id);
+    let state = server.state();
+    let id = &server.id;
     let held = match picture.load_of(id).replicas {
         0 => "It holds no replica, but Pinot assigns new ones to any server with a table's tag.".to_owned(),
         replicas => format!(
@@ -76,7 +77,8 @@ fn uneven(picture: &Picture) -> impl Iterator<Item = Concern> {
     peers.into_iter().filter_map(|(tags, servers)| {
         let spread = |measure: fn(&Load) -> u64, notable: u64, format: fn(u64) -> String| {
             let measured = || servers.iter().map(|(id, load)| (measure(load), *id));
-            let ((most, fullest), (least, emptiest)) = (measured().max()?, measured().min()?);
+            let (most, fullest) = measured().max()?;
+            let (least, emptiest) = measured().min()?;
             (most > 2 * least && most - least >= notable)
                 .then(|| format!("{fullest} holds {}, and {emptiest} holds {}.", format(most), format(least)))
         };

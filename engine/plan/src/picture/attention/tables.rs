@@ -73,8 +73,10 @@ fn one(picture: &Picture, table: &Table, health: Health) -> Concern {
 }
 
 fn describe(picture: &Picture, table: &Table, segments: &Segments, health: Health) -> (String, String) {
-    let (name, affected) = (&table.name, segments.count(health));
-    let (some, are) = (count(affected, "segment"), agree(affected, "is", "are"));
+    let name = &table.name;
+    let affected = segments.count(health);
+    let some = count(affected, "segment");
+    let are = agree(affected, "is", "are");
     match health {
         Health::Unavailable => (
             format!("{some} of {name} {} no serving replica", agree(affected, "has", "have")),
@@ -96,7 +98,8 @@ fn describe(picture: &Picture, table: &Table, segments: &Segments, health: Healt
         Health::Stuck => {
             let stuck: Vec<_> = table.consumers.iter().flat_map(|consumers| consumers.stuck()).collect();
             let each = stuck.iter().map(|consumer| {
-                let (position, lag) = (&consumer.position, number(consumer.lag().unwrap_or(0)));
+                let position = &consumer.position;
+                let lag = number(consumer.lag().unwrap_or(0));
                 format!("partition {} on {} is {lag} behind", position.partition, position.server)
             });
             let detail = format!("The offset has not moved for over a minute: {}.", words::list(each));
@@ -140,7 +143,8 @@ fn unreadable_records(table: &Table) -> Option<Concern> {
 }
 
 fn outdated(table: &Table) -> Option<Concern> {
-    let (stale, name) = (table.staleness().filter(|staleness| staleness.stale_segments > 0)?, &table.name);
+    let stale = table.staleness().filter(|staleness| staleness.stale_segments > 0)?;
+    let name = &table.name;
     let are = agree(stale.stale_segments, "is", "are");
     Some(Concern::new(
         "table.stale",
