@@ -1,6 +1,8 @@
 //! The `decant` binary: the console, and the commands that talk to it.
 
 mod cli;
+#[cfg(test)]
+mod imports;
 mod outbound;
 mod serve;
 mod settings;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use aws_lc_rs::hmac;
 use backon::{ExponentialBuilder, Retryable};
 use decant_app::{Console, paths};
-use decant_jobs::{ALERT_LIFE, Alert, AlertKind, now};
+use decant_jobs::{ALERT_LIFETIME, Alert, AlertKind, now};
 use decant_plan::{address::tidy, words};
 use reqwest::{StatusCode, Url, header};
 use serde_json::{Value, json};
@@ -80,7 +80,7 @@ impl Sender {
         let (number, alert) = console.engine.next_alert(&self.name).await?;
         let link = console.url(&alert.job.as_deref().map_or_else(|| paths::plan(&alert.plan), paths::job));
         let body = if self.for_slack { slack_message(&alert, &link) } else { document(&alert, &link) }.to_string();
-        let is_fresh = || now() - alert.at < ALERT_LIFE;
+        let is_fresh = || now() - alert.at < ALERT_LIFETIME;
         if is_fresh() && (self.events.is_empty() || self.events.contains(&alert.event)) {
             let attempt = || async {
                 let outcome = self.send(&body).await;

@@ -10,7 +10,7 @@ use crate::{
     web::{PageResult, Visit, act, answer, fragment, paths},
 };
 
-const LIVES: [(&str, &str); 5] = [
+const EXPIRIES: [(&str, &str); 5] = [
     ("1h", "Expires in an hour"),
     ("1d", "Expires in a day"),
     ("7d", "Expires in a week"),
@@ -28,7 +28,7 @@ pub async fn show(visit: Visit) -> PageResult {
 /// `noun` is what `id` belongs to.
 pub fn button(id: &str, noun: &'static str, shares: Vec<Share>) -> impl IntoView + use<> {
     let id = id.to_owned();
-    let lives = LIVES.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec();
+    let expiries = EXPIRIES.map(|(value, label)| (value.to_owned(), label.to_owned())).to_vec();
     let given = shares.into_iter().map(|Share { id, created_at, expires_at, .. }| {
         let end = expires_at.map_or("never expires".into_any(), |at| view! { "expires " <Moment at=at /> }.into_any());
         let key = format!("link-{id}");
@@ -46,7 +46,7 @@ pub fn button(id: &str, noun: &'static str, shares: Vec<Share>) -> impl IntoView
             <p class="dim">{format!("Whoever has the link sees this {noun} as it changes, with secrets masked, and nothing else.")}</p>
             <ServerForm action=MakeLink::PATH.to_owned()>
                 <Hidden name="id" value=id />
-                <div class="filters"><Select name="expires" label="Expiry" options=lives selected="7d" /> <button class="primary">"Make a link"</button></div>
+                <div class="filters"><Select name="expires" label="Expiry" options=expiries selected="7d" /> <button class="primary">"Make a link"</button></div>
             </ServerForm>
             <ul class="links-given">{given.collect_view()}</ul>
         </dialog>

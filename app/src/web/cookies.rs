@@ -32,7 +32,7 @@ impl Console {
     }
 
     pub fn session_cookie(&self, token: &str) -> String {
-        self.cookie(SESSION, token, decant_jobs::SESSION_LIFE.num_seconds())
+        self.cookie(SESSION, token, decant_jobs::SESSION_LIFETIME.num_seconds())
     }
 
     pub fn problem_cookie(&self, text: &str) -> String {

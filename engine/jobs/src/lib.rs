@@ -32,12 +32,12 @@ pub use error::{Error, Result};
 pub use job::{Event, Job, JobFilter, JobState, Progress, Sample, StepRecord, StepState};
 pub use kit::replicas::{BYTES_LEFT, FEWEST_SERVING};
 pub use plans::{Consent, Plan, new_id};
-pub use retention::{ALERT_LIFE, Retention};
+pub use retention::{ALERT_LIFETIME, Retention};
 pub use routine::Routine;
 pub use runner::Named;
 pub use status::Observed;
 pub use team::{
-    accounts::{Account, Accounts, ApiToken, SESSION_LIFE, SHORTEST_PASSWORD},
+    accounts::{Account, Accounts, ApiToken, SESSION_LIFETIME, SHORTEST_PASSWORD},
     approvals::{Approval, Signature},
     audit::{Action, AuditEntry, AuditFilter, MOST_AUDIT_ENTRIES},
     caller::{Caller, Channel},

@@ -9,7 +9,7 @@ use crate::{Engine, Result, now, store::Store};
 
 const LOOK_EVERY: Duration = Duration::from_secs(3600);
 /// An alert that could not be delivered in this time is no longer news.
-pub const ALERT_LIFE: TimeDelta = TimeDelta::hours(24);
+pub const ALERT_LIFETIME: TimeDelta = TimeDelta::hours(24);
 
 /// What is absent is kept for ever.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,7 +26,7 @@ impl Retention {
         if let Some(age) = self.audit {
             store.forget_audit(now - age).await?;
         }
-        store.forget_alerts(now - ALERT_LIFE).await
+        store.forget_alerts(now - ALERT_LIFETIME).await
     }
 
     /// It ends with the engine.

@@ -9,10 +9,10 @@ use crate::{
     web::{act, fragment},
 };
 
-const LIVES: [(&str, &str); 5] =
+const EXPIRIES: [(&str, &str); 5] =
     [("1d", "In a day"), ("7d", "In a week"), ("30d", "In 30 days"), ("365d", "In a year"), ("never", "Never")];
 /// How many of those an account of the identity provider may choose.
-const EXTERNAL_LIVES: usize = 3;
+const EXTERNAL_EXPIRIES: usize = 3;
 
 pub fn table(tokens: Vec<ApiToken>) -> Option<impl IntoView> {
     let row = |ApiToken { id, account, label, created_at, expires_at }| {
@@ -35,15 +35,15 @@ pub fn table(tokens: Vec<ApiToken>) -> Option<impl IntoView> {
 }
 
 pub fn panel(tokens: Vec<ApiToken>, external: bool) -> impl IntoView {
-    let lives = LIVES.iter().take(if external { EXTERNAL_LIVES } else { LIVES.len() });
-    let lives = Vec::from_iter(lives.map(|(value, label)| ((*value).to_owned(), (*label).to_owned())));
+    let expiries = EXPIRIES.iter().take(if external { EXTERNAL_EXPIRIES } else { EXPIRIES.len() });
+    let expiries = Vec::from_iter(expiries.map(|(value, label)| ((*value).to_owned(), (*label).to_owned())));
     view! {
         <Panel title="API tokens" aside="Each acts as you, with your role".into_any()>
             <div id="tokens">{table(tokens)}</div>
             <ServerForm action=MakeToken::PATH.to_owned()>
                 <div class="fields inline">
                     <Field label="What it is for"><input name="label" required maxlength="80" placeholder="Nightly top-up" autocomplete="off" /></Field>
-                    <Field label="Expires"><Select name="expires" options=lives selected="30d" /></Field>
+                    <Field label="Expires"><Select name="expires" options=expiries selected="30d" /></Field>
                     <button class="primary">"Make a token"</button>
                 </div>
             </ServerForm>

@@ -19,6 +19,20 @@ pub(crate) enum Origin {
     Replica,
 }
 
+/// An archive on the console's disk, which has been read to its end. The file goes when this is dropped.
+pub(crate) struct LocalArchive {
+    pub file: TempPath,
+    pub shape: Shape,
+}
+
+impl LocalArchive {
+    /// For an archive that does not come from Pinot. `None` if it is damaged.
+    pub async fn of(engine: &Engine, segment: &str, archive: Archive) -> Result<Option<Self>> {
+        let file = save(&engine.spool, segment, archive).await?;
+        Ok(inspect(segment, file).await.ok())
+    }
+}
+
 /// The archives of one half of a table.
 pub(crate) struct Archives<'a> {
     pinot: &'a Pinot,
@@ -51,22 +65,22 @@ impl<'a> Archives<'a> {
 
     /// The archive in a file, which is deleted when the result is dropped.
     pub async fn download(&self, segment: &str) -> Result<TempPath> {
-        self.save(segment, self.open(segment).await?).await
+        save(self.spool, segment, self.open(segment).await?).await
     }
 
-    /// The first archive that is whole and, if one is given, has this CRC. Returns what it holds too.
-    pub async fn download_checked(&self, segment: &str, crc: Option<i64>) -> Result<(TempPath, Shape)> {
+    /// The first archive that is whole and, if one is given, has this CRC. If there is none, that is `Error::Failed`.
+    pub async fn download_checked(&self, segment: &str, crc: Option<i64>) -> Result<LocalArchive> {
         let mut first_fault = None;
         for origin in self.origins {
             let Some(archive) = self.open_at(*origin, segment).await? else { continue };
-            let file = self.save(segment, archive).await?;
-            let inspected = blocking(move || archive::inspect(&file).map(|shape| (file, shape))).await;
-            let fault = match inspected {
-                Ok((file, shape)) if crc.is_none() || shape.crc == crc => return Ok((file, shape)),
-                Ok(_) => "has another checksum than its record. Reload or push it, then try again".to_owned(),
-                Err(error) => format!("is damaged or encrypted: {error}"),
+            let fault = match inspect(segment, save(self.spool, segment, archive).await?).await {
+                Ok(archive) if crc.is_none() || archive.shape.crc == crc => return Ok(archive),
+                Ok(_) => Error::Failed(format!(
+                    "The archive of {segment} has another checksum than its record. Reload or push it, then try again."
+                )),
+                Err(damage) => damage,
             };
-            first_fault.get_or_insert(Error::Failed(format!("The archive of {segment} {fault}.")));
+            first_fault.get_or_insert(fault);
         }
         Err(first_fault.unwrap_or_else(|| self.missing(segment)))
     }
@@ -74,7 +88,7 @@ impl<'a> Archives<'a> {
     /// The downloaded archive with another name and offsets. The part to edit can be anywhere in it.
     pub async fn with_identity(&self, original: TempPath, identity: &Identity) -> Result<TempPath> {
         let unusable = |error| {
-            self.full_disk(&error).unwrap_or_else(|| {
+            full_disk(self.spool, &error).unwrap_or_else(|| {
                 Error::Failed(format!("The archive for {} cannot be edited: {error}.", identity.name))
             })
         };
@@ -98,17 +112,6 @@ impl<'a> Archives<'a> {
         })
     }
 
-    async fn save(&self, segment: &str, archive: Archive) -> Result<TempPath> {
-        let unsaved = |error| {
-            self.full_disk(&error)
-                .unwrap_or_else(|| Error::Interrupted(format!("{segment} could not be saved: {error}.")))
-        };
-        let file = NamedTempFile::new_in(self.spool).map_err(unsaved)?.into_temp_path();
-        let pulse = Pulse::default();
-        pulse.watch(segment, async { pulse.on(archive).save(&file).await.map_err(unsaved) }).await?;
-        Ok(file)
-    }
-
     fn missing(&self, segment: &str) -> Error {
         Error::Failed(if self.origins.contains(&Origin::Replica) {
             format!(
@@ -118,20 +121,36 @@ impl<'a> Archives<'a> {
             format!("The controller's deep store does not have {segment}.")
         })
     }
-
-    fn full_disk(&self, error: &io::Error) -> Option<Error> {
-        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded).then(|| {
-            Error::Failed(format!(
-                "The disk under {} is full. Each segment in transfer needs twice the size of its archive there. Make room, then try again.",
-                self.spool.display()
-            ))
-        })
-    }
 }
 
 pub(crate) fn online_servers(view: &Placement, segment: &str) -> Vec<String> {
     let replicas = view.get(segment).into_iter().flatten();
     replicas.filter(|(_, state)| *state == "ONLINE").map(|(server, _)| server.clone()).collect()
+}
+
+async fn save(spool: &Path, segment: &str, archive: Archive) -> Result<TempPath> {
+    let unsaved = |error| {
+        full_disk(spool, &error)
+            .unwrap_or_else(|| Error::Interrupted(format!("{segment} could not be saved: {error}.")))
+    };
+    let file = NamedTempFile::new_in(spool).map_err(unsaved)?.into_temp_path();
+    let pulse = Pulse::default();
+    pulse.watch(segment, async { pulse.on(archive).save(&file).await.map_err(unsaved) }).await?;
+    Ok(file)
+}
+
+async fn inspect(segment: &str, file: TempPath) -> Result<LocalArchive> {
+    let inspected = blocking(move || archive::inspect(&file).map(|shape| LocalArchive { file, shape })).await;
+    inspected.map_err(|error| Error::Failed(format!("The archive of {segment} is damaged or encrypted: {error}.")))
+}
+
+fn full_disk(spool: &Path, error: &io::Error) -> Option<Error> {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded).then(|| {
+            Error::Failed(format!(
+                "The disk under {} is full. Each segment in transfer needs twice the size of its archive there. Make room, then try again.",
+                spool.display()
+            ))
+        })
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {

@@ -10,7 +10,7 @@ use crate::{
     vault::{digest_of, new_token},
 };
 
-const DEFAULT_LIFE: &str = "7d";
+const DEFAULT_LIFETIME: &str = "7d";
 
 /// It does not hold the link itself, which is shown once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +42,7 @@ impl Engine {
 
     /// Returns the link's token too.
     pub async fn share(&self, caller: &Caller, id: &str, expires: Option<&str>) -> Result<(Share, String)> {
-        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?;
+        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFETIME))?;
         let (plan, job_id) = self.shareable(id).await?;
         caller.require_operator(&plan.review.clusters)?;
         let created_at = now();

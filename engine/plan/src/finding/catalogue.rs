@@ -241,6 +241,7 @@ catalogue! {
             "The table's own refresh task would overwrite archives unchecked";
         Note RefreshNewSegmentsOnly = "refresh.new_segments_only", RefreshNothing = "refresh.nothing":
             "A change will not reach old segments, or there is nothing to do";
+        Stalls RefreshSlowCommit = "refresh.slow_commit": "Consuming segments have not committed 30 s after the request";
         Halts RefreshReloadFailed = "refresh.reload_failed",
               RefreshUntouched = "refresh.untouched",
               RefreshRowsChanged = "refresh.rows_changed":

@@ -1,5 +1,6 @@
 //! `decant safe-to-stop` and `decant replace`.
 
+use decant_app::paths;
 use decant_jobs::operations::replace as operation;
 use decant_plan::{
     checks::instances::stop::StopReport,
@@ -8,7 +9,7 @@ use decant_plan::{
 };
 
 use crate::cli::{
-    Client, Exit, Failure,
+    Client, Exit, Failure, amounts,
     apply::{Apply, InWords},
     output::{self, section},
 };
@@ -57,7 +58,7 @@ pub struct Replace {
     #[arg(long, value_name = "NAME")]
     cluster: String,
     /// From the deep store to the new host, for the estimate [default: 100MB]
-    #[arg(long, value_name = "SIZE", value_parser = super::amounts::bandwidth)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::bandwidth)]
     bandwidth: Option<u64>,
     #[command(flatten)]
     apply: Apply,

@@ -124,7 +124,7 @@ impl<'a> Mover<'a> {
         upload: Upload<'_>,
     ) -> Result<()> {
         let mut file = match upload.replaces {
-            Some(_) => self.archives.download_checked(&segment.name, segment.crc).await?.0,
+            Some(_) => self.archives.download_checked(&segment.name, segment.crc).await?.file,
             None => self.archives.download(&segment.name).await?,
         };
         if let Some(identity) = identity {

@@ -1,6 +1,6 @@
 //! Keeps a checked copy of each archive that is about to be overwritten.
 
-use decant_pinot::{Archive, ArchiveStore, Pinot, archive};
+use decant_pinot::{Archive, ArchiveStore, Pinot};
 use decant_plan::{
     Time,
     model::{Shape, split_table_name},
@@ -11,10 +11,16 @@ use decant_plan::{
     words::count,
 };
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use tempfile::{NamedTempFile, TempPath};
 
 use super::{RefreshRun, observe};
-use crate::{Engine, Error, Result, kit::tables::TableState, pulse::Pulse, runner::Note};
+use crate::{
+    Engine, Error, Result,
+    kit::{
+        archives::{Archives, LocalArchive, Origin},
+        tables::TableState,
+    },
+    runner::Note,
+};
 
 const AT_ONCE: usize = 4;
 
@@ -27,36 +33,21 @@ pub(super) async fn pins(engine: &Engine, job: &str, table: &str) -> Result<Pins
     Ok(engine.journal(job).read(&pins_note(table)).await?.unwrap_or_default())
 }
 
-/// An archive on the console's disk, which has been read to its end.
-pub(super) struct LocalArchive {
-    pub file: TempPath,
-    pub shape: Shape,
-}
-
-impl LocalArchive {
-    async fn save(engine: &Engine, segment: &str, archive: Archive) -> Result<Self> {
-        let file = NamedTempFile::new_in(&engine.spool)?.into_temp_path();
-        let pulse = Pulse::default();
-        let not_saved = |error| Error::Interrupted(format!("{segment} could not be saved: {error}."));
-        pulse.watch(segment, async { pulse.on(archive).save(&file).await.map_err(not_saved) }).await?;
-        let inspected = tokio::task::spawn_blocking(move || archive::inspect(&file).map(|shape| Self { file, shape }));
-        let inspected = inspected.await.map_err(std::io::Error::other).flatten();
-        inspected.map_err(|error| Error::Failed(format!("The archive of {segment} is damaged or encrypted: {error}.")))
-    }
-}
-
 /// A segment's archive from the deep store. One that is missing or damaged is `Error::Failed`.
 pub(super) async fn download(engine: &Engine, pinot: &Pinot, table: &str, segment: &str) -> Result<LocalArchive> {
-    match pinot.stored_archive(split_table_name(table).0, segment).await? {
-        Some(archive) => LocalArchive::save(engine, segment, archive).await,
-        None => Err(Error::Failed(format!("The controller's deep store does not have {segment}."))),
-    }
+    let (name, Some(kind)) = split_table_name(table) else {
+        return Err(Error::Invalid(format!("{table} is not the name of an offline or a realtime table.")));
+    };
+    let mut archives = Archives::of(engine, pinot, name, kind);
+    // A replica's files are not what a rebuild reads and overwrites.
+    archives.origins = &[Origin::DeepStore];
+    archives.download_checked(segment, None).await
 }
 
 /// The backups of one table, as `CLUSTER/TABLE/SEGMENT.CRC.tar.gz`.
 /// With the checksum in its name, a file never replaces another archive of the same segment.
 pub(super) struct Backup {
-    archive_store: ArchiveStore,
+    store: ArchiveStore,
     cluster: String,
     table: String,
 }
@@ -66,35 +57,27 @@ impl Backup {
     pub fn open(refresh: &RefreshDetail, table: &str) -> Result<Option<Self>> {
         let Some(location) = &refresh.backup_to else { return Ok(None) };
         Ok(Some(Self {
-            archive_store: ArchiveStore::open(location, &[])?,
+            store: ArchiveStore::open(location, &[])?,
             cluster: refresh.cluster.clone(),
             table: table.to_owned(),
         }))
     }
 
     pub async fn has(&self, segment: &str, crc: Option<i64>) -> Result<bool> {
-        Ok(self.archive_store.has(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?)
+        Ok(self.store.has(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?)
     }
 
     /// `None` unless the file is there, opens, and has this checksum.
     pub async fn read(&self, engine: &Engine, segment: &str, crc: Option<i64>) -> Result<Option<LocalArchive>> {
-        let Some(archive) = self.archive_store.get(&[&self.cluster, &self.table, &file_name(segment, crc)]).await?
-        else {
+        let Some(archive) = self.store.get(&[&self.cluster, &self.table, &file_name(segment, crc)]).await? else {
             return Ok(None);
         };
-        match LocalArchive::save(engine, segment, archive).await {
-            Ok(archive) if archive.shape.crc == crc => Ok(Some(archive)),
-            Ok(_) | Err(Error::Failed(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+        Ok(LocalArchive::of(engine, segment, archive).await?.filter(|archive| archive.shape.crc == crc))
     }
 
     pub async fn write(&self, segment: &str, archive: &LocalArchive) -> Result<()> {
         let name = file_name(segment, archive.shape.crc);
-        Ok(self
-            .archive_store
-            .put(&[&self.cluster, &self.table, &name], Archive::from_file(&archive.file).await?)
-            .await?)
+        Ok(self.store.put(&[&self.cluster, &self.table, &name], Archive::from_file(&archive.file).await?).await?)
     }
 }
 

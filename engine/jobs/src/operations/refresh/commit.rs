@@ -1,19 +1,22 @@
 //! Has consumers start new segments, with the config and the schema that have been saved.
 
-use std::time::Duration;
-
 use decant_plan::{
-    model::{LlcName, ReplicaState},
+    finding::{Code, Finding},
+    model::ReplicaState,
     picture::Segments,
     words::{self, count},
 };
 
 use super::RefreshRun;
-use crate::{Result, kit::tables::TableState, runner::Note, watcher::Fresh};
+use crate::{
+    Result,
+    kit::{consumers, tables::TableState},
+    runner::Note,
+    watcher::Fresh,
+};
 
 /// The segments that were consuming when the step began.
 const CONSUMING: Note<Vec<String>> = Note::named("consuming");
-const COMMIT_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
     let RefreshRun { job, watcher, detail } = run;
@@ -27,6 +30,8 @@ pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
         }
     };
     job.journal.write(&CONSUMING, &old).await?;
+    consumers::commit(job, &watcher.pinot(), &detail.table, &old, |left| slow_commit(&work.table, left)).await?;
+
     let mut waiting = job.waiting();
     loop {
         let segments = look().await?.segments;
@@ -34,25 +39,23 @@ pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
         if left.is_empty() {
             return job.event(format!("Committed {}", count(old.len(), "consuming segment"))).await;
         }
-        // A partition whose old segment has been committed would have its new one cut short.
-        let open = left.iter().filter(|name| is_open(&segments, name));
-        let partitions: Vec<_> = open.filter_map(|name| Some(LlcName::parse(name)?.partition)).collect();
-        if waiting.time_to_ask(COMMIT_AGAIN_AFTER) && !partitions.is_empty() {
-            watcher.pinot().force_commit(&detail.table, &partitions).await?;
-        }
-        waiting.remaining(left.len() as u64).because(format!("Waiting for {} to commit.", words::list(left))).await?;
+        let reason = format!("Waiting for every replica to load {}.", words::list(&left));
+        waiting.remaining(left.len() as u64).because(reason).await?;
     }
 }
 
-/// Whether the ideal state has it as consuming.
-fn is_open(segments: &Segments, name: &str) -> bool {
-    let Some(at) = segments.layout().names().position(name) else { return false };
-    segments.layout().replicas(at).iter().any(|replica| replica.state == ReplicaState::Consuming)
+fn slow_commit(table: &str, segments: &[String]) -> Finding {
+    Finding::blocker(Code::RefreshSlowCommit, format!("{table} has been asked to commit, but has not"))
+        .because("A large segment takes minutes to build. Otherwise its servers cannot build or upload it.")
+        .remedy("Look at the servers' logs and the deep store.")
+        .about(segments)
 }
 
 /// A replica that did not commit goes on consuming a little longer than the ideal state says.
 fn consumes(segments: &Segments, name: &str) -> bool {
     let Some(at) = segments.layout().names().position(name) else { return false };
-    let in_view = |replica| segments.state_in_view(at, replica) == Some(ReplicaState::Consuming);
-    is_open(segments, name) || segments.layout().replicas(at).iter().copied().any(in_view)
+    segments.layout().replicas(at).iter().any(|replica| {
+        let consuming = ReplicaState::Consuming;
+        replica.state == consuming || segments.state_in_view(at, *replica) == Some(consuming)
+    })
 }

@@ -15,13 +15,13 @@ use decant_plan::{
 };
 
 use super::{
-    backup::{self, Backup, LocalArchive},
+    backup::{self, Backup},
     rebuild::ROUND_IS_OPEN,
     verify,
 };
 use crate::{
     Engine, Error, Result,
-    kit::tables::TableState,
+    kit::{archives::LocalArchive, tables::TableState},
     pulse::Pulse,
     runner::{JobContext, Note},
     watcher::Watcher,

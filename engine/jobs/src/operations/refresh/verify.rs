@@ -18,7 +18,7 @@ use decant_plan::{
 use super::{RefreshRun, backup, rebuild};
 use crate::{
     Result,
-    kit::{definitions, tables::TableState},
+    kit::{answers, definitions, tables::TableState},
     watcher::Watcher,
 };
 
@@ -70,8 +70,8 @@ pub(super) async fn rows(watcher: &Watcher, state: &TableState, pins: &Pins) -> 
         }
     }
     let segments: Vec<String> = expected.keys().cloned().collect();
-    let found = pinot.rows_by_segment(table.raw_name(), table.kind, &segments).await;
-    Ok(verify::rows(&table.name, &expected, &found.map_err(Unread::from)))
+    let found = answers::count_rows(&pinot, table.raw_name(), table.kind, &segments).await;
+    Ok(verify::rows(&table.name, &expected, &found))
 }
 
 /// Every marker, and the contents of the first, the middle and the last archive.

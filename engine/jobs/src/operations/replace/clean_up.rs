@@ -39,7 +39,7 @@ pub(super) async fn put_back(engine: &Engine, job_id: &str, detail: &ReplaceDeta
     }
     let watcher = engine.watcher(&detail.cluster).await?;
     let server = Server { watcher: &watcher, id: &detail.server };
-    let [old_session] = journal.require(&OLD_SESSION).await?;
+    let (old_session,) = journal.require(&OLD_SESSION).await?;
     let port_has_answered = detail.directories.data.is_some();
     let outcome = server.put_back(&journal, &MARKED_BY_JOB, old_session.as_deref(), port_has_answered).await?;
     if outcome == PutBack::Done {

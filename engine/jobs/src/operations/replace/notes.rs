@@ -4,8 +4,8 @@ use decant_plan::{Time, key::Key, model::predownload::Predownload, operations::r
 
 use crate::runner::Note;
 
-/// The session of the old server, or none if it was dead. The array tells that from a note that was never written.
-pub(super) const OLD_SESSION: Note<[Option<String>; 1]> = Note::named("old_session");
+/// The session of the old server, or none if it was dead. The tuple tells that from a note that was never written.
+pub(super) const OLD_SESSION: Note<(Option<String>,)> = Note::named("old_session");
 /// The predownload's latest report, and when it arrived.
 pub(super) const REPORT: Note<(Time, Predownload)> = Note::named("predownload");
 pub(super) const MARKED_BY_JOB: Note<bool> = Note::named("marked_itself");

@@ -41,11 +41,11 @@ impl<'a> Replacement<'a> {
 
     /// The session when the job began. The first call records it.
     pub async fn old_session(&self) -> Result<Option<String>> {
-        if let Some([session]) = self.job.journal.read(&OLD_SESSION).await? {
+        if let Some((session,)) = self.job.journal.read(&OLD_SESSION).await? {
             return Ok(session);
         }
         let session = self.server.session().await?;
-        self.job.journal.write(&OLD_SESSION, &[session.clone()]).await?;
+        self.job.journal.write(&OLD_SESSION, &(session.clone(),)).await?;
         Ok(session)
     }
 
@@ -59,7 +59,7 @@ impl<'a> Replacement<'a> {
 
     pub async fn verify(&self) -> Result<Vec<Check>> {
         let journal = &self.job.journal;
-        let [old_session] = journal.require(&OLD_SESSION).await?;
+        let (old_session,) = journal.require(&OLD_SESSION).await?;
         let mut checks = self.server.verify_ready(self.job, old_session.as_deref()).await?;
         let took = duration(journal.require(&SECONDS_SHORT).await?);
         let from = match journal.read(&MARKED_BY_JOB).await? {

@@ -48,7 +48,7 @@ impl Replacement<'_> {
         let journal = &self.job.journal;
         let session = self.server.session().await?;
         if self.has_chosen(ReplaceRemedy::IsOld).await? {
-            journal.write(&OLD_SESSION, &[session.clone()]).await?;
+            journal.write(&OLD_SESSION, &(session.clone(),)).await?;
             journal.forget(&notes::chosen(ReplaceRemedy::IsOld)).await?;
         }
         if session.is_some() && session == self.old_session().await? {

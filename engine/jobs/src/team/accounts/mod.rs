@@ -10,7 +10,7 @@ use decant_plan::{Time, address::tidy};
 pub use password::SHORTEST_PASSWORD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use sign_in::SESSION_LIFE;
+pub use sign_in::SESSION_LIFETIME;
 pub use tokens::ApiToken;
 pub(crate) use tokens::TokenKind;
 

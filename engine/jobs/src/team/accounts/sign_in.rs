@@ -9,9 +9,9 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 use super::{Account, Accounts, MAX_NAME_LENGTH, TokenKind, password, proper_name};
 use crate::{Action, Caller, Channel, Error, Result, Role, vault::digest_of};
 
-pub const SESSION_LIFE: TimeDelta = TimeDelta::hours(12);
-const INVITATION_LIFE: TimeDelta = TimeDelta::days(3);
-const FIRST_LINK_LIFE: TimeDelta = TimeDelta::hours(1);
+pub const SESSION_LIFETIME: TimeDelta = TimeDelta::hours(12);
+const INVITATION_LIFETIME: TimeDelta = TimeDelta::days(3);
+const FIRST_LINK_LIFETIME: TimeDelta = TimeDelta::hours(1);
 const MOST_REMEMBERED: usize = 10_000;
 
 /// Counts attempts for one name from one address, from one address, and for one name.
@@ -46,7 +46,7 @@ impl Attempts {
 
 impl Accounts {
     pub(super) async fn new_session(&self, name: &str) -> Result<String> {
-        Ok(self.issue(TokenKind::Session, Some(name), "", Some(SESSION_LIFE)).await?.1)
+        Ok(self.issue(TokenKind::Session, Some(name), "", Some(SESSION_LIFETIME)).await?.1)
     }
 
     async fn admit(&self, account: Account, how: &str) -> Result<String> {
@@ -119,7 +119,7 @@ impl Accounts {
         let Account { name, .. } = self.local(name).await?;
         self.store.remove_tokens(TokenKind::Invitation, Some(&name)).await?;
         self.record(caller, Action::Account, &name, &format!("Made a one-time link for {name}")).await?;
-        Ok(self.issue(TokenKind::Invitation, Some(&name), "", Some(INVITATION_LIFE)).await?.1)
+        Ok(self.issue(TokenKind::Invitation, Some(&name), "", Some(INVITATION_LIFETIME)).await?.1)
     }
 
     /// The token of a one-time link that makes the first admin, unless there is one.
@@ -128,7 +128,7 @@ impl Accounts {
         if self.has_admin().await? {
             return Ok(None);
         }
-        Ok(Some(self.issue(TokenKind::Invitation, None, "", Some(FIRST_LINK_LIFE)).await?.1))
+        Ok(Some(self.issue(TokenKind::Invitation, None, "", Some(FIRST_LINK_LIFETIME)).await?.1))
     }
 
     /// The account that a one-time link is for, which is none for the first admin's.

@@ -14,9 +14,9 @@ use crate::{
 
 /// Lets scanners for leaked secrets know one.
 const API_PREFIX: &str = "decant_";
-const DEFAULT_LIFE: &str = "30d";
+const DEFAULT_LIFETIME: &str = "30d";
 /// The provider does not tell Decant when somebody has left, so their tokens must run out.
-const LONGEST_EXTERNAL_LIFE: TimeDelta = TimeDelta::days(30);
+const LONGEST_EXTERNAL_LIFETIME: TimeDelta = TimeDelta::days(30);
 const MAX_LABEL_LENGTH: usize = 80;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -86,14 +86,14 @@ impl Accounts {
         }
         let account = self.get(name).await?;
         let label = tidy(label);
-        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFE))?;
+        let life = parse_expiry(expires.unwrap_or(DEFAULT_LIFETIME))?;
         if !(1..=MAX_LABEL_LENGTH).contains(&label.chars().count()) {
             return Err(Error::Invalid(format!("Say what the token is for, in up to {MAX_LABEL_LENGTH} characters.")));
         }
-        if account.external && life.is_none_or(|life| life > LONGEST_EXTERNAL_LIFE) {
+        if account.external && life.is_none_or(|life| life > LONGEST_EXTERNAL_LIFETIME) {
             return Err(Error::Invalid(format!(
                 "An account of the identity provider has tokens for at most {}d. For longer, use a local account.",
-                LONGEST_EXTERNAL_LIFE.num_days()
+                LONGEST_EXTERNAL_LIFETIME.num_days()
             )));
         }
         // One token could otherwise keep making the next.

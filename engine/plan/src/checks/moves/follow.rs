@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{MoveProgress, stall};
 use crate::{
     Time,
-    finding::{Code, Finding},
+    finding::Finding,
     model::{Options, PinotJob, RebalanceRecord, options::ATTEMPTS},
     words::count,
 };
@@ -165,6 +165,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::finding::Code;
     use crate::{
         checks::moves::{Lagging, ServerProgress},
         picture::tests::at,

@@ -14,9 +14,10 @@ use decant_plan::{
 };
 
 use crate::cli::{
-    Client, Exit, Failure,
+    Client, Exit, Failure, amounts,
     apply::{Apply, InWords},
-    output::section,
+    output::{self, section},
+    read_json,
 };
 
 /// What a copy and a migration share.
@@ -39,7 +40,7 @@ pub struct Route {
     #[arg(long, value_enum, ignore_case = true, default_value = "through")]
     transfer: Way,
     /// The most a second, such as 50MB. A bare number is megabytes
-    #[arg(long, value_name = "SIZE", value_parser = super::amounts::bandwidth)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::bandwidth)]
     bandwidth: Option<u64>,
     /// Carry the minion tasks' watermarks over, and restore their schedules
     #[arg(long)]
@@ -134,7 +135,7 @@ impl Copy {
         };
         let start_offsets = start_offsets(&start.unwrap_or_default()).map_err(Failure::usage)?;
         let edits = match edits {
-            Some(file) => serde_json::from_value(super::read_json(&file)?).map_err(|_| {
+            Some(file) => serde_json::from_value(read_json(&file)?).map_err(|_| {
                 Failure::usage(format!("{} is not a JSON Patch: an array of objects with op and path.", file.display()))
             })?,
             None => Default::default(),
@@ -180,7 +181,7 @@ impl InWords for operation::CopyTable {
                 format!("offset {}", number(watermark.offset)),
             ]
         });
-        let changes = detail.documents.iter().map(super::output::changes);
+        let changes = detail.documents.iter().map(output::changes);
         describe_portions(&detail.portions) + &section("Watermarks", watermarks) + &changes.collect::<String>()
     }
 }
