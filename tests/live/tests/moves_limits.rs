@@ -81,7 +81,9 @@ async fn a_rebalance_that_cannot_reach_pinot_gives_up() {
     let job = hurried.console.start(plan.id()).await;
     hurried.console.await_value(&format!("/jobs/{job}"), "/findings/0/code", json!("stall.unknown")).await;
     hurried.skip_the_limit_during(dry_run, u32::MAX);
-    assert!(hurried.await_limit(&job).await["message"].as_str().unwrap().contains("503"));
+    // The jump of the clock can also time the refused call out. Either way the message names the controller.
+    let failed = hurried.await_limit(&job).await;
+    assert!(failed["message"].as_str().unwrap().contains(&hurried.proxy.url), "{failed:#}");
     hurried.proxy.calm();
     hurried.console.follow(&job, "--resume").await.verified();
 }

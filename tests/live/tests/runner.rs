@@ -23,7 +23,7 @@ async fn a_job_whose_data_is_on_a_full_tmpfs_says_so_and_can_go_on_afterwards() 
     console.add(&format!("east --controller {}", lab.east.controller)).await;
     console.add(&format!("west --controller {}", west.url)).await;
     west.disturb_uploads_after(0, Fault::Unavailable);
-    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
     console.await_state(&job, "stalled").await;
 
     let filler = disk.fill();
@@ -52,7 +52,7 @@ async fn a_slow_cancel_holds_up_no_other_start() {
     let west = Proxy::before(&lab.west.controller).await;
     let console = Console::between(&lab.east.controller, &west.url).await;
     west.disturb(|call| if call.contains("/pause") { Fault::Hang } else { Fault::None });
-    let other_plan = console.copy(&other.name, "").await;
+    let other_plan = console.copy(&other.name, "--tag hdd_OFFLINE=cold_OFFLINE").await;
     let job = console.start(console.copy(&slow.name, "").await.id()).await;
     west.await_held().await;
 

@@ -101,19 +101,21 @@ impl TablePair {
         let target = self.target.configs(self.intent.target_table()).await?.remove(&TableType::Realtime);
         let Some(target) = target else { return Ok(false) };
         let is_one_stream =
-            loss::reads_the_same_stream(source, &target) || self.reviewed_as_one_stream(source, &target);
+            loss::reads_the_same_stream(source, &target) || self.reviewed_as_one_stream(source, &target).await?;
         Ok(is_one_stream && self.intent.start_offsets.is_empty() && loss::keeps_the_same_rows(source, &target))
     }
 
     /// Two addresses can lead to one Kafka. The review of a copy that follows the stream has settled that they do.
-    fn reviewed_as_one_stream(&self, source: &TableConfig, target: &TableConfig) -> bool {
-        let Ok(planned) = derive(&self.reviewed, &self.intent) else { return false };
+    async fn reviewed_as_one_stream(&self, source: &TableConfig, target: &TableConfig) -> Result<bool> {
+        // A config with masks in it cannot be derived from.
+        let Some(live) = self.source.definition(&self.intent.table).await? else { return Ok(false) };
+        let Ok(planned) = derive(&self.reviewed.unmasked(&live), &self.intent) else { return Ok(false) };
         let is_unchanged = |then: &Definition, now: &TableConfig| {
             then.realtime().is_some_and(|then| loss::reads_the_same_stream(then, now))
         };
-        follows_stream(&self.intent, &self.reviewed)
+        Ok(follows_stream(&self.intent, &self.reviewed)
             && is_unchanged(&self.reviewed, source)
-            && is_unchanged(&planned.definition, target)
+            && is_unchanged(&planned.definition, target))
     }
 
     /// The rows of these segments of the target that the source does not have.
