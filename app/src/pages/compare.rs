@@ -1,7 +1,7 @@
 //! Any two tables side by side. It asks the brokers only when the button is pressed.
 
 use decant_plan::{
-    checks::compare::{Answers, Bucket, CompareRequest, Comparison, Difference, PartitionPair, SegmentTally, Verdict},
+    checks::compare::{Answers, Bucket, CompareRequest, Comparison, Difference, MOST_LISTED, PartitionPair, RowPair, SegmentTally, Verdict},
     words::{self, capitalised, count, number},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -58,6 +58,7 @@ fn result(found: Comparison) -> impl IntoView {
     view! {
         <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div>
         {found.answers.as_ref().map(|compared| answers(compared, sides))}
+        {found.answers.as_ref().and_then(|compared| differing_rows(compared, sides))}
         {drift(&found)}
         {segments(&found.halves, sides)}
         {(!found.partitions.is_empty() || found.offsets_problem.is_some()).then(|| offsets(&found))}
@@ -68,7 +69,7 @@ fn answers(answers: &Answers, [left, right]: &[String; 2]) -> impl IntoView + us
     let format = if answers.by == Some(Bucket::Hour) { "%F %R UTC" } else { "%F" };
     let row = |difference: &Difference| {
         let bucket = difference.bucket.map_or("All rows".to_owned(), |at| at.format(format).to_string());
-        let (tone, word) = if difference.arriving { (Tone::Busy, "Rows arriving") } else { (Tone::Bad, "Differs") };
+        let (tone, word) = if difference.arriving { (Tone::Busy, "Yet to be read") } else { (Tone::Bad, "Differs") };
         let rows = difference.rows.map(|rows| view! { <td class="number">{number(rows)}</td> });
         view! { <tr><td>{bucket}</td> <td><Tag tone=tone text=word /></td> {rows} <td class="wrap">{difference.columns.join(", ")}</td></tr> }
     };
@@ -83,11 +84,48 @@ fn answers(answers: &Answers, [left, right]: &[String; 2]) -> impl IntoView + us
     let table = (!rows.is_empty()).then(|| view! { <div class="bounded"><Table head=head>{rows}</Table></div> });
     let skipped = match &answers.skipped[..] {
         [] => String::new(),
-        columns => format!(" Not compared: {}.", words::list(columns)),
+        columns => format!(" Missing on one side, or of another type: {}.", words::list(columns)),
     };
     let note =
         format!("Compared {} in {}.{skipped}", count(answers.columns, "column"), count(answers.buckets, "bucket"));
     view! { <Panel title="Answers">{table} <p class="note">{note}</p></Panel> }
+}
+
+/// Each pair takes two lines, so that the cells of a column stand above each other.
+fn differing_rows(answers: &Answers, sides: &[String; 2]) -> Option<impl IntoView + use<>> {
+    if answers.shown.is_empty() {
+        return None;
+    }
+    let columns = answers.column_names.len();
+    let line = |pair: &RowPair, side: usize| {
+        let is_pair = pair.sides.iter().all(Option::is_some);
+        let cell = |(at, cell): (usize, &Option<String>)| {
+            let text = cell.clone().map_or(view! { <i class="dim">"null"</i> }.into_any(), IntoAny::into_any);
+            if is_pair && pair.differs_at(at) {
+                view! { <td><mark>{text}</mark></td> }.into_any()
+            } else {
+                view! { <td>{text}</td> }.into_any()
+            }
+        };
+        let cells = match &pair.sides[side] {
+            Some(cells) => cells.iter().enumerate().map(cell).collect_view().into_any(),
+            None => view! { <td class="dim" colspan=columns>"No such row"</td> }.into_any(),
+        };
+        view! { <tr><th scope="row">{sides[side].clone()}</th> {cells}</tr> }
+    };
+    let pairs = answers.shown.iter().map(|pair| view! { <tbody>{line(pair, 0)} {line(pair, 1)}</tbody> }).collect_view();
+    let head = answers.column_names.iter().map(|name| view! { <th scope="col">{name.clone()}</th> }).collect_view();
+    let shown = count(answers.shown.len(), "row");
+    let aside = if answers.shown.len() < MOST_LISTED { shown } else { format!("The first {shown}") };
+    Some(view! {
+        <Panel title="Rows that differ" aside=aside.into_any()>
+            <div class="bounded">
+                <div class="scroll" tabindex="0">
+                    <table class="row-pairs"><thead><tr><th scope="col">"In"</th> {head}</tr></thead> {pairs}</table>
+                </div>
+            </div>
+        </Panel>
+    })
 }
 
 fn drift(found: &Comparison) -> impl IntoView + use<> {

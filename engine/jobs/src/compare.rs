@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use decant_pinot::Pinot;
 use decant_plan::{
     address::tidy,
-    checks::compare::{self, CompareRequest, Comparison, Question, Side},
+    checks::compare::{self, CompareRequest, Comparison, Side},
     model::{find_name, split_table_name},
     seen::Unread,
 };
 
-use crate::{Caller, Engine, Error, Result, now};
+use crate::{Caller, Engine, Error, Result, kit::answers, now};
 
 impl Engine {
     /// It runs queries, and shows values of the tables, so it is for operators.
@@ -19,13 +19,9 @@ impl Engine {
         let other = request.name.as_deref().filter(|name| !tidy(name).is_empty()).unwrap_or(&request.table);
         let ((from, old, left), (to, new, right)) =
             tokio::try_join!(self.side(&request.from, &request.table), self.side(&request.to, other))?;
-        let question = Question::of(&left.definition, &right.definition, request.by);
-        let answers = async {
-            let before = from.aggregates(&old, &question).await?;
-            let between = to.aggregates(&new, &question).await?;
-            Ok::<_, Unread>(question.weigh(&before, &between, &from.aggregates(&old, &question).await?))
-        };
-        Ok(compare::compare([left, right], answers.await, now()))
+        let sides = [answers::Side::whole(&from, &old, &left.definition), answers::Side::whole(&to, &new, &right.definition)];
+        let answers = answers::diff(sides, request.by, true).await.map_err(Unread::from);
+        Ok(compare::compare([left, right], answers, now()))
     }
 
     /// With the cluster's client, and the table's name as the cluster has it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_plan::{Time, finding::Finding, key::Key, receipt::Receipt};
+use decant_plan::{Time, checks::answers::Probes, finding::Finding, key::Key, receipt::Receipt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -93,6 +93,9 @@ pub struct Job {
     pub detail: Option<serde_json::Value>,
     pub steps: Vec<StepRecord>,
     pub progress: Option<Progress>,
+    /// How the queries went that it asked of its tables while it worked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probes: Option<Probes>,
     pub receipt: Option<Receipt>,
 }
 

@@ -51,6 +51,9 @@ pub struct Consent {
     pub at: Option<String>,
     /// Such as `Sat,Sun 01:00-05:00 Europe/Berlin`.
     pub window: Option<String>,
+    /// Digest every row, where the plan would take a sample.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub digest_all: bool,
 }
 
 impl Consent {

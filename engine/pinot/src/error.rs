@@ -12,6 +12,9 @@ pub enum PinotError {
     Status { origin: String, request: String, status: u16, message: String },
     #[error("The reply to {request} is not what Pinot sends: {problem}.")]
     Malformed { request: String, problem: String },
+    /// A controller or broker belongs to another cluster.
+    #[error("{0}")]
+    Stranger(String),
     /// The call cannot be made as asked.
     #[error("{0}")]
     Unusable(String),

@@ -18,7 +18,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{PinotError, Result, WriteGate, ZooKeeperAccess};
+use crate::{PinotError, Result, WriteGate, ZooKeeperAccess, membership::Membership};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Calls that fan out to servers wait 30 s for them.
@@ -40,6 +40,8 @@ pub struct Connection {
     pub authorization: Option<Authorization>,
     /// Authorities to trust beside the system's, as PEM.
     pub ca_pem: Option<String>,
+    /// The name that the cluster had when it was saved. A controller that gives another is refused.
+    pub helix_name: Option<String>,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,7 @@ pub struct Pinot {
     /// The controller that answered last.
     preferred: AtomicUsize,
     write_gate: Option<Arc<dyn WriteGate>>,
+    pub(crate) membership: Membership,
 }
 
 pub(crate) struct Request {
@@ -191,7 +194,7 @@ impl Pinot {
                 PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
             }
         })?;
-        Ok(Self { connection, client, preferred: AtomicUsize::new(0), write_gate: None })
+        Ok(Self { connection, client, preferred: AtomicUsize::new(0), write_gate: None, membership: Membership::default() })
     }
 
     pub fn behind_gate(self, write_gate: Arc<dyn WriteGate>) -> Self {
@@ -231,6 +234,12 @@ impl Pinot {
     async fn send_to_controller(&self, first: usize, attempt: usize, request: &Request) -> Result<Response, Failure> {
         let controllers = &self.connection.controllers;
         let index = (first + attempt) % controllers.len();
+        if let Err(error) = self.require_own_controller(&controllers[index]).await {
+            self.preferred.store((index + 1) % controllers.len(), Ordering::Relaxed);
+            // The request itself has not been sent.
+            let is_worth_repeating = error.is_transient() || attempt + 1 < controllers.len();
+            return Err(Failure { error, is_worth_repeating });
+        }
         let outcome = self.exchange(request, self.prepare(&controllers[index], request)?).await?;
         // A request that never connected was not carried out, so even a write can go elsewhere.
         let is_safe = request.repeatable || outcome.as_ref().is_err_and(reqwest::Error::is_connect);

@@ -13,7 +13,7 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    /// A controller answers and lets us read tables. Everything else is optional.
+    /// A controller answers and lets us read tables, and no address is another cluster's. Everything else is optional.
     pub usable: bool,
     pub lines: Vec<Line>,
 }
@@ -38,18 +38,31 @@ fn tried(subject: &str, result: Result<String>) -> Line {
 
 impl Pinot {
     pub async fn probe(&self) -> Report {
-        let controllers =
-            self.connection.controllers.iter().map(|url| async move { tried("Controller", self.ping(url).await) });
-        let mut lines = futures::future::join_all(controllers).await;
-        if lines.iter().all(|line| line.outcome == Outcome::Failed) {
+        let answers = futures::future::join_all(self.connection.controllers.iter().map(|url| self.ping(url))).await;
+        let mut lines = Vec::new();
+        let mut has_stranger = false;
+        // In order, so that the first that answers says which cluster is meant.
+        for (url, mut answer) in self.connection.controllers.iter().zip(answers) {
+            if answer.is_ok()
+                && let Err(error @ PinotError::Stranger(_)) = self.require_own_controller(url).await
+            {
+                has_stranger = true;
+                answer = Err(error);
+            }
+            lines.push(tried("Controller", answer));
+        }
+        if has_stranger || lines.iter().all(|line| line.outcome == Outcome::Failed) {
             return Report { usable: false, lines };
         }
         let tables = self.tables().await;
-        let usable = tables.is_ok();
+        let mut usable = tables.is_ok();
         lines.push(tried("Reading", tables.map(|tables| format!("Allowed: {}", count(tables.len(), "table")))));
         if usable {
             let (version, writing, broker, zookeeper) =
-                tokio::join!(self.version_line(), self.writing_line(), self.broker_line(), self.zookeeper_line());
+                tokio::join!(self.version_line(), self.writing_line(), self.ping_broker(), self.zookeeper_line());
+            usable = !matches!(broker, Some(Err(PinotError::Stranger(_))));
+            let unset = || line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names.");
+            let broker = broker.map_or_else(unset, |answer| tried("Broker", answer));
             lines.extend([writing, version, broker, zookeeper]);
         }
         Report { usable, lines }
@@ -95,11 +108,13 @@ impl Pinot {
         }
     }
 
-    async fn broker_line(&self) -> Line {
-        match &self.connection.broker {
-            Some(broker) => tried("Broker", self.ping(broker).await),
-            None => line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names."),
-        }
+    async fn ping_broker(&self) -> Option<Result<String>> {
+        let broker = self.connection.broker.as_ref()?;
+        let tested = async {
+            let answer = self.ping(broker).await?;
+            self.test_broker(broker).await.map(|()| answer)
+        };
+        Some(tested.await)
     }
 
     async fn zookeeper_line(&self) -> Line {

@@ -1,8 +1,9 @@
-//! Queries through a broker, which are the independent witness of what a table holds.
+//! Sends a query to one of the cluster's own brokers, and accepts only an answer that is whole.
+
+use std::time::Duration;
 
 use decant_plan::{
-    checks::compare::{Bucket, Buckets, MAX_BUCKETS, Measure, Question},
-    model::{RowCounts, TableType, ValueTest, integer},
+    model::{digest::Scope, integer},
     secrets::mask_text,
 };
 use serde_json::{Value, json};
@@ -10,125 +11,92 @@ use serde_json::{Value, json};
 use crate::{
     Pinot, PinotError, Result,
     http::{Request, parse, shortened},
+    sql::identifier,
 };
 
-const SEGMENTS_PER_QUERY: usize = 500;
 const BROKERS_TO_TRY: usize = 3;
-const QUERY_TIMEOUT_MILLIS: u32 = 40_000;
+const USUAL_TIMEOUT: Duration = Duration::from_secs(15);
+/// For the broker to say that the query has timed out.
+const GRACE: Duration = Duration::from_secs(5);
 
-fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
+pub(crate) struct Query<'a> {
+    /// Without its type.
+    table: &'a str,
+    scope: Scope,
+    sql: String,
+    pub timeout: Duration,
+    /// It scans many rows, and should give way to the table's users.
+    pub is_heavy: bool,
 }
 
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
+pub(crate) struct Answer {
+    pub rows: Vec<Value>,
+    /// The rows that passed the filter.
+    pub scanned: u64,
 }
 
-fn figure(cell: &Value) -> f64 {
-    cell.as_f64().or_else(|| cell.as_str()?.parse().ok()).unwrap_or(0.0)
+impl<'a> Query<'a> {
+    /// `SELECT {select} FROM the table{rest}`.
+    pub fn new(table: &'a str, scope: Scope, select: &str, rest: &str) -> Self {
+        // Naming the half keeps a hybrid table's time boundary from hiding rows.
+        let name = match scope {
+            Scope::Stored(kind) => kind.suffixed(table),
+            Scope::Ordinary => table.to_owned(),
+        };
+        let sql = format!("SELECT {select} FROM {}{rest}", identifier(&name));
+        Self { table, scope, sql, timeout: USUAL_TIMEOUT, is_heavy: false }
+    }
+
+    fn request(&self, path: &[&str]) -> Request {
+        // A broker may handle nulls by default. One null would then make its whole row's hash null.
+        let mut options = format!("timeoutMs={};enableNullHandling=false", self.timeout.as_millis());
+        if self.scope != Scope::Ordinary {
+            options += ";skipUpsert=true";
+        }
+        if self.is_heavy {
+            options += ";maxExecutionThreads=1;isSecondaryWorkload=true";
+        }
+        let body = json!({"sql": self.sql, "queryOptions": options});
+        Request::post(path).only_reads().about(self.table).timeout(self.timeout + GRACE).json(body)
+    }
 }
 
 impl Pinot {
-    /// The rows stored in each of these segments, superseded upsert rows included.
-    pub async fn rows_by_segment(&self, table: &str, kind: TableType, segments: &[String]) -> Result<RowCounts> {
-        let mut counts = RowCounts::new();
-        for batch in segments.chunks(SEGMENTS_PER_QUERY) {
-            let names: Vec<String> = batch.iter().map(|name| literal(name)).collect();
-            // Naming the half keeps a hybrid table's time boundary from hiding rows.
-            let sql = format!(
-                "SELECT $segmentName, COUNT(*) FROM {} WHERE $segmentName IN ({}) GROUP BY $segmentName LIMIT {SEGMENTS_PER_QUERY}",
-                identifier(&kind.suffixed(table)),
-                names.join(", "),
-            );
-            let rows = self.query(table, &sql, true).await?;
-            counts.extend(
-                rows.iter().filter_map(|row| Some((row[0].as_str()?.to_owned(), integer(&row[1])?.try_into().ok()?))),
-            );
-        }
-        Ok(counts)
+    /// Tries each way to a broker until one gives a whole answer.
+    pub(crate) async fn query(&self, query: &Query<'_>) -> Result<Answer> {
+        self.query_until(query, |answer| answer.is_ok()).await?.map_err(PinotError::Unusable)
     }
 
-    /// The count of a realtime table's rows, then the sum of each of `columns`.
-    pub async fn totals(&self, table: &str, columns: &[&str], with_superseded: bool) -> Result<Vec<f64>> {
-        let sums: String = columns.iter().map(|column| format!(", SUM({})", identifier(column))).collect();
-        let sql = format!("SELECT COUNT(*){sums} FROM {}", identifier(&TableType::Realtime.suffixed(table)));
-        let rows = self.query(table, &sql, with_superseded).await?;
-        let cells = rows.first().and_then(Value::as_array).into_iter().flatten();
-        Ok(cells.map(figure).collect())
+    /// The first broker's answer, or what is wrong with it. The outer error means that none could be asked.
+    pub(crate) async fn query_once(&self, query: &Query<'_>) -> Result<Result<Answer, String>> {
+        self.query_until(query, |_| true).await
     }
 
-    /// The aggregates of the rows that an ordinary query sees.
-    pub async fn aggregates(&self, table: &str, question: &Question) -> Result<Buckets> {
-        let measure = |measure: &Measure| {
-            let function = if measure.sums { "SUM" } else { "DISTINCTCOUNTHLL" };
-            let many = if measure.many_valued { "MV" } else { "" };
-            format!(", {function}{many}({})", identifier(&measure.column))
-        };
-        let figures =
-            format!("COUNT(*){} FROM {}", String::from_iter(question.measures.iter().map(measure)), identifier(table));
-        let Some((column, format, by)) = &question.time else {
-            let rows = self.query(table, &format!("SELECT {figures}"), false).await?;
-            return Ok(rows
-                .iter()
-                .filter_map(Value::as_array)
-                .map(|cells| (0, cells.iter().map(figure).collect()))
-                .collect());
-        };
-        let size = if *by == Bucket::Hour { "1:HOURS" } else { "1:DAYS" };
-        let bucket =
-            format!("DATETIMECONVERT({}, {}, '1:MILLISECONDS:EPOCH', '{size}')", identifier(column), literal(format));
-        let rows = self
-            .query(table, &format!("SELECT {bucket}, {figures} GROUP BY {bucket} LIMIT {MAX_BUCKETS}"), false)
-            .await?;
-        if rows.len() >= MAX_BUCKETS {
-            return Err(PinotError::Unusable(format!(
-                "{table} has {MAX_BUCKETS} buckets of time or more. Compare it by day."
-            )));
-        }
-        let split = |row: &Value| {
-            let (start, cells) = row.as_array()?.split_first()?;
-            Some((figure(start) as i64, cells.iter().map(figure).collect()))
-        };
-        Ok(rows.iter().filter_map(split).collect())
-    }
-
-    /// The stored rows whose value in `column` fails a test.
-    pub async fn misfits(&self, table: &str, kind: TableType, column: &str, test: &ValueTest) -> Result<u64> {
-        let column = identifier(column);
-        let fails = match test {
-            ValueTest::Matches(pattern) => format!("NOT REGEXP_LIKE({column}, {})", literal(pattern)),
-            ValueTest::NoLongerThan(length) => format!("LENGTH({column}) > {length}"),
-            ValueTest::Between { least, most, whole } => {
-                let fraction = if *whole { format!(" OR {column} - FLOOR({column}) <> 0") } else { String::new() };
-                format!("{column} < {least} OR {column} > {most}{fraction}")
-            }
-        };
-        let sql = format!("SELECT COUNT(*) FROM {} WHERE {fails}", identifier(&kind.suffixed(table)));
-        // When every segment is pruned, there is no row at all.
-        let rows = self.query(table, &sql, true).await?;
-        Ok(rows.first().and_then(|row| integer(&row[0])).map_or(0, i64::unsigned_abs))
-    }
-
-    /// Tries the configured broker, then those that serve the table, then the controller's own forwarding.
-    async fn query(&self, table: &str, sql: &str, skip_upsert: bool) -> Result<Vec<Value>> {
-        let options = format!("skipUpsert={skip_upsert};timeoutMs={QUERY_TIMEOUT_MILLIS}");
-        let request =
-            |path| Request::post(path).only_reads().about(table).json(json!({"sql": sql, "queryOptions": options}));
-        let direct = request(&["query", "sql"]);
-        let mut first_failure = None;
+    /// Asks the configured broker, then those that serve the table, then the controller, which forwards.
+    /// If none is good enough, the first outcome counts.
+    async fn query_until(
+        &self,
+        query: &Query<'_>,
+        is_enough: fn(&Result<Answer, String>) -> bool,
+    ) -> Result<Result<Answer, String>> {
+        let direct = query.request(&["query", "sql"]);
+        let mut first = None;
         if let Some(broker) = &self.connection.broker {
             match self.ask(broker, &direct).await {
-                Ok(rows) => return Ok(rows),
-                Err(failure) => first_failure = Some(failure),
+                Ok(answer) if is_enough(&answer) => return Ok(answer),
+                outcome => first = Some(outcome),
             }
         }
-        for broker in self.brokers(table).await.unwrap_or_default().into_iter().take(BROKERS_TO_TRY) {
+        for broker in self.brokers(query.table).await.unwrap_or_default().into_iter().take(BROKERS_TO_TRY) {
             match self.ask(&broker, &direct).await {
-                Ok(rows) => return Ok(rows),
-                Err(failure) => first_failure = first_failure.or(Some(failure)),
+                Ok(answer) if is_enough(&answer) => return Ok(answer),
+                outcome => first = first.or(Some(outcome)),
             }
         }
-        self.ask(self.controller(), &request(&["sql"])).await.map_err(|failure| first_failure.unwrap_or(failure))
+        match self.ask(self.controller(), &query.request(&["sql"])).await {
+            Ok(answer) if is_enough(&answer) => Ok(answer),
+            outcome => first.unwrap_or(outcome),
+        }
     }
 
     pub(crate) async fn brokers(&self, table: &str) -> Result<Vec<String>> {
@@ -143,14 +111,15 @@ impl Pinot {
         Ok(brokers.iter().filter_map(url).collect())
     }
 
-    async fn ask(&self, base: &str, request: &Request) -> Result<Vec<Value>> {
-        complete_rows(parse(request, self.send_to(base, request).await?).await?)
-            .map_err(|problem| PinotError::Unusable(format!("The answer from {base} is incomplete: {problem}")))
+    async fn ask(&self, base: &str, request: &Request) -> Result<Result<Answer, String>> {
+        let reply: Value = parse(request, self.send_to(base, request).await?).await?;
+        self.require_own_broker(base, reply["brokerId"].as_str()).await?;
+        Ok(whole(reply).map_err(|problem| format!("The answer from {base} is incomplete: {problem}")))
     }
 }
 
 /// Pinot answers 200 even when servers failed, with whatever the others returned.
-fn complete_rows(mut reply: Value) -> std::result::Result<Vec<Value>, String> {
+fn whole(mut reply: Value) -> Result<Answer, String> {
     if let Some(exception) = reply["exceptions"].get(0) {
         return Err(shortened(&mask_text(exception["message"].as_str().unwrap_or("an unnamed error"))));
     }
@@ -159,7 +128,15 @@ fn complete_rows(mut reply: Value) -> std::result::Result<Vec<Value>, String> {
     if asked.is_null() || asked != answered {
         return Err(format!("{answered} of {asked} servers responded."));
     }
-    Ok(reply.pointer_mut("/resultTable/rows").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default())
+    if reply["partialResult"] == true || reply["numGroupsLimitReached"] == true {
+        return Err("it reached a limit of the servers.".to_owned());
+    }
+    if reply["rlsFiltersApplied"] == true {
+        return Err("a row-level filter hides rows from Decant's account.".to_owned());
+    }
+    let scanned = reply["numDocsScanned"].as_u64().unwrap_or(0);
+    let rows = reply.pointer_mut("/resultTable/rows").and_then(Value::as_array_mut).map(std::mem::take);
+    Ok(Answer { rows: rows.unwrap_or_default(), scanned })
 }
 
 #[cfg(test)]
@@ -167,20 +144,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_stay_text_in_sql() {
-        assert_eq!((identifier(r#"a"b"#), literal("it's")), (r#""a""b""#.to_owned(), "'it''s'".to_owned()));
-    }
-
-    #[test]
     fn a_partial_answer_is_no_answer() {
-        let reply = |exceptions: Value, answered: u32| {
-            complete_rows(json!({
-                "exceptions": exceptions, "numServersQueried": 2, "numServersResponded": answered, "resultTable": {"rows": [[5]]},
-            }))
+        let with = |key: &str, value: Value| {
+            let mut reply = json!({"numServersQueried": 2, "numServersResponded": 2, "resultTable": {"rows": [[5]]}});
+            reply[key] = value;
+            whole(reply).map(|answer| answer.rows)
         };
-        assert_eq!(reply(json!([]), 2), Ok(vec![json!([5])]));
-        assert_eq!(reply(json!([]), 1), Err("1 of 2 servers responded.".to_owned()));
-        assert_eq!(reply(json!([{"message": "3 segments unavailable"}]), 2), Err("3 segments unavailable".to_owned()));
-        assert!(complete_rows(json!({})).is_err());
+        assert_eq!(with("exceptions", json!([])), Ok(vec![json!([5])]));
+        assert_eq!(with("numServersResponded", json!(1)), Err("1 of 2 servers responded.".to_owned()));
+        assert_eq!(with("exceptions", json!([{"message": "3 unavailable"}])), Err("3 unavailable".to_owned()));
+        for limit in ["partialResult", "numGroupsLimitReached", "rlsFiltersApplied"] {
+            assert!(with(limit, json!(true)).is_err(), "{limit}");
+        }
+        assert!(whole(json!({})).is_err());
     }
 }

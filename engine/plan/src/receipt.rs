@@ -12,7 +12,7 @@ pub enum Outcome {
     Failed,
     /// The check was needed and could not be made, so the job is not verified.
     Unknown,
-    /// An extra check whose conditions were not met. The others prove the job without it.
+    /// A part of a connection that is not set up. In a receipt it counts as unknown.
     Skipped,
 }
 
@@ -73,12 +73,12 @@ impl Receipt {
         self.checks.iter().filter(move |check| check.outcome == outcome)
     }
 
-    /// Passed only if something was checked, nothing failed and nothing needed is unknown.
+    /// Passed only if something was checked and every check passed.
     pub fn verdict(&self) -> Outcome {
         let any = |outcome| self.with(outcome).next().is_some();
         if any(Outcome::Failed) {
             Outcome::Failed
-        } else if any(Outcome::Unknown) || !any(Outcome::Passed) {
+        } else if any(Outcome::Unknown) || any(Outcome::Skipped) || !any(Outcome::Passed) {
             Outcome::Unknown
         } else {
             Outcome::Passed
@@ -96,7 +96,8 @@ mod tests {
             let checks = outcomes.iter().map(|outcome| Check::that("", "").is(*outcome, "")).collect();
             Receipt { checked_at: Time::UNIX_EPOCH, checks }.verdict()
         };
-        assert_eq!(verdict(&[Passed, Skipped]), Passed);
+        assert_eq!(verdict(&[Passed, Passed]), Passed);
+        assert_eq!(verdict(&[Passed, Skipped]), Unknown);
         assert_eq!(verdict(&[Passed, Unknown]), Unknown);
         assert_eq!(verdict(&[Unknown, Failed]), Failed);
         assert_eq!(verdict(&[Skipped]), Unknown);

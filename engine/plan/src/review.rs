@@ -29,6 +29,9 @@ pub struct Review {
     pub locks: Vec<Lock>,
     /// Text that the user must type to start, where data would be lost.
     pub confirmation: Option<String>,
+    /// Its tables are beyond the budget for digests, so it digests a sample unless it is told to digest all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub digests_a_sample: bool,
 }
 
 impl Review {

@@ -33,6 +33,9 @@ pub struct Apply {
     /// Work only within this window, such as "Sat,Sun 01:00-05:00 Europe/Berlin"
     #[arg(long, requires = "apply", conflicts_with = "at")]
     window: Option<String>,
+    /// Digest every row, where the plan would take a sample
+    #[arg(long, requires = "apply")]
+    digest_all: bool,
 }
 
 impl Apply {
@@ -55,7 +58,8 @@ impl Apply {
         let warnings = if plan.review.checks.any(Level::Warning) { " --accept-warnings" } else { "" };
         let options = [("at", &self.at), ("window", &self.window), ("confirm", &plan.review.confirmation)].into_iter();
         let options = options.filter_map(|(name, value)| Some(format!(" --{name} {}", for_shell(value.as_ref()?))));
-        format!("decant plan {} --apply{warnings}{}", plan.id, String::from_iter(options))
+        let digest_all = if self.digest_all { " --digest-all" } else { "" };
+        format!("decant plan {} --apply{warnings}{digest_all}{}", plan.id, String::from_iter(options))
     }
 
     /// Prints a plan, and starts it if that is wanted and allowed.
@@ -95,7 +99,7 @@ impl Apply {
         if !client.json {
             output::text(&text);
         }
-        let consent = Consent { accept_warnings: self.accept_warnings, confirmation, at: self.at, window: self.window };
+        let consent = Consent { accept_warnings: self.accept_warnings, confirmation, at: self.at, window: self.window, digest_all: self.digest_all };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
         if operations::has_instructions(plan) {
             show_instructions(client, &job).await?;

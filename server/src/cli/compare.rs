@@ -1,7 +1,7 @@
 //! `decant compare`.
 
 use decant_plan::{
-    checks::compare::{Bucket, CompareRequest, Comparison, Verdict},
+    checks::compare::{Answers, Bucket, CompareRequest, Comparison, Verdict},
     words::number,
 };
 
@@ -49,7 +49,7 @@ fn describe(found: &Comparison) -> String {
         [
             bucket,
             format!("{} rows", pair(difference.rows.map(Some))),
-            if difference.arriving { "rows are arriving".to_owned() } else { difference.columns.join(", ") },
+            if difference.arriving { "yet to be read".to_owned() } else { difference.columns.join(", ") },
         ]
     });
     let halves = found.halves.iter().map(|half| {
@@ -66,7 +66,26 @@ fn describe(found: &Comparison) -> String {
             format!("lag {}", pair(partition.lag)),
         ]
     });
-    let sections = [section("Differences", differences), section("Segments", halves), section("Offsets", partitions)];
+    let rows = found.answers.iter().flat_map(|answers| differing_rows(answers, &found.sides));
+    let sections = [section("Differences", differences), section("Rows that differ", rows), section("Segments", halves), section("Offsets", partitions)];
     let drift = String::from_iter(found.documents.iter().map(output::changes));
     format!("{} against {}\n{}\n{}{drift}", found.sides[0], found.sides[1], found.summary, sections.concat())
+}
+
+/// A line for each side that has the row. A star marks the cells that differ.
+fn differing_rows(answers: &Answers, sides: &[String; 2]) -> Vec<[String; 2]> {
+    let mut lines = Vec::new();
+    for pair in &answers.shown {
+        let is_pair = pair.sides.iter().all(Option::is_some);
+        for (side, cells) in sides.iter().zip(&pair.sides) {
+            let Some(cells) = cells else { continue };
+            let cell = |(at, name): (usize, &String)| {
+                let star = if is_pair && pair.differs_at(at) { "*" } else { "" };
+                format!("{star}{name}={}", cells[at].as_ref().map_or("null".to_owned(), |text| format!("{text:?}")))
+            };
+            let label = if is_pair { side.clone() } else { format!("only {side}") };
+            lines.push([label, Vec::from_iter(answers.column_names.iter().enumerate().map(cell)).join(" ")]);
+        }
+    }
+    lines
 }

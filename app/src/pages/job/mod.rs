@@ -1,6 +1,7 @@
 //! One job: how it stands, what it has done, and its receipt.
 
 mod controls;
+mod probes;
 mod progress;
 mod record;
 
@@ -74,6 +75,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
             <div id="guide">{operation.guide(visit, &job)}</div>
             <div id="receipt">{job.receipt.clone().map(record::receipt)}</div>
             <div id="chart">{charts}</div>
+            <div id="probes">{probes::chart(visit, &job)}</div>
             <div class="columns even">{record::steps(&job)} {record::events(events)}</div>
         }
     });

@@ -51,11 +51,17 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
     let blind = job.obstacles().any(|obstacle| obstacle.is(Code::StallUnknown));
     let fewest = if blind { None } else { board.fewest_serving() };
     let lowest = board.lowest_serving();
-    let (queries, gaps) = match (fewest, lowest) {
-        (None, _) => ("Unknown", ""),
-        (Some(0), _) => ("Incomplete", "a segment has no serving replica"),
-        (_, Some(0)) => ("Complete", "but a segment had no replica for a while"),
-        _ => ("Complete", "no segment was seen without a replica"),
+    let probes = job.probes.as_ref().filter(|probes| probes.asked > 0);
+    let queries = match (fewest, probes) {
+        (Some(0), _) => "Incomplete",
+        (_, Some(probes)) if probes.is_troubled() => "Incomplete",
+        (Some(_), Some(_)) => "Complete",
+        _ => "Unknown",
+    };
+    let gaps = match (fewest, probes) {
+        (Some(0), _) => "a segment has no serving replica".to_owned(),
+        (_, Some(probes)) => probes.text(),
+        _ => "no probe has been answered".to_owned(),
     };
     let when = if job.state.is_active() { "" } else { " at the end" };
     view! {

@@ -140,8 +140,11 @@ fn start_form(plan: &Plan, window: Option<Window>) -> impl IntoView + use<> {
             </div>
         }
     });
+    let digest_all = (open && plan.review.digests_a_sample).then(|| {
+        view! { <label class="choice consent"><input type="checkbox" name="digest_all" value="true" /> "Digest every row, and not a sample"</label> }
+    });
     let when = open.then(|| when(window));
-    view! { <ServerForm id="start" action=StartPlan::PATH.to_owned()><Hidden name="plan" value=id /> {accept} {confirm} {when}</ServerForm> }
+    view! { <ServerForm id="start" action=StartPlan::PATH.to_owned()><Hidden name="plan" value=id /> {accept} {confirm} {digest_all} {when}</ServerForm> }
 }
 
 /// A table that has a maintenance window is offered it.
@@ -184,6 +187,7 @@ fn passed(checks: &Checks) -> Option<impl IntoView + use<>> {
 async fn start_plan(
     plan: String,
     #[server(default)] accept_warnings: bool,
+    #[server(default)] digest_all: bool,
     confirmation: Option<String>,
     #[server(default)] at: String,
     #[server(default)] zone: String,
@@ -195,6 +199,7 @@ async fn start_plan(
         confirmation,
         at: given(at).map(|at| format!("{at} {}", zone.trim())),
         window: given(window),
+        digest_all,
     };
     act(|engine, caller| async move { Ok(Reply::Go(paths::job(&engine.start(&caller, &plan, &consent).await?.id))) })
         .await

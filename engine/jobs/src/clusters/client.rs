@@ -15,9 +15,9 @@ impl Cluster {
                 _ => None,
             };
         let identity_pem = self.zookeeper_identity.as_ref().map(|login| login.secret(stored.identity)).transpose()?;
-        let Self { controllers, broker, zookeeper, ca_pem, .. } = self.clone();
+        let Self { controllers, broker, zookeeper, ca_pem, helix_name, .. } = self.clone();
         let zookeeper = zookeeper.map(|address| ZooKeeperAccess { address, digest, identity_pem });
-        let connection = Connection { controllers, broker, zookeeper, authorization, ca_pem };
+        let connection = Connection { controllers, broker, zookeeper, authorization, ca_pem, helix_name };
         Pinot::new(connection).map_err(|error| Error::Invalid(error.to_string()))
     }
 }

@@ -169,7 +169,7 @@ impl Engine {
         }
         cluster.helix_name = client.helix_name().await.ok();
         self.store.save_cluster(&cluster, Some(self.vault.seal(&secret)?)).await?;
-        self.watchers().insert(cluster.name.clone(), self.watch(&cluster, client));
+        self.watchers().insert(cluster.name.clone(), self.watch(&cluster, cluster.client(secret)?));
         self.changes.announce(Topic::Reach);
         self.record_setting(caller, &cluster.name, &format!("Connected {}", cluster.described())).await?;
         Ok((cluster, report))

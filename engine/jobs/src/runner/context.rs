@@ -9,7 +9,7 @@ use decant_plan::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::{
-    sync::{RwLock, RwLockReadGuard},
+    sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
     time::Instant,
 };
 
@@ -135,6 +135,15 @@ impl JobContext {
     /// Holds off a pause or cancel, so that a short action and the note of its result stay together.
     pub async fn uninterrupted(&self) -> RwLockReadGuard<'_, ()> {
         self.actions.read().await
+    }
+
+    /// Returns once no such action is under way, and lets none begin.
+    pub async fn between_actions(&self) -> RwLockWriteGuard<'_, ()> {
+        self.actions.write().await
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.activity().stalled
     }
 
     pub fn window(&self) -> Option<&Window> {

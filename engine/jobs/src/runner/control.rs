@@ -5,7 +5,7 @@ use std::sync::Arc;
 use decant_plan::{finding, words};
 use serde_json::Value;
 
-use super::{Exit, drivers::Driver};
+use super::{DIGESTS_ALL, Exit, drivers::Driver};
 use crate::{
     Action, Caller, Channel, Consent, Engine, Error, Job, JobFilter, JobState, Plan, Result, clusters::acting_for,
     data::PAUSED_BY_RESTORE, plans::new_id, schedule::Schedule,
@@ -28,13 +28,13 @@ impl Engine {
             Ok(schedule)
         };
         let admitted = admitted.await;
-        self.begin(caller, plan, admitted, Vec::new()).await
+        self.begin(caller, plan, admitted, first_notes(consent)?).await
     }
 
     /// Starts a plan that is part of a job, whose own start has had any approval that is needed.
     pub(crate) async fn start_child(self: &Arc<Self>, caller: &Caller, plan: Plan, consent: &Consent) -> Result<Job> {
         let admitted = self.admit(&plan, consent).await.and_then(|()| consent.schedule());
-        self.begin(caller, plan, admitted, Vec::new()).await
+        self.begin(caller, plan, admitted, first_notes(consent)?).await
     }
 
     /// `notes` are in the journal before the first step runs. A refusal in `admitted` counts only if no other start
@@ -249,6 +249,10 @@ impl Engine {
         self.store.audit(caller, action, &job.clusters, &job.id, &job.title).await?;
         self.record_state_change(&job.id, event).await
     }
+}
+
+fn first_notes(consent: &Consent) -> Result<Vec<(String, Value)>> {
+    consent.digest_all.then(|| DIGESTS_ALL.holding(&true)).into_iter().collect()
 }
 
 /// A way in which a person stops a job.

@@ -86,6 +86,12 @@ impl Waiting<'_> {
         Ok(())
     }
 
+    /// Only shows what the job is doing, for a loop that has its own pace and always ends.
+    pub fn say(&mut self, reason: String) {
+        self.reason = reason;
+        *self.job.activity() = Activity { message: Some(self.reason.clone()), ..Activity::default() };
+    }
+
     /// The limit alone, for a loop that paces itself and makes its own reports. Returns the time without progress.
     pub fn require_patience(&mut self, reason: &str) -> Result<Duration> {
         if let Some(until) = self.job.last_held() {

@@ -13,7 +13,8 @@ macro_rules! select_jobs {
     ($condition:literal) => {
         concat!(
             "SELECT jobs.*, json_remove(document, '$.detail') AS review, document ->> 'operation' AS operation,
-                 (SELECT json_group_array(json_array(key, started_at, finished_at)) FROM steps WHERE job_id = jobs.id) AS journal
+                 (SELECT json_group_array(json_array(key, started_at, finished_at)) FROM steps WHERE job_id = jobs.id) AS journal,
+                 (SELECT value FROM notes WHERE job_id = jobs.id AND key = 'probes') AS probes
              FROM jobs JOIN plans ON plans.id = plan_id WHERE ",
             $condition
         )
@@ -185,6 +186,7 @@ fn job(row: &SqliteRow) -> Result<Job> {
         detail,
         steps: steps.collect(),
         progress: parsed(row.try_get("progress")?)?,
+        probes: parsed(row.try_get("probes")?)?,
         receipt: parsed(row.try_get("receipt")?)?,
     })
 }

@@ -19,7 +19,6 @@ use crate::{
     http::{Request, parse},
 };
 
-const FLAG: &str = "shutdownInProgress";
 const ON_CONFLICT: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_millis(50)).with_max_times(4);
 const ROUTING_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -56,24 +55,34 @@ impl Pinot {
         Ok(optional(self.fetch(Request::get(&["zk", "ls"]).query("path", path)).await)?.unwrap_or_default())
     }
 
-    /// Brokers send no query to a server that is marked so. The write loses nobody else's change to the config.
+    /// Brokers send no query to a server that is marked so. A server clears the mark when it has started.
     pub async fn mark_shutting_down(&self, helix_name: &str, server: &str, marked: bool) -> Result<()> {
+        self.set_flag(helix_name, server, "shutdownInProgress", marked).await
+    }
+
+    /// Keeps queries from a server across its restart. Nothing in Pinot clears this.
+    pub async fn disable_queries(&self, helix_name: &str, server: &str, disabled: bool) -> Result<()> {
+        self.set_flag(helix_name, server, "queriesDisabled", disabled).await
+    }
+
+    /// The write loses nobody else's change to the instance config.
+    async fn set_flag(&self, helix_name: &str, server: &str, name: &str, marked: bool) -> Result<()> {
         let path = format!("/{helix_name}/CONFIGS/PARTICIPANT/{server}");
-        let attempt = || self.swap_flag(&path, server, marked);
+        let attempt = || self.swap_flag(&path, server, name, marked);
         // Pinot answers a conflict with a bare 500.
         attempt.retry(ON_CONFLICT).when(|error| error.status() == Some(500)).await
     }
 
-    async fn swap_flag(&self, path: &str, server: &str, marked: bool) -> Result<()> {
+    async fn swap_flag(&self, path: &str, server: &str, name: &str, marked: bool) -> Result<()> {
         let stat: Value = self.fetch(Request::get(&["zk", "stat"]).query("path", path)).await?;
         let record = self.json_znode(path).await?.filter(|record| record["simpleFields"].is_object());
         let (Some(mut record), Some(version)) = (record, integer(&stat["version"])) else {
             return Err(PinotError::Unusable(format!("{server} has no instance config.")));
         };
-        if flag(&record["simpleFields"][FLAG]) == marked {
+        if flag(&record["simpleFields"][name]) == marked {
             return Ok(());
         }
-        record["simpleFields"][FLAG] = marked.to_string().into();
+        record["simpleFields"][name] = marked.to_string().into();
         let request = Request::new(Method::PUT, &["zk", "put"]).query("path", path).query("expectedVersion", version);
         self.perform(request.json(record)).await
     }

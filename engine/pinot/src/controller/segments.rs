@@ -124,13 +124,23 @@ impl Pinot {
     /// A table's segments, divided by whether queries see them.
     pub async fn segments(&self, table: &str, kind: TableType) -> Result<SegmentListing> {
         // The list comes first. A commit between the two reads then adds a record that is rightly left out.
+        let mut visible = self.listed_segments(table, kind).await?;
+        let records = self.segment_records(table, kind).await?;
+        let (segments, hidden) = records.into_iter().partition(|segment| visible.remove(&segment.name));
+        let mut unrecorded = Vec::new();
+        if !visible.is_empty() {
+            // One that was deleted between the two reads is no longer listed.
+            unrecorded.extend(self.listed_segments(table, kind).await?.intersection(&visible).cloned());
+            unrecorded.sort();
+        }
+        Ok(SegmentListing { segments, hidden, unrecorded })
+    }
+
+    async fn listed_segments(&self, table: &str, kind: TableType) -> Result<HashSet<String>> {
         let request = Request::get(&["segments", table]).query("type", kind).query("excludeReplacedSegments", true);
         let lists: Vec<BTreeMap<TableType, Vec<String>>> =
             self.fetch(request.about(table).timeout(BULK_TIMEOUT)).await?;
-        let visible: HashSet<String> = lists.into_iter().flat_map(BTreeMap::into_values).flatten().collect();
-        let records = self.segment_records(table, kind).await?;
-        let (segments, hidden) = records.into_iter().partition(|segment| visible.contains(&segment.name));
-        Ok(SegmentListing { segments, hidden })
+        Ok(lists.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
     }
 
     /// The archive in the controller's deep store, or `None` if it is not there.
@@ -220,6 +230,7 @@ impl Pinot {
         with_body: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<()> {
         let controller = self.controller();
+        self.require_own_controller(controller).await?;
         let builder = with_body(self.prepare(controller, request)?);
         let builder = headers.into_iter().fold(builder, |builder, (name, value)| builder.header(name, value));
         accept(controller, request, self.exchange(request, builder).await?).await.map(drop)

@@ -1,10 +1,12 @@
 //! ZooKeeper's records, where Pinot has no call of its own. They go through the controller, so its access control applies.
 
-use decant_plan::model::TableType;
+use decant_plan::model::{TableType, integer};
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Pinot, PinotError, Result, error::optional, http::Request};
+
+const TIME_BOUNDARY: &str = "HYBRID_TABLE_TIME_BOUNDARY";
 
 impl Pinot {
     pub(super) async fn put_znode(&self, path: &str, record: Value, version: i64) -> Result<()> {
@@ -28,7 +30,36 @@ impl Pinot {
 
     /// Keeps Pinot from starting new consuming segments, and leaves those that there are. It fails if the ideal state changes meanwhile.
     pub async fn set_pause_flag(&self, table: &str) -> Result<()> {
-        let path = format!("/{}/IDEALSTATES/{}", self.helix_name().await?, TableType::Realtime.suffixed(table));
+        let pause = |fields: &mut Map<String, Value>| {
+            // The newer field would overrule the flag.
+            fields.shift_remove("pauseState");
+            fields.insert("isTablePaused".to_owned(), "true".into());
+        };
+        self.edit_ideal_state(table, TableType::Realtime, pause).await
+    }
+
+    /// A hybrid table's time boundary, if it was set by hand.
+    pub async fn fixed_time_boundary(&self, table: &str) -> Result<Option<i64>> {
+        let path = self.ideal_state_path(table, TableType::Offline).await?;
+        let record: Value = self.fetch_large(Request::get(&["zk", "get"]).query("path", path)).await?;
+        Ok(integer(&record["simpleFields"][TIME_BOUNDARY]))
+    }
+
+    /// Pinot's own call can only set it to the end of the newest segment.
+    pub async fn fix_time_boundary(&self, table: &str, millis: Option<i64>) -> Result<()> {
+        let set = |fields: &mut Map<String, Value>| match millis {
+            Some(millis) => _ = fields.insert(TIME_BOUNDARY.to_owned(), millis.to_string().into()),
+            None => _ = fields.shift_remove(TIME_BOUNDARY),
+        };
+        self.edit_ideal_state(table, TableType::Offline, set).await
+    }
+
+    async fn ideal_state_path(&self, table: &str, kind: TableType) -> Result<String> {
+        Ok(format!("/{}/IDEALSTATES/{}", self.helix_name().await?, kind.suffixed(table)))
+    }
+
+    async fn edit_ideal_state(&self, table: &str, kind: TableType, edit: impl FnOnce(&mut Map<String, Value>)) -> Result<()> {
+        let path = self.ideal_state_path(table, kind).await?;
         let stat: Value = self.fetch(Request::get(&["zk", "stat"]).query("path", &path)).await?;
         let mut record: Value = self.fetch(Request::get(&["zk", "get"]).query("path", &path)).await?;
         let (Some(version), Some(fields)) =
@@ -36,9 +67,7 @@ impl Pinot {
         else {
             return Err(PinotError::Unusable(format!("The ideal state of {table} cannot be read.")));
         };
-        // The newer field would overrule the flag.
-        fields.shift_remove("pauseState");
-        fields.insert("isTablePaused".to_owned(), "true".into());
+        edit(fields);
         self.put_znode(&path, record, version).await
     }
 

@@ -1,5 +1,6 @@
 //! Judging that several operations share.
 
+pub mod answers;
 pub mod compare;
 pub mod consumers;
 pub mod definitions;

@@ -35,6 +35,11 @@ catalogue! {
         Blocker ClusterRefused = "cluster.refused": "The credentials are wrong, or lack the rights";
         Blocker ClusterReadOnly = "cluster.read_only":
             "The plan would write to a [read-only](clusters.md#modes) cluster";
+        Blocker AnswersKeyTtl = "answers.key_ttl":
+            "Superseded rows in segments older than an upsert table's `metadataTTL` would count again. For a \
+             replacement it is a warning";
+        Halts AnswersHarmed = "answers.harmed":
+            "A [probe](answers.md#probes) came back short, or five of the last ten failed";
     }
 
     "Copy" {
@@ -52,13 +57,14 @@ catalogue! {
         Blocker CopyUnsupported = "copy.unsupported": "The table reads a stream other than Kafka";
         Blocker CopyEncrypted = "copy.encrypted": "The archives are encrypted";
         Blocker CopyNoFile = "copy.no_file": "Neither the deep store nor a server has a segment's file";
+        Blocker CopyNoRecord = "copy.no_record": "A segment serves, but its record in ZooKeeper is gone";
         Blocker CopyOffsetGap = "copy.offset_gap": "The source's offsets have a gap or an overlap";
         Blocker CopyNoWatermark = "copy.no_watermark": "The source's offsets are missing, or are not numbers";
         Blocker CopyNoStream = "copy.no_stream": "An offline table has no watermarks to start from";
         Blocker CopyWatermarkExpired = "copy.watermark_expired":
             "Kafka does not hold the offset at which a partition would start. A job can find this too";
         Blocker CopyOtherTopic = "copy.other_topic", CopyOtherKafka = "copy.other_kafka":
-            "The target would read another topic, or a Kafka that has other offsets";
+            "The target would read another topic, or a Kafka that has other offsets. A job can find the second too";
         Blocker CopyStartIncomplete = "copy.start_incomplete":
             "The start positions do not name exactly the source's partitions";
         Blocker CopyCannotCommitSource = "copy.cannot_commit_source":
@@ -144,6 +150,8 @@ catalogue! {
             "The server to be drained has been given a tag since the plan";
         Warning RebalanceDowntime = "rebalance.downtime":
             "Queries will miss segments, as with any table of one replica";
+        Warning RebalanceRoutingMode = "rebalance.routing_mode":
+            "With `multiStageReplicaGroup` routing, queries miss moving segments without an error";
         Warning RebalanceUnhealthy = "rebalance.unhealthy": "Replicas are in error, or stay on a server that is down";
         Warning RebalanceDiskTight = "rebalance.disk_tight": "By Pinot's pre-check, a disk could overfill on the way";
         Warning RebalanceBestEfforts = "rebalance.best_efforts": "The replica floor may not hold";
@@ -212,6 +220,9 @@ catalogue! {
             "Values do not convert, or no query can show that they do";
         Blocker RefreshTypeStream = "refresh.type_stream", RefreshTypeDefaults = "refresh.type_defaults":
             "A consumer would drop rows, or `continueOnError` would write defaults";
+        Blocker RefreshNullValue = "refresh.null_value": "A new type would change the value that stands for a null";
+        Blocker RefreshTimeUnit = "refresh.time_unit":
+            "Stored values would stand for other instants. Without a type change it is a warning";
         Blocker RefreshPreprocessOff = "refresh.preprocess_off":
             "`skipSegmentPreprocess` makes Pinot leave segments as they are";
         Blocker RefreshNoMinion = "refresh.no_minion", RefreshNoArchive = "refresh.no_archive":
@@ -222,6 +233,10 @@ catalogue! {
             "Pinot will not force a commit of this table. With a type change it is a blocker";
         Warning RefreshMaxLength = "refresh.max_length":
             "A smaller `maxLength` makes a rebuild cut text. With a rebuild it is a blocker";
+        Warning RefreshFormulaInput = "refresh.formula_input":
+            "A new column's formula reads a column that the segments lack, so old rows get the default";
+        Warning RefreshFormulaUnchecked = "refresh.formula_unchecked":
+            "No query can repeat a new column's formula, so the job ends unverified";
         Warning RefreshMixedTypes = "refresh.mixed_types": "Queries on a column fail until every segment is converted";
         Warning RefreshTypeLossy = "refresh.type_lossy", RefreshTypeNarrower = "refresh.type_narrower":
             "Stored values would change, or later ones could";
@@ -247,6 +262,7 @@ catalogue! {
               RefreshRowsChanged = "refresh.rows_changed":
             "A reload failed, also in a move between directories, a round achieved nothing, or a row count \
              changed";
+        Halts RefreshCanaryDiffers = "refresh.canary_differs": "The first rebuilt segments give other answers";
         Halts RefreshDefinitionChanged = "refresh.definition_changed":
             "The config or schema is no longer the reviewed one when a rebuild begins or resumes";
         Blocker RestoreIncomplete = "restore.incomplete", RestoreNothing = "restore.nothing":

@@ -165,6 +165,12 @@ impl TableConfig {
         upsert.is_object() && !self.upsert_mode_is("NONE")
     }
 
+    /// How long an upsert table remembers a key, in the unit of its comparison column. Absent if for ever.
+    pub fn key_ttl(&self) -> Option<f64> {
+        let ttl = &self.0["upsertConfig"]["metadataTTL"];
+        ttl.as_f64().or_else(|| ttl.as_str()?.parse().ok()).filter(|ttl| *ttl > 0.0 && self.is_upsert())
+    }
+
     pub fn upsert_mode_is(&self, mode: &str) -> bool {
         self.0["upsertConfig"]["mode"].as_str().is_some_and(|set| set.eq_ignore_ascii_case(mode))
     }
@@ -176,8 +182,11 @@ impl TableConfig {
 
     /// Queries then go to one whole replica group, so a partition's segments must move together.
     pub fn routes_strictly(&self) -> bool {
-        let selector = self.0["routing"]["instanceSelectorType"].as_str();
-        selector.is_some_and(|selector| selector.eq_ignore_ascii_case("strictReplicaGroup"))
+        self.routes_by("strictReplicaGroup")
+    }
+
+    pub fn routes_by(&self, selector: &str) -> bool {
+        self.0["routing"]["instanceSelectorType"].as_str().is_some_and(|set| set.eq_ignore_ascii_case(selector))
     }
 
     /// Each broker then always picks the same replica, so its choice says nothing of the others.

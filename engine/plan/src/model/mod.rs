@@ -3,7 +3,9 @@
 mod answers;
 mod config;
 mod definition_diff;
+pub mod digest;
 mod facts;
+pub mod formula;
 mod instance;
 mod layout;
 mod name_list;
@@ -25,6 +27,7 @@ pub use answers::{Backlog, DataDirectories, DeepStore, Disk, Pulse, Retained, Ro
 pub use config::{Definition, SHALLOW_RISK, TableConfig};
 pub use definition_diff::DefinitionDiff;
 pub use facts::{CustomMap, Facts, Figure};
+pub use formula::Formula;
 pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use layout::{Layout, Replica, ReplicaState};
 pub use name_list::NameList;

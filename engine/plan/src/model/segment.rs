@@ -94,6 +94,8 @@ pub struct SegmentListing {
     pub segments: Vec<Segment>,
     /// Those that have a record, but are hidden by lineage or are not in the ideal state.
     pub hidden: Vec<Segment>,
+    /// Those that queries see, although their record is gone.
+    pub unrecorded: Vec<String>,
 }
 
 /// How much data some segments hold.

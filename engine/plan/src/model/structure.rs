@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{TableConfig, flag};
+use super::{TableConfig, flag, millis};
 
 /// A schema's lists of columns, with the word for each.
 pub const ROLES: [(&str, &str); 4] = [
@@ -29,6 +29,54 @@ impl Column<'_> {
     pub fn max_length(&self) -> i64 {
         crate::model::integer(&self.spec["maxLength"]).unwrap_or(512)
     }
+
+    /// Absent unless it counts time from the epoch.
+    pub fn epoch_unit_nanos(&self) -> Option<i64> {
+        epoch_unit_nanos(self.time_format()?)
+    }
+
+    pub fn time_format(&self) -> Option<&str> {
+        // Pinot ignores the format of such a column.
+        if self.data_type == "TIMESTAMP" { Some("TIMESTAMP") } else { self.spec["format"].as_str() }
+    }
+
+    /// Whether one value is the same instant in both. A column that has no format can hold any.
+    pub fn counts_time_like(&self, other: Column) -> bool {
+        let Some((ours, theirs)) = self.time_format().zip(other.time_format()) else { return true };
+        ours == theirs || epoch_unit_nanos(ours).is_some_and(|unit| Some(unit) == epoch_unit_nanos(theirs))
+    }
+
+    /// What stands for a null, as text.
+    pub fn default_value(&self) -> String {
+        match &self.spec["defaultNullValue"] {
+            Value::Null => {}
+            Value::String(text) => return text.clone(),
+            other => return other.to_string(),
+        }
+        match (self.role, self.data_type) {
+            (_, "STRING" | "JSON") => "null".to_owned(),
+            (_, "BYTES") => String::new(),
+            (_, "MAP") => "{}".to_owned(),
+            ("Metric", _) => "0".to_owned(),
+            (_, "INT") => i32::MIN.to_string(),
+            (_, "LONG") => i64::MIN.to_string(),
+            (_, "FLOAT" | "DOUBLE") => "-Infinity".to_owned(),
+            _ => "0".to_owned(),
+        }
+    }
+}
+
+/// The length of one step of a time format such as `5:MINUTES:EPOCH` or `EPOCH|MINUTES|5`. Absent for dates as text.
+pub fn epoch_unit_nanos(format: &str) -> Option<i64> {
+    let (size, unit) = match Vec::from_iter(format.split([':', '|']))[..] {
+        ["TIMESTAMP" | "EPOCH"] | [_, _, "TIMESTAMP"] => ("1", "MILLISECONDS"),
+        ["EPOCH", unit] => ("1", unit),
+        [size, unit, "EPOCH"] | ["EPOCH", unit, size] => (size, unit),
+        _ => return None,
+    };
+    let size = size.parse::<i64>().ok().filter(|size| *size > 0)?;
+    // A million steps last as many milliseconds as one lasts nanoseconds.
+    millis(size.checked_mul(1_000_000)?, unit)
 }
 
 pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {

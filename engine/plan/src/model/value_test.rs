@@ -5,5 +5,6 @@
 pub enum ValueTest {
     Matches(String),
     NoLongerThan(i64),
+    NotNull,
     Between { least: i64, most: i64, whole: bool },
 }

@@ -34,6 +34,8 @@ pub struct Segments {
     /// Of the finished segments.
     pub amount: Amount,
     pub unreadable_records: u64,
+    /// Segments of the ideal state whose record is gone.
+    pub missing_records: u64,
     /// Some record names a target tier.
     pub(super) has_tiers: bool,
     records_lag: bool,
@@ -121,6 +123,7 @@ impl Segments {
             tally: BTreeMap::new(),
             amount: Amount::default(),
             unreadable_records: 0,
+            missing_records: 0,
             records_lag: false,
             has_tiers: false,
             timeline: Timeline::default(),
@@ -154,6 +157,9 @@ impl Segments {
     fn judge_all(&mut self, now: i64) {
         let mut shares = std::mem::take(&mut self.shares);
         let mut tally = [0; Health::ALL.len()];
+        // Pinot writes a record before it assigns the segment, so only records that are older than that can lack it.
+        let is_newer = |records: &Arc<Records>| records.read_at.is_none_or(|at| at > self.ideal.changed_at);
+        let has_all_records = self.records.as_ref().is_some_and(is_newer);
         for at in 0..self.len() {
             let facts = self.facts(at);
             let mut row = self.rows[at];
@@ -185,6 +191,7 @@ impl Segments {
             self.has_tiers |= facts.is_some_and(|facts| facts.tier.is_some());
             self.records_lag |= row.in_records == NOWHERE || finished_since;
             self.unreadable_records += u64::from(self.record_is_unreadable(at));
+            self.missing_records += u64::from(has_all_records && row.in_records == NOWHERE && row.serving > 0);
             self.recheck_millis = self.recheck_millis.into_iter().chain(deadline).min();
             self.amount += amount;
             tally[row.health as usize] += 1;

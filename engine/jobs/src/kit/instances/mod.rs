@@ -1,6 +1,7 @@
 //! Stops and starts a server without failing a query: is it safe, take it out of routing, await it, put it back.
 
 mod brokers;
+mod hold;
 mod readiness;
 mod routing;
 mod stop;

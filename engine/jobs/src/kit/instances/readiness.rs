@@ -8,7 +8,7 @@ use decant_plan::{
         TablesOn,
         ready::{Lag, Readiness, Signs},
     },
-    picture::Picture,
+    picture::{Picture, Position},
     receipt::{Check, Outcome},
     seen::{Seen, Unread},
 };
@@ -20,6 +20,14 @@ use crate::{Result, now, runner::JobContext, watcher::Fresh};
 const DOUBT_FOR: Duration = Duration::from_secs(30);
 /// A commit on a busy table undoes some signs for a moment.
 const SETTLE_FOR: Duration = Duration::from_secs(10);
+
+/// A table of which a server is assigned consuming segments.
+pub(super) struct Consuming {
+    pub name: String,
+    pub segments: u64,
+    /// Of all its replicas.
+    pub positions: Vec<Position>,
+}
 
 impl Server<'_> {
     /// Waits until no sign is against the server, and returns since when that is so. `show` is given each look.
@@ -75,6 +83,14 @@ impl Server<'_> {
 
     async fn lag(&self, picture: &Picture) -> Seen<Lag> {
         let mut lag = Lag::default();
+        for table in self.consuming(picture).await? {
+            lag.add_table(&table.name, self.id, table.segments, &table.positions)?;
+        }
+        Ok(lag)
+    }
+
+    pub(super) async fn consuming(&self, picture: &Picture) -> Seen<Vec<Consuming>> {
+        let mut tables = Vec::new();
         for (table, load) in picture.holdings(self.id) {
             if load.consuming == 0 || !table.consumes() {
                 continue;
@@ -84,8 +100,8 @@ impl Server<'_> {
             let holders = holders.filter(|holder| holder.live).cloned().collect();
             let config = table.config.clone()?;
             let positions = self.watcher.pinot().positions(&table.name, &config, holders).await?;
-            lag.add_table(&table.name, self.id, load.consuming, &positions)?;
+            tables.push(Consuming { name: table.name.clone(), segments: load.consuming, positions });
         }
-        Ok(lag)
+        Ok(tables)
     }
 }

@@ -3,7 +3,8 @@
 use std::{sync::atomic::AtomicBool, time::Duration};
 
 use decant_plan::{
-    checks::moves::{Board, Outlook, Phase, TableBoard},
+    checks::{answers::Promise, moves::{Board, Outlook, Phase, TableBoard, warns_of_harm}},
+    review::Review,
     model::Options,
     words::{self, count},
 };
@@ -42,6 +43,10 @@ impl Work {
             with_downtime: table.fewest_serving == Some(0),
         });
         Self { cluster: cluster.to_owned(), tables: tables.collect(), options, parallel: parallel as usize }
+    }
+
+    pub fn promise(&self, review: &Review) -> Promise {
+        Promise::same_answers(&self.cluster, self.tables.iter().map(|table| &table.name), warns_of_harm(&review.checks))
     }
 }
 

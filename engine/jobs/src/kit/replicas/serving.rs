@@ -1,6 +1,6 @@
 //! Waits for a table's replicas to serve, and resets those in error.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use backon::{ConstantBuilder, Retryable};
 use decant_pinot::Pinot;
@@ -49,6 +49,21 @@ pub(crate) async fn await_serving(job: &JobContext, pinot: &Pinot, table: &str) 
         states = ReplicaStates::of(&first_ideal, &ideal, &view);
     }
     Ok(states)
+}
+
+/// Servers fetch a replaced archive in their own time. One that does not answer is left to the verification.
+pub(crate) async fn await_checksums(job: &JobContext, pinot: &Pinot, table: &str, mut left: BTreeMap<String, Option<i64>>) -> Result<()> {
+    let mut waiting = job.waiting();
+    loop {
+        let segments: Vec<&str> = left.keys().map(String::as_str).collect();
+        let shapes = pinot.loaded_shapes(table, &segments).await?;
+        left.retain(|segment, crc| shapes.get(segment).is_some_and(|shape| shape.crc != *crc));
+        if left.is_empty() {
+            return Ok(());
+        }
+        let reason = format!("Waiting for the servers to load {}.", count(left.len(), "replaced segment"));
+        waiting.remaining(left.len() as u64).because(reason).await?;
+    }
 }
 
 /// Resets a table's replicas in error, and waits a little for them to leave that state.

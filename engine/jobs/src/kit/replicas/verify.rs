@@ -17,14 +17,14 @@ use decant_plan::{
 };
 
 use super::{Work, notes};
-use crate::{Result, runner::JobContext, watcher::Watcher};
+use crate::{Result, kit::answers, runner::JobContext, watcher::Watcher};
 
 /// A segment that has just arrived or committed takes a moment to show in the view.
 const SETTLE_FOR: Duration = Duration::from_secs(10);
 
 /// The notes that the verification rests on. Those of a large table are megabytes.
 pub(crate) fn evidence(work: &Work) -> Vec<String> {
-    let keys = |table: &str| [notes::moves(table).key().to_owned(), notes::target(table).key().to_owned()];
+    let keys = |table: &str| [notes::moves(table).key().to_owned(), notes::target(table).key().to_owned(), answers::evidence(table)];
     work.tables.iter().flat_map(|table| keys(&table.name)).collect()
 }
 
@@ -41,7 +41,9 @@ pub(crate) async fn verify_tables(job: &JobContext, work: &Work) -> Result<Vec<C
             }
         });
     }
-    Ok(verify::checks(&tables))
+    let mut checks = verify::checks(&tables);
+    checks.extend(answers::verify(job, &work.promise(&job.plan.review)).await?);
+    Ok(checks)
 }
 
 async fn faults(job: &JobContext, work: &Work, watcher: &Watcher, table: &str) -> Result<TableFaults> {

@@ -2,7 +2,7 @@
 
 use decant_plan::{
     model::{Segment, SegmentStatus, TableType::Realtime},
-    operations::copy::anchor::{Anchor, anchors, follows, unparked},
+    operations::copy::{anchor::{Anchor, anchors, follows, unparked}, another_kafka},
     words::count,
 };
 
@@ -49,10 +49,23 @@ async fn choose_anchors(run: &CopyRun<'_>, present: &[Segment]) -> Result<()> {
         let name = &filled.name;
         return Err(Error::Failed(format!("The parked table should hold no rows, but {name} does. Undo the copy.")));
     }
+    require_same_kafka(run, &placeholders).await?;
     let chosen = anchors(&run.manifest().await?, run.name(), &placeholders, now()).map_err(Error::Failed)?;
     let names: Vec<String> = placeholders.into_iter().map(|segment| segment.name).collect();
     run.journal.write(&notes::PLACEHOLDERS, &names).await?;
     run.journal.write(&notes::ANCHORS, &chosen).await
+}
+
+/// Where the source cannot say how far its topic goes, the verification's comparison of consumed rows must tell.
+async fn require_same_kafka(run: &CopyRun<'_>, placeholders: &[Segment]) -> Result<()> {
+    let table = &run.intent.table;
+    let config = run.source.configs(table).await?.remove(&Realtime);
+    let Some(config) = config.filter(|_| run.intent.start_offsets.is_empty()) else { return Ok(()) };
+    let positions = run.source.positions_of(table, &config).await.unwrap_or_default();
+    match another_kafka(placeholders, &positions) {
+        Some(obstacle) => Err(run.job.halt(vec![obstacle]).await),
+        None => Ok(()),
+    }
 }
 
 async fn missing_anchors(run: &CopyRun<'_>) -> Result<Vec<Anchor>> {

@@ -24,7 +24,7 @@ use tokio::sync::Mutex;
 use super::{CopyTable, MIGRATE, OPERATION, run::CopyRun, verify};
 use crate::{
     Caller, Consent, Engine, Error, Job, JobState, Plan, Progress, Result,
-    runner::{Concerns, JobContext, Named, Operation},
+    runner::{Concerns, DIGESTS_ALL, JobContext, Named, Operation},
     watcher::Fresh,
 };
 
@@ -103,7 +103,9 @@ impl Operation for Migrate {
         let intent = intent.resolved(&picture).map_err(Error::Invalid)?;
         let copies: Vec<_> = intent.tables.iter().map(|table| CopyTable.plan(engine, intent.of_table(table))).collect();
         let copies: Vec<_> = stream::iter(copies).buffered(PLANS_AT_ONCE).try_collect().await?;
-        let planned = migration::plan(&intent, copies.into_iter().map(|(_, planned)| planned).collect());
+        let digests_a_sample = copies.iter().any(|(_, copy)| copy.review.digests_a_sample);
+        let mut planned = migration::plan(&intent, copies.into_iter().map(|(_, planned)| planned).collect());
+        planned.review.digests_a_sample = digests_a_sample;
         Ok((intent, planned))
     }
 
@@ -262,7 +264,8 @@ impl<'a> MigrationRun<'a> {
         self.update(index, |status| *status = fresh).await?;
 
         let window = job.window().cloned().map(String::from);
-        let consent = Consent { accept_warnings: true, window, ..Consent::default() };
+        let digest_all = job.journal.read(&DIGESTS_ALL).await?.is_some();
+        let consent = Consent { accept_warnings: true, window, digest_all, ..Consent::default() };
         let id = job.engine.start_child(&self.caller, plan, &consent).await?.id;
         job.event(format!("Began to copy {table}, as job {id}")).await?;
         Ok(id)

@@ -1,6 +1,7 @@
 //! Copies a table to another cluster, alone or as part of a migration, and follows such a copy up.
 
 mod anchor;
+mod boundary;
 mod consumption;
 mod create;
 mod deepen;
@@ -15,17 +16,18 @@ mod proof;
 mod replaced;
 mod resume;
 mod run;
+mod sameness;
 mod top_up;
 mod transfer;
 mod undo;
 mod verify;
-mod winners;
 
 use async_trait::async_trait;
 use decant_plan::{
     finding::Finding,
+    model::Definition,
     operations::copy::{
-        self, CopyDetail, CopyIntent,
+        self, CopyData, CopyDetail, CopyIntent,
         steps::{CopyRemedy, CopyStep},
     },
     receipt::Check,
@@ -39,7 +41,7 @@ pub use undo::UndoCopy;
 
 use self::run::CopyRun;
 use crate::{
-    Engine, Error, Job, Result, now,
+    Engine, Error, Job, Result, kit::answers, now,
     runner::{Concerns, Exit, JobContext, Named, Operation},
 };
 
@@ -86,7 +88,12 @@ impl Operation for CopyTable {
         intent.from = engine.cluster(&intent.from).await?.name;
         intent.to = engine.cluster(&intent.to).await?.name;
         let snapshot = observe::snapshot(engine, &mut intent).await;
-        let planned = copy::plan(&snapshot, &intent, now());
+        let mut planned = copy::plan(&snapshot, &intent, now());
+        let stream = planned.detail.source.as_ref().and_then(Definition::realtime);
+        if intent.data == CopyData::Whole && stream.is_some_and(|config| config.key_ttl().is_some()) {
+            let found = answers::forgotten_keys(engine, &intent.from, &intent.table).await;
+            planned.review.checks.check("No superseded row would count again", found);
+        }
         Ok((intent, planned))
     }
 
@@ -106,7 +113,10 @@ impl Operation for CopyTable {
             CopyStep::Pause => consumption::pause(run).await,
             CopyStep::Anchor => anchor::anchor(run).await,
             CopyStep::Resume => resume::resume(run).await,
-            CopyStep::Transfer => transfer::all(run).await,
+            CopyStep::Transfer => {
+ transfer::all(run).await?;
+ boundary::carry(run).await
+}
             CopyStep::CarryTasks => pin::carry_tasks(run).await,
             CopyStep::CommitTarget => consumption::commit_target(run).await,
         }

@@ -2,7 +2,7 @@
 
 use decant_plan::{
     model::Amount,
-    operations::copy::{CopyDetail, Manifest, Partition, TaskWatermark, steps::CopyStep},
+    operations::copy::{CopyData, CopyDetail, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded},
     words::count,
 };
 
@@ -50,6 +50,9 @@ pub(super) async fn look(run: &CopyRun<'_>) -> Result<Manifest> {
     let halves = observe::halves(&run.source, &run.intent.table, &run.reviewed).await?;
     if tasks != task_watermarks(run).await? {
         return Err(Error::Interrupted("A minion task finished while the source was being read.".to_owned()));
+    }
+    if let Some(obstacle) = unrecorded(halves.values()).filter(|_| run.intent.data == CopyData::Whole) {
+        return Err(run.job.halt(vec![obstacle]).await);
     }
     Ok(Manifest { tasks, ..Manifest::pin(&halves, &run.reviewed, &run.intent) })
 }

@@ -18,7 +18,7 @@ use decant_plan::{
     seen::Unread,
 };
 
-use super::{TOP_UP, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
+use super::{TOP_UP, boundary, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
 use crate::{
     Engine, Error, Job, Result,
     runner::{Concerns, JobContext, Named, Operation},
@@ -69,7 +69,10 @@ impl Operation for TopUp {
         let run = offline_run(job, detail).await?;
         match step {
             TopUpStep::Pin => pin_as_reviewed(&run, detail).await,
-            TopUpStep::Transfer => transfer::all(&run).await,
+            TopUpStep::Transfer => {
+ transfer::all(&run).await?;
+ boundary::carry(&run).await
+}
         }
     }
 

@@ -13,7 +13,7 @@ use decant_plan::{
     seen::{Seen, Unread},
 };
 
-use super::{replaced, run::CopyRun, winners};
+use super::{replaced, run::CopyRun, sameness};
 use crate::{
     Result,
     kit::{answers, replicas::await_serving},
@@ -32,14 +32,12 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
             checks.extend(half(run, *kind, config).await?);
         }
     }
-    let should_agree =
-        intent.data == CopyData::Whole && !intent.range().is_limited() && intent.start_offsets.is_empty();
-    if let Some(config) = planned.realtime().filter(|config| should_agree && config.is_keyed()) {
-        checks.push(winners::check(run, &planned, config).await);
+    if let Some(config) = planned.realtime().filter(|_| run.follows_stream()) {
+        checks.extend(sameness::consumed_rows(run, config).await?);
     }
     if intent.keep_schedules {
         checks.push(task_watermarks(run).await?);
-        if checks.iter().all(|check| matches!(check.outcome, Outcome::Passed | Outcome::Skipped)) {
+        if checks.iter().all(|check| check.outcome == Outcome::Passed) {
             planned = run.final_definition().await?;
             turn_schedules_on(run, &planned).await?;
         }
@@ -83,14 +81,13 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
     let mut checks = vec![half.segments()];
     if !half.pinned().is_empty() {
         checks.push(rows(run, &half, config.is_upsert()).await?);
+        checks.push(sameness::copied_segments(run, &half).await?);
     }
     if kind == TableType::Realtime {
         checks.push(half.offsets());
-        checks.push(if config.refuses_forced_commits() {
-            verify::commits_unproved()
-        } else {
-            verify::commits(anchors, &found, config.discards_rows())
-        });
+        if !config.refuses_forced_commits() {
+            checks.push(verify::commits(anchors, &found, config.discards_rows()));
+        }
     }
     checks.push(all_serving(format!("{} replicas", kind.label()), &replicas));
     Ok(checks)

@@ -8,7 +8,7 @@ use std::sync::Weak;
 use async_trait::async_trait;
 use decant_plan::{
     checks::moves::MoveRemedy,
-    finding::Finding,
+    finding::{Finding, Level},
     operations::rebalance::{
         RebalanceDetail, RebalanceIntent, RebalanceStep,
         drain::{self, UNTAGGED},
@@ -20,7 +20,7 @@ use decant_plan::{
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::replicas::{self, Work},
+    kit::{answers::{self, OnHarm}, replicas::{self, Work}},
     runner::{Concerns, Exit, JobContext, Named, Operation},
     watcher::Fresh,
 };
@@ -53,7 +53,10 @@ impl Operation for Rebalance {
     ) -> Result<(RebalanceIntent, Planned<RebalanceDetail>)> {
         let mut intent = intent.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = observe::and_plan(engine, &mut intent).await?;
+        let mut planned = observe::and_plan(engine, &mut intent).await?;
+        let promise = work(&planned.detail).promise(&planned.review);
+        let if_moved = (planned.detail.outlook.adds > 0).then_some(Level::Blocker);
+        answers::add_step(engine, &mut planned.review, RebalanceStep::Digest, &promise, if_moved).await?;
         Ok((intent, planned))
     }
 
@@ -75,13 +78,16 @@ impl Operation for Rebalance {
     }
 
     async fn run(&self, job: &JobContext, detail: &RebalanceDetail, step: &RebalanceStep) -> Result<()> {
+        let work = work(detail);
+        let promise = work.promise(&job.plan.review);
         match step {
+            RebalanceStep::Digest => answers::record(job, &promise).await,
             RebalanceStep::Untag => {
                 let server = drained_server(detail)?;
                 job.engine.pinot(&detail.intent.cluster).await?.set_tags(server, &[UNTAGGED.to_owned()]).await?;
                 job.event(format!("Took the tags off {server}")).await
             }
-            RebalanceStep::Move => replicas::move_tables(job, &work(detail)).await,
+            RebalanceStep::Move => answers::probed(job, &promise, OnHarm::Stop, replicas::move_tables(job, &work)).await,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Saves a change of config or schema, and brings a table's segments up to date.
 
 mod backup;
+mod canary;
 mod commit;
 mod observe;
 mod pages;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Finding,
+    finding::{Finding, Level},
     key::NoRemedy,
     operations::refresh::{self, RefreshDetail, RefreshIntent, RefreshStep},
     receipt::Check,
@@ -28,7 +29,7 @@ pub use restore::{RESTORE, Restore};
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::definitions,
+    kit::{answers::{self, OnHarm}, definitions},
     now,
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
     watcher::Watcher,
@@ -80,10 +81,12 @@ impl Operation for Refresh {
     async fn plan(&self, engine: &Engine, intent: RefreshIntent) -> Result<(RefreshIntent, Planned<RefreshDetail>)> {
         let mut intent = intent.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match observe::snapshot(engine, &mut intent).await {
+        let mut planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => refresh::plan(&seen, &intent, now()),
             Err(error) => unobserved(refresh::outline(&intent), &intent.cluster, error)?,
         };
+        let if_rebuilt = planned.detail.rebuilds().then_some(Level::Blocker);
+        answers::add_step(engine, &mut planned.review, RefreshStep::Digest, &planned.detail.promise(), if_rebuilt).await?;
         Ok((intent, planned))
     }
 
@@ -96,12 +99,14 @@ impl Operation for Refresh {
 
     async fn run(&self, job: &JobContext, detail: &RefreshDetail, step: &RefreshStep) -> Result<()> {
         let run = RefreshRun::begin(job, detail).await?;
+        let promise = &detail.promise();
         match step {
+            RefreshStep::Digest => answers::record(job, promise).await,
             RefreshStep::BackUp => backup::everything(&run).await,
             RefreshStep::Save => save::edit(&run).await,
             RefreshStep::Commit => commit::consuming_segments(&run).await,
-            RefreshStep::Rebuild => rebuild::all(&run).await,
-            RefreshStep::Reload => reload::all(&run).await,
+            RefreshStep::Rebuild => answers::probed(job, promise, OnHarm::Stop, rebuild::all(&run)).await,
+            RefreshStep::Reload => answers::probed(job, promise, OnHarm::Stop, reload::all(&run)).await,
         }
     }
 
@@ -121,6 +126,12 @@ impl Operation for Refresh {
             remarks.extend(definitions::saved_so_far(engine, &detail.cluster, &detail.table, diff).await);
         }
         Ok((!remarks.is_empty()).then(|| remarks.join(" ")))
+    }
+
+    /// A restore is held to the answers from before the rebuild, so those stay for as long as its backup may.
+    fn evidence(&self, detail: &RefreshDetail) -> Vec<String> {
+        let halves = detail.halves.iter().filter(|_| detail.backup_to.is_none());
+        halves.map(|half| answers::evidence(&half.table)).collect()
     }
 
     async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<RefreshIntent>> {

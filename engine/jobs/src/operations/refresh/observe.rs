@@ -7,7 +7,7 @@ use decant_plan::{
     Time,
     diff::differing_paths,
     merge::Merged,
-    model::{Definition, Remedy, Validation, structure},
+    model::{Definition, Remedy, Shape, Validation, ValueTest, structure::{self, Column}},
     operations::refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
     picture::{Staleness, Table},
     seen::{Seen, Unread},
@@ -54,9 +54,12 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
         if is_changed || named.iter().any(|table| table.kind == *kind) {
             let state = TableState::with_records(&watcher, &kind.suffixed(raw_name)).await?;
             let (reports, staleness) = watcher.survey(&state.picture, &state.table).await?;
-            let conversions = conversions(&pinot, &state.table, &staleness, &live, &wanted).await?;
+            let shapes = stale_shapes(&pinot, &state.table, &staleness).await?;
+            let conversions = conversions(&pinot, &state.table, &shapes, &live, &wanted).await?;
+            let names = structure::columns(&live.schema).map(|column| column.name.to_owned());
+            let lacking = names.filter(|name| shapes.iter().any(|shape| !shape.columns.contains_key(name))).collect();
             let changed_at = changed_at(&watcher, &state.table.name).await?;
-            halves.push(HalfSnapshot { kind: *kind, segments: state.segments, reports, changed_at, conversions });
+            halves.push(HalfSnapshot { kind: *kind, segments: state.segments, reports, changed_at, conversions, lacking });
             picture = state.picture;
         }
     }
@@ -94,22 +97,25 @@ async fn room(archive_store: &ArchiveStore) -> Seen<Option<u64>> {
     }
 }
 
+/// Of some stale segments. A server names only a segment's first difference, behind which others can hide.
+async fn stale_shapes(pinot: &Pinot, table: &Table, staleness: &Staleness) -> Result<Vec<Shape>> {
+    let examples: Vec<&str> = staleness.groups.iter().flat_map(|group| &group.examples).map(String::as_str).collect();
+    match pinot.loaded_shapes(&table.name, &examples).await {
+        Err(_) if staleness.needing(Remedy::Rebuild).next().is_none() && staleness.unknown > 0 => Ok(Vec::new()),
+        other => Ok(other?.into_values().collect()),
+    }
+}
+
 /// From the saved type of each column, and from any older type that segments still have. Each is tested.
 async fn conversions(
     pinot: &Pinot,
     table: &Table,
-    staleness: &Staleness,
+    shapes: &[Shape],
     live: &Definition,
     wanted: &Definition,
 ) -> Result<Vec<Conversion>> {
-    // A server names only a segment's first difference, behind which an old type can hide.
-    let examples: Vec<&str> = staleness.groups.iter().flat_map(|group| &group.examples).map(String::as_str).collect();
-    let shapes = match pinot.loaded_shapes(&table.name, &examples).await {
-        Err(_) if staleness.needing(Remedy::Rebuild).next().is_none() && staleness.unknown > 0 => Default::default(),
-        other => other?,
-    };
     let mut types = Vec::new();
-    for shape in shapes.values() {
+    for shape in shapes {
         types.extend(shape.columns.iter().map(|(name, column)| (name.as_str(), column.data_type.as_str())));
     }
     types.extend(structure::columns(&live.schema).map(|column| (column.name, column.data_type)));
@@ -123,6 +129,13 @@ async fn conversions(
         if let Some(test) = conversion.test() {
             match pinot.misfits(table.raw_name(), table.kind, name, &test).await {
                 Ok(rows) => conversion.misfits = Some(rows),
+                Err(error) => conversion.problem = Some(error.to_string()),
+            }
+        }
+        let old = structure::column(&live.schema, name).map(|saved| Column { data_type: from, ..saved });
+        if let Some(old) = old.filter(|old| Conversion::changes_default(*old, column)) {
+            match pinot.misfits(table.raw_name(), table.kind, name, &ValueTest::NotNull).await {
+                Ok(rows) => conversion.changed_nulls = (rows > 0).then(|| (rows, old.default_value())),
                 Err(error) => conversion.problem = Some(error.to_string()),
             }
         }

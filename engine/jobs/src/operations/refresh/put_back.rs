@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Engine, Error, Result,
-    kit::{archives::LocalArchive, tables::TableState},
+    kit::{archives::LocalArchive, replicas::await_checksums, tables::TableState},
     pulse::Pulse,
     runner::{JobContext, Note},
     watcher::Watcher,
@@ -87,7 +87,7 @@ impl TableRestore<'_> {
         }
         let back = self.restored_now().await?;
         job.journal.write(&self.restored_note(), &back.keys().cloned().collect()).await?;
-        self.await_servers(back).await?;
+        await_checksums(job, &watcher.pinot(), table, back).await?;
         job.event(format!("Restored {} of {table}", count(restored, "archive"))).await
     }
 
@@ -135,21 +135,6 @@ impl TableRestore<'_> {
     async fn restored_now(&self) -> Result<BTreeMap<String, Option<i64>>> {
         let state = TableState::with_records(self.watcher, self.table).await?;
         Ok(restored(&state, &self.pins().await?))
-    }
-
-    /// Servers fetch a replaced archive in their own time. One that does not answer is left to the verification.
-    async fn await_servers(&self, mut left: BTreeMap<String, Option<i64>>) -> Result<()> {
-        let mut waiting = self.job.waiting();
-        loop {
-            let segments: Vec<&str> = left.keys().map(String::as_str).collect();
-            let shapes = self.watcher.pinot().loaded_shapes(self.table, &segments).await?;
-            left.retain(|segment, crc| shapes.get(segment).is_some_and(|shape| shape.crc != *crc));
-            if left.is_empty() {
-                return Ok(());
-            }
-            let reason = format!("Waiting for the servers to load {}.", count(left.len(), "restored segment"));
-            waiting.remaining(left.len() as u64).because(reason).await?;
-        }
     }
 
     pub async fn checks(&self) -> Result<Vec<Check>> {

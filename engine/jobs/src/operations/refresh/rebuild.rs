@@ -14,7 +14,7 @@ use decant_plan::{
     words::{self, agree, count, number},
 };
 
-use super::{RefreshRun, backup, observe};
+use super::{RefreshRun, backup, canary, observe};
 use crate::{
     Engine, Error, Progress, Result,
     kit::{insist, tables::TableState},
@@ -103,6 +103,9 @@ impl Rounds<'_> {
             if self.is_over(&before).await? {
                 return Ok(());
             }
+            if before.replaced > 0 && !converts {
+                canary::require_same_answers(run, table).await?;
+            }
             let task = self.start_round(before.next_round(run.detail.parallel, converts, errors.len())).await?;
             self.await_minions(task.iter().cloned().collect()).await?;
             let after = self.look().await?;
@@ -183,6 +186,9 @@ impl Rounds<'_> {
         }
         let mut unpinned = Rebuild::of(&state.segments, &self.pins().await?, changed_at).unpinned;
         unpinned.retain(|segment, _| archives.binary_search_by_key(&segment, |(chosen, _)| chosen).is_ok());
+        if round.is_held() {
+            canary::before_round(run, table, &archives).await?;
+        }
         backup::secure(run, table, archives).await?;
         backup::add_pins(run, table, unpinned).await
     }

@@ -14,7 +14,7 @@ use decant_plan::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{RefreshRun, backup};
+use super::{RefreshRun, backup, canary};
 use crate::{
     Error, Result,
     kit::{
@@ -67,6 +67,7 @@ pub(super) async fn all(run: &RefreshRun<'_>) -> Result<()> {
     }
     for work in run.detail.halves.iter().filter(|half| half.rebuilds) {
         await_downloads(run, &work.table).await?;
+        canary::await_rebuilt(run, &work.table).await?;
     }
     if planned.is_empty() {
         return Ok(());

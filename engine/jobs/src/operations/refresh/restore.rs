@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use decant_plan::{
+    checks::answers::Promise,
     finding::Finding,
     key::NoRemedy,
     model::Definition,
@@ -24,7 +25,7 @@ use super::{
 };
 use crate::{
     Engine, Error, Job, Result,
-    kit::{definitions, tables::TableState},
+    kit::{answers, definitions, tables::TableState},
     runner::{Concerns, Exit, JobContext, Named, Operation},
 };
 
@@ -89,12 +90,15 @@ impl Operation for Restore {
         let refresh_job = &detail.refresh_job;
         let watcher = job.engine.watcher(&detail.cluster).await?;
         let mut checks = Vec::new();
-        for half in refresh_detail(&job.engine, refresh_job).await?.halves {
+        let halves = refresh_detail(&job.engine, refresh_job).await?.halves;
+        for half in &halves {
             let restore = TableRestore { job, watcher: &watcher, refresh_job, table: &half.table };
             checks.extend(
                 job.settle(verify::SETTLE_FOR, || restore.checks(), |checks| verify::all_passed(checks)).await?,
             );
         }
+        let promise = Promise::same_answers(&detail.cluster, halves.iter().map(|half| &half.table), false);
+        checks.extend(answers::verify_against(job, refresh_job, &promise).await?);
         if !detail.diff.is_empty() {
             let live = definitions::read(&watcher.pinot(), &detail.table).await.map_err(Into::into);
             checks.push(decant_plan::operations::refresh::verify::saved(&detail.diff, &live));

@@ -40,6 +40,7 @@ pub(super) async fn all(run: &RefreshRun<'_>) -> Result<Vec<Check>> {
             checks.extend(archives(run, &work.table, &pins).await?);
         }
     }
+    checks.extend(answers::verify(job, &detail.promise()).await?);
     // Read last, so that a save by somebody else has had the longest time to show.
     if let Some(diff) = &detail.diff {
         let live = definitions::read(&watcher.pinot(), &detail.table).await.map_err(Unread::from);

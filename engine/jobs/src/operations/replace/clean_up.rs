@@ -2,7 +2,7 @@
 
 use decant_plan::operations::replace::{ReplaceDetail, ReplaceStep};
 
-use super::notes::{IS_OUT, MARKED_BY_JOB, OLD_SESSION};
+use super::notes::{HELD_BY_JOB, IS_OUT, MARKED_BY_JOB, OLD_SESSION};
 use crate::{
     Engine, Job, Result,
     kit::{
@@ -14,6 +14,13 @@ use crate::{
 
 /// Returns what the operator must still see to.
 pub(super) async fn after(exit: Exit, engine: &Engine, job: &Job, detail: &ReplaceDetail) -> Result<Option<String>> {
+    let release = || release_queries(engine, &job.id, detail);
+    if matches!(exit, Exit::Paused | Exit::Cancelled) {
+        release().await?;
+    } else if let Err(error) = insist(release).await {
+        let server = &detail.server;
+        return Ok(Some(format!("{server} gets no queries until queriesDisabled is false in its instance config. {error}")));
+    }
     if job.has_done(ReplaceStep::Swap) {
         return Ok(new_server_still_marked(engine, detail).await);
     }
@@ -32,6 +39,11 @@ pub(super) async fn after(exit: Exit, engine: &Engine, job: &Job, detail: &Repla
     })
 }
 
+async fn release_queries(engine: &Engine, job_id: &str, detail: &ReplaceDetail) -> Result<()> {
+    let watcher = engine.watcher(&detail.cluster).await?;
+    Server { watcher: &watcher, id: &detail.server }.release_queries(&engine.journal(job_id), &HELD_BY_JOB).await
+}
+
 pub(super) async fn put_back(engine: &Engine, job_id: &str, detail: &ReplaceDetail) -> Result<PutBack> {
     let journal = engine.journal(job_id);
     if journal.read(&MARKED_BY_JOB).await?.is_none() {
@@ -43,6 +55,7 @@ pub(super) async fn put_back(engine: &Engine, job_id: &str, detail: &ReplaceDeta
     let port_has_answered = detail.directories.data.is_some();
     let outcome = server.put_back(&journal, &MARKED_BY_JOB, old_session.as_deref(), port_has_answered).await?;
     if outcome == PutBack::Done {
+        server.release_queries(&journal, &HELD_BY_JOB).await?;
         journal.forget(&IS_OUT).await?;
         engine.store.add_event(job_id, "Put the old server back in routing").await?;
     }

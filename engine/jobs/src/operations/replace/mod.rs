@@ -10,7 +10,7 @@ mod swap;
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::Code,
+    finding::{Code, Level},
     operations::replace::{self, ReplaceDetail, ReplaceIntent, ReplaceRemedy, ReplaceStep},
     receipt::Check,
     review::Planned,
@@ -19,6 +19,7 @@ use decant_plan::{
 use self::run::Replacement;
 use crate::{
     Engine, Job, Result,
+    kit::answers::{self, OnHarm},
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
 };
 
@@ -49,10 +50,13 @@ impl Operation for ReplaceServer {
         mut intent: ReplaceIntent,
     ) -> Result<(ReplaceIntent, Planned<ReplaceDetail>)> {
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match observe::snapshot(engine, &mut intent).await {
+        let mut planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => replace::plan(&seen, &intent),
             Err(error) => unobserved(replace::outline(&intent), &intent.cluster, error)?,
         };
+        // A server that is dead must be replaced, whatever its successor makes of the segments.
+        let level = Some(Level::Warning);
+        answers::add_step(engine, &mut planned.review, ReplaceStep::Digest, &planned.detail.promise(), level).await?;
         Ok((intent, planned))
     }
 
@@ -61,17 +65,29 @@ impl Operation for ReplaceServer {
     async fn run(&self, job: &JobContext, detail: &ReplaceDetail, step: &ReplaceStep) -> Result<()> {
         let watcher = job.engine.watcher(&detail.cluster).await?;
         let replacement = Replacement::new(job, &watcher, detail);
+        let promise = &detail.promise();
+        let on_harm = OnHarm::OnlyRecord;
         match step {
+            ReplaceStep::Digest => {
+                replacement.old_session().await?;
+                answers::record(job, promise).await
+            }
             ReplaceStep::Predownload => replacement.await_predownload().await,
-            ReplaceStep::Unroute => replacement.unroute().await,
-            ReplaceStep::Swap => replacement.await_swap().await,
-            ReplaceStep::Ready => replacement.await_ready().await,
+            ReplaceStep::Unroute => answers::probed(job, promise, on_harm, replacement.unroute()).await,
+            ReplaceStep::Swap => answers::probed(job, promise, on_harm, replacement.await_swap()).await,
+            ReplaceStep::Ready => answers::probed(job, promise, on_harm, replacement.await_ready()).await,
         }
     }
 
     async fn verify(&self, job: &JobContext, detail: &ReplaceDetail) -> Result<Vec<Check>> {
         let watcher = job.engine.watcher(&detail.cluster).await?;
-        Replacement::new(job, &watcher, detail).verify().await
+        let mut checks = Replacement::new(job, &watcher, detail).verify().await?;
+        checks.extend(answers::verify(job, &detail.promise()).await?);
+        Ok(checks)
+    }
+
+    fn evidence(&self, detail: &ReplaceDetail) -> Vec<String> {
+        detail.tables.iter().map(|table| answers::evidence(table)).collect()
     }
 
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &ReplaceDetail, exit: Exit) -> Result<Option<String>> {

@@ -9,6 +9,8 @@ pub(super) const OLD_SESSION: Note<(Option<String>,)> = Note::named("old_session
 /// The predownload's latest report, and when it arrived.
 pub(super) const REPORT: Note<(Time, Predownload)> = Note::named("predownload");
 pub(super) const MARKED_BY_JOB: Note<bool> = Note::named("marked_itself");
+/// The job has disabled the server's queries, until the new one has caught up.
+pub(super) const HELD_BY_JOB: Note<bool> = Note::named("holds_queries");
 /// The old server gets no queries, or is gone.
 pub(super) const IS_OUT: Note<bool> = Note::named("is_out");
 /// Since when its tables have been a replica short, and for how long they were in the end.

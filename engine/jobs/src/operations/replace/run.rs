@@ -8,7 +8,7 @@ use decant_plan::{
     words::duration,
 };
 
-use super::notes::{self, MARKED_BY_JOB, OLD_SESSION, REPORT, SECONDS_SHORT, SHORT_SINCE};
+use super::notes::{self, HELD_BY_JOB, MARKED_BY_JOB, OLD_SESSION, REPORT, SECONDS_SHORT, SHORT_SINCE};
 use crate::{Result, kit::instances::Server, runner::JobContext, watcher::Watcher};
 
 pub(super) struct Replacement<'a> {
@@ -51,6 +51,12 @@ impl<'a> Replacement<'a> {
 
     pub async fn await_ready(&self) -> Result<()> {
         let old_session = self.old_session().await?;
+        if self.job.journal.read(&HELD_BY_JOB).await?.is_some() {
+            self.report(None, Vec::new(), Vec::new()).await?;
+            self.server.await_caught_up(self.job).await?;
+            self.server.release_queries(&self.job.journal, &HELD_BY_JOB).await?;
+            self.job.event("Its consumers have caught up, so it may get queries").await?;
+        }
         let show = |readiness: Readiness| self.report(readiness.first(Outcome::Failed), Vec::new(), readiness.checks);
         let ready_at = self.server.await_ready(self.job, old_session.as_deref(), show).await?;
         let since = self.job.journal.require(&SHORT_SINCE).await?;

@@ -7,7 +7,7 @@ use decant_plan::{
 
 use super::{
     clean_up,
-    notes::{self, ACCEPTED_ONLY_COPIES, IS_OUT, MARKED_BY_JOB, OLD_SESSION, SHORT_SINCE},
+    notes::{self, ACCEPTED_ONLY_COPIES, HELD_BY_JOB, IS_OUT, MARKED_BY_JOB, OLD_SESSION, SHORT_SINCE},
     run::Replacement,
 };
 use crate::{
@@ -112,6 +112,7 @@ impl Replacement<'_> {
                 self.unroute().await?;
                 looks_until_check = 0;
             }
+            self.server.hold_queries(self.job, &HELD_BY_JOB).await?;
             let session = self.server.session().await?;
             if session.is_none() {
                 let request = Finding::note(Code::ReplaceStart, "Start the new server");

@@ -16,7 +16,7 @@ pub use pages::{PolicyDraft, TierAudit};
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::replicas::{self, Work},
+    kit::{answers::{self, OnHarm}, replicas::{self, Work}},
     now,
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
 };
@@ -49,7 +49,7 @@ impl Operation for ApplyTiers {
     async fn plan(&self, engine: &Engine, intent: TiersIntent) -> Result<(TiersIntent, Planned<TiersDetail>)> {
         let mut intent = intent.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
-        let planned = match observe::snapshot(engine, &mut intent).await {
+        let mut planned = match observe::snapshot(engine, &mut intent).await {
             Ok(seen) => {
                 let intent = intent.clone();
                 tokio::task::spawn_blocking(move || tiers::plan(&seen, &intent, now()))
@@ -58,14 +58,20 @@ impl Operation for ApplyTiers {
             }
             Err(error) => unobserved(tiers::outline(&intent), &intent.cluster, error)?,
         };
+        let promise = work(&planned.detail).promise(&planned.review);
+        // An upsert table, whose keys a move could lose, has no tiers.
+        answers::add_step(engine, &mut planned.review, TiersStep::Digest, &promise, None).await?;
         Ok((intent, planned))
     }
 
     async fn run(&self, job: &JobContext, detail: &TiersDetail, step: &TiersStep) -> Result<()> {
+        let work = work(detail);
+        let promise = work.promise(&job.plan.review);
         match step {
+            TiersStep::Digest => answers::record(job, &promise).await,
             TiersStep::Save => run::save(job, detail).await,
-            TiersStep::Move => run::between_servers(job, detail, &work(detail)).await,
-            TiersStep::Reload => directories::move_all(job, detail).await,
+            TiersStep::Move => answers::probed(job, &promise, OnHarm::Stop, run::between_servers(job, detail, &work)).await,
+            TiersStep::Reload => answers::probed(job, &promise, OnHarm::Stop, directories::move_all(job, detail)).await,
         }
     }
 

@@ -1,19 +1,23 @@
-//! What both brokers are asked about each column, and where their answers part.
+//! What both tables are asked, and where their answers part.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{Time, model::Definition};
+use super::{RowPair, Verdict};
+use crate::{
+    Time,
+    model::{
+        Definition,
+        digest::{Clock, Grain, Groups, Term},
+        structure::{column, columns},
+    },
+    words::{self, count, number},
+};
 
-pub const MAX_BUCKETS: usize = 20_000;
-const MAX_COLUMNS: usize = 200;
-const MOST_LISTED: usize = 100;
-/// Two healthy consumers are a moment apart: by some rows, or by some times those that came during the comparison.
-const LAG_ROWS: u64 = 100;
-const LAG_FACTOR: u64 = 10;
+/// Of buckets, and of rows.
+pub const MOST_LISTED: usize = 100;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -23,152 +27,147 @@ pub enum Bucket {
     Day,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Measure {
-    pub column: String,
-    /// A sum, or else an estimate of the distinct values, which is the same for the same values.
-    pub sums: bool,
-    pub many_valued: bool,
-    whole: bool,
-}
-
 pub struct Question {
-    /// The time column with its format, and the buckets to cut it into.
-    pub time: Option<(String, String, Bucket)>,
-    pub measures: Vec<Measure>,
-    pub skipped: Vec<String>,
+    /// Absent for tables with no time column in common.
+    pub buckets: Option<Grain>,
+    /// The columns that both have, with one type.
+    pub terms: Vec<Term>,
+    pub unmatched: Vec<String>,
 }
 
-/// By the start of each bucket in milliseconds: the count of rows, then each measure.
-pub type Buckets = BTreeMap<i64, Vec<f64>>;
+impl Question {
+    pub fn of(left: &Definition, right: &Definition, by: Bucket) -> Self {
+        let shared = |name: &str| {
+            let one = column(&left.schema, name)?;
+            let other = column(&right.schema, name)?;
+            (Term::of(one) == Term::of(other) && one.counts_time_like(other)).then_some(one)
+        };
+        let names = BTreeSet::from_iter(columns(&left.schema).chain(columns(&right.schema)).map(|column| column.name));
+        let time_column = left.configs.values().find_map(|config| config.0["segmentsConfig"]["timeColumnName"].as_str());
+        let minutes = if by == Bucket::Hour { 60 } else { 24 * 60 };
+        Self {
+            buckets: time_column.and_then(|name| Some(Grain { clock: Clock::of(shared(name)?)?, minutes })),
+            terms: names.iter().filter_map(|name| shared(name)).map(Term::of).collect(),
+            unmatched: names.iter().filter(|name| shared(name).is_none()).map(|name| (*name).to_owned()).collect(),
+        }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     /// Absent for a table with no time column.
     pub bucket: Option<Time>,
     pub rows: [u64; 2],
-    /// The columns whose aggregates differ.
+    /// Those in which the rows that are shown differ.
     pub columns: Vec<String>,
-    /// Rows arrived in it during the comparison, and enough of them to explain the difference.
+    /// Its rows differ only by messages that a paused side has yet to read.
     pub arriving: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Answers {
     pub by: Option<Bucket>,
     pub rows: [u64; 2],
     pub columns: u64,
-    /// Columns that one side lacks, that differ in type, or that have no aggregate.
+    /// Columns that one side lacks, or has with another type. They are a difference.
     pub skipped: Vec<String>,
     pub buckets: u64,
     pub differing: u64,
     pub arriving: u64,
     /// The oldest of those that differ or are arriving.
     pub differences: Vec<Difference>,
+    /// The compared columns, in the order of the cells of `shown`.
+    #[serde(default)]
+    pub column_names: Vec<String>,
+    /// Up to 100 of the rows that differ.
+    #[serde(default)]
+    pub shown: Vec<RowPair>,
+    /// The rows that were found on one side only. The search ends soon after there are enough to show.
+    #[serde(default)]
+    pub only_on: [u64; 2],
+    /// How far each side has read beyond the other, which is paused.
+    #[serde(default)]
+    pub leads: [Lead; 2],
 }
 
-fn fields(definition: &Definition) -> BTreeMap<&str, &Value> {
-    let lists = ["dimensionFieldSpecs", "metricFieldSpecs", "dateTimeFieldSpecs", "complexFieldSpecs"];
-    let all = lists.into_iter().filter_map(|list| definition.schema[list].as_array()).flatten();
-    all.filter_map(|field| Some((field["name"].as_str()?, field))).collect()
-}
-
-impl Question {
-    pub fn of(left: &Definition, right: &Definition, by: Bucket) -> Self {
-        let ours = fields(left);
-        let theirs = fields(right);
-        let many_valued = |field: &Value| field["singleValueField"] == false;
-        let shared = |name: &str| {
-            let field = *ours.get(name)?;
-            let other = *theirs.get(name)?;
-            (field["dataType"] == other["dataType"]
-                && field["format"] == other["format"]
-                && many_valued(field) == many_valued(other))
-            .then_some(field)
-        };
-        let measure = |name: &str| {
-            let field = shared(name)?;
-            let (sums, whole) = match field["dataType"].as_str()? {
-                "INT" | "LONG" | "TIMESTAMP" | "BOOLEAN" => (true, true),
-                "FLOAT" | "DOUBLE" | "BIG_DECIMAL" => (true, false),
-                "STRING" | "JSON" => (false, true),
-                _ => return None,
-            };
-            Some(Measure { column: name.to_owned(), sums, many_valued: many_valued(field), whole })
-        };
-        let mut measures = Vec::new();
-        let mut skipped = Vec::new();
-        for name in BTreeSet::from_iter(ours.keys().chain(theirs.keys()).copied()) {
-            match measure(name).filter(|_| measures.len() < MAX_COLUMNS) {
-                Some(measure) => measures.push(measure),
-                None => skipped.push(name.to_owned()),
-            }
-        }
-        let column = left.configs.values().find_map(|config| config.0["segmentsConfig"]["timeColumnName"].as_str());
-        let time = column.and_then(|name| Some((name.to_owned(), shared(name)?["format"].as_str()?.to_owned(), by)));
-        Self { time, measures, skipped }
-    }
-
-    /// The left table is asked before and after the right one, which shows where rows are arriving.
-    pub fn weigh(&self, before: &Buckets, right: &Buckets, after: &Buckets) -> Answers {
-        let rows =
-            |figures: Option<&Vec<f64>>| figures.and_then(|figures| figures.first()).map_or(0, |rows| *rows as u64);
-        let parted = |a: Option<&Vec<f64>>, b: Option<&Vec<f64>>| {
-            let figure = |figures: Option<&Vec<f64>>, at: usize| {
-                figures.and_then(|figures| figures.get(at + 1)).copied().unwrap_or(0.0)
-            };
-            let columns = self
-                .measures
-                .iter()
-                .enumerate()
-                .filter(|(at, measure)| !measure.agrees(figure(a, *at), figure(b, *at)));
-            let columns: Vec<String> = columns.map(|(_, measure)| measure.column.clone()).collect();
-            (rows(a) != rows(b) || !columns.is_empty()).then_some(columns)
-        };
-        let starts: BTreeSet<i64> = [before, right, after].into_iter().flat_map(Buckets::keys).copied().collect();
-        let difference = |start: &i64| {
-            let [before, right, after] = [before, right, after].map(|buckets| buckets.get(start));
-            parted(before, right)?;
-            let explained = LAG_ROWS + LAG_FACTOR * rows(after).abs_diff(rows(before));
-            Some(Difference {
-                bucket: self.time.as_ref().and_then(|_| Time::from_timestamp_millis(*start)),
-                rows: [rows(after), rows(right)],
-                columns: parted(after, right)?,
-                arriving: parted(before, after).is_some() && rows(after).abs_diff(rows(right)) <= explained,
-            })
-        };
-        let mut differences: Vec<Difference> = starts.iter().filter_map(difference).collect();
-        let arriving = differences.iter().filter(|difference| difference.arriving).count() as u64;
-        let differing = differences.len() as u64 - arriving;
-        differences.truncate(MOST_LISTED);
-        Answers {
-            by: self.time.as_ref().map(|(_, _, by)| *by),
-            rows: [after, right].map(|buckets| buckets.values().map(|figures| rows(Some(figures))).sum()),
-            columns: self.measures.len() as u64,
-            skipped: self.skipped.clone(),
-            buckets: starts.len() as u64,
-            differing,
-            arriving,
-            differences,
-        }
-    }
-}
-
-impl Measure {
-    fn agrees(&self, a: f64, b: f64) -> bool {
-        // Pinot adds in floating point, so only whole numbers up to here are exact in any order.
-        const EXACT_UP_TO: f64 = (1_u64 << 52) as f64;
-        const TOLERANCE: f64 = 1e-9;
-        let size = a.abs().max(b.abs());
-        a.total_cmp(&b).is_eq()
-            || (a - b).abs() <= if self.whole && size < EXACT_UP_TO { 0.0 } else { TOLERANCE * size }
-    }
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Lead {
+    pub messages: u64,
+    /// Those of them that share a segment with rows that both have read. The others were left out.
+    pub compared: u64,
+    /// Whether each message is one more row, and changes no other.
+    pub adds_one_row_each: bool,
 }
 
 impl Answers {
     pub fn bucket_noun(&self) -> &'static str {
         if self.by == Some(Bucket::Hour) { "hour" } else { "day" }
     }
+
+    /// Whether more rows are on one side only than the leads can explain.
+    pub fn exceeds_leads(&self) -> bool {
+        [0, 1].into_iter().any(|side| {
+            let other = self.leads[1 - side];
+            let superseded = if other.adds_one_row_each { 0 } else { other.compared };
+            self.only_on[side] > self.leads[side].compared + superseded
+        })
+    }
+
+    pub fn judge(&self) -> (Verdict, String) {
+        let lead = self.leads[0].messages + self.leads[1].messages;
+        let is_explained = [0, 1].into_iter().all(|side| {
+            let Lead { compared, adds_one_row_each, .. } = self.leads[side];
+            self.only_on[side] == compared && (adds_one_row_each || compared == 0)
+        });
+        if self.exceeds_leads() {
+            let summary = match self.by {
+                Some(_) => format!(" in {} of {}", number(self.differing), count(self.buckets, self.bucket_noun())),
+                None => String::new(),
+            };
+            return (Verdict::Different, format!("Their answers differ{summary}.{}", self.unmatched_columns()));
+        }
+        if !self.skipped.is_empty() {
+            return (Verdict::Different, self.unmatched_columns().trim_start().to_owned());
+        }
+        if lead == 0 {
+            return (Verdict::Same, format!("Both give the same answers over {}.", count(self.rows[0], "row")));
+        }
+        let behind = format!("A paused side has {} yet to read", count(lead, "message"));
+        if is_explained {
+            return (Verdict::Arriving, format!("Both give the same answers as far as both have read. {behind}."));
+        }
+        (Verdict::Unknown, format!("{behind}, and those are not one row each. Let it catch up, then compare again."))
+    }
+
+    fn unmatched_columns(&self) -> String {
+        match &self.skipped[..] {
+            [] => String::new(),
+            columns => format!(" One side lacks {}, or has another type for that.", words::list(columns)),
+        }
+    }
+}
+
+/// The keys at which two readings differ, each with the larger of its two counts of rows.
+pub fn differing([left, right]: &[Groups; 2]) -> Vec<(i64, u64)> {
+    let rows = |groups: &Groups, key| groups.get(key).map_or(0, |digest| digest.rows);
+    let keys = BTreeSet::from_iter(left.keys().chain(right.keys()));
+    let keys = keys.into_iter().filter(|key| left.get(key) != right.get(key));
+    keys.map(|key| (*key, rows(left, key).max(rows(right, key)))).collect()
+}
+
+/// For each side, the hashes of the rows that only it has, with their counts. Both readings are by hash, and between
+/// them each side has passed the other's offsets. So a row that was merely on its way, or has been superseded since,
+/// is not among them.
+pub fn lasting(first: &[Groups; 2], second: &[Groups; 2]) -> [Vec<(i64, u64)>; 2] {
+    [0, 1].map(|side| {
+        let surplus = |hash: &i64| {
+            let rows = |reading: &[Groups; 2], side: usize| reading[side].get(hash).map_or(0, |digest| digest.rows);
+            let always_here = rows(first, side).min(rows(second, side));
+            let ever_there = rows(first, 1 - side).max(rows(second, 1 - side));
+            (always_here > ever_there).then(|| (*hash, always_here - ever_there))
+        };
+        first[side].keys().filter_map(surplus).collect()
+    })
 }
 
 #[cfg(test)]
@@ -176,37 +175,44 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{TableConfig, TableType};
+    use crate::model::{TableConfig, TableType, digest::Digest};
 
-    fn table(extra: &str) -> Definition {
+    fn table(extra: &str, count_type: &str) -> Definition {
         let schema = json!({
             "dimensionFieldSpecs": [{"name": extra, "dataType": "STRING"}, {"name": "raw", "dataType": "BYTES"}],
-            "metricFieldSpecs": [{"name": "count", "dataType": "INT"}, {"name": "price", "dataType": "DOUBLE"}],
+            "metricFieldSpecs": [{"name": "count", "dataType": count_type}],
             "dateTimeFieldSpecs": [{"name": "ts", "dataType": "LONG", "format": "1:SECONDS:EPOCH"}],
         });
-        Definition {
-            schema,
-            configs: [(TableType::Offline, TableConfig(json!({"segmentsConfig": {"timeColumnName": "ts"}})))].into(),
-        }
+        let config = TableConfig(json!({"segmentsConfig": {"timeColumnName": "ts"}}));
+        Definition { schema, configs: [(TableType::Offline, config)].into() }
     }
 
     #[test]
-    fn a_difference_names_its_bucket_and_column_unless_rows_are_arriving() {
-        let question = Question::of(&table("a"), &table("b"), Bucket::Day);
-        assert_eq!(question.skipped, ["a", "b", "raw"]);
-        let buckets = |count: f64, price: f64, newest: f64| {
-            Buckets::from([(0, vec![5.0, count, price, 1.0]), (9, vec![newest, 1.0, 1.0, 1.0])])
+    fn a_missing_or_retyped_column_is_a_difference() {
+        let question = Question::of(&table("a", "INT"), &table("b", "LONG"), Bucket::Day);
+        assert_eq!(question.unmatched, ["a", "b", "count"]);
+        assert_eq!(Answers { skipped: question.unmatched, ..Answers::default() }.judge().0, Verdict::Different);
+    }
+
+    #[test]
+    fn only_a_row_that_stays_on_one_side_is_a_difference() {
+        let rows = |hashes: &[i64]| Groups::from_iter(hashes.iter().map(|hash| (*hash, Digest { rows: 1, sum: 0 })));
+        // 1 is lost, 2 is on its way, 3 gets superseded, 4 is a stranger, and 5 is too new to judge.
+        let found = lasting(&[rows(&[1, 2, 3]), rows(&[4])], &[rows(&[1, 2, 5]), rows(&[2, 4])]);
+        assert_eq!(found, [vec![(1, 1)], vec![(4, 1)]]);
+    }
+
+    #[test]
+    fn a_lead_explains_exactly_its_own_rows() {
+        let verdict = |only_on, adds_one_row_each| {
+            let leads = [Lead { messages: 30, compared: 10, adds_one_row_each }, Lead::default()];
+            Answers { only_on, leads, ..Answers::default() }.judge().0
         };
-        let same = question.weigh(&buckets(1e12, 0.3, 1.0), &buckets(1e12, 0.1 + 0.2, 2.0), &buckets(1e12, 0.3, 3.0));
-        assert_eq!((same.differing, same.arriving, same.rows), (0, 1, [8, 7]));
-        let other = question.weigh(&buckets(1e12, 0.3, 1.0), &buckets(1e12 + 1.0, 0.3, 1.0), &buckets(1e12, 0.3, 1.0));
-        assert_eq!((other.differing, &other.differences[0].columns[..]), (1, &["count".to_owned()][..]));
-        for copied in [0.0, 2e6] {
-            let far =
-                question.weigh(&buckets(1.0, 1.0, 1e6), &buckets(1.0, 1.0, copied), &buckets(1.0, 1.0, 1e6 + 50.0));
-            assert_eq!((far.differing, far.arriving), (1, 0));
-        }
-        let lacking = question.weigh(&buckets(1.0, 1.0, 1.0), &Buckets::new(), &buckets(1.0, 1.0, 1.0));
-        assert_eq!((lacking.differing, lacking.differences[0].rows), (2, [5, 0]));
+        assert_eq!(verdict([10, 0], true), Verdict::Arriving);
+        assert_eq!(verdict([11, 0], true), Verdict::Different);
+        assert_eq!(verdict([10, 1], true), Verdict::Different);
+        assert_eq!(verdict([9, 0], true), Verdict::Unknown);
+        assert_eq!(verdict([10, 4], false), Verdict::Unknown);
+        assert_eq!(verdict([10, 11], false), Verdict::Different);
     }
 }

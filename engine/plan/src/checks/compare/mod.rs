@@ -1,10 +1,14 @@
 //! Compares any two tables: their configs, their segments, their place in the stream, and their answers.
 
 mod answers;
+mod pairs;
+mod streams;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use answers::{Answers, Bucket, Buckets, Difference, MAX_BUCKETS, Measure, Question};
+pub use answers::{Answers, Bucket, Difference, Lead, MOST_LISTED, Question, differing, lasting};
+pub use pairs::{Cells, RowPair, side_by_side};
+pub use streams::{Offsets, StreamState, lies_beyond};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +18,6 @@ use crate::{
     model::{Definition, Segment, TableType},
     picture::Position,
     seen::Seen,
-    words::{self, count},
 };
 
 const MOST_NAMED: usize = 20;
@@ -43,7 +46,7 @@ pub struct Side {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Same,
-    /// The same wherever no rows were arriving.
+    /// The same as far as both have read. One is paused, and the other has read on.
     Arriving,
     Different,
     Unknown,
@@ -95,7 +98,7 @@ pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Compari
     });
     let schema = DocumentDiff::new("Schema", &left.definition.schema, &right.definition.schema, |_| String::new());
     let (verdict, summary) = match &answers {
-        Ok(answers) => judge(answers),
+        Ok(answers) => answers.judge(),
         Err(unread) => (Verdict::Unknown, format!("Their answers could not be compared. {unread}")),
     };
     Comparison {
@@ -111,27 +114,6 @@ pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Compari
             .map(|unread| unread.reason.clone()),
         answers: answers.ok(),
         sides: sides.map(|side| side.label),
-    }
-}
-
-fn judge(answers: &Answers) -> (Verdict, String) {
-    let Answers { buckets, differing, arriving, .. } = *answers;
-    let noun = answers.bucket_noun();
-    let rows = count(answers.rows[0], "row");
-    match (differing, arriving) {
-        (0, 0) => (Verdict::Same, format!("Both give the same answers over {rows}.")),
-        (0, _) if arriving == buckets => {
-            (Verdict::Unknown, "Rows are arriving throughout, so nothing held still to be compared.".to_owned())
-        }
-        (0, _) => (
-            Verdict::Arriving,
-            format!("Both give the same answers, except in {} where rows are arriving.", count(arriving, noun)),
-        ),
-        _ if answers.by.is_none() => (Verdict::Different, "Their answers differ.".to_owned()),
-        _ => (
-            Verdict::Different,
-            format!("Their answers differ in {} of {}.", words::number(differing), count(buckets, noun)),
-        ),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The signs that a server which has started has taken over. Each comes at its own moment, and none is enough alone.
 
+use std::collections::HashMap;
+
 use super::TablesOn;
 use crate::{
     checks::replicas::Condition,
@@ -46,26 +48,57 @@ pub struct Lag {
 impl Lag {
     /// `consuming` is how many consuming segments of the table the server is assigned.
     pub fn add_table(&mut self, table: &str, server: &str, consuming: u64, positions: &[Position]) -> Seen<()> {
-        let (of_server, of_peers): (Vec<&Position>, Vec<_>) =
-            positions.iter().partition(|position| position.server == server);
-        for position in &of_server {
-            let peers = of_peers.iter().filter(|peer| peer.partition == position.partition);
-            let goal = peers.filter_map(|peer| peer.offset).chain(position.latest).min();
-            let (Some(goal), Some(offset)) = (goal, position.offset) else {
-                return Err(Unread::because(format!("The offsets of {table} cannot be compared.")));
-            };
-            if offset + NEAR_ENOUGH < goal {
-                self.places.push(format!("partition {} of {table}", position.partition));
+        let progress = progress(table, server, positions)?;
+        for (partition, offset, goal) in &progress {
+            if offset + NEAR_ENOUGH < *goal {
+                self.places.push(format!("partition {partition} of {table}"));
                 self.rows += goal - offset;
             }
         }
-        if (of_server.len() as u64) < consuming {
+        if (progress.len() as u64) < consuming {
             self.places.push(table.to_owned());
             // A consumer that has not begun may be any distance behind.
             self.rows += ROWS_PER_REPLICA;
         }
         Ok(())
     }
+}
+
+/// Follows a new server's consumers from look to look. Each must pass what its peers had at the look before, which
+/// is exact and can still be met while rows arrive.
+#[derive(Debug, Default)]
+pub struct CatchUp {
+    /// By table and partition.
+    goals: HashMap<(String, u32), u64>,
+}
+
+impl CatchUp {
+    /// The messages that the server has yet to read of one table, of which it is assigned `consuming` segments.
+    pub fn behind(&mut self, table: &str, server: &str, consuming: u64, positions: &[Position]) -> Seen<u64> {
+        let progress = progress(table, server, positions)?;
+        let mut messages = consuming.saturating_sub(progress.len() as u64) * ROWS_PER_REPLICA;
+        for (partition, offset, goal) in progress {
+            let earlier = self.goals.insert((table.to_owned(), partition), goal);
+            messages += earlier.unwrap_or(goal).saturating_sub(offset);
+        }
+        Ok(messages)
+    }
+
+    /// Markers of transactions can keep a consumer this far from the end of its stream for good.
+    pub fn is_near(messages: u64) -> bool {
+        messages <= NEAR_ENOUGH
+    }
+}
+
+/// Each partition of the server, with its offset and the lowest of its peers' and the stream's end.
+fn progress(table: &str, server: &str, positions: &[Position]) -> Seen<Vec<(u32, u64, u64)>> {
+    let (of_server, of_peers): (Vec<&Position>, Vec<_>) = positions.iter().partition(|position| position.server == server);
+    let progress = of_server.iter().map(|position| {
+        let peers = of_peers.iter().filter(|peer| peer.partition == position.partition);
+        let goal = peers.filter_map(|peer| peer.offset).chain(position.latest).min()?;
+        Some((position.partition, position.offset?, goal))
+    });
+    progress.collect::<Option<_>>().ok_or_else(|| Unread::because(format!("The offsets of {table} cannot be compared.")))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -83,7 +116,7 @@ impl Readiness {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.checks.iter().all(|check| matches!(check.outcome, Outcome::Passed | Outcome::Skipped))
+        self.checks.iter().all(|check| check.outcome == Outcome::Passed)
     }
 }
 
@@ -166,7 +199,7 @@ impl Signs<'_> {
     fn routing(&self, tables: &TablesOn) -> Check {
         let check = Check::that("Routing", "Brokers send it queries");
         if tables.enabled().is_empty() {
-            return check.is(Outcome::Skipped, "It holds no enabled table, so there is no query for it");
+            return check.is(Outcome::Passed, "It holds no enabled table, so there is no query for it");
         }
         if matches!(self.routing, Ok(Routing { asked: 0, .. })) {
             return check.is(Outcome::Unknown, "No broker was asked.");

@@ -11,7 +11,7 @@ use crate::{
         Picture, Position, Update,
         tests::{Cluster, TABLE, at},
     },
-    receipt::Outcome::{self, Failed, Skipped, Unknown},
+    receipt::Outcome::{self, Failed, Unknown},
     seen::Unread,
 };
 
@@ -147,7 +147,7 @@ fn routing_passes_only_on_the_word_of_every_broker() {
     let without_tables = Cluster::with("s1:b,c", "s1:b,c").picture();
     let idle = readiness(&without_tables, |signs| signs.routing = Ok(Routing::default()));
     assert!(idle.is_ready());
-    assert_open(idle, &[("Routing", Skipped)]);
+    assert_open(idle, &[]);
 }
 
 #[test]
@@ -169,4 +169,16 @@ fn what_remains_falls_while_a_server_loads_and_then_catches_up() {
         remaining(IDEAL, Some(999_500)),
     ];
     assert!(steps.is_sorted_by(|before, after| before > after) && steps[5] == 0, "{steps:?}");
+}
+
+#[test]
+fn a_new_consumer_must_pass_what_its_peer_had_at_the_look_before() {
+    let mut catch_up = super::ready::CatchUp::default();
+    let mut behind = |own: Option<u64>, peer: u64| {
+        let at = |server: &str, offset| Position { partition: 0, server: server.into(), offset: Some(offset), latest: None };
+        let positions = Vec::from_iter(own.map(|own| at("new", own)).into_iter().chain([at("peer", peer)]));
+        catch_up.behind("t", "new", 1, &positions).unwrap()
+    };
+    assert!(behind(None, 100) > 1000, "it has not begun");
+    assert_eq!([behind(Some(99), 100), behind(Some(99), 110), behind(Some(110), 120)], [1, 1, 0]);
 }

@@ -6,7 +6,7 @@ use super::{Move, Moves, Outlook, ServerImpact, Sizes, TableOutlook, simulate::R
 use crate::{
     finding::{Code, Finding},
     model::{
-        InstanceState, Layout, LlcName, Options, Preview, SegmentStatus,
+        InstanceState, Layout, LlcName, Options, Preview, SegmentStatus, TableConfig,
         options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
     },
     picture::{Health, Picture, Segments, Table},
@@ -18,7 +18,7 @@ use crate::{
 pub(super) const CLAIMS: [(&[Code], &str); 7] = [
     (&[Code::RebalanceRunning], "No other rebalance of it is running"),
     (&[Code::RebalanceReceiverDown, Code::RebalanceDonorDown], "Pinot will wait for no server that is down"),
-    (&[Code::RebalanceDowntime], "Every moving segment keeps a serving replica"),
+    (&[Code::RebalanceDowntime, Code::RebalanceRoutingMode], "Every moving segment keeps a serving replica"),
     (&[Code::RebalanceNoFile], "No segment loses its only copy"),
     (
         &[Code::RebalanceDiskFull, Code::RebalanceDiskTight, Code::RebalanceDiskUnknown],
@@ -94,6 +94,7 @@ fn assess(
         findings.extend(split_partitions(name, &preview.target));
     }
     findings.extend(downtime(&outlook, options));
+    findings.extend(routing_mode(&outlook, config, segments));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
     Ok(outlook)
@@ -241,6 +242,21 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
     };
     let title = format!("Queries on {} will miss segments while they move", outlook.table);
     Some(Finding::warning(Code::RebalanceDowntime, title).because(cause).remedy(remedy))
+}
+
+/// Such a broker asks only the servers in the table's instance partitions, which a rebalance replaces before it moves anything.
+fn routing_mode(outlook: &TableOutlook, config: &TableConfig, segments: &Segments) -> Option<Finding> {
+    if outlook.moving_segments == 0 || !config.routes_by("multiStageReplicaGroup") {
+        return None;
+    }
+    let title = format!("Queries on {} will miss rows without an error while segments move", outlook.table);
+    let finding = Finding::warning(Code::RebalanceRoutingMode, title)
+        .because(format!(
+            "With multiStageReplicaGroup, brokers skip the segments on servers that are leaving: up to {} rows.",
+            words::rounded(segments.amount.rows)
+        ))
+        .remedy("Set routing.instanceSelectorType to replicaGroup for the time of the move.");
+    Some(finding)
 }
 
 fn unhealthy(name: &str, segments: &Segments, outlook: &TableOutlook) -> Option<Finding> {

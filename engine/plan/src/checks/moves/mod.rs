@@ -21,7 +21,7 @@ pub use stall::MoveRemedy;
 pub use target::Target;
 
 use crate::{
-    finding::{Checks, Finding},
+    finding::{Checks, Code, Finding},
     review::Call,
 };
 
@@ -36,6 +36,12 @@ pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
     let mut checks = Checks { findings: Vec::new(), passed };
     checks.add(crate::finding::merged(found));
     checks
+}
+
+/// Whether a plan has said that queries will suffer on the way.
+pub fn warns_of_harm(checks: &Checks) -> bool {
+    let codes = [Code::RebalanceDowntime, Code::RebalanceRoutingMode, Code::RebalanceBestEfforts];
+    checks.findings.iter().any(|finding| codes.iter().any(|code| finding.is(*code)))
 }
 
 /// The calls with which `table` is rebalanced.

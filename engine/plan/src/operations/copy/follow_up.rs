@@ -252,7 +252,7 @@ fn top_up_steps(intent: &CopyIntent, difference: &Difference) -> Vec<Step> {
             "Pin the segment list",
             [Call::read(from, format!("GET /segments/{table}/zkmetadata"))],
         ),
-        Step::new(TopUpStep::Transfer, title, calls),
+        Step::new(TopUpStep::Transfer, title, calls.into_iter().chain([super::steps::boundary_call(intent)])),
         Step::verify(
             "Verify checksums and query results",
             [from, to].map(|cluster| Call::read(cluster, "POST /query/sql")),

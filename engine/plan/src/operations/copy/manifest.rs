@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CopyData, CopyIntent};
-use crate::model::{Amount, Definition, LlcName, Segment, SegmentListing, SegmentStatus, TableType};
+use crate::{checks::answers::Scan, model::{Amount, Definition, LlcName, Segment, SegmentListing, SegmentStatus, TableType}};
 
 /// These delete or merge consumed segments anywhere in a partition.
 const TASKS_THAT_LEAVE_HOLES: [&str; 3] = ["MergeRollupTask", "UpsertCompactionTask", "UpsertCompactMergeTask"];
@@ -140,6 +140,10 @@ impl Manifest {
     /// Each segment to transfer, with its half.
     pub fn by_half(&self) -> impl Iterator<Item = (TableType, &Segment)> {
         self.segments.iter().rev().flat_map(|(kind, segments)| segments.iter().map(move |segment| (*kind, segment)))
+    }
+
+    pub fn scan(&self) -> Scan {
+        Scan { rows: Amount::of(self.all_segments()).rows }
     }
 
     pub fn all_segments(&self) -> impl Iterator<Item = &Segment> {

@@ -30,7 +30,8 @@ pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;
 pub use snapshot::{CopySnapshot, KafkaOffsets, SourceTable, TargetCluster};
-pub use stream_checks::{expired, same_offsets, same_stream};
+pub use source_checks::unrecorded;
+pub use stream_checks::{another_kafka, expired, same_offsets, same_stream};
 
 use crate::{
     Time,
@@ -143,6 +144,7 @@ fn complete(
         ));
     }
     plan.review.steps = steps::list(intent, &derived.definition, &manifest);
+    plan.review.digests_a_sample = manifest.scan().is_sampled();
     plan.detail.commits_on_source = intent.commit_source && steps::follows_stream(intent, &derived.definition);
     plan.detail.documents = derived.diffs(&source.definition);
 }

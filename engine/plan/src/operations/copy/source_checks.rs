@@ -7,7 +7,7 @@ use super::{
 use crate::{
     Time,
     finding::{Checks, Code, Finding},
-    model::{Amount, Definition, SHALLOW_RISK, TableType},
+    model::{Amount, Definition, SHALLOW_RISK, SegmentListing, TableType},
     words::{self, count},
 };
 
@@ -29,6 +29,7 @@ pub(super) fn run(
         if streams.is_some() {
             checks.check("The source's offsets have no gap or overlap", offset_breaks(manifest));
         }
+        checks.check("Every segment has a record", unrecorded(source.halves.values()));
         checks.check("Every segment has a file", missing_files(source, manifest));
         checks.check("The target's retention keeps every segment", purged(manifest, &derived.definition, now));
         checks.add(time_range(source, manifest, intent));
@@ -109,6 +110,16 @@ fn offset_breaks(manifest: &Manifest) -> Option<Finding> {
             .because("A segment was deleted or added by hand, or the source skipped expired rows. A copy could not be proved whole.")
             .remedy("Restore the segments on the source, or copy only from the watermarks on.")
             .about(&manifest.breaks)
+    })
+}
+
+pub fn unrecorded<'a>(halves: impl IntoIterator<Item = &'a SegmentListing>) -> Option<Finding> {
+    let names = Vec::from_iter(halves.into_iter().flat_map(|half| &half.unrecorded));
+    (!names.is_empty()).then(|| {
+        Finding::blocker(Code::CopyNoRecord, format!("The source has no record of {}", count(names.len(), "segment")))
+            .because("Queries get their rows, but nothing says which file holds them, so a copy would lack them.")
+            .remedy("Push them again, or delete them from the source.")
+            .about(names)
     })
 }
 

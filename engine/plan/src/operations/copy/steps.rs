@@ -67,9 +67,12 @@ pub(super) fn list(intent: &CopyIntent, definition: &Definition, manifest: &Mani
         if step == CopyStep::Pause && !commits {
             described.calls.push(Call::write(&intent.to, "PUT /zk/put?path={its ideal state}"));
         }
+        if step == CopyStep::Transfer && definition.configs.len() > 1 {
+            described.calls.push(boundary_call(intent));
+        }
         steps.push(described);
     }
-    steps.push(verification(intent, streams));
+    steps.push(verification(intent, streams, manifest));
     steps
 }
 
@@ -85,6 +88,10 @@ pub(super) fn transfer_calls(intent: &CopyIntent) -> Vec<Call> {
         Transfer::Pull => vec![Call::write(to, format!("POST /v2/segments?tableName={new} with the file's address"))],
         Transfer::Shallow => vec![Call::write(to, format!("POST /segments?tableName={new} with the file's address"))],
     }
+}
+
+pub(super) fn boundary_call(intent: &CopyIntent) -> Call {
+    Call::write(&intent.to, "PUT /zk/put?path={its ideal state}, for a time boundary that was set by hand")
 }
 
 fn describe(step: CopyStep, intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step {
@@ -145,13 +152,13 @@ fn describe(step: CopyStep, intent: &CopyIntent, streams: bool, manifest: &Manif
     Step::new(step, title, calls)
 }
 
-fn verification(intent: &CopyIntent, streams: bool) -> Step {
+fn verification(intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step {
     let CopyIntent { from, to, .. } = intent;
     let new = intent.target_table();
     if intent.data == CopyData::Definition {
         return Step::verify("Verify the schema and config", [Call::read(to, format!("GET /tables/{new}"))]);
     }
-    let mut title = format!("Verify {}checksums and query results", if streams { "offsets, " } else { "" });
+    let mut title = format!("Verify {}checksums, and digest on each side {}", if streams { "offsets and " } else { "" }, manifest.scan().text());
     let mut calls = vec![
         Call::read(to, format!("GET /segments/{new}/zkmetadata")),
         Call::read(to, format!("GET /tables/{new}/externalview")),

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::{CopyIntent, KafkaOffsets, Manifest, Partition};
 use crate::{
     finding::{Checks, Code, Finding},
-    model::{Retained, SegmentStatus, TableConfig},
+    model::{Retained, Segment, SegmentStatus, TableConfig},
+    picture::Position,
     words::{self, count, number},
 };
 
@@ -37,6 +38,24 @@ pub fn same_offsets(looks: [&BTreeMap<u32, Retained>; 3]) -> bool {
     })
 }
 
+/// Each cluster resolves an address by itself, so one address can lead to two Kafkas. The target's `placeholders` begin
+/// where its topic ended, which cannot be beyond where the source's `positions` say that it ends now.
+pub fn another_kafka(placeholders: &[Segment], positions: &[Position]) -> Option<Finding> {
+    let beyond = |placeholder: &Segment| {
+        let partition = placeholder.llc()?.partition;
+        let of_partition = positions.iter().filter(|position| position.partition == partition);
+        let on_source = of_partition.filter_map(|position| position.latest).max()?;
+        let on_target = placeholder.start_offset.filter(|start| *start > on_source)?;
+        Some(format!("partition {partition} ends at {} for the target, and at {} for the source", number(on_target), number(on_source)))
+    };
+    let differences = Vec::from_iter(placeholders.iter().filter_map(beyond));
+    (!differences.is_empty()).then(|| {
+        Finding::blocker(Code::CopyOtherKafka, "The target reads a different Kafka cluster")
+            .because(format!("{}.", words::capitalised(&words::list(&differences))))
+            .remedy("Undo this copy. Give the target an address of the source's Kafka, or a start position for each partition.")
+    })
+}
+
 /// Names the offsets between where a partition should start and where it can.
 pub(super) fn lost(partition: u32, wanted: u64, possible: u64) -> String {
     if possible > wanted {
@@ -61,7 +80,7 @@ impl StreamChecks<'_> {
         let unsupported = [self.old, self.new].into_iter().find_map(unsupported);
         let is_kafka = unsupported.is_none();
         checks.check("This kind of table can be copied exactly", unsupported.or_else(|| self.uncommittable()));
-        checks.check("Both tables read the same stream", self.given_start().or_else(|| self.other_stream()));
+        checks.check("Both configs name the same stream", self.given_start().or_else(|| self.other_stream()));
         checks.check("Every partition has a watermark", self.no_watermarks());
         match &self.kafka.retained {
             _ if !is_kafka || self.manifest.partitions.is_empty() || self.intent.commit_source => {}

@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     Time,
+    checks::compare::{Answers, Verdict},
     diff::unmet_paths,
-    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableType},
+    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType, formula::varies, structure::{Column, ROLES, columns, expression}},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -202,11 +203,6 @@ pub fn definition(planned: &Definition, found: &Seen<Option<Definition>>, ignore
     })
 }
 
-pub fn commits_unproved() -> Check {
-    Check::that("New commits", "A segment of the target's own in each partition")
-        .is(Outcome::Skipped, "Pinot refuses to force a commit on this kind of table")
-}
-
 /// `found` is each task's record on the target.
 pub fn task_watermarks(pinned: &[TaskWatermark], found: &Seen<Vec<Option<Value>>>) -> Check {
     Check::that("Task watermarks", "The source's, as pinned").judge(found, |found| {
@@ -252,31 +248,39 @@ pub fn commits(anchors: &[Anchor], found: &Seen<Vec<Segment>>, filters_rows: boo
     })
 }
 
-/// Totals over an upsert or dedup table's current rows: their count, then the sum of each metric.
-pub type Winners = Vec<f64>;
-
-/// `totals` is `None` when the two sides were never seen at the same offsets.
-pub fn winners(totals: &Seen<Option<(Winners, Winners)>>, upsert: bool) -> Check {
-    // Sums of floating-point columns depend on the order of adding.
-    const TOLERANCE: f64 = 1e-9;
-    let check = Check::that(
-        if upsert { "Upsert winners" } else { "Rows kept by dedup" },
-        "The same count and metric sums from both brokers",
-    );
-    match totals {
-        Ok(Some((old, new))) => {
-            let close = |(a, b): (&f64, &f64)| (a - b).abs() <= TOLERANCE * a.abs().max(b.abs());
-            let keys = |totals: &Winners| count(totals.first().map_or(0, |keys| *keys as u64), "key");
-            if old.len() == new.len() && old.first() == new.first() && old.iter().zip(new).all(close) {
-                check.is(Outcome::Passed, format!("{} and equal sums on both", keys(new)))
-            } else {
-                check.is(
-                    Outcome::Failed,
-                    format!("The totals differ: {} on the source, {} on the target", keys(old), keys(new)),
-                )
-            }
+/// How the rows that each side has consumed by itself compare. `name` is the check's.
+pub fn consumed_rows(name: &str, answers: &Seen<Answers>) -> Check {
+    let check = Check::that(name, "The same rows from both brokers");
+    let answers = match answers {
+        Ok(answers) => answers,
+        Err(unread) => return check.is(Outcome::Unknown, &unread.reason),
+    };
+    let [only_source, only_target] = answers.only_on;
+    match answers.judge() {
+        (Verdict::Same | Verdict::Arriving, summary) => check.is(Outcome::Passed, summary),
+        (Verdict::Unknown, summary) => check.is(Outcome::Unknown, summary),
+        (Verdict::Different, summary) => {
+            let found = format!("{} only on the source, and {} only on the target", count(only_source, "row"), number(only_target));
+            check.is(Outcome::Failed, format!("{summary} Found {found}."))
         }
-        Ok(None) => check.is(Outcome::Skipped, "Rows kept arriving, so the two sides were never at the same offsets"),
-        Err(unread) => check.is(Outcome::Unknown, &unread.reason),
     }
+}
+
+/// Whether both configs make the same rows of the same messages.
+pub fn ingests_alike(source: &TableConfig, target: &TableConfig) -> bool {
+    let rules = ["/ingestionConfig/filterConfig", "/ingestionConfig/transformConfigs", "/upsertConfig", "/dedupConfig"];
+    rules.iter().all(|pointer| source.0.pointer(pointer) == target.0.pointer(pointer))
+}
+
+/// Leaves out the columns that each consumer fills with the time, or by chance.
+pub fn without_varying_columns(definition: &Definition) -> Definition {
+    let is_varying = |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
+    let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name));
+    let mut lasting = definition.clone();
+    for (key, _) in ROLES {
+        if let Some(Value::Array(specs)) = lasting.schema.get_mut(key) {
+            specs.retain(|spec| !spec["name"].as_str().is_some_and(|name| varying.contains(&name)));
+        }
+    }
+    lasting
 }

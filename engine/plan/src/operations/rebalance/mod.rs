@@ -27,6 +27,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RebalanceStep {
+    Digest,
     /// Only in a drain.
     Untag,
     Move,
@@ -137,11 +138,11 @@ fn steps(intent: &RebalanceIntent, tables: usize) -> Vec<Step> {
 
 fn verification(intent: &RebalanceIntent) -> Step {
     let title = match intent.scope() {
-        Scope::Drain(_) => "Verify that the server is empty, and every replica serves where it should",
-        _ => "Verify that every replica serves where it should",
+        Scope::Drain(_) => "Verify that the server is empty, every replica serves where it should, and the answers are the same",
+        _ => "Verify that every replica serves where it should, and the answers are the same",
     };
     let look = |view| Call::read(&intent.cluster, format!("GET /tables/{}/{view}", table_in_calls(intent)));
-    Step::verify(title, [look("idealstate"), look("externalview")])
+    Step::verify(title, [look("idealstate"), look("externalview"), Call::read(&intent.cluster, "POST /query/sql")])
 }
 
 fn table_in_calls(intent: &RebalanceIntent) -> &str {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys};
+use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys, promise};
 use crate::{
     checks::definitions::conflict,
     finding::{Checks, Code, Finding, Level},
@@ -25,6 +25,7 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
         let keys = keys::finding(&seen.live, &seen.wanted, &detail.conversions);
         checks.check("No key, and no column's shape, changes", keys.into_iter().chain(shapes(seen)));
         checks.check("Decant knows what each change does", effects(seen, detail));
+        checks.check("Old rows keep their meaning, and new columns get their values", promise::findings(seen));
     }
     if !detail.conversions.is_empty() {
         let mut findings = Vec::new();

@@ -32,6 +32,9 @@ pub struct Conversion {
     pub misfits: Option<u64>,
     /// Why the test could not be made.
     pub problem: Option<String>,
+    /// The nulls for which another value would stand, with the one that stands for them now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_nulls: Option<(u64, String)>,
 }
 
 fn safety(from: &str, to: &str) -> Safety {
@@ -76,6 +79,7 @@ impl Conversion {
             to,
             misfits: None,
             problem: None,
+            changed_nulls: None,
         })
     }
 
@@ -100,6 +104,12 @@ impl Conversion {
         })
     }
 
+    /// Whether a rebuild gives a null another value than converting the present one would.
+    pub fn changes_default(old: Column, new: Column) -> bool {
+        let [old, new] = [old, new].map(|column| column.default_value());
+        old != new && old.parse::<f64>().ok().zip(new.parse().ok()).is_none_or(|(old, new): (f64, f64)| old != new)
+    }
+
     /// Whether stored values are known to come out different, or cannot be shown not to.
     pub fn loses_data(&self) -> bool {
         self.safety == Safety::Lossy && self.misfits != Some(0)
@@ -120,11 +130,15 @@ impl Conversion {
         let refuse = |code, why: &str| {
             Finding::blocker(code, format!("{column} cannot change from {from} to {to}")).because(why).remedy(instead)
         };
+        if let Some((rows, value)) = &self.changed_nulls {
+            let cause = format!("In {}, it is null, which ordinary queries read as {value}. {to} has another default.", count(*rows, "row"));
+            return Some(refuse(Code::RefreshNullValue, &cause).remedy(format!("Set its defaultNullValue to {value}.")));
+        }
         Some(match (self.safety, self.misfits, &self.problem) {
-            (Safety::Safe, ..) => return None,
             (.., Some(problem)) => {
                 refuse(Code::RefreshTypeUntested, &format!("Its values cannot be tested. {problem}"))
             }
+            (Safety::Safe, ..) => return None,
             (Safety::Dependent, None, _) => {
                 refuse(Code::RefreshTypeUntested, "No query can prove that its values convert.")
             }

@@ -7,6 +7,7 @@ mod effects;
 mod intent;
 mod keys;
 pub mod pace;
+mod promise;
 pub mod restore;
 pub mod verify;
 
@@ -33,6 +34,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RefreshStep {
+    Digest,
     BackUp,
     Save,
     Commit,
@@ -49,6 +51,8 @@ pub struct HalfSnapshot {
     /// The last change of its config or schema.
     pub changed_at: Time,
     pub conversions: Vec<Conversion>,
+    /// The columns of the saved schema that some segments lack.
+    pub lacking: Vec<String>,
 }
 
 pub struct RefreshSnapshot {
@@ -80,6 +84,9 @@ pub struct HalfWork {
     pub processed: Amount,
     /// Their replicas.
     pub downloads: Amount,
+    /// The columns of the saved schema that some segments lack.
+    #[serde(default)]
+    pub lacking: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -246,7 +253,7 @@ fn measured_work(detail: &RefreshDetail, half: &HalfSnapshot, table: String) -> 
             work.downloads += segments.layout().replicas(at).iter().map(|_| segments.amount_of(at)).sum();
         }
     }
-    HalfWork { table, ..work }
+    HalfWork { table, lacking: half.lacking.clone(), ..work }
 }
 
 fn steps(detail: &RefreshDetail) -> Vec<Step> {
@@ -284,7 +291,7 @@ fn steps(detail: &RefreshDetail) -> Vec<Step> {
         steps.push(Step::new(RefreshStep::Reload, title, [call]));
     }
     let calls = [Call::read(cluster, format!("GET /segments/{table}/isStale")), Call::read(cluster, "POST /query/sql")];
-    steps.push(Step::verify("Verify every replica's columns and indexes, and the row counts", calls));
+    steps.push(Step::verify("Verify every replica's columns and indexes, and the answers", calls));
     steps
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     finding::{Code, Finding},
     key::Key,
-    model::{Amount, Definition, DefinitionDiff, structure::ROLES},
+    model::{Amount, Definition, DefinitionDiff, structure::{ROLES, column}},
     picture::Segments,
     review::{Call, Lock, Planned, Review, Step},
     seen::Seen,
@@ -66,13 +66,18 @@ pub fn replaced(segments: &Segments, pins: &Pins) -> Pins {
     replaced
 }
 
-/// `live` with the data types that the old archives have. Servers add everything else as they load them.
+/// `live` with each converted column as the old archives have it. Servers add everything else as they load them.
 pub fn with_old_types(refresh: &RefreshDetail, live: &Definition) -> Definition {
     let mut wanted = live.clone();
-    for (key, _) in ROLES {
+    for (key, role) in ROLES {
         for spec in wanted.schema.get_mut(key).and_then(|specs| specs.as_array_mut()).into_iter().flatten() {
-            if let Some(conversion) = refresh.conversions.iter().find(|conversion| spec["name"] == *conversion.column) {
-                spec["dataType"] = conversion.from.as_str().into();
+            let mut conversions = refresh.conversions.iter();
+            let Some(conversion) = conversions.find(|conversion| spec["name"] == *conversion.column) else { continue };
+            // A format and a default belong to their type, so they go back with it.
+            let old = refresh.diff.as_ref().and_then(|diff| column(&diff.schema.before, &conversion.column));
+            match old.filter(|old| old.data_type == conversion.from && old.role == role) {
+                Some(old) => spec.clone_from(old.spec),
+                None => spec["dataType"] = conversion.from.as_str().into(),
             }
         }
     }
@@ -111,7 +116,7 @@ fn steps(detail: &RestoreDetail) -> Vec<Step> {
     }
     let title = format!("Upload {} from {backup}", count(amount.segments, "archive"));
     steps.push(Step::new(RestoreStep::Upload, title, [Call::write(cluster, "POST /v2/segments")]));
-    steps.push(Step::verify("Verify the checksums and the row counts", [Call::read(cluster, "POST /query/sql")]));
+    steps.push(Step::verify("Verify the checksums and the answers", [Call::read(cluster, "POST /query/sql")]));
     steps
 }
 

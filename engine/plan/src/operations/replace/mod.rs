@@ -13,7 +13,7 @@ pub use self::{
     overrides::{Overrides, ReplaceRemedy},
 };
 use crate::{
-    checks::instances::{TablesOn, stop::StopReport},
+    checks::{answers::Promise, instances::{TablesOn, stop::StopReport}},
     finding::{Code, Finding, Level},
     key::Key,
     model::{Amount, DataDirectories, TableConfig, predownload::Predownload},
@@ -26,6 +26,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplaceStep {
+    Digest,
     Predownload,
     Unroute,
     Swap,
@@ -71,9 +72,17 @@ pub struct ReplaceDetail {
     pub seconds_without: u64,
     /// What a predownload cannot bring.
     pub uncovered: Vec<String>,
+    /// Those that have replicas on the server, with their types.
+    #[serde(default)]
+    pub tables: Vec<String>,
 }
 
 impl ReplaceDetail {
+    pub fn promise(&self) -> Promise {
+        let loses_replicas = self.stop.findings.iter().any(|finding| finding.is(Code::StopLastReplica));
+        Promise::same_answers(&self.cluster, &self.tables, loses_replicas)
+    }
+
     pub fn assumptions(&self) -> String {
         format!(
             "It assumes {} MB/s from the deep store, and {SWAP_SECONDS} s to stop one process and start the other.",
@@ -135,6 +144,7 @@ pub fn plan(seen: &ReplaceSnapshot, intent: &ReplaceIntent) -> Planned<ReplaceDe
         seconds_with: SWAP_SECONDS + if seen.session.is_none() { download } else { 0 },
         seconds_without: SWAP_SECONDS + download,
         uncovered: uncovered(&tables, load.consuming),
+        tables: tables.known.iter().map(|(table, _)| table.name.clone()).collect(),
         ..detail
     };
     let assumption = Assumption::new(format!("The list of tables on {server}"), Vec::from_iter(held));
@@ -165,6 +175,7 @@ fn uncovered(tables: &TablesOn, consuming: u64) -> Vec<String> {
 
 fn steps(cluster: &str) -> Vec<Step> {
     let routing = || Call::read(cluster, "GET /debug/routingTable, on each broker");
+    let hold = || Call::write(cluster, "PUT /zk/put, its instance config, if it consumes");
     vec![
         Step::new(ReplaceStep::Predownload, "You run the predownload on the new host", []),
         Step::new(
@@ -172,13 +183,13 @@ fn steps(cluster: &str) -> Vec<Step> {
             "Check again that it is safe, and take the old server out of routing",
             [Call::write(cluster, "PUT /zk/put, its instance config"), routing()],
         ),
-        Step::new(ReplaceStep::Swap, "You stop the old server, and start the new one with the same id", []),
+        Step::new(ReplaceStep::Swap, "You stop the old server, and start the new one with the same id", [hold()]),
         Step::new(
             ReplaceStep::Ready,
-            "Wait for every sign of readiness",
-            [Call::read(cluster, "GET /health/readiness, on the server"), routing()],
+            "Let queries reach it once its consumers have caught up, and wait for every sign of readiness",
+            [hold(), Call::read(cluster, "GET /health/readiness, on the server"), routing()],
         ),
-        Step::verify("Verify, and record how long the tables were a replica short", [routing()]),
+        Step::verify("Verify, and record how long the tables were a replica short", [routing(), Call::read(cluster, "POST /query/sql")]),
     ]
 }
 

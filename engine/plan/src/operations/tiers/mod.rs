@@ -44,6 +44,7 @@ const MOST_LISTED: usize = 500;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TiersStep {
+    Digest,
     Save,
     Move,
     Reload,
@@ -268,7 +269,7 @@ fn steps(intent: &TiersIntent, saves: bool) -> Vec<Step> {
     steps.extend([
         Step::new(TiersStep::Move, "Set target tiers, and move replicas between servers", moves::calls(cluster, table)),
         Step::new(TiersStep::Reload, reload_title, [look.clone(), reload]),
-        Step::verify("Verify the tier, server and directory of every replica", [look]),
+        Step::verify("Verify the tier, server and directory of every replica, and the answers", [look, Call::read(cluster, "POST /query/sql")]),
     ]);
     steps
 }

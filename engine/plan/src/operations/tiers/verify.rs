@@ -81,7 +81,6 @@ impl Auditor<'_> {
         let by_tier = |facts: &ServerFacts| facts.directories.as_ref().is_none_or(|settings| settings.by_tier);
         if in_directories.outcome == Outcome::Passed && !self.servers.is_empty() && !self.servers.values().any(by_tier)
         {
-            in_directories.outcome = Outcome::Skipped;
             in_directories.found = "These servers keep every tier in one directory".to_owned();
         }
         Ok(vec![

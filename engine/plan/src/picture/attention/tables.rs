@@ -29,14 +29,15 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
         }
     };
     let unreadable = picture.tables.iter().filter_map(|table| unreadable_records(table)).take(MOST_NAMED);
+    let missing = picture.tables.iter().filter_map(|table| missing_records(table)).take(MOST_NAMED);
     let outdated = picture.tables.iter().filter_map(|table| outdated(table)).take(MOST_NAMED);
     let shallow = picture.tables.iter().filter_map(|table| shallow(table)).take(MOST_NAMED);
-    troubles().flat_map(of_kind).chain(unreadable).chain(outdated).chain(shallow).collect()
+    troubles().flat_map(of_kind).chain(unreadable).chain(missing).chain(outdated).chain(shallow).collect()
 }
 
 pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
     let of_health = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    of_health.chain(unreadable_records(table)).chain(outdated(table)).chain(shallow(table))
+    of_health.chain(unreadable_records(table)).chain(missing_records(table)).chain(outdated(table)).chain(shallow(table))
 }
 
 fn many(tables: &[&Table], health: Health) -> Concern {
@@ -139,6 +140,17 @@ fn unreadable_records(table: &Table) -> Option<Concern> {
         format!("{} of {} cannot be read", count(unreadable, "segment record"), table.name),
         "Sizes and times leave them out, and a server could not load them again.",
         Lead::Segments { table: table.name.clone(), filter: filter("record", "unreadable") },
+    ))
+}
+
+fn missing_records(table: &Table) -> Option<Concern> {
+    let missing = table.segments.as_ref().ok().map(|segments| segments.missing_records).filter(|n| *n > 0)?;
+    Some(Concern::new(
+        "table.missing_records",
+        Severity::Warning,
+        format!("{} of {} {} no record", count(missing, "segment"), table.name, agree(missing, "has", "have")),
+        "Queries get their rows for now, but no server could load them again. Push them again.",
+        Lead::Table { table: table.name.clone() },
     ))
 }
 

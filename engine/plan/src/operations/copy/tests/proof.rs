@@ -103,9 +103,18 @@ fn a_parking_filter_left_in_place_fails() {
 }
 
 #[test]
-fn winners_are_compared_only_at_equal_offsets() {
-    let winners = |totals: &Seen<_>| winners(totals, true);
-    assert_eq!(winners(&Ok(Some((vec![5.0, 0.3], vec![5.0, 0.1 + 0.2])))).outcome, Passed);
-    assert_eq!(winners(&Ok(Some((vec![5.0, 30.0], vec![5.0, 31.0])))).outcome, Failed);
-    assert_eq!([Ok(None), Err(Unread::because("down"))].map(|totals| winners(&totals).outcome), [Skipped, Unknown]);
+fn consumed_rows_that_differ_fail_and_unread_ones_are_unknown() {
+    let answers = |only_on| Ok(crate::checks::compare::Answers { only_on, ..Default::default() });
+    let looks = [answers([0, 0]), answers([0, 1]), Err(Unread::because("down"))];
+    assert_eq!(looks.map(|look| consumed_rows("", &look).outcome), [Passed, Failed, Unknown]);
+}
+
+#[test]
+fn a_topic_that_ends_later_for_the_target_is_in_another_kafka() {
+    let placeholder = [Segment { name: "t__0__0__20260101T0000Z".into(), start_offset: Some(50), ..Segment::default() }];
+    let is_refused = |latest| {
+        let position = crate::picture::Position { partition: 0, server: String::new(), offset: Some(10), latest };
+        another_kafka(&placeholder, &[position]).is_some()
+    };
+    assert_eq!([Some(49), Some(50), Some(51), None].map(is_refused), [true, false, false, false]);
 }

@@ -1,15 +1,30 @@
 //! What brokers answer, which is the proof of what a table holds. Tables are named without their type.
 
+mod diff;
+mod level;
+mod lookahead;
+mod pace;
+mod probes;
+mod read;
+mod side;
+mod witness;
+
 use decant_pinot::Pinot;
 use decant_plan::{
-    model::{RowCounts, Segment, TableType},
+    model::{RowCounts, Segment, TableType, digest::Scope},
     seen::Seen,
 };
+pub(crate) use diff::diff;
+pub(crate) use lookahead::forgotten_keys;
+pub(crate) use probes::{OnHarm, probed};
+pub(crate) use read::Half;
+pub(crate) use side::Side;
+pub(crate) use witness::{Witness, add_step, evidence, record, verify, verify_against};
 
 /// The rows stored in each of these segments, superseded upsert rows included. An empty or absent one has no entry.
 /// A partial answer is no answer.
 pub(crate) async fn count_rows(pinot: &Pinot, table: &str, kind: TableType, segments: &[String]) -> Seen<RowCounts> {
-    Ok(pinot.rows_by_segment(table, kind, segments).await?)
+    Ok(Half { pinot, table, kind, is_hybrid: false }.counts(Scope::Stored(kind), segments).await?)
 }
 
 /// Leaves out the segments whose records count rows that no query finds. They may have neither a file nor a replica.

@@ -1,0 +1,149 @@
+//! Asks a job's tables cheap queries with known answers while it works, and stops it if they show harm.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use decant_pinot::{Pinot, SEGMENTS_PER_QUERY};
+use decant_plan::{
+    checks::answers::{Probe, Probes, Promise},
+    model::{TableType, split_table_name},
+    receipt::Check,
+};
+use tokio::time::{Instant, sleep};
+
+use super::witness::baseline;
+use crate::{
+    Error, Result, Topic, now,
+    runner::{JobContext, PROBES},
+};
+
+const PROBE_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnHarm {
+    Stop,
+    /// For work that is in the operator's hands, and has no next wave to hold back.
+    OnlyRecord,
+}
+
+/// Some finished segments of one half of a table.
+struct Target {
+    /// With its type.
+    table: String,
+    /// Each with its CRC and its rows.
+    segments: BTreeMap<String, (Option<i64>, u64)>,
+}
+
+struct Prober<'a> {
+    job: &'a JobContext,
+    cluster: &'a str,
+    targets: Vec<Target>,
+    score: Probes,
+}
+
+/// Does `work`, which may be cut off like any step.
+pub(crate) async fn probed(
+    job: &JobContext,
+    promise: &Promise,
+    on_harm: OnHarm,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let mut prober = Prober::of(job, promise).await?;
+    if prober.targets.is_empty() {
+        return work.await;
+    }
+    if prober.score.stopped_the_job {
+        prober.score.accept_harm();
+        job.journal.write(&PROBES, &prober.score).await?;
+    }
+    let stops = on_harm == OnHarm::Stop && !promise.accepts_harm;
+    let watch = async {
+        loop {
+            prober.ask_next().await?;
+            if let Some(harm) = prober.score.harm(job.is_stalled()).filter(|_| stops) {
+                // Held until the work has been dropped, so that it is not cut off in the middle of an action.
+                return Ok::<_, Error>((harm, job.between_actions().await));
+            }
+            sleep(PROBE_EVERY).await;
+        }
+    };
+    let harm = tokio::select! {
+        outcome = work => return outcome,
+        harmed = watch => harmed?.0,
+    };
+    prober.score.stopped_the_job = true;
+    job.journal.write(&PROBES, &prober.score).await?;
+    Err(job.halt(vec![harm]).await)
+}
+
+/// Absent if the tables had no finished rows to ask about.
+pub(super) async fn check(job: &JobContext, promise: &Promise) -> Result<Option<Check>> {
+    let mut prober = Prober::of(job, promise).await?;
+    if prober.targets.is_empty() {
+        return Ok(None);
+    }
+    // Work that was over at once has left no time for one.
+    if prober.score.asked == 0 {
+        prober.ask_next().await?;
+    }
+    Ok(Some(prober.score.check(promise.accepts_harm)))
+}
+
+impl<'a> Prober<'a> {
+    async fn of(job: &'a JobContext, promise: &'a Promise) -> Result<Self> {
+        let mut targets = Vec::new();
+        for table in promise.tables.iter().map(|table| &table.name) {
+            let before = job.journal.read(&baseline(table)).await?;
+            let Some(before) = before.filter(|before| before.silence.is_none()) else { continue };
+            let known = Vec::from_iter(before.finished().map(|(name, rows)| (name.clone(), (before.segments[name].crc, rows))));
+            for batch in known.chunks(SEGMENTS_PER_QUERY) {
+                targets.push(Target { table: table.clone(), segments: batch.iter().cloned().collect() });
+            }
+        }
+        let score = job.journal.read(&PROBES).await?.unwrap_or_default();
+        Ok(Self { job, cluster: &promise.cluster, targets, score })
+    }
+
+    async fn ask_next(&mut self) -> Result<()> {
+        let watcher = self.job.engine.watcher(self.cluster).await?;
+        let picture = watcher.cluster_view().picture;
+        // Of many tables, only a few move at a time.
+        let is_moving = |target: &Target| picture.running_rebalance(&target.table).is_some();
+        let any_moves = self.targets.iter().any(is_moving);
+        let Some(next) = self.targets.iter().position(|target| !any_moves || is_moving(target)) else { return Ok(()) };
+        self.targets[next..].rotate_left(1);
+        let Some(target) = self.targets.last_mut() else { return Ok(()) };
+
+        let began = Instant::now();
+        // A broker that Decant cannot reach says nothing about what users get.
+        let Ok(Some(probe)) = target.ask(&watcher.pinot()).await else { return Ok(()) };
+        self.score.record(&target.table, &probe, now(), began.elapsed().as_millis() as u64);
+        self.job.journal.write(&PROBES, &self.score).await?;
+        self.job.engine.changes.announce(Topic::Job(&self.job.id));
+        Ok(())
+    }
+}
+
+impl Target {
+    /// Absent if its answer was not known after all.
+    async fn ask(&mut self, pinot: &Pinot) -> Result<Option<Probe>> {
+        let (table, kind) = split_table_name(&self.table);
+        let kind = kind.unwrap_or(TableType::Offline);
+        if self.segments.is_empty() {
+            return Ok(None);
+        }
+        let expected = self.segments.values().map(|(_, rows)| rows).sum();
+        let found = match pinot.probe_count(table, kind, &Vec::from_iter(self.segments.keys().cloned())).await? {
+            Ok(found) if found == expected => return Ok(Some(Probe::Whole)),
+            Ok(found) => found,
+            Err(why) => return Ok(Some(Probe::Failed(why))),
+        };
+        // Retention, merges and pushes go on meanwhile.
+        let listed = pinot.segments(table, kind).await?.segments;
+        let present = BTreeMap::from_iter(listed.iter().map(|segment| (&segment.name, segment)));
+        let known = self.segments.len();
+        self.segments.retain(|name, (crc, rows)| {
+            present.get(name).is_some_and(|segment| segment.crc == *crc || segment.rows == Some(*rows))
+        });
+        Ok((self.segments.len() == known).then_some(Probe::Wrong { found, expected }))
+    }
+}

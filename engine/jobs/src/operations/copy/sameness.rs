@@ -1,0 +1,131 @@
+//! Holds the target's answers to the source's: the copied segments by their digests, and what each side has consumed
+//! by itself row by row.
+
+use std::{collections::HashMap, time::Duration};
+
+use decant_plan::{
+    checks::{
+        answers::{Change, Reading, Sameness, sample},
+        compare::{Answers, Bucket, Question},
+    },
+    model::{
+        Definition, Segment, TableConfig, TableType,
+        digest::{HashFunction, Recipe, Scope},
+    },
+    operations::copy::{
+        CopyData,
+        anchor::follows,
+        verify::{self, CopiedHalf},
+    },
+    receipt::{Check, Outcome},
+    seen::Unread,
+};
+
+use super::run::CopyRun;
+use crate::{
+    Error, Result,
+    kit::{
+        answers::{self, Half, Side},
+        definitions,
+    },
+    runner::DIGESTS_ALL,
+};
+
+/// Brokers learn of a segment or a time boundary a moment after the controller, and lack a segment during its commit.
+const SETTLE_FOR: Duration = Duration::from_secs(8);
+const REALTIME: TableType = TableType::Realtime;
+
+async fn both_definitions(run: &CopyRun<'_>) -> Result<(Definition, Definition)> {
+    tokio::try_join!(definitions::read(&run.source, &run.intent.table), definitions::read(&run.target, run.name()))
+}
+
+pub(super) async fn copied_segments(run: &CopyRun<'_>, half: &CopiedHalf<'_>) -> Result<Check> {
+    let name = format!("{} answers", half.kind.label());
+    let look = || async {
+        match digest_both(run, half, name.clone()).await {
+            Err(error @ Error::Store(_)) => Err(error),
+            Err(error) => Ok(Check::that(&name, "The same rows on both").is(Outcome::Unknown, error.to_string())),
+            check => check,
+        }
+    };
+    run.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await
+}
+
+async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -> Result<Check> {
+    let kind = copied.kind;
+    let (old, new) = both_definitions(run).await?;
+    let source = Half { pinot: &run.source, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
+    let target = Half { pinot: &run.target, table: run.name(), kind, is_hybrid: new.configs.len() > 1 };
+    let scope = Scope::Stored(kind);
+    let hashes = tokio::try_join!(run.source.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
+    let hash = if hashes.0 == hashes.1 { hashes.0 } else { HashFunction::Md5 };
+    let recipe = Recipe { hash, terms: Question::of(&old, &new, Bucket::Day).terms };
+
+    let kept = copied.kept_and_purged().0;
+    let on_target = Vec::from_iter(kept.iter().map(|&pinned| Segment { name: copied.target_name(pinned), ..pinned.clone() }));
+    let target_names: HashMap<&String, &String> = kept.iter().zip(&on_target).map(|(old, new)| (&old.name, &new.name)).collect();
+    let mut on_source = source.segments().await?;
+    on_source.retain(|segment| target_names.contains_key(&segment.name));
+    let share = copied.manifest.scan().share(run.job.journal.read(&DIGESTS_ALL).await?.is_some());
+    let chosen = sample(&on_source, share);
+    let chosen_on_target = Vec::from_iter(chosen.iter().map(|name| target_names[name].clone()));
+
+    // Each side's newer rows decide which of these it shows, so those are compared with the rest of the table.
+    let is_upsert = old.configs.get(&kind).is_some_and(TableConfig::is_upsert);
+    let read = async |half: &Half<'_>, cluster: &str, segments: &[Segment], chosen: &[String]| -> Result<Reading> {
+        let mut reading = half.count(segments, vec![recipe.clone()]).await?;
+        for segment in reading.segments.values_mut().filter(|_| is_upsert) {
+            segment.visible = segment.stored;
+        }
+        half.digest(run.job, &format!("{} on {cluster}", kind.suffixed(half.table)), &mut reading, chosen).await?;
+        Ok(reading)
+    };
+    let (mut first, second) = tokio::try_join!(
+        read(&source, &run.intent.from, &on_source, &chosen),
+        read(&target, &run.intent.to, &on_target, &chosen_on_target)
+    )?;
+    first.segments = first.segments.into_iter().map(|(name, segment)| (target_names[&name].clone(), segment)).collect();
+    let labels = ["on the source", "on the target"];
+    Ok(Sameness { first: &first, second: &second, change: Change::SameFiles, is_upsert: false, labels }.check(name))
+}
+
+/// Absent where the plan has the two consume other rows.
+pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> Result<Option<Check>> {
+    let intent = &run.intent;
+    let has_all_history = intent.data == CopyData::Whole && !intent.range().is_limited();
+    let is_alike = run.reviewed.realtime().is_some_and(|source| verify::ingests_alike(source, planned));
+    if !is_alike || !intent.start_offsets.is_empty() || (planned.is_keyed() && !has_all_history) {
+        return Ok(None);
+    }
+    let name = match (planned.is_upsert(), planned.is_dedup()) {
+        (true, _) => "Upsert winners",
+        (_, true) => "Rows kept by dedup",
+        _ => "Consumed rows",
+    };
+    let look = || async {
+        let answers = compare_streams(run, planned.is_upsert()).await.map_err(Unread::from);
+        Ok(verify::consumed_rows(name, &answers))
+    };
+    run.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await.map(Some)
+}
+
+async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool) -> Result<Answers> {
+    let (old, new) = both_definitions(run).await?;
+    let [old, new] = [&old, &new].map(verify::without_varying_columns);
+    let mut source = Side::whole(&run.source, &run.intent.table, &old);
+    let mut target = Side::whole(&run.target, run.name(), &new);
+    if !is_upsert {
+        let manifest = run.manifest().await?;
+        let anchors = run.anchors().await?;
+        let history = run.source.segments(source.table, REALTIME).await?.segments.into_iter();
+        source.left_out = history.filter(|segment| !manifest.is_streamed(segment)).map(|segment| segment.name).collect();
+        let copied = run.target.segments(target.table, REALTIME).await?.segments.into_iter();
+        target.left_out = copied.filter(|segment| !follows(&anchors, segment)).map(|segment| segment.name).collect();
+        source.scope = Scope::Stored(REALTIME);
+        target.scope = Scope::Stored(REALTIME);
+    }
+    let mut answers = answers::diff([source, target], Bucket::Day, false).await?;
+    // The target has the schema that was planned, whatever has been added to the source's since.
+    answers.skipped.clear();
+    Ok(answers)
+}

@@ -1,0 +1,156 @@
+//! Decides whether two readings of a table are the same answers.
+
+use super::{Filled, Reading, SegmentReading, Silence};
+use crate::{
+    model::RowCounts,
+    receipt::{Check, Outcome},
+    seen::Seen,
+    words::{self, count, number},
+};
+
+/// What lies between the two readings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// The segments keep their files. One with another CRC has been replaced by somebody else.
+    SameFiles,
+    Rebuilt,
+}
+
+pub struct Sameness<'a> {
+    pub first: &'a Reading,
+    pub second: &'a Reading,
+    pub change: Change,
+    /// Newer rows hide older ones.
+    pub is_upsert: bool,
+    /// How to name the two, such as `before` and `after`.
+    pub labels: [&'a str; 2],
+}
+
+/// A segment in both readings.
+type Pair<'a> = (&'a String, &'a SegmentReading, &'a SegmentReading);
+
+impl Sameness<'_> {
+    /// Those that nobody else has deleted or replaced in between.
+    fn pairs(&self) -> impl Iterator<Item = Pair<'_>> {
+        self.first.segments.iter().filter_map(|(name, first)| {
+            let second = self.second.segments.get(name)?;
+            let is_ours = first.is_open || self.change == Change::Rebuilt || first.crc == second.crc;
+            is_ours.then_some((name, first, second))
+        })
+    }
+
+    /// The rows that the second reading lacks. It falls while a consumer catches up.
+    pub fn shortfall(&self) -> u64 {
+        self.pairs().map(|(_, first, second)| first.stored.saturating_sub(second.stored)).sum()
+    }
+
+    pub fn problems(&self) -> Vec<String> {
+        let mut problems = Vec::from_iter(self.pairs().filter_map(|pair| self.stored_problem(pair)));
+        if problems.is_empty() && self.first.silence.is_none() {
+            problems.extend(self.pairs().filter_map(|pair| self.visible_problem(pair)));
+            problems.extend(self.hidden_for_no_reason());
+        }
+        problems
+    }
+
+    fn counts(&self, first: u64, second: u64) -> String {
+        format!("{} {}, and {} {}", count(first, "row"), self.labels[0], number(second), self.labels[1])
+    }
+
+    fn stored_problem(&self, (name, first, second): Pair) -> Option<String> {
+        if second.stored < first.stored || (second.stored > first.stored && !first.is_open) {
+            return Some(format!("{name} has {}", self.counts(first.stored, second.stored)));
+        }
+        let (one, other) = first.sums.first().zip(second.sums.first())?;
+        (one != other).then(|| format!("{name} has other values {}", self.labels[1]))
+    }
+
+    fn visible_problem(&self, (name, first, second): Pair) -> Option<String> {
+        let boundary_has_moved = self.first.boundary_segments != self.second.boundary_segments;
+        let may_differ = first.is_open || boundary_has_moved || (self.is_upsert && second.visible < first.visible);
+        if may_differ {
+            return None;
+        }
+        if first.visible != second.visible {
+            return Some(format!("queries get from {name} {}", self.counts(first.visible, second.visible)));
+        }
+        let (one, other) = first.visible_digest.zip(second.visible_digest)?;
+        // Rows can arrive between the count and the digest.
+        let is_comparable = !self.is_upsert || one.rows == other.rows;
+        (is_comparable && one != other).then(|| format!("queries get other rows of {name} {}", self.labels[1]))
+    }
+
+    /// Each row that arrives in an upsert table hides at most one.
+    fn hidden_for_no_reason(&self) -> Option<String> {
+        if !self.is_upsert {
+            return None;
+        }
+        let hidden: u64 = self.pairs().map(|(_, first, second)| first.visible.saturating_sub(second.visible)).sum();
+        let known: u64 = self.pairs().map(|(_, first, _)| first.stored).sum();
+        let arrived = self.second.segments.values().map(|segment| segment.stored).sum::<u64>().saturating_sub(known);
+        (hidden > arrived).then(|| format!("queries have lost {}, and only {} arrived", count(hidden, "row"), number(arrived)))
+    }
+
+    pub fn check(&self, name: String) -> Check {
+        let check = Check::that(name, format!("The same rows {} and {}", self.labels[0], self.labels[1]));
+        let problems = self.problems();
+        if !problems.is_empty() {
+            return check.is(Outcome::Failed, words::capitalised(&words::list(problems)));
+        }
+        let rows: u64 = self.pairs().map(|(_, first, _)| first.stored).sum();
+        let counted = count(rows, "row");
+        match &self.first.silence {
+            Some(Silence::Unread(why)) => {
+                check.is(Outcome::Unknown, format!("It has {counted}, but was unreadable {}. {why}", self.labels[0]))
+            }
+            Some(Silence::Unavailable) => {
+                check.is(Outcome::Passed, format!("It gave no answers {}, and has the {counted} on record", self.labels[0]))
+            }
+            Some(Silence::Unasked) => {
+                check.is(Outcome::Passed, format!("The {counted} on record, only counted: the work began without a digest"))
+            }
+            None => check.is(Outcome::Passed, format!("{counted}, {}{}", self.coverage(), self.left_out())),
+        }
+    }
+
+    fn coverage(&self) -> String {
+        let finished = || self.pairs().filter(|(_, first, _)| !first.is_open);
+        let all: u64 = finished().map(|(_, first, _)| first.stored).sum();
+        let digested = finished().filter(|(_, first, second)| !first.sums.is_empty() && !second.sums.is_empty());
+        let digested: u64 = digested.map(|(_, first, _)| first.stored).sum();
+        let consuming: u64 = self.pairs().filter(|(_, first, _)| first.is_open).map(|(_, first, _)| first.stored).sum();
+        let values = match (digested * 1000).checked_div(all) {
+            None | Some(1000) => "equal in every column".to_owned(),
+            Some(permille) => format!("and a sample of {}.{}% is equal in every column", permille / 10, permille % 10),
+        };
+        match consuming {
+            0 => values,
+            _ if all == 0 => "all still consuming, which were only counted".to_owned(),
+            _ => format!("{values}; {} still consuming were only counted", number(consuming)),
+        }
+    }
+
+    fn left_out(&self) -> String {
+        match self.first.segments.len() - self.pairs().count() {
+            0 => String::new(),
+            gone => format!("; others have deleted or replaced {} meanwhile", count(gone, "segment")),
+        }
+    }
+
+    /// The finished segments in which the recipe at this place gives another sum. All of them for `None`.
+    pub fn changed_in(&self, recipe: Option<usize>) -> Vec<String> {
+        let has_changed = |first: &SegmentReading, second: &SegmentReading| {
+            !first.sums.is_empty() && recipe.is_none_or(|at| first.sums.get(at) != second.sums.get(at))
+        };
+        self.pairs().filter(|(_, first, second)| has_changed(first, second)).map(|(name, ..)| name.clone()).collect()
+    }
+}
+
+/// `unlike` counts the rows in each segment that lack the promised value.
+pub fn filled_columns(table: &str, filled: &Filled, unlike: &Seen<RowCounts>) -> Check {
+    let name = format!("{} in {table}", filled.term.column);
+    Check::that(name, "Its default, or what its formula gives").judge(unlike, |unlike| match unlike.values().sum::<u64>() {
+        0 => Ok("As promised".to_owned()),
+        rows => Err(format!("Another value in {} of {}", count(rows, "row"), count(unlike.len(), "segment"))),
+    })
+}

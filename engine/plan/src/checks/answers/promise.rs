@@ -1,0 +1,72 @@
+//! What an operation says that it will do to the answers of the tables that it works on in place.
+
+use crate::model::{
+    Definition,
+    digest::{Expected, HashFunction, Recipe, Term},
+    structure::columns,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Promise {
+    pub cluster: String,
+    pub tables: Vec<PromisedTable>,
+    /// The plan has warned that queries will fail or miss rows while the job runs.
+    pub accepts_harm: bool,
+}
+
+/// One half of a table. Whatever is not named here must read the same afterwards.
+#[derive(Debug, Clone, Default)]
+pub struct PromisedTable {
+    /// With its type.
+    pub name: String,
+    /// Its segments get new files, so a new CRC does not mean that somebody else has replaced one.
+    pub is_rebuilt: bool,
+    pub removed: Vec<String>,
+    /// Each column, with its new type.
+    pub converted: Vec<(String, String)>,
+    pub filled: Vec<Filled>,
+}
+
+/// A column that servers fill in: a new one, or one whose default or formula changes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Filled {
+    pub term: Term,
+    /// The error says why no query can check it.
+    pub expected: Result<Expected, String>,
+    /// Otherwise a segment may also keep the values that it has.
+    pub is_new: bool,
+}
+
+impl Promise {
+    /// For work that changes no answer. The tables have their types.
+    pub fn same_answers<'a>(cluster: &str, tables: impl IntoIterator<Item = &'a String>, accepts_harm: bool) -> Self {
+        let tables = tables.into_iter().map(|name| PromisedTable { name: name.clone(), ..PromisedTable::default() });
+        Self { cluster: cluster.to_owned(), tables: tables.collect(), accepts_harm }
+    }
+}
+
+impl PromisedTable {
+    /// The first is for all that must stay. Then there is one for each of `refilled`.
+    pub fn recipes(&self, before: &Definition, hash: HashFunction) -> Vec<Recipe> {
+        let is_filled = |name: &str| self.filled.iter().any(|filled| filled.term.column == name);
+        let kept = columns(&before.schema).filter(|column| !self.removed.iter().any(|name| name == column.name));
+        let lasting = kept.filter(|column| !is_filled(column.name)).map(|column| self.as_promised(Term::of(column)));
+        let mut recipes = vec![Recipe { hash, terms: lasting.collect() }];
+        for filled in self.refilled() {
+            recipes.push(Recipe { hash, terms: vec![self.as_promised(filled.term.clone())] });
+        }
+        recipes
+    }
+
+    pub fn refilled(&self) -> impl Iterator<Item = &Filled> {
+        self.filled.iter().filter(|filled| !filled.is_new)
+    }
+
+    /// A cast changes nothing once the column has its new type, so one recipe serves before and after.
+    fn as_promised(&self, term: Term) -> Term {
+        match self.converted.iter().find(|(column, _)| *column == term.column) {
+            Some((_, to)) => Term { data_type: to.clone(), cast_to: Some(to.clone()), ..term },
+            None => term,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a refresh promises about the table's answers, and where that may not be what the user expects.
+
+use super::{HalfWork, RefreshDetail, RefreshSnapshot};
+use crate::{
+    checks::answers::{Filled, Promise, PromisedTable},
+    finding::{Code, Finding},
+    model::{
+        Definition, Formula, TableConfig,
+        digest::{Expected, Term},
+        split_table_name,
+        structure::{Column, column, columns, expression},
+    },
+    words::{self, count},
+};
+
+impl RefreshDetail {
+    pub fn promise(&self) -> Promise {
+        let tables = self.halves.iter().filter_map(|work| self.promised(work));
+        Promise { cluster: self.cluster.clone(), tables: tables.collect(), accepts_harm: false }
+    }
+
+    fn promised(&self, work: &HalfWork) -> Option<PromisedTable> {
+        let diff = self.diff.as_ref()?;
+        let before = diff.before();
+        let after = diff.after();
+        let kind = split_table_name(&work.table).1?;
+        let config = after.configs.get(&kind)?;
+        let old_config = before.configs.get(&kind)?;
+        let mut filled = Vec::new();
+        for new in columns(&after.schema) {
+            let old = column(&before.schema, new.name);
+            let is_refilled = old.is_some_and(|old| {
+                let has_new_default = old.data_type == new.data_type && old.default_value() != new.default_value();
+                has_new_default || expression(old_config, old) != expression(config, new)
+            });
+            if old.is_none() || is_refilled || work.lacking.iter().any(|name| name == new.name) {
+                filled.push(Filled { term: Term::of(new), expected: expected(&before, config, new), is_new: old.is_none() });
+            }
+        }
+        let removed = columns(&before.schema).filter(|old| column(&after.schema, old.name).is_none());
+        let conversions = self.conversions.iter().filter(|conversion| conversion.table == work.table);
+        Some(PromisedTable {
+            name: work.table.clone(),
+            is_rebuilt: work.rebuilds,
+            removed: removed.map(|old| old.name.to_owned()).collect(),
+            converted: conversions.map(|conversion| (conversion.column.clone(), conversion.to.clone())).collect(),
+            filled,
+        })
+    }
+}
+
+fn expected(before: &Definition, config: &TableConfig, column: Column) -> Result<Expected, String> {
+    let Some(text) = expression(config, column) else { return Ok(Expected::Default(column.default_value())) };
+    let formula = Formula::parse(text).ok_or_else(|| format!("No query can repeat the formula of {}.", column.name))?;
+    if absent_inputs(before, &formula).is_empty() {
+        Ok(Expected::Derived(formula))
+    } else {
+        Ok(Expected::Default(column.default_value()))
+    }
+}
+
+fn absent_inputs<'a>(definition: &Definition, formula: &'a Formula) -> Vec<&'a str> {
+    formula.inputs().filter(|input| column(&definition.schema, input).is_none()).collect()
+}
+
+pub(super) fn findings(seen: &RefreshSnapshot) -> Vec<Finding> {
+    let rows: u64 = seen.halves.iter().map(|half| half.segments.amount.rows).sum();
+    let of_column = |new: Column| match column(&seen.live.schema, new.name) {
+        Some(old) => time_unit(old, new, rows),
+        None => seen.wanted.configs.values().find_map(|config| formula(&seen.live, expression(config, new)?, new, rows)),
+    };
+    columns(&seen.wanted.schema).filter(|_| rows > 0).filter_map(of_column).collect()
+}
+
+fn time_unit(old: Column, new: Column, rows: u64) -> Option<Finding> {
+    if old.counts_time_like(new) {
+        return None;
+    }
+    // With the same type, the new format may be the correction of a wrong one.
+    let at_level = if old.data_type == new.data_type { Finding::warning } else { Finding::blocker };
+    let finding = at_level(Code::RefreshTimeUnit, format!("{} would stand for other instants in {}", new.name, count(rows, "row")))
+        .because(format!(
+            "Its format goes from {} to {}, and Pinot converts no stored value.",
+            old.time_format()?,
+            new.time_format()?
+        ))
+        .remedy("Add a new column in that format, derived from this one.");
+    Some(finding)
+}
+
+fn formula(live: &Definition, text: &str, new: Column, rows: u64) -> Option<Finding> {
+    let Some(formula) = Formula::parse(text) else {
+        let finding = Finding::warning(Code::RefreshFormulaUnchecked, format!("The values of {} cannot be checked", new.name))
+            .because("No query can repeat its formula, so the job ends unverified.")
+            .remedy("Write the formula in plain SQL, with nothing that depends on the time or on chance.");
+        return Some(finding);
+    };
+    let absent = absent_inputs(live, &formula);
+    (!absent.is_empty()).then(|| {
+        Finding::warning(Code::RefreshFormulaInput, format!("{} gets only its default in {}", new.name, count(rows, "row")))
+            .because(format!("Its formula reads {}, which the segments do not have.", words::list(&absent)))
+            .remedy("Check the spelling. A field of the stream reaches only the rows that arrive from now on.")
+    })
+}
