@@ -50,6 +50,10 @@ test("real requests and replies fit the OpenAPI document", async ({ request, dec
     names.id = (await call("post", "/plans", { operation: "top_up", intent: { job: job.id } })).id;
     await call("get", "/plans/{id}");
     await call("post", "/plans/{id}/start", {}, 409);
+    names.id = (await call("post", "/plans", { operation: "compare", intent: { table, from: "east", to: "west" } })).id;
+    names.id = (await call("post", "/plans/{id}/start", {})).id;
+    await expect.poll(async () => (await call("get", "/jobs/{id}")).state, { timeout: 60_000 }).toBe("verified");
+    await call("get", "/jobs/{id}/comparison");
     names.id = job.id;
     await call("get", "/jobs/{id}/instructions", undefined, 400);
 

@@ -6,10 +6,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from . import claims, classpath, lifecycle, processes, roles, s3, samples, tags
 from .layout import CLUSTERS, GUARDED, WEST, LabError
+
+AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
 
 
 def _sample(args: argparse.Namespace) -> None:
@@ -21,6 +24,14 @@ def _sample(args: argparse.Namespace) -> None:
 def _push(args: argparse.Namespace) -> None:
     sample = samples.Sample("offline", args.name, days=args.days, rows_per_day=args.rows_per_day, prefix=args.prefix)
     samples.push_days(sample, args.half, CLUSTERS[args.cluster])
+
+
+def _push_file(args: argparse.Namespace) -> None:
+    samples.push_file(CLUSTERS[args.cluster], args.name, args.segment, args.file.resolve())
+
+
+def _send_file(args: argparse.Namespace) -> None:
+    samples.feed("file", args.topic, args.file.resolve())
 
 
 def _trickle(args: argparse.Namespace) -> None:
@@ -69,15 +80,27 @@ def _release(args: argparse.Namespace) -> None:
     lifecycle.release(args.failed, needs_mending=args.mend)
 
 
+def _command(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]",
+    name: str,
+    summary: str,
+    run: Callable[[argparse.Namespace], object],
+) -> argparse.ArgumentParser:
+    added = commands.add_parser(name, help=summary, description=summary)
+    added.set_defaults(run=run)
+    return added
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="./x lab", description="Real Pinot clusters on loopback.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = partial(_command, parser.add_subparsers(required=True, metavar="COMMAND"))
+    _add_lifecycle(command)
+    _add_data(command)
+    _add_servers(command)
+    return parser
 
-    def command(name: str, summary: str, run: Callable[[argparse.Namespace], object]) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(run=run)
-        return added
 
+def _add_lifecycle(command: AddCommand) -> None:
     command("install", "download and compile what the lab runs on", lambda _: classpath.install())
     command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
@@ -94,6 +117,11 @@ def _parser() -> argparse.ArgumentParser:
     release.add_argument("--mend", action="store_true", help="mend the lab too")
     release.add_argument("--failed", type=Path, metavar="FOLDER", help="keep the logs here, and mend the lab")
 
+    claim = command("claim", "have DECANT_LAB_OWNER own what starts with a name", lambda args: claims.claim(args.name))
+    claim.add_argument("name")
+
+
+def _add_data(command: AddCommand) -> None:
     sample = command("sample", "create one sample table on east", _sample)
     sample.add_argument("kind", choices=samples.KINDS)
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
@@ -108,6 +136,15 @@ def _parser() -> argparse.ArgumentParser:
         builds.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
         builds.add_argument("--prefix", default="", help="starts the names of the segments")
 
+    push_file = command("push-file", "upload a file of JSON lines into an offline table, as one segment", _push_file)
+    push_file.add_argument("cluster", choices=("east", "west"))
+    for argument in ("name", "segment"):
+        push_file.add_argument(argument)
+    send_file = command("send-file", "send a file to a topic: on each line a partition and a message", _send_file)
+    send_file.add_argument("topic")
+    for reads in (push_file, send_file):
+        reads.add_argument("file", type=Path)
+
     trickle = command("trickle", "send rows to a topic until stopped", _trickle)
     trickle.add_argument("topic")
     trickle.add_argument("--per-second", type=int, default=100)
@@ -118,6 +155,12 @@ def _parser() -> argparse.ArgumentParser:
     for argument, kind in (("topic", str), ("partition", int), ("offset", int)):
         expire.add_argument(argument, type=kind)
 
+    archive = command("archive", "build one segment in a folder, for benchmarks", _archive)
+    archive.add_argument("folder", type=Path)
+    archive.add_argument("rows", type=int)
+
+
+def _add_servers(command: AddCommand) -> None:
     tenant = command("tenant", "give a tenant's tags to exactly these servers", _tenant)
     tenant.add_argument("cluster", choices=("east", "west"))
     tenant.add_argument("name")
@@ -132,10 +175,6 @@ def _parser() -> argparse.ArgumentParser:
         on_server.add_argument("cluster", choices=("east", "west"))
         on_server.add_argument("number", type=int, choices=range(1, 10))
 
-    archive = command("archive", "build one segment in a folder, for benchmarks", _archive)
-    archive.add_argument("folder", type=Path)
-    archive.add_argument("rows", type=int)
-
     for on_process in (
         command("kill", "kill a process", lambda args: processes.kill(args.process)),
         command("start", "start a killed process again", lambda args: processes.relaunch(args.process)),
@@ -143,7 +182,6 @@ def _parser() -> argparse.ArgumentParser:
         command("thaw", "let a frozen process go on", lambda args: processes.send(args.process, signal.SIGCONT)),
     ):
         on_process.add_argument("process", help="a name from `status`, such as east-server1")
-    return parser
 
 
 def main() -> None:

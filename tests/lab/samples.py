@@ -135,12 +135,22 @@ def create(sample: Sample) -> None:
 
 
 def push_days(sample: Sample, half: str, cluster: Cluster = EAST) -> None:
+    contents = ("days", sample.days, sample.rows_per_day, sample.prefix or sample.name)
+    _push(cluster, half, _offline_config(sample), _schema(sample), contents)
+
+
+def push_file(cluster: Cluster, table: str, segment: str, rows: Path) -> None:
+    """Builds one segment from JSON lines, by the config and the schema that the offline table has now."""
+    config = rest.call(cluster, "GET", f"/tables/{table}")["OFFLINE"]
+    _push(cluster, "OFFLINE", config, rest.call(cluster, "GET", f"/schemas/{table}"), ("file", rows, segment))
+
+
+def _push(cluster: Cluster, half: str, config: Json, schema: Json, contents: tuple[object, ...]) -> None:
     with tempfile.TemporaryDirectory(dir=HOME) as folder:
-        definition = (json.dumps(_offline_config(sample)), json.dumps(_schema(sample)))
-        contents = (sample.days, sample.rows_per_day, sample.prefix or sample.name)
+        definition = (json.dumps(config), json.dumps(schema))
         resident.run("BuildSegments", classpath.segment_builder(), *definition, folder, *contents)
         for archive in sorted(Path(folder).glob("*.tar.gz")):
-            rest.upload(cluster, sample.name, half, archive)
+            rest.upload(cluster, schema["schemaName"], half, archive)
 
 
 def build_archive(folder: Path, rows: int) -> None:
@@ -148,7 +158,7 @@ def build_archive(folder: Path, rows: int) -> None:
     sample = Sample("offline", "seed")
     config = _config(sample, "OFFLINE") | {"tableIndexConfig": {"loadMode": "MMAP"}}
     (folder / "schema.json").write_text(json.dumps(_schema(sample)))
-    build = ("BuildSegments", json.dumps(config), json.dumps(_schema(sample)), folder, 1, rows, sample.name)
+    build = ("BuildSegments", json.dumps(config), json.dumps(_schema(sample)), folder, "days", 1, rows, sample.name)
     subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
 
 

@@ -2,7 +2,6 @@
 
 mod cluster;
 mod clusters;
-mod compare;
 mod connection;
 mod job;
 mod jobs;
@@ -21,7 +20,7 @@ use axum::{http::Method, routing::get};
 
 use crate::web::{
     Page, PageResult, Routes,
-    Rule::{Admin, Anybody, Operator, Viewer},
+    Rule::{Admin, Anybody, Viewer},
     Visit, cookies, paths,
 };
 
@@ -47,7 +46,6 @@ pub fn routes() -> Routes {
         .page("/s/{token}", Anybody, share::show)
         .page(paths::JUMP, Viewer, jump::show)
         .add(Method::GET, "/jump/results", Viewer, get(jump::results))
-        .page(paths::COMPARE, Operator, compare::show)
         .page("/plans/{id}", Viewer, plan::show)
         .page(paths::JOBS, Viewer, jobs::list)
         .page("/jobs/{id}", Viewer, job::show)

@@ -20,7 +20,6 @@ const RULES: [(Rule, &[&str]); 4] = [
     (
         Rule::Operator,
         &[
-            "compare",
             "jobs/cancel",
             "jobs/pause",
             "jobs/remedy",

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use crate::{
     Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention,
+    kit::answers::RecentComparisons,
     runner::{AnyOperation, Drivers, Troubles},
     store::Store,
     vault::Vault,
@@ -42,6 +43,7 @@ pub struct Engine {
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
     pub(crate) drivers: Drivers,
     pub(crate) troubles: Troubles,
+    pub(crate) comparisons: RecentComparisons,
     /// Read while a job takes its place in the store, and written while a cluster's mode changes.
     pub(crate) admissions: tokio::sync::RwLock<()>,
     operations: Vec<Arc<dyn AnyOperation>>,
@@ -88,6 +90,7 @@ impl Engine {
             watchers: Mutex::default(),
             drivers: Drivers::default(),
             troubles: Troubles::default(),
+            comparisons: RecentComparisons::default(),
             admissions: Default::default(),
             operations,
             closing: Default::default(),

@@ -3,7 +3,6 @@
 mod alerts;
 mod changes;
 mod clusters;
-mod compare;
 mod data;
 mod engine;
 mod error;

@@ -194,7 +194,13 @@ impl Pinot {
                 PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
             }
         })?;
-        Ok(Self { connection, client, preferred: AtomicUsize::new(0), write_gate: None, membership: Membership::default() })
+        Ok(Self {
+            connection,
+            client,
+            preferred: AtomicUsize::new(0),
+            write_gate: None,
+            membership: Membership::default(),
+        })
     }
 
     pub fn behind_gate(self, write_gate: Arc<dyn WriteGate>) -> Self {

@@ -61,7 +61,8 @@ impl Pinot {
             let (version, writing, broker, zookeeper) =
                 tokio::join!(self.version_line(), self.writing_line(), self.ping_broker(), self.zookeeper_line());
             usable = !matches!(broker, Some(Err(PinotError::Stranger(_))));
-            let unset = || line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names.");
+            let unset =
+                || line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names.");
             let broker = broker.map_or_else(unset, |answer| tried("Broker", answer));
             lines.extend([writing, version, broker, zookeeper]);
         }

@@ -153,7 +153,8 @@ fn unlike(term: &Term, expected: &Expected) -> Vec<String> {
         Expected::Derived(formula) => {
             let wanted = cast(&expression(formula), &term.data_type);
             // What a null gives is up to the function, and to the server's settings.
-            let mut conditions = Vec::from_iter(formula.inputs().map(|input| format!("{} IS NOT NULL", identifier(input))));
+            let mut conditions =
+                Vec::from_iter(formula.inputs().map(|input| format!("{} IS NOT NULL", identifier(input))));
             conditions.push(format!("strcmp({}, {}) <> 0", text(&column), text(&wanted)));
             conditions
         }

@@ -99,7 +99,13 @@ impl Apply {
         if !client.json {
             output::text(&text);
         }
-        let consent = Consent { accept_warnings: self.accept_warnings, confirmation, at: self.at, window: self.window, digest_all: self.digest_all };
+        let consent = Consent {
+            accept_warnings: self.accept_warnings,
+            confirmation,
+            at: self.at,
+            window: self.window,
+            digest_all: self.digest_all,
+        };
         let job: Job = client.post(&format!("{}/start", paths::plan(&plan.id)), &consent).await?;
         if operations::has_instructions(plan) {
             show_instructions(client, &job).await?;

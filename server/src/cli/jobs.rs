@@ -73,7 +73,14 @@ impl Jobs {
 }
 
 /// Shows a bar on a terminal and a line per step elsewhere, then prints the job.
-pub async fn follow(client: &Client, mut job: Job) -> Result<Exit, Failure> {
+pub async fn follow(client: &Client, job: Job) -> Result<Exit, Failure> {
+    let job = await_end(client, job).await?;
+    client.print(&job, |job| format!("\n{}", outcome(job)));
+    Ok(if job.state == JobState::Verified { Exit::Fine } else { Exit::Failed })
+}
+
+/// Shows the job's progress on standard error until it stops.
+pub async fn await_end(client: &Client, mut job: Job) -> Result<Job, Failure> {
     output::aside(&format!("\nJob {} goes on even if you leave: {}{}", job.id, client.url, paths::job(&job.id)));
     let bar = ProgressBar::new(0);
     bar.enable_steady_tick(Duration::from_millis(120));
@@ -98,8 +105,7 @@ pub async fn follow(client: &Client, mut job: Job) -> Result<Exit, Failure> {
         }
     }
     bar.finish_and_clear();
-    client.print(&job, |job| format!("\n{}", outcome(job)));
-    Ok(if job.state == JobState::Verified { Exit::Fine } else { Exit::Failed })
+    Ok(job)
 }
 
 fn headline(job: &Job) -> String {

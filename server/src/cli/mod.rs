@@ -5,7 +5,6 @@ mod apply;
 mod audit;
 mod client;
 mod cluster;
-mod compare;
 mod data;
 mod jobs;
 mod moves;
@@ -52,8 +51,6 @@ enum Command {
     Status(status::Status),
     #[command(flatten)]
     Operation(operations::Command),
-    /// Compare two tables. Exits with 3 if their answers differ
-    Compare(compare::Compare),
     /// On a new host, fetch the segments of the server that it replaces
     Predownload(predownload::Command),
     /// Print a read-only link to a job or a plan
@@ -134,7 +131,6 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Cluster(command) => command.run(&client()?).await,
         Command::Status(command) => command.run(&client()?).await,
         Command::Operation(command) => command.run(&client()?).await,
-        Command::Compare(command) => command.run(&client()?).await,
         Command::Predownload(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,
         Command::Jobs(command) => command.run(&client()?).await,

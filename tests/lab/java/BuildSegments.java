@@ -1,7 +1,11 @@
 import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.LocalDate;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
 import org.apache.pinot.common.utils.TarCompressionUtils;
@@ -14,8 +18,8 @@ import org.apache.pinot.spi.data.readers.GenericRow;
 import org.apache.pinot.spi.utils.JsonUtils;
 
 /**
- * Builds an archive of made-up orders for each past day.
- * Arguments: config, schema, folder, days, rows a day, and the start of each name.
+ * Builds archives. Arguments: config, schema and folder, then either "days DAYS ROWS_A_DAY PREFIX" for made-up orders
+ * of each past day, or "file PATH NAME" for the rows in a file of JSON lines.
  */
 public final class BuildSegments {
   private static final long MILLIS_A_DAY = 24L * 60 * 60 * 1000;
@@ -31,17 +35,36 @@ public final class BuildSegments {
   public static void run(String[] args) throws Exception {
     TableConfig table = JsonUtils.stringToObject(args[0], TableConfig.class);
     Schema schema = Schema.fromString(args[1]);
-    LocalDate today = LocalDate.now(ZoneOffset.UTC);
-    for (LocalDate day : today.minusDays(Integer.parseInt(args[3])).datesUntil(today).toList()) {
-      SegmentGeneratorConfig settings = new SegmentGeneratorConfig(table, schema);
-      settings.setSegmentName(args[5] + "_" + day);
-      settings.setOutDir(args[2]);
-      var builder = new SegmentIndexCreationDriverImpl();
-      builder.init(settings, new GenericRowRecordReader(orders(day, Integer.parseInt(args[4]))));
-      builder.build();
-      File segment = builder.getOutputDirectory();
-      TarCompressionUtils.createCompressedTarFile(segment, new File(segment + ".tar.gz"));
+    var settings = new SegmentGeneratorConfig(table, schema);
+    settings.setOutDir(args[2]);
+    if (args[3].equals("file")) {
+      build(settings, args[5], read(Path.of(args[4])));
+      return;
     }
+    LocalDate today = LocalDate.now(ZoneOffset.UTC);
+    for (LocalDate day : today.minusDays(Integer.parseInt(args[4])).datesUntil(today).toList()) {
+      build(settings, args[6] + "_" + day, orders(day, Integer.parseInt(args[5])));
+    }
+  }
+
+  private static void build(SegmentGeneratorConfig settings, String name, List<GenericRow> rows) throws Exception {
+    settings.setSegmentName(name);
+    var builder = new SegmentIndexCreationDriverImpl();
+    builder.init(settings, new GenericRowRecordReader(rows));
+    builder.build();
+    File segment = builder.getOutputDirectory();
+    TarCompressionUtils.createCompressedTarFile(segment, new File(segment + ".tar.gz"));
+  }
+
+  private static List<GenericRow> read(Path file) throws Exception {
+    List<GenericRow> rows = new ArrayList<>();
+    for (String line : Files.readAllLines(file)) {
+      GenericRow row = new GenericRow();
+      Map<?, ?> cells = JsonUtils.stringToObject(line, Map.class);
+      cells.forEach((column, cell) -> row.putValue((String) column, cell instanceof List<?> list ? list.toArray() : cell));
+      rows.add(row);
+    }
+    return rows;
   }
 
   private static List<GenericRow> orders(LocalDate day, int count) {

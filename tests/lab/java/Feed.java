@@ -1,3 +1,5 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -13,7 +15,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
 /**
  * Writes made-up orders to Kafka. Arguments: the broker, then one of
  * "send TOPIC ROWS PARTITIONS", "trickle TOPIC,TOPIC PER_SECOND PARTITIONS", "expire TOPIC PARTITION OFFSET"
- * or "delete PREFIX,PREFIX".
+ * "delete PREFIX,PREFIX", or "file TOPIC PATH" for a file in which each line is a partition, a space and a message.
  */
 public final class Feed {
   private static final int PARTITIONS = 3;
@@ -38,6 +40,10 @@ public final class Feed {
       feed.delete(List.of(args[2].split(",")));
       return;
     }
+    if (args[1].equals("file")) {
+      feed.sendFile(args[2], Path.of(args[3]));
+      return;
+    }
     int first = Integer.parseInt(args[3]);
     int second = Integer.parseInt(args[4]);
     switch (args[1]) {
@@ -48,10 +54,26 @@ public final class Feed {
     }
   }
 
-  private void createAndSend(String topic, int rows, int partitions) throws Exception {
+  private void create(String topic) throws Exception {
     try (Admin admin = Admin.create(client)) {
-      admin.createTopics(List.of(new NewTopic(topic, PARTITIONS, (short) 1))).all().get();
+      if (!admin.listTopics().names().get().contains(topic)) {
+        admin.createTopics(List.of(new NewTopic(topic, PARTITIONS, (short) 1))).all().get();
+      }
     }
+  }
+
+  private void sendFile(String topic, Path file) throws Exception {
+    create(topic);
+    try (var producer = producer()) {
+      for (String line : Files.readAllLines(file)) {
+        String[] parts = line.split(" ", 2);
+        producer.send(new ProducerRecord<>(topic, Integer.valueOf(parts[0]), null, parts[1]));
+      }
+    }
+  }
+
+  private void createAndSend(String topic, int rows, int partitions) throws Exception {
+    create(topic);
     long start = System.currentTimeMillis() - rows;
     try (var producer = producer()) {
       for (int row = 0; row < rows; row++) {

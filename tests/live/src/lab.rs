@@ -67,6 +67,10 @@ impl Lab {
         Self::open(Turn::alone().await).await
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
     pub fn require_complete_pinot(&self) {
         Need::CompletePinot.require(self.is_complete.then_some(()));
     }
@@ -76,7 +80,11 @@ impl Lab {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let cluster = |name: &str| {
             let addresses = &status["clusters"][name];
-            Cluster { controller: text(&addresses["controller"]), broker: text(&addresses["broker"]) }
+            Cluster {
+                name: name.to_owned(),
+                controller: text(&addresses["controller"]),
+                broker: text(&addresses["broker"]),
+            }
         };
         let [east, west, guarded] = ["east", "west", "guarded"].map(cluster);
         Self {
@@ -106,6 +114,13 @@ impl Lab {
     /// A new table on east, returned once it holds all its rows. `options` are those of `./x lab sample`.
     pub async fn sample(&self, kind: &str, rows: u64, options: &str) -> Sample {
         self.sample_called(unique(kind), kind, rows, options).await
+    }
+
+    /// A new name, for a table that the test makes from a [`Design`](crate::Design).
+    pub async fn claim(&self, stem: &str) -> Sample {
+        let name = unique(stem);
+        self.run(&format!("claim {name}")).await;
+        Sample { name, _turn: self.turn.clone() }
     }
 
     /// A sample on a tenant of its own name, which has these of east's four servers.
@@ -193,6 +208,7 @@ impl std::fmt::Display for Sample {
 }
 
 pub struct Cluster {
+    pub name: String,
     pub controller: String,
     pub broker: String,
 }

@@ -3,6 +3,7 @@
 //! Nothing here uses Decant's own crates, so that results are checked independently.
 
 mod console;
+mod design;
 mod disk;
 mod inbox;
 mod lab;
@@ -19,6 +20,7 @@ use std::{
 };
 
 pub use console::{Console, Run, Snapshot, decant};
+pub use design::{DAY, Design, midnight, orders};
 pub use disk::SmallDisk;
 pub use inbox::{Inbox, Letter};
 pub use lab::{Cluster, Lab, Sample};

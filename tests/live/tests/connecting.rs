@@ -127,3 +127,26 @@ async fn every_door_refuses_a_foreign_host_or_origin() {
         assert_ne!(status("origin", &console.url).await, 403, "{path}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn the_controllers_of_two_clusters_are_refused() {
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
+    let both = format!("--controller {} --controller {}", lab.west.controller, lab.east.controller);
+    let mixed = console.run(&format!("cluster add mixed {both}")).await;
+    assert!(mixed.code != 0 && mixed.stderr.contains("another cluster"), "{mixed:#?}");
+    assert_eq!(console.get("/clusters").await, serde_json::json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn another_clusters_broker_is_refused_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let console = Console::empty().await;
+    let with_broker = |broker: &str| format!("west --controller {} --broker {broker}", lab.west.controller);
+    let mixed = console.run(&format!("cluster add {}", with_broker(&lab.east.broker))).await;
+    assert!(mixed.code != 0 && mixed.stderr.contains("a broker of another cluster"), "{mixed:#?}");
+    console.add(&with_broker(&lab.west.broker)).await;
+}

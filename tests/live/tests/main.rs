@@ -1,5 +1,6 @@
 //! The `decant` binary against real Pinot clusters.
 
+mod answers;
 mod compare;
 mod conformance;
 mod connecting;
@@ -9,6 +10,7 @@ mod copy_faults;
 mod copy_kinds;
 mod copy_streams;
 mod copy_ways;
+mod generated;
 mod migration;
 mod moves_limits;
 mod moves_verification;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use decant_live::{Console, Fault, Lab, Proxy, Run, decant};
+use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, decant, orders};
 use serde_json::{Value, json};
 
 pub const CONFIG: &str = "/zk/get?path=/east/CONFIGS/PARTICIPANT/Server_east_4";
@@ -82,16 +82,34 @@ async fn replace(lab: &Lab, console: &mut Console, tables: &[String]) -> Vec<usi
     before.iter().map(Vec::len).collect()
 }
 
+/// A table on servers 1 and 4 whose rows are all in consuming segments, so that a new server has much to read.
+async fn with_a_backlog(lab: &Lab) -> Sample {
+    const ROWS: i64 = 150_000;
+    let table = lab.claim("backlog").await;
+    lab.retag(&table, "1 4").await;
+    let design = Design::of_orders(&table).realtime(lab, 1_000_000);
+    design.configured(|config| config["tenants"]["server"] = json!(table.name)).create(lab, &lab.east).await;
+    lab.send(&table.name, orders(0..ROWS, 1).into_iter().map(|row| (0, row))).await;
+    lab.east.await_stored(&table.name, "REALTIME", ROWS as usize).await;
+    // The other replica may be a little behind the one that has answered.
+    for _ in 0..4 {
+        lab.east.await_count(&table.name, ROWS as usize).await;
+    }
+    table
+}
+
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_server_is_replaced_under_load_with_no_failed_query_and_no_second_download() {
     let lab = Lab::alone().await;
     let hybrid = lab.sample_on("1 4", "hybrid", 3300, "--days 5 --rows-per-day 200").await;
     let upsert = lab.sample_on("2 4", "upsert", 3300, "").await;
+    let backlog = with_a_backlog(&lab).await;
     let mut console = Console::watching(&lab).await;
     let tables =
         [format!("index/{hybrid}_OFFLINE"), format!("index/{hybrid}_REALTIME"), format!("index/{upsert}_REALTIME")];
     let work = lab.east.with_complete_queries(&upsert.name, replace(&lab, &mut console, &tables));
+    let work = lab.east.with_complete_queries(&backlog.name, Box::pin(work));
     let segments = lab.east.with_complete_queries(&hybrid.name, Box::pin(work)).await;
     assert!(segments[0] == 5 && segments[1] >= 3 && segments[2] >= 3, "{segments:?}");
 }

@@ -1,5 +1,6 @@
 //! Each operation's pages. The rest of the console reaches them only through the functions here.
 
+mod compare;
 mod copy;
 mod rebalance;
 mod refresh;

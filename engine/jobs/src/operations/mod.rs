@@ -1,5 +1,6 @@
 //! The one list of operations. Nothing else in this crate imports one, and none imports another.
 
+pub mod compare;
 pub mod copy;
 pub mod rebalance;
 pub mod refresh;
@@ -30,6 +31,7 @@ macro_rules! for_each_operation {
             $function::<$crate::operations::copy::TopUp>(),
             $function::<$crate::operations::copy::Deepen>(),
             $function::<$crate::operations::copy::UndoCopy>(),
+            $function::<$crate::operations::compare::Compare>(),
         ]
     };
 }

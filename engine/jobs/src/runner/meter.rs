@@ -77,9 +77,21 @@ impl Meter {
         counts.moved_at = Some(Instant::now());
     }
 
-    pub fn finish_item(&self, weight: u64) {
+    /// For work that is found as it goes, whose items each weigh one.
+    pub fn add_items(&self, items: u64) {
         let mut counts = self.counts();
-        counts.progress.done += 1;
+        counts.progress.total += items;
+        counts.weight_left += items;
+        counts.moved_at = Some(Instant::now());
+    }
+
+    pub fn finish_item(&self, weight: u64) {
+        self.finish_items(1, weight);
+    }
+
+    pub fn finish_items(&self, items: u64, weight: u64) {
+        let mut counts = self.counts();
+        counts.progress.done += items;
         counts.weight_left = counts.weight_left.saturating_sub(weight);
         counts.weight_done += weight;
         counts.moved_at = Some(Instant::now());

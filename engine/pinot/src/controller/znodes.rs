@@ -58,7 +58,12 @@ impl Pinot {
         Ok(format!("/{}/IDEALSTATES/{}", self.helix_name().await?, kind.suffixed(table)))
     }
 
-    async fn edit_ideal_state(&self, table: &str, kind: TableType, edit: impl FnOnce(&mut Map<String, Value>)) -> Result<()> {
+    async fn edit_ideal_state(
+        &self,
+        table: &str,
+        kind: TableType,
+        edit: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<()> {
         let path = self.ideal_state_path(table, kind).await?;
         let stat: Value = self.fetch(Request::get(&["zk", "stat"]).query("path", &path)).await?;
         let mut record: Value = self.fetch(Request::get(&["zk", "get"]).query("path", &path)).await?;

@@ -1,5 +1,6 @@
 //! A planner for each operation. Nothing else in this crate imports one, and none imports another.
 
+pub mod compare;
 pub mod copy;
 pub mod rebalance;
 pub mod refresh;

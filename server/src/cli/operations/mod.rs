@@ -1,5 +1,6 @@
 //! Each operation's commands, and its plan in words.
 
+mod compare;
 mod copy;
 mod rebalance;
 mod refresh;
@@ -34,6 +35,8 @@ pub enum Command {
     SafeToStop(replace::SafeToStop),
     /// Replace a server with a new one that has its data in place
     Replace(replace::Replace),
+    /// Compare two tables. Exits with 3 if their answers differ
+    Compare(compare::Compare),
 }
 
 impl Command {
@@ -50,6 +53,7 @@ impl Command {
             Self::Restore(command) => command.run(client).await,
             Self::SafeToStop(command) => command.run(client).await,
             Self::Replace(command) => command.run(client).await,
+            Self::Compare(command) => command.run(client).await,
         }
     }
 }

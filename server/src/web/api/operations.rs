@@ -5,12 +5,13 @@ use decant_jobs::{
     Error,
     operations::{replace, tiers::TierAudit},
 };
+use decant_plan::checks::compare::CompareRequest;
 use decant_plan::operations::replace::Instructions;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Api, Call,
+    Api, Body, Call,
     picture::{cluster_view, names},
     plans::PlanAnswer,
 };
@@ -39,6 +40,12 @@ pub(super) fn add(api: Api) -> Api {
         Ok(cluster_view.of(Standings { tables: call.engine.tier_standings(&cluster_view).await? }))
     })
     .add("GET /jobs/{id}/instructions", Operator, "What to run on a replacement's new host", instructions)
+    .add("POST /compare", Operator, "Compare two tables", |call, Body::<CompareRequest>(request)| async move {
+        call.engine.compare(&call.caller, &request).await
+    })
+    .add("GET /jobs/{id}/comparison", Operator, "What a comparison's job has found", |call, ()| async move {
+        call.engine.comparison_of(&call.caller, &call.engine.job(call.param("id")).await?)
+    })
 }
 
 async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{ClusterView, Error, Observed, Routine};
 use decant_plan::{
-    checks::compare::CompareRequest,
     model::Version,
     picture::{Query, SegmentRow, TableStatus},
 };
@@ -53,9 +52,6 @@ pub(super) fn add(api: Api) -> Api {
     .filtered_by(&[])
     .add("GET /clusters/{cluster}/safe-to-stop", Viewer, "Whether servers can stop", |call, Filter(Servers { servers })| async move {
         call.engine.safe_to_stop(call.param("cluster"), &servers).await
-    })
-    .add("POST /compare", Operator, "Compare two tables", |call, Body::<CompareRequest>(request)| async move {
-        call.engine.compare(&call.caller, &request).await
     })
 }
 

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use decant_live::{Console, Fault};
 use scenario::Scenario;
-use scenarios::{copies, moves, refreshes};
+use scenarios::{comparisons, copies, moves, refreshes};
 use serde_json::json;
 
 /// Makes a test of each trial, in a module for each scenario. The trials in braces are for that scenario alone.
@@ -33,7 +33,6 @@ macro_rules! suite {
                 changed_while_stopped: trials::changed_while_stopped::<$scenario>(),
                 spoilt_before_the_first_verification: trials::spoilt_before_the_first_verification::<$scenario>(),
                 spoilt_before_a_second_verification: trials::spoilt_before_a_second_verification::<$scenario>(),
-                left_paused_by_the_released_binary: trials::left_paused_by_the_release::<$scenario>(),
                 $($extra: trials::struck::<$scenario>($faults),)*
             }
         })*
@@ -73,6 +72,27 @@ suite! {
     refresh_reload: refreshes::Reload {}
     refresh_rebuild_on_a_complete_pinot: refreshes::Rebuild {}
     restore_on_a_complete_pinot: refreshes::Restore {}
+    compare: comparisons::Compare {}
+}
+
+/// For the operations that the last release has.
+mod left_paused_by_the_released_binary {
+    use super::{copies, moves, refreshes, trials::left_paused_by_the_release as trial};
+
+    cases! {
+        copy_hybrid: trial::<copies::HybridCopy>(),
+        copy_partial_upsert: trial::<copies::PartialUpsertCopy>(),
+        undo_copy: trial::<copies::Undo>(),
+        top_up: trial::<copies::TopUp>(),
+        deepen: trial::<copies::Deepen>(),
+        migrate: trial::<copies::Migrate>(),
+        rebalance: trial::<moves::Rebalance>(),
+        tiers: trial::<moves::Tiers>(),
+        replace: trial::<moves::Replace>(),
+        refresh_reload: trial::<refreshes::Reload>(),
+        refresh_rebuild_on_a_complete_pinot: trial::<refreshes::Rebuild>(),
+        restore_on_a_complete_pinot: trial::<refreshes::Restore>(),
+    }
 }
 
 #[tokio::test]

@@ -16,6 +16,8 @@ pub trait Scenario: Sized {
     const CAUSES_OF_CHANGE: &[&str];
     /// A trial that strikes each kind of call must find this many.
     const FEWEST_CALLS: usize = 5;
+    /// Otherwise it must make no write at all, and `MAIN_WRITE` names a read.
+    const WRITES: bool = true;
     /// Whether it stops processes.
     const NEEDS_THE_LAB_ALONE: bool = false;
     /// Whether the job itself asks how stale replicas are, as every console does in the background.

@@ -37,7 +37,8 @@ impl Tally {
     }
 
     fn require_enough<S: Scenario>(&self) {
-        assert!(self.seen.len() >= S::FEWEST_CALLS && !self.writes.is_empty(), "Only {:#?} were struck", self.seen);
+        assert!(self.seen.len() >= S::FEWEST_CALLS, "Only {:#?} were struck", self.seen);
+        assert_eq!(!self.writes.is_empty(), S::WRITES, "{:#?}", self.writes);
     }
 }
 
@@ -136,7 +137,7 @@ pub async fn late_writes<S: Scenario>() {
         }
     }
     rig.require_right().await;
-    assert!(!delayed.is_empty());
+    assert_eq!(!delayed.is_empty(), S::WRITES);
 }
 
 /// Lets the job run undisturbed, and returns the first call that is `wanted`.
@@ -152,7 +153,7 @@ async fn run_until_call<S: Scenario>(rig: &mut Rig<S>, wanted: impl Fn(&Rig<S>, 
 }
 
 fn is_main_write<S: Scenario>(_: &Rig<S>, call: &Call) -> bool {
-    call.is_write && call.line.contains(S::MAIN_WRITE)
+    call.is_write == S::WRITES && call.line.contains(S::MAIN_WRITE)
 }
 
 /// Lets the job run undisturbed until it ends, or stalls in a way that `is_final` accepts.

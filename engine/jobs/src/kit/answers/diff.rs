@@ -8,7 +8,9 @@ use decant_plan::{
     Time,
     checks::{
         answers::batches,
-        compare::{Answers, Bucket, Cells, Difference, MOST_LISTED, Question, RowPair, differing, lasting, side_by_side},
+        compare::{
+            Answers, Bucket, Cells, Difference, MOST_LISTED, Question, RowPair, differing, lasting, side_by_side,
+        },
     },
     model::digest::{Grain, Grouping, Groups, HashFunction, Recipe, RowFilter},
 };

@@ -31,7 +31,8 @@ pub(super) struct Level {
 impl Level {
     /// Also has each side leave out what it has read beyond a paused other.
     pub async fn between(sides: &mut [Side<'_>; 2]) -> Result<Self> {
-        let topics = sides.each_ref().map(|side| side.definition.realtime().map(|config| config.stream_settings("topic.name")));
+        let topics =
+            sides.each_ref().map(|side| side.definition.realtime().map(|config| config.stream_settings("topic.name")));
         let mut level = Self { is_one_topic: topics[0].is_some() && topics[0] == topics[1], ..Self::default() };
         if !level.is_one_topic {
             return Ok(level);
@@ -89,7 +90,10 @@ impl Level {
             }
             if moved_at.elapsed() >= STUCK_AFTER {
                 let behind = count(consuming, "message");
-                return Err(Error::Failed(format!("A consumer of {} is {behind} behind, and stands still.", side.table)));
+                return Err(Error::Failed(format!(
+                    "A consumer of {} is {behind} behind, and stands still.",
+                    side.table
+                )));
             }
             sleep(LOOK_EVERY).await;
         }

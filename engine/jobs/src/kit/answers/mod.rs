@@ -6,6 +6,7 @@ mod lookahead;
 mod pace;
 mod probes;
 mod read;
+mod recent;
 mod side;
 mod witness;
 
@@ -18,6 +19,7 @@ pub(crate) use diff::diff;
 pub(crate) use lookahead::forgotten_keys;
 pub(crate) use probes::{OnHarm, probed};
 pub(crate) use read::Half;
+pub(crate) use recent::RecentComparisons;
 pub(crate) use side::Side;
 pub(crate) use witness::{Witness, add_step, evidence, record, verify, verify_against};
 

@@ -94,7 +94,8 @@ impl<'a> Prober<'a> {
         for table in promise.tables.iter().map(|table| &table.name) {
             let before = job.journal.read(&baseline(table)).await?;
             let Some(before) = before.filter(|before| before.silence.is_none()) else { continue };
-            let known = Vec::from_iter(before.finished().map(|(name, rows)| (name.clone(), (before.segments[name].crc, rows))));
+            let known =
+                Vec::from_iter(before.finished().map(|(name, rows)| (name.clone(), (before.segments[name].crc, rows))));
             for batch in known.chunks(SEGMENTS_PER_QUERY) {
                 targets.push(Target { table: table.clone(), segments: batch.iter().cloned().collect() });
             }

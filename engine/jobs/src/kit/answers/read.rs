@@ -78,13 +78,20 @@ impl Half<'_> {
     }
 
     /// Adds the digests of `chosen`. A scan that is cut off goes on from what it has saved under `scan_name`.
-    pub async fn digest(&self, job: &JobContext, scan_name: &str, reading: &mut Reading, chosen: &[String]) -> Result<()> {
+    pub async fn digest(
+        &self,
+        job: &JobContext,
+        scan_name: &str,
+        reading: &mut Reading,
+        chosen: &[String],
+    ) -> Result<()> {
         let progress: Note<(Time, Reading)> = Note::keyed(format!("scan of {scan_name}"));
         if let Some((_, saved)) = job.journal.read(&progress).await?.filter(|(at, _)| now() - *at < SAVED_FOR) {
             reading.keep_digests_of(&saved);
         }
         let is_due = |segment: &&SegmentReading| !segment.is_open && segment.stored > 0 && segment.sums.is_empty();
-        let due = chosen.iter().filter_map(|name| Some((name.clone(), reading.segments.get(name).filter(is_due)?.stored)));
+        let due =
+            chosen.iter().filter_map(|name| Some((name.clone(), reading.segments.get(name).filter(is_due)?.stored)));
         let batches = batches(due, BATCH_ROWS);
         let mut rows_left: u64 = batches.iter().map(|(_, rows)| rows).sum();
         let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;

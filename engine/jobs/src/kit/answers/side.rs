@@ -15,7 +15,7 @@ use decant_plan::{
 };
 
 use super::pace::Pace;
-use crate::Result;
+use crate::{Result, runner::Meter};
 
 /// Several rows can have one hash.
 const MOST_FETCHED: usize = 5000;
@@ -28,6 +28,8 @@ pub(crate) struct Side<'a> {
     pub scope: Scope,
     /// Segments that have been compared in another way.
     pub left_out: HashSet<String>,
+    /// Counts the rows that are scanned.
+    pub meter: Option<&'a Meter>,
     /// Where the other side is paused. The segments beyond that are left out too.
     pub(super) cut: Option<Offsets>,
 }
@@ -35,7 +37,7 @@ pub(crate) struct Side<'a> {
 impl<'a> Side<'a> {
     /// All that a user's query gets.
     pub fn whole(pinot: &'a Pinot, table: &'a str, definition: &'a Definition) -> Self {
-        Self { pinot, table, definition, scope: Scope::Ordinary, left_out: HashSet::new(), cut: None }
+        Self { pinot, table, definition, scope: Scope::Ordinary, left_out: HashSet::new(), meter: None, cut: None }
     }
 
     pub(super) async fn hash_function(&self) -> Result<HashFunction> {
@@ -45,12 +47,18 @@ impl<'a> Side<'a> {
     pub(super) async fn scan(&self, recipe: &Recipe, filters: &[RowFilter], grouping: &Grouping) -> Result<Groups> {
         let batches = self.batches(recipe, filters).await?;
         let mut pace = Pace::of(self.pinot, self.table, self.scope, batches.len()).await;
+        if let Some(meter) = self.meter {
+            meter.add_items(batches.iter().map(|(_, rows)| rows).sum());
+        }
         let mut groups = Groups::new();
         for (segments, expected) in batches {
             let filters = &[&[RowFilter::Segments(segments)], filters].concat();
             let rows = Rows { table: self.table, scope: self.scope, filters, recipe, expected };
             for (key, digest) in pace.run(self.pinot.digest(rows, grouping)).await? {
                 *groups.entry(key).or_default() += digest;
+            }
+            if let Some(meter) = self.meter {
+                meter.finish_items(expected, expected);
             }
         }
         Ok(groups)

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use decant_pinot::{Pinot, PinotError, Rows};
 use decant_plan::{
     checks::answers::{
-        Change, Filled, Promise, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns, sample,
+        Change, Filled, Promise, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns,
+        sample,
     },
     finding::{Finding, Level},
     key::Key,
@@ -285,7 +286,9 @@ impl<'a> Witness<'a> {
 
     /// What is wrong with the answers of these segments, which the job has just changed.
     pub async fn canary_problems(&self, segments: &[String]) -> Result<Vec<String>> {
-        let Some(mut before) = self.job.journal.read(&baseline(&self.promised.name)).await? else { return Ok(Vec::new()) };
+        let Some(mut before) = self.job.journal.read(&baseline(&self.promised.name)).await? else {
+            return Ok(Vec::new());
+        };
         before.segments.retain(|name, _| segments.contains(name));
         let chosen = Vec::from_iter(before.digested().cloned());
         let after = self.read_like(&before, &chosen).await?;
@@ -297,7 +300,9 @@ fn from_records(segments: &[Segment], silence: Silence) -> Reading {
     let mut reading = Reading { silence: Some(silence), ..Reading::default() };
     for segment in segments.iter().filter(|segment| segment.status.is_complete()) {
         if let Some(stored) = segment.rows {
-            reading.segments.insert(segment.name.clone(), SegmentReading { crc: segment.crc, stored, ..Default::default() });
+            reading
+                .segments
+                .insert(segment.name.clone(), SegmentReading { crc: segment.crc, stored, ..Default::default() });
         }
     }
     reading

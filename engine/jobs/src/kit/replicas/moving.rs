@@ -3,9 +3,12 @@
 use std::{sync::atomic::AtomicBool, time::Duration};
 
 use decant_plan::{
-    checks::{answers::Promise, moves::{Board, Outlook, Phase, TableBoard, warns_of_harm}},
-    review::Review,
+    checks::{
+        answers::Promise,
+        moves::{Board, Outlook, Phase, TableBoard, warns_of_harm},
+    },
     model::Options,
+    review::Review,
     words::{self, count},
 };
 use futures::{StreamExt, stream};

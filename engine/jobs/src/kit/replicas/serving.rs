@@ -52,7 +52,12 @@ pub(crate) async fn await_serving(job: &JobContext, pinot: &Pinot, table: &str) 
 }
 
 /// Servers fetch a replaced archive in their own time. One that does not answer is left to the verification.
-pub(crate) async fn await_checksums(job: &JobContext, pinot: &Pinot, table: &str, mut left: BTreeMap<String, Option<i64>>) -> Result<()> {
+pub(crate) async fn await_checksums(
+    job: &JobContext,
+    pinot: &Pinot,
+    table: &str,
+    mut left: BTreeMap<String, Option<i64>>,
+) -> Result<()> {
     let mut waiting = job.waiting();
     loop {
         let segments: Vec<&str> = left.keys().map(String::as_str).collect();

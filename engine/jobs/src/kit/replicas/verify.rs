@@ -24,7 +24,9 @@ const SETTLE_FOR: Duration = Duration::from_secs(10);
 
 /// The notes that the verification rests on. Those of a large table are megabytes.
 pub(crate) fn evidence(work: &Work) -> Vec<String> {
-    let keys = |table: &str| [notes::moves(table).key().to_owned(), notes::target(table).key().to_owned(), answers::evidence(table)];
+    let keys = |table: &str| {
+        [notes::moves(table).key().to_owned(), notes::target(table).key().to_owned(), answers::evidence(table)]
+    };
     work.tables.iter().flat_map(|table| keys(&table.name)).collect()
 }
 

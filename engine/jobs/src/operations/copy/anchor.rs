@@ -2,7 +2,10 @@
 
 use decant_plan::{
     model::{Segment, SegmentStatus, TableType::Realtime},
-    operations::copy::{anchor::{Anchor, anchors, follows, unparked}, another_kafka},
+    operations::copy::{
+        anchor::{Anchor, anchors, follows, unparked},
+        another_kafka,
+    },
     words::count,
 };
 

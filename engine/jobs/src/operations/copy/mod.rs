@@ -41,7 +41,9 @@ pub use undo::UndoCopy;
 
 use self::run::CopyRun;
 use crate::{
-    Engine, Error, Job, Result, kit::answers, now,
+    Engine, Error, Job, Result,
+    kit::answers,
+    now,
     runner::{Concerns, Exit, JobContext, Named, Operation},
 };
 
@@ -114,9 +116,9 @@ impl Operation for CopyTable {
             CopyStep::Anchor => anchor::anchor(run).await,
             CopyStep::Resume => resume::resume(run).await,
             CopyStep::Transfer => {
- transfer::all(run).await?;
- boundary::carry(run).await
-}
+                transfer::all(run).await?;
+                boundary::carry(run).await
+            }
             CopyStep::CarryTasks => pin::carry_tasks(run).await,
             CopyStep::CommitTarget => consumption::commit_target(run).await,
         }

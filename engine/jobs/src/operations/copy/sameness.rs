@@ -57,13 +57,16 @@ async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -
     let source = Half { pinot: &run.source, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
     let target = Half { pinot: &run.target, table: run.name(), kind, is_hybrid: new.configs.len() > 1 };
     let scope = Scope::Stored(kind);
-    let hashes = tokio::try_join!(run.source.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
+    let hashes =
+        tokio::try_join!(run.source.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
     let hash = if hashes.0 == hashes.1 { hashes.0 } else { HashFunction::Md5 };
     let recipe = Recipe { hash, terms: Question::of(&old, &new, Bucket::Day).terms };
 
     let kept = copied.kept_and_purged().0;
-    let on_target = Vec::from_iter(kept.iter().map(|&pinned| Segment { name: copied.target_name(pinned), ..pinned.clone() }));
-    let target_names: HashMap<&String, &String> = kept.iter().zip(&on_target).map(|(old, new)| (&old.name, &new.name)).collect();
+    let on_target =
+        Vec::from_iter(kept.iter().map(|&pinned| Segment { name: copied.target_name(pinned), ..pinned.clone() }));
+    let target_names: HashMap<&String, &String> =
+        kept.iter().zip(&on_target).map(|(old, new)| (&old.name, &new.name)).collect();
     let mut on_source = source.segments().await?;
     on_source.retain(|segment| target_names.contains_key(&segment.name));
     let share = copied.manifest.scan().share(run.job.journal.read(&DIGESTS_ALL).await?.is_some());
@@ -118,7 +121,8 @@ async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool) -> Result<Answers> 
         let manifest = run.manifest().await?;
         let anchors = run.anchors().await?;
         let history = run.source.segments(source.table, REALTIME).await?.segments.into_iter();
-        source.left_out = history.filter(|segment| !manifest.is_streamed(segment)).map(|segment| segment.name).collect();
+        source.left_out =
+            history.filter(|segment| !manifest.is_streamed(segment)).map(|segment| segment.name).collect();
         let copied = run.target.segments(target.table, REALTIME).await?.segments.into_iter();
         target.left_out = copied.filter(|segment| !follows(&anchors, segment)).map(|segment| segment.name).collect();
         source.scope = Scope::Stored(REALTIME);

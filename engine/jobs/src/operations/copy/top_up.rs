@@ -70,9 +70,9 @@ impl Operation for TopUp {
         match step {
             TopUpStep::Pin => pin_as_reviewed(&run, detail).await,
             TopUpStep::Transfer => {
- transfer::all(&run).await?;
- boundary::carry(&run).await
-}
+                transfer::all(&run).await?;
+                boundary::carry(&run).await
+            }
         }
     }
 

@@ -20,7 +20,10 @@ use decant_plan::{
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::{answers::{self, OnHarm}, replicas::{self, Work}},
+    kit::{
+        answers::{self, OnHarm},
+        replicas::{self, Work},
+    },
     runner::{Concerns, Exit, JobContext, Named, Operation},
     watcher::Fresh,
 };
@@ -87,7 +90,9 @@ impl Operation for Rebalance {
                 job.engine.pinot(&detail.intent.cluster).await?.set_tags(server, &[UNTAGGED.to_owned()]).await?;
                 job.event(format!("Took the tags off {server}")).await
             }
-            RebalanceStep::Move => answers::probed(job, &promise, OnHarm::Stop, replicas::move_tables(job, &work)).await,
+            RebalanceStep::Move => {
+                answers::probed(job, &promise, OnHarm::Stop, replicas::move_tables(job, &work)).await
+            }
         }
     }
 

@@ -29,7 +29,10 @@ pub use restore::{RESTORE, Restore};
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::{answers::{self, OnHarm}, definitions},
+    kit::{
+        answers::{self, OnHarm},
+        definitions,
+    },
     now,
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
     watcher::Watcher,
@@ -86,7 +89,8 @@ impl Operation for Refresh {
             Err(error) => unobserved(refresh::outline(&intent), &intent.cluster, error)?,
         };
         let if_rebuilt = planned.detail.rebuilds().then_some(Level::Blocker);
-        answers::add_step(engine, &mut planned.review, RefreshStep::Digest, &planned.detail.promise(), if_rebuilt).await?;
+        answers::add_step(engine, &mut planned.review, RefreshStep::Digest, &planned.detail.promise(), if_rebuilt)
+            .await?;
         Ok((intent, planned))
     }
 

@@ -7,7 +7,10 @@ use decant_plan::{
     Time,
     diff::differing_paths,
     merge::Merged,
-    model::{Definition, Remedy, Shape, Validation, ValueTest, structure::{self, Column}},
+    model::{
+        Definition, Remedy, Shape, Validation, ValueTest,
+        structure::{self, Column},
+    },
     operations::refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
     picture::{Staleness, Table},
     seen::{Seen, Unread},
@@ -59,7 +62,14 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
             let names = structure::columns(&live.schema).map(|column| column.name.to_owned());
             let lacking = names.filter(|name| shapes.iter().any(|shape| !shape.columns.contains_key(name))).collect();
             let changed_at = changed_at(&watcher, &state.table.name).await?;
-            halves.push(HalfSnapshot { kind: *kind, segments: state.segments, reports, changed_at, conversions, lacking });
+            halves.push(HalfSnapshot {
+                kind: *kind,
+                segments: state.segments,
+                reports,
+                changed_at,
+                conversions,
+                lacking,
+            });
             picture = state.picture;
         }
     }

@@ -19,7 +19,9 @@ pub(super) async fn after(exit: Exit, engine: &Engine, job: &Job, detail: &Repla
         release().await?;
     } else if let Err(error) = insist(release).await {
         let server = &detail.server;
-        return Ok(Some(format!("{server} gets no queries until queriesDisabled is false in its instance config. {error}")));
+        return Ok(Some(format!(
+            "{server} gets no queries until queriesDisabled is false in its instance config. {error}"
+        )));
     }
     if job.has_done(ReplaceStep::Swap) {
         return Ok(new_server_still_marked(engine, detail).await);

@@ -16,7 +16,10 @@ pub use pages::{PolicyDraft, TierAudit};
 
 use crate::{
     Engine, Error, Job, Result,
-    kit::{answers::{self, OnHarm}, replicas::{self, Work}},
+    kit::{
+        answers::{self, OnHarm},
+        replicas::{self, Work},
+    },
     now,
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
 };
@@ -70,7 +73,9 @@ impl Operation for ApplyTiers {
         match step {
             TiersStep::Digest => answers::record(job, &promise).await,
             TiersStep::Save => run::save(job, detail).await,
-            TiersStep::Move => answers::probed(job, &promise, OnHarm::Stop, run::between_servers(job, detail, &work)).await,
+            TiersStep::Move => {
+                answers::probed(job, &promise, OnHarm::Stop, run::between_servers(job, detail, &work)).await
+            }
             TiersStep::Reload => answers::probed(job, &promise, OnHarm::Stop, directories::move_all(job, detail)).await,
         }
     }

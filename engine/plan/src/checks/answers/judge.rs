@@ -88,7 +88,8 @@ impl Sameness<'_> {
         let hidden: u64 = self.pairs().map(|(_, first, second)| first.visible.saturating_sub(second.visible)).sum();
         let known: u64 = self.pairs().map(|(_, first, _)| first.stored).sum();
         let arrived = self.second.segments.values().map(|segment| segment.stored).sum::<u64>().saturating_sub(known);
-        (hidden > arrived).then(|| format!("queries have lost {}, and only {} arrived", count(hidden, "row"), number(arrived)))
+        (hidden > arrived)
+            .then(|| format!("queries have lost {}, and only {} arrived", count(hidden, "row"), number(arrived)))
     }
 
     pub fn check(&self, name: String) -> Check {
@@ -103,12 +104,10 @@ impl Sameness<'_> {
             Some(Silence::Unread(why)) => {
                 check.is(Outcome::Unknown, format!("It has {counted}, but was unreadable {}. {why}", self.labels[0]))
             }
-            Some(Silence::Unavailable) => {
-                check.is(Outcome::Passed, format!("It gave no answers {}, and has the {counted} on record", self.labels[0]))
-            }
-            Some(Silence::Unasked) => {
-                check.is(Outcome::Passed, format!("The {counted} on record, only counted: the work began without a digest"))
-            }
+            Some(Silence::Unavailable) => check
+                .is(Outcome::Passed, format!("It gave no answers {}, and has the {counted} on record", self.labels[0])),
+            Some(Silence::Unasked) => check
+                .is(Outcome::Passed, format!("The {counted} on record, only counted: the work began without a digest")),
             None => check.is(Outcome::Passed, format!("{counted}, {}{}", self.coverage(), self.left_out())),
         }
     }
@@ -149,8 +148,10 @@ impl Sameness<'_> {
 /// `unlike` counts the rows in each segment that lack the promised value.
 pub fn filled_columns(table: &str, filled: &Filled, unlike: &Seen<RowCounts>) -> Check {
     let name = format!("{} in {table}", filled.term.column);
-    Check::that(name, "Its default, or what its formula gives").judge(unlike, |unlike| match unlike.values().sum::<u64>() {
-        0 => Ok("As promised".to_owned()),
-        rows => Err(format!("Another value in {} of {}", count(rows, "row"), count(unlike.len(), "segment"))),
+    Check::that(name, "Its default, or what its formula gives").judge(unlike, |unlike| {
+        match unlike.values().sum::<u64>() {
+            0 => Ok("As promised".to_owned()),
+            rows => Err(format!("Another value in {} of {}", count(rows, "row"), count(unlike.len(), "segment"))),
+        }
     })
 }

@@ -16,7 +16,8 @@ pub fn past_key_ttl(definition: &Definition, segments: &[Segment]) -> Vec<String
     let compares_time = upsert["comparisonColumns"][0].as_str().is_none_or(|column| Some(column) == time_column);
     let unit = time_column.and_then(|name| structure::column(&definition.schema, name)?.epoch_unit_nanos());
     let newest = segments.iter().filter_map(|segment| segment.end_millis).max();
-    let limit = unit.zip(newest).filter(|_| compares_time).map(|(unit, newest)| newest - (ttl * unit as f64 / 1e6) as i64);
+    let limit =
+        unit.zip(newest).filter(|_| compares_time).map(|(unit, newest)| newest - (ttl * unit as f64 / 1e6) as i64);
     let is_past = |segment: &&Segment| limit.zip(segment.end_millis).is_none_or(|(limit, end)| end < limit);
     let finished = segments.iter().filter(|segment| segment.status.is_complete());
     finished.filter(is_past).map(|segment| segment.name.clone()).collect()

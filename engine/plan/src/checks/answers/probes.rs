@@ -22,7 +22,10 @@ pub enum Probe {
     /// With the broker's error.
     Failed(String),
     /// It had no error, and the wrong count.
-    Wrong { found: u64, expected: u64 },
+    Wrong {
+        found: u64,
+        expected: u64,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +78,10 @@ impl Probes {
 
     /// Points thin out as the job ages, and keep the worst time of those that they stand for.
     fn plot(&mut self, point: ProbePoint) {
-        let merge = |old: ProbePoint, new: ProbePoint| ProbePoint { milliseconds: old.milliseconds.max(new.milliseconds), ..new };
+        let merge = |old: ProbePoint, new: ProbePoint| ProbePoint {
+            milliseconds: old.milliseconds.max(new.milliseconds),
+            ..new
+        };
         match &mut self.points[..] {
             [first, .., before, last] if last.at - before.at < (point.at - first.at) / MOST_POINTS as i32 => {
                 *last = merge(*last, point);
@@ -97,7 +103,8 @@ impl Probes {
         } else {
             return None;
         };
-        let finding = Finding::blocker(Code::AnswersHarmed, title).because(self.last_problem.clone().unwrap_or_default());
+        let finding =
+            Finding::blocker(Code::AnswersHarmed, title).because(self.last_problem.clone().unwrap_or_default());
         Some(finding.remedy("Remove the cause, then resume. That accepts the harm so far, which stays on the receipt."))
     }
 
@@ -114,7 +121,8 @@ impl Probes {
     }
 
     pub fn check(&self, was_planned: bool) -> Check {
-        let check = Check::that("Queries meanwhile", if was_planned { "Some harm, as planned" } else { "No wrong answer" });
+        let check =
+            Check::that("Queries meanwhile", if was_planned { "Some harm, as planned" } else { "No wrong answer" });
         let outcome = match self.asked {
             0 => return check.is(Outcome::Unknown, "No broker could be asked."),
             _ if self.short > self.accepted_short && !was_planned => Outcome::Failed,

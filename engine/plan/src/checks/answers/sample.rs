@@ -34,12 +34,21 @@ impl Scan {
 
     /// Completes "Digest …".
     pub fn text(self) -> String {
-        let time = |rows: u64| duration(rows.div_ceil(ROWS_PER_SECOND).max(1));
-        let all = rounded(self.rows);
         if !self.is_sampled() {
-            return format!("{all} rows, in about {}", time(self.rows));
+            return self.whole_text();
         }
-        format!("a sample of {} of {all} rows in about {}, or all in {}", rounded(BUDGET_ROWS), time(BUDGET_ROWS), time(self.rows))
+        let sample = Self { rows: BUDGET_ROWS };
+        let share = format!("{} of {} rows", rounded(sample.rows), rounded(self.rows));
+        format!("a sample of {share} in about {}, or all in {}", sample.time(), self.time())
+    }
+
+    /// The same, for a scan that never takes a sample.
+    pub fn whole_text(self) -> String {
+        format!("{} rows, in about {}", rounded(self.rows), self.time())
+    }
+
+    fn time(self) -> String {
+        duration(self.rows.div_ceil(ROWS_PER_SECOND).max(1))
     }
 }
 

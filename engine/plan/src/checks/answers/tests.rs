@@ -8,7 +8,8 @@ use crate::{
 };
 
 fn reading() -> Reading {
-    let finished = |sum| SegmentReading { crc: Some(1), stored: 10, visible: 10, sums: vec![sum], ..Default::default() };
+    let finished =
+        |sum| SegmentReading { crc: Some(1), stored: 10, visible: 10, sums: vec![sum], ..Default::default() };
     let partly = SegmentReading { visible: 4, visible_digest: Some(Digest { rows: 4, sum: 9 }), ..finished(2) };
     let open = SegmentReading { is_open: true, stored: 3, visible: 3, ..Default::default() };
     let segments = [("a", finished(1)), ("b", partly), ("open", open)].map(|(name, segment)| (name.into(), segment));

@@ -43,7 +43,8 @@ impl Question {
             (Term::of(one) == Term::of(other) && one.counts_time_like(other)).then_some(one)
         };
         let names = BTreeSet::from_iter(columns(&left.schema).chain(columns(&right.schema)).map(|column| column.name));
-        let time_column = left.configs.values().find_map(|config| config.0["segmentsConfig"]["timeColumnName"].as_str());
+        let time_column =
+            left.configs.values().find_map(|config| config.0["segmentsConfig"]["timeColumnName"].as_str());
         let minutes = if by == Bucket::Hour { 60 } else { 24 * 60 };
         Self {
             buckets: time_column.and_then(|name| Some(Grain { clock: Clock::of(shared(name)?)?, minutes })),

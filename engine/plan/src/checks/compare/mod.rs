@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::{Answers, Bucket, Difference, Lead, MOST_LISTED, Question, differing, lasting};
 pub use pairs::{Cells, RowPair, side_by_side};
-pub use streams::{Offsets, StreamState, lies_beyond};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use streams::{Offsets, StreamState, lies_beyond};
 
 use crate::{
     Time,
@@ -83,6 +83,17 @@ pub struct PartitionPair {
     /// Of the slowest replica.
     pub offset: [Option<u64>; 2],
     pub lag: [Option<u64>; 2],
+}
+
+impl Comparison {
+    /// What may be stored and shared: it has no value of either table.
+    pub fn without_rows(&self) -> Self {
+        let mut public = self.clone();
+        if let Some(answers) = &mut public.answers {
+            answers.shown.clear();
+        }
+        public
+    }
 }
 
 pub fn compare(sides: [Side; 2], answers: Seen<Answers>, as_of: Time) -> Comparison {

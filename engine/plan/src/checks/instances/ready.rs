@@ -92,13 +92,16 @@ impl CatchUp {
 
 /// Each partition of the server, with its offset and the lowest of its peers' and the stream's end.
 fn progress(table: &str, server: &str, positions: &[Position]) -> Seen<Vec<(u32, u64, u64)>> {
-    let (of_server, of_peers): (Vec<&Position>, Vec<_>) = positions.iter().partition(|position| position.server == server);
+    let (of_server, of_peers): (Vec<&Position>, Vec<_>) =
+        positions.iter().partition(|position| position.server == server);
     let progress = of_server.iter().map(|position| {
         let peers = of_peers.iter().filter(|peer| peer.partition == position.partition);
         let goal = peers.filter_map(|peer| peer.offset).chain(position.latest).min()?;
         Some((position.partition, position.offset?, goal))
     });
-    progress.collect::<Option<_>>().ok_or_else(|| Unread::because(format!("The offsets of {table} cannot be compared.")))
+    progress
+        .collect::<Option<_>>()
+        .ok_or_else(|| Unread::because(format!("The offsets of {table} cannot be compared.")))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

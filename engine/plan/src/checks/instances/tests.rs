@@ -175,7 +175,8 @@ fn what_remains_falls_while_a_server_loads_and_then_catches_up() {
 fn a_new_consumer_must_pass_what_its_peer_had_at_the_look_before() {
     let mut catch_up = super::ready::CatchUp::default();
     let mut behind = |own: Option<u64>, peer: u64| {
-        let at = |server: &str, offset| Position { partition: 0, server: server.into(), offset: Some(offset), latest: None };
+        let at =
+            |server: &str, offset| Position { partition: 0, server: server.into(), offset: Some(offset), latest: None };
         let positions = Vec::from_iter(own.map(|own| at("new", own)).into_iter().chain([at("peer", peer)]));
         catch_up.behind("t", "new", 1, &positions).unwrap()
     };

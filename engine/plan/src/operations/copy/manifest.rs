@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CopyData, CopyIntent};
-use crate::{checks::answers::Scan, model::{Amount, Definition, LlcName, Segment, SegmentListing, SegmentStatus, TableType}};
+use crate::{
+    checks::answers::Scan,
+    model::{Amount, Definition, LlcName, Segment, SegmentListing, SegmentStatus, TableType},
+};
 
 /// These delete or merge consumed segments anywhere in a partition.
 const TASKS_THAT_LEAVE_HOLES: [&str; 3] = ["MergeRollupTask", "UpsertCompactionTask", "UpsertCompactMergeTask"];

@@ -158,7 +158,11 @@ fn verification(intent: &CopyIntent, streams: bool, manifest: &Manifest) -> Step
     if intent.data == CopyData::Definition {
         return Step::verify("Verify the schema and config", [Call::read(to, format!("GET /tables/{new}"))]);
     }
-    let mut title = format!("Verify {}checksums, and digest on each side {}", if streams { "offsets and " } else { "" }, manifest.scan().text());
+    let mut title = format!(
+        "Verify {}checksums, and digest on each side {}",
+        if streams { "offsets and " } else { "" },
+        manifest.scan().text()
+    );
     let mut calls = vec![
         Call::read(to, format!("GET /segments/{new}/zkmetadata")),
         Call::read(to, format!("GET /tables/{new}/externalview")),

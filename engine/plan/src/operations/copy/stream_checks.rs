@@ -46,7 +46,11 @@ pub fn another_kafka(placeholders: &[Segment], positions: &[Position]) -> Option
         let of_partition = positions.iter().filter(|position| position.partition == partition);
         let on_source = of_partition.filter_map(|position| position.latest).max()?;
         let on_target = placeholder.start_offset.filter(|start| *start > on_source)?;
-        Some(format!("partition {partition} ends at {} for the target, and at {} for the source", number(on_target), number(on_source)))
+        Some(format!(
+            "partition {partition} ends at {} for the target, and at {} for the source",
+            number(on_target),
+            number(on_source)
+        ))
     };
     let differences = Vec::from_iter(placeholders.iter().filter_map(beyond));
     (!differences.is_empty()).then(|| {

@@ -15,7 +15,11 @@ use crate::{
     Time,
     checks::compare::{Answers, Verdict},
     diff::unmet_paths,
-    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType, formula::varies, structure::{Column, ROLES, columns, expression}},
+    model::{
+        Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType,
+        formula::varies,
+        structure::{Column, ROLES, columns, expression},
+    },
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -260,7 +264,11 @@ pub fn consumed_rows(name: &str, answers: &Seen<Answers>) -> Check {
         (Verdict::Same | Verdict::Arriving, summary) => check.is(Outcome::Passed, summary),
         (Verdict::Unknown, summary) => check.is(Outcome::Unknown, summary),
         (Verdict::Different, summary) => {
-            let found = format!("{} only on the source, and {} only on the target", count(only_source, "row"), number(only_target));
+            let found = format!(
+                "{} only on the source, and {} only on the target",
+                count(only_source, "row"),
+                number(only_target)
+            );
             check.is(Outcome::Failed, format!("{summary} Found {found}."))
         }
     }
@@ -274,7 +282,8 @@ pub fn ingests_alike(source: &TableConfig, target: &TableConfig) -> bool {
 
 /// Leaves out the columns that each consumer fills with the time, or by chance.
 pub fn without_varying_columns(definition: &Definition) -> Definition {
-    let is_varying = |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
+    let is_varying =
+        |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
     let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name));
     let mut lasting = definition.clone();
     for (key, _) in ROLES {

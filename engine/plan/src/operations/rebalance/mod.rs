@@ -138,7 +138,9 @@ fn steps(intent: &RebalanceIntent, tables: usize) -> Vec<Step> {
 
 fn verification(intent: &RebalanceIntent) -> Step {
     let title = match intent.scope() {
-        Scope::Drain(_) => "Verify that the server is empty, every replica serves where it should, and the answers are the same",
+        Scope::Drain(_) => {
+            "Verify that the server is empty, every replica serves where it should, and the answers are the same"
+        }
         _ => "Verify that every replica serves where it should, and the answers are the same",
     };
     let look = |view| Call::read(&intent.cluster, format!("GET /tables/{}/{view}", table_in_calls(intent)));

@@ -131,8 +131,13 @@ impl Conversion {
             Finding::blocker(code, format!("{column} cannot change from {from} to {to}")).because(why).remedy(instead)
         };
         if let Some((rows, value)) = &self.changed_nulls {
-            let cause = format!("In {}, it is null, which ordinary queries read as {value}. {to} has another default.", count(*rows, "row"));
-            return Some(refuse(Code::RefreshNullValue, &cause).remedy(format!("Set its defaultNullValue to {value}.")));
+            let cause = format!(
+                "In {}, it is null, which ordinary queries read as {value}. {to} has another default.",
+                count(*rows, "row")
+            );
+            return Some(
+                refuse(Code::RefreshNullValue, &cause).remedy(format!("Set its defaultNullValue to {value}.")),
+            );
         }
         Some(match (self.safety, self.misfits, &self.problem) {
             (.., Some(problem)) => {

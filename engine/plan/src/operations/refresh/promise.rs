@@ -34,7 +34,11 @@ impl RefreshDetail {
                 has_new_default || expression(old_config, old) != expression(config, new)
             });
             if old.is_none() || is_refilled || work.lacking.iter().any(|name| name == new.name) {
-                filled.push(Filled { term: Term::of(new), expected: expected(&before, config, new), is_new: old.is_none() });
+                filled.push(Filled {
+                    term: Term::of(new),
+                    expected: expected(&before, config, new),
+                    is_new: old.is_none(),
+                });
             }
         }
         let removed = columns(&before.schema).filter(|old| column(&after.schema, old.name).is_none());
@@ -67,7 +71,9 @@ pub(super) fn findings(seen: &RefreshSnapshot) -> Vec<Finding> {
     let rows: u64 = seen.halves.iter().map(|half| half.segments.amount.rows).sum();
     let of_column = |new: Column| match column(&seen.live.schema, new.name) {
         Some(old) => time_unit(old, new, rows),
-        None => seen.wanted.configs.values().find_map(|config| formula(&seen.live, expression(config, new)?, new, rows)),
+        None => {
+            seen.wanted.configs.values().find_map(|config| formula(&seen.live, expression(config, new)?, new, rows))
+        }
     };
     columns(&seen.wanted.schema).filter(|_| rows > 0).filter_map(of_column).collect()
 }
@@ -78,27 +84,34 @@ fn time_unit(old: Column, new: Column, rows: u64) -> Option<Finding> {
     }
     // With the same type, the new format may be the correction of a wrong one.
     let at_level = if old.data_type == new.data_type { Finding::warning } else { Finding::blocker };
-    let finding = at_level(Code::RefreshTimeUnit, format!("{} would stand for other instants in {}", new.name, count(rows, "row")))
-        .because(format!(
-            "Its format goes from {} to {}, and Pinot converts no stored value.",
-            old.time_format()?,
-            new.time_format()?
-        ))
-        .remedy("Add a new column in that format, derived from this one.");
+    let finding = at_level(
+        Code::RefreshTimeUnit,
+        format!("{} would stand for other instants in {}", new.name, count(rows, "row")),
+    )
+    .because(format!(
+        "Its format goes from {} to {}, and Pinot converts no stored value.",
+        old.time_format()?,
+        new.time_format()?
+    ))
+    .remedy("Add a new column in that format, derived from this one.");
     Some(finding)
 }
 
 fn formula(live: &Definition, text: &str, new: Column, rows: u64) -> Option<Finding> {
     let Some(formula) = Formula::parse(text) else {
-        let finding = Finding::warning(Code::RefreshFormulaUnchecked, format!("The values of {} cannot be checked", new.name))
-            .because("No query can repeat its formula, so the job ends unverified.")
-            .remedy("Write the formula in plain SQL, with nothing that depends on the time or on chance.");
+        let finding =
+            Finding::warning(Code::RefreshFormulaUnchecked, format!("The values of {} cannot be checked", new.name))
+                .because("No query can repeat its formula, so the job ends unverified.")
+                .remedy("Write the formula in plain SQL, with nothing that depends on the time or on chance.");
         return Some(finding);
     };
     let absent = absent_inputs(live, &formula);
     (!absent.is_empty()).then(|| {
-        Finding::warning(Code::RefreshFormulaInput, format!("{} gets only its default in {}", new.name, count(rows, "row")))
-            .because(format!("Its formula reads {}, which the segments do not have.", words::list(&absent)))
-            .remedy("Check the spelling. A field of the stream reaches only the rows that arrive from now on.")
+        Finding::warning(
+            Code::RefreshFormulaInput,
+            format!("{} gets only its default in {}", new.name, count(rows, "row")),
+        )
+        .because(format!("Its formula reads {}, which the segments do not have.", words::list(&absent)))
+        .remedy("Check the spelling. A field of the stream reaches only the rows that arrive from now on.")
     })
 }

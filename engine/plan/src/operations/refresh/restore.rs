@@ -13,7 +13,10 @@ use super::{
 use crate::{
     finding::{Code, Finding},
     key::Key,
-    model::{Amount, Definition, DefinitionDiff, structure::{ROLES, column}},
+    model::{
+        Amount, Definition, DefinitionDiff,
+        structure::{ROLES, column},
+    },
     picture::Segments,
     review::{Call, Lock, Planned, Review, Step},
     seen::Seen,

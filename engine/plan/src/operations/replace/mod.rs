@@ -13,7 +13,10 @@ pub use self::{
     overrides::{Overrides, ReplaceRemedy},
 };
 use crate::{
-    checks::{answers::Promise, instances::{TablesOn, stop::StopReport}},
+    checks::{
+        answers::Promise,
+        instances::{TablesOn, stop::StopReport},
+    },
     finding::{Code, Finding, Level},
     key::Key,
     model::{Amount, DataDirectories, TableConfig, predownload::Predownload},
@@ -189,7 +192,10 @@ fn steps(cluster: &str) -> Vec<Step> {
             "Let queries reach it once its consumers have caught up, and wait for every sign of readiness",
             [hold(), Call::read(cluster, "GET /health/readiness, on the server"), routing()],
         ),
-        Step::verify("Verify, and record how long the tables were a replica short", [routing(), Call::read(cluster, "POST /query/sql")]),
+        Step::verify(
+            "Verify, and record how long the tables were a replica short",
+            [routing(), Call::read(cluster, "POST /query/sql")],
+        ),
     ]
 }
 

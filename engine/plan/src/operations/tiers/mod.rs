@@ -269,7 +269,10 @@ fn steps(intent: &TiersIntent, saves: bool) -> Vec<Step> {
     steps.extend([
         Step::new(TiersStep::Move, "Set target tiers, and move replicas between servers", moves::calls(cluster, table)),
         Step::new(TiersStep::Reload, reload_title, [look.clone(), reload]),
-        Step::verify("Verify the tier, server and directory of every replica, and the answers", [look, Call::read(cluster, "POST /query/sql")]),
+        Step::verify(
+            "Verify the tier, server and directory of every replica, and the answers",
+            [look, Call::read(cluster, "POST /query/sql")],
+        ),
     ]);
     steps
 }

@@ -37,7 +37,11 @@ pub(super) fn across(picture: &Picture) -> Vec<Concern> {
 
 pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
     let of_health = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    of_health.chain(unreadable_records(table)).chain(missing_records(table)).chain(outdated(table)).chain(shallow(table))
+    of_health
+        .chain(unreadable_records(table))
+        .chain(missing_records(table))
+        .chain(outdated(table))
+        .chain(shallow(table))
 }
 
 fn many(tables: &[&Table], health: Health) -> Concern {

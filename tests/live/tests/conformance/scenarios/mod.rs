@@ -1,5 +1,6 @@
 //! The scenarios, and the ways of judging and meddling that they share.
 
+pub mod comparisons;
 pub mod copies;
 pub mod moves;
 pub mod refreshes;

@@ -111,7 +111,8 @@ fn consumed_rows_that_differ_fail_and_unread_ones_are_unknown() {
 
 #[test]
 fn a_topic_that_ends_later_for_the_target_is_in_another_kafka() {
-    let placeholder = [Segment { name: "t__0__0__20260101T0000Z".into(), start_offset: Some(50), ..Segment::default() }];
+    let placeholder =
+        [Segment { name: "t__0__0__20260101T0000Z".into(), start_offset: Some(50), ..Segment::default() }];
     let is_refused = |latest| {
         let position = crate::picture::Position { partition: 0, server: String::new(), offset: Some(10), latest };
         another_kafka(&placeholder, &[position]).is_some()

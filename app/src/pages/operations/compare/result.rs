@@ -1,67 +1,33 @@
-//! Any two tables side by side. It asks the brokers only when the button is pressed.
+//! What a comparison has found.
 
 use decant_plan::{
-    checks::compare::{Answers, Bucket, CompareRequest, Comparison, Difference, MOST_LISTED, PartitionPair, RowPair, SegmentTally, Verdict},
+    checks::compare::{
+        Answers, Bucket, Comparison, Difference, MOST_LISTED, PartitionPair, RowPair, SegmentTally, Verdict,
+    },
     words::{self, capitalised, count, number},
 };
-use leptos::{prelude::*, server_fn::ServerFn};
+use leptos::prelude::*;
 
-use super::two_clusters::{cluster_pair, subnav};
-use crate::{
-    islands::Reply,
-    ui::{Empty, Field, Header, Notice, Panel, Select, ServerForm, Table, Tag, Tone, path_cell},
-    web::{Page, PageResult, Section, Visit, act, fragment, paths},
-};
+use crate::ui::{Empty, Notice, Panel, Table, Tag, Tone, path_cell};
 
-pub async fn show(visit: Visit) -> PageResult {
-    let Some((clusters, from, to)) = cluster_pair(&visit).await? else {
-        return Ok(Page::redirect(paths::at(paths::CONNECT)));
-    };
-    let known = visit.engine.table_names(&from).await.unwrap_or_default();
-    Ok(Page::new(Section::Copy, "Compare two tables", move |visit| {
-        let [sources, targets] =
-            [(); 2].map(|()| Vec::from_iter(clusters.iter().map(|name| (name.clone(), name.clone()))));
-        let [table, name] = ["table", "name"].map(|key| visit.query(key).unwrap_or_default().to_owned());
-        let buckets = vec![("day".to_owned(), "By day".to_owned()), ("hour".to_owned(), "By hour".to_owned())];
-        let ways = subnav(paths::COMPARE, &from);
-        view! {
-            <Header title="Compare two tables" trail="A check before cut-over, which only reads".into_any() />
-            {ways}
-            <ServerForm action=Compare::PATH.to_owned()>
-                <section class="panel">
-                    <div class="fields pairs">
-                        <Field label="Cluster"><Select name="request[from]" options=sources selected=from /></Field>
-                        <Field label="Table"><input name="request[table]" value=table list="tables" required autocomplete="off" spellcheck="false" /></Field>
-                        <Field label="Other cluster"><Select name="request[to]" options=targets selected=to /></Field>
-                        <Field label="Other table"><input name="request[name]" value=name placeholder="The same name" autocomplete="off" spellcheck="false" /></Field>
-                        <Field label="Buckets of time"><Select name="request[by]" options=buckets selected="day" /></Field>
-                    </div>
-                    <datalist id="tables">{known.into_iter().map(|name| view! { <option value=name></option> }).collect_view()}</datalist>
-                    <footer class="actions">
-                        <span class="dim spacer">"It scans every column of both tables, so it loads their servers."</span>
-                        <button class="primary">"Compare"</button>
-                    </footer>
-                </section>
-            </ServerForm>
-        }
-    }))
-}
-
-fn result(found: Comparison) -> impl IntoView {
+pub fn verdict(found: &Comparison) -> impl IntoView + use<> {
     let (tone, lead) = match found.verdict {
         Verdict::Same | Verdict::Arriving => (Tone::Good, "They agree."),
         Verdict::Different => (Tone::Bad, "They do not agree."),
         Verdict::Unknown => (Tone::Warn, "It is unknown whether they agree."),
     };
     let summary = found.summary.clone();
+    view! { <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div> }
+}
+
+pub fn panels(found: &Comparison) -> impl IntoView + use<> {
     let sides = &found.sides;
     view! {
-        <div class="notices"><Notice tone=tone lead=lead>{summary}</Notice></div>
         {found.answers.as_ref().map(|compared| answers(compared, sides))}
         {found.answers.as_ref().and_then(|compared| differing_rows(compared, sides))}
-        {drift(&found)}
+        {drift(found)}
         {segments(&found.halves, sides)}
-        {(!found.partitions.is_empty() || found.offsets_problem.is_some()).then(|| offsets(&found))}
+        {(!found.partitions.is_empty() || found.offsets_problem.is_some()).then(|| offsets(found))}
     }
 }
 
@@ -102,7 +68,7 @@ fn differing_rows(answers: &Answers, sides: &[String; 2]) -> Option<impl IntoVie
         let cell = |(at, cell): (usize, &Option<String>)| {
             let text = cell.clone().map_or(view! { <i class="dim">"null"</i> }.into_any(), IntoAny::into_any);
             if is_pair && pair.differs_at(at) {
-                view! { <td><mark>{text}</mark></td> }.into_any()
+                view! { <td><mark class="bad">{text}</mark></td> }.into_any()
             } else {
                 view! { <td>{text}</td> }.into_any()
             }
@@ -113,7 +79,8 @@ fn differing_rows(answers: &Answers, sides: &[String; 2]) -> Option<impl IntoVie
         };
         view! { <tr><th scope="row">{sides[side].clone()}</th> {cells}</tr> }
     };
-    let pairs = answers.shown.iter().map(|pair| view! { <tbody>{line(pair, 0)} {line(pair, 1)}</tbody> }).collect_view();
+    let pairs =
+        answers.shown.iter().map(|pair| view! { <tbody>{line(pair, 0)} {line(pair, 1)}</tbody> }).collect_view();
     let head = answers.column_names.iter().map(|name| view! { <th scope="col">{name.clone()}</th> }).collect_view();
     let shown = count(answers.shown.len(), "row");
     let aside = if answers.shown.len() < MOST_LISTED { shown } else { format!("The first {shown}") };
@@ -178,10 +145,4 @@ fn offsets(found: &Comparison) -> impl IntoView + use<> {
     ];
     let problem = found.offsets_problem.clone().map(|why| view! { <p class="note">{why}</p> });
     view! { <Panel title="Offsets"><div class="bounded"><Table head=head>{rows}</Table></div> {problem}</Panel> }
-}
-
-#[server(prefix = "/actions", endpoint = "compare")]
-async fn compare(request: CompareRequest) -> Result<Reply, ServerFnError> {
-    act(|engine, caller| async move { engine.compare(&caller, &request).await.map(|found| fragment(|| result(found))) })
-        .await
 }

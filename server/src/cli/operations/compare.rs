@@ -1,13 +1,21 @@
 //! `decant compare`.
 
+use decant_app::paths;
+use decant_jobs::{Consent, Job, Named, operations::compare as operation};
 use decant_plan::{
     checks::compare::{Answers, Bucket, CompareRequest, Comparison, Verdict},
-    words::number,
+    operations::compare::CompareDetail,
+    words::{number, rounded},
 };
 
-use super::{
-    Client, Exit, Failure,
-    output::{self, section},
+use crate::{
+    cli::{
+        Client, Exit, Failure,
+        apply::InWords,
+        jobs,
+        output::{self, section},
+    },
+    web::api::plans::{PlanAnswer, PlanRequest},
 };
 
 #[derive(clap::Args)]
@@ -25,19 +33,50 @@ pub struct Compare {
     /// Compare hour by hour, and not day by day
     #[arg(long)]
     hourly: bool,
+    /// Run it as a job, which shows its progress and goes on if you leave
+    #[arg(long)]
+    job: bool,
 }
 
 impl Compare {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let Self { table, from, to, name, hourly } = self;
+        let Self { table, from, to, name, hourly, job } = self;
         let request = CompareRequest { table, from, to, name, by: if hourly { Bucket::Hour } else { Bucket::Day } };
-        let found: Comparison = client.post("/compare", &request).await?;
+        let found = if job { as_job(client, &request).await? } else { client.post("/compare", &request).await? };
         client.print(&found, describe);
         Ok(match found.verdict {
             Verdict::Same | Verdict::Arriving => Exit::Fine,
             Verdict::Different => Exit::Blocked,
             Verdict::Unknown => Exit::Failed,
         })
+    }
+}
+
+async fn as_job(client: &Client, request: &CompareRequest) -> Result<Comparison, Failure> {
+    let intent = serde_json::to_value(request).map_err(Failure::failed)?;
+    let planned: PlanAnswer =
+        client.post("/plans", &PlanRequest { operation: operation::Compare::NAME.to_owned(), intent }).await?;
+    let job: Job = client.post(&format!("{}/start", paths::plan(&planned.plan.id)), &Consent::default()).await?;
+    let job = jobs::await_end(client, job).await?;
+    if job.receipt.is_none() {
+        return Err(Failure::failed(format!(
+            "Job {} is {}. {}",
+            job.id,
+            job.state.as_str(),
+            job.message.unwrap_or_default()
+        )));
+    }
+    client.get(&format!("{}/comparison", paths::job(&job.id))).await
+}
+
+impl InWords for operation::Compare {
+    type Detail = CompareDetail;
+
+    fn describe(detail: &CompareDetail) -> String {
+        section(
+            "Tables",
+            [0, 1].map(|side| [detail.label(side), format!("{} rows", rounded(detail.rows[side]))]).into_iter(),
+        )
     }
 }
 
@@ -67,7 +106,12 @@ fn describe(found: &Comparison) -> String {
         ]
     });
     let rows = found.answers.iter().flat_map(|answers| differing_rows(answers, &found.sides));
-    let sections = [section("Differences", differences), section("Rows that differ", rows), section("Segments", halves), section("Offsets", partitions)];
+    let sections = [
+        section("Differences", differences),
+        section("Rows that differ", rows),
+        section("Segments", halves),
+        section("Offsets", partitions),
+    ];
     let drift = String::from_iter(found.documents.iter().map(output::changes));
     format!("{} against {}\n{}\n{}{drift}", found.sides[0], found.sides[1], found.summary, sections.concat())
 }
