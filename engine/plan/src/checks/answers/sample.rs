@@ -12,7 +12,7 @@ const BUDGET_ROWS: u64 = 200_000_000;
 /// For one query.
 pub const BATCH_ROWS: u64 = 5_000_000;
 const BATCH_SEGMENTS: usize = 500;
-/// Measured on two cores with five columns. See `docs/performance.md`.
+/// About what two cores manage on five columns. It is only for the estimate in a plan.
 const ROWS_PER_SECOND: u64 = 2_000_000;
 const LONGEST_REST: u32 = 16;
 
