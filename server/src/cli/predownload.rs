@@ -111,6 +111,7 @@ impl Command {
             data_directory: self.data_dir.clone(),
             tier_directories: self.tier_dir.iter().cloned().collect(),
             connection: Connection {
+                helix_name: None,
                 controllers: addresses.into_iter().map(|address| address.url).collect(),
                 zookeeper: zookeeper.map(|address| ZooKeeperAccess { address, ..Default::default() }),
                 authorization,

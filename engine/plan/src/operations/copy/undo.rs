@@ -152,6 +152,7 @@ pub fn plan(seen: &UndoSnapshot, intent: &UndoIntent) -> Planned<UndoDetail> {
         }
     }
     let review = Review {
+        digests_a_sample: false,
         title: format!("Undo the copy of {target_table} on {to}"),
         clusters: vec![from.clone(), to.clone()],
         checks,
