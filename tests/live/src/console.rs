@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    fmt, fs,
     io::Seek,
     path::{Path, PathBuf},
     process::Stdio,
@@ -46,11 +46,17 @@ impl Drop for KeptOnFailure {
 }
 
 /// A finished command.
-#[derive(Debug)]
 pub struct Run {
     pub code: i32,
     pub json: Value,
     pub stderr: String,
+}
+
+/// JSON on one line, since a derived form of it takes thousands.
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "exit {}: {}\n{}", self.code, self.json, self.stderr)
+    }
 }
 
 impl Run {
@@ -80,7 +86,7 @@ impl Run {
 
     #[track_caller]
     pub fn verified(self) -> Self {
-        assert_eq!((self.code, self.json["state"].as_str()), (0, Some("verified")), "{:#}\n{}", self.json, self.stderr);
+        assert_eq!((self.code, self.json["state"].as_str()), (0, Some("verified")), "{self:?}");
         self
     }
 }

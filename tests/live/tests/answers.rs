@@ -135,8 +135,8 @@ async fn a_wider_type_that_would_change_what_nulls_read_as_is_named_with_their_c
     let table = two_days(&lab, with_nulls, every_fourth_is_null).await;
     let widen = |_: &mut Value, schema: &mut Value| retype(schema, "rank", "LONG");
     let plan = Console::watching(&lab).await.refresh(&table.name, "", widen).await;
-    let (_, title) = finding(&plan, "refresh.null_value");
-    assert!(title.contains("50 "), "{title}");
+    assert_eq!(finding(&plan, "refresh.null_value").0, "blocker");
+    assert!(plan.json["findings"].to_string().contains("In 50 rows, it is null"), "{plan:?}");
 }
 
 #[tokio::test]
@@ -159,59 +159,59 @@ async fn a_restore_of_no_archives_puts_the_schema_back_on_a_complete_pinot() {
     assert_eq!(lab.east.get(&format!("/schemas/{table}")).await, schema);
 }
 
-#[tokio::test]
-#[ignore = "needs the lab: run ./x test live"]
-async fn a_routing_mode_that_drops_rows_during_a_move_is_named() {
-    let lab = Lab::shared().await;
-    let table = lab.sample_on("1 2", "offline", 0, "--days 2 --rows-per-day 100").await;
+/// Two replica groups of one server each, on servers 1 and 2, which are to move to 3 and 4.
+async fn in_replica_groups(lab: &Lab, selector: &str) -> Sample {
+    let table = lab.claim("groups").await;
+    lab.retag(&table, "1 2").await;
     let groups = json!({"replicaGroupBased": true, "numReplicaGroups": 2, "numInstancesPerReplicaGroup": 1});
-    let by_groups = |config: &mut Value| {
-        config["routing"] = json!({"instanceSelectorType": "multiStageReplicaGroup"});
-        config["instanceAssignmentConfigMap"] = json!({"OFFLINE": {"tagPoolConfig": {"tag": format!("{table}_OFFLINE")}, "replicaGroupPartitionConfig": groups}});
-    };
-    lab.east.edit_config(&table.name, "OFFLINE", by_groups).await;
+    let assignment =
+        json!({"tagPoolConfig": {"tag": format!("{table}_OFFLINE")}, "replicaGroupPartitionConfig": groups});
+    let design = Design::of_orders(&table).offline().configured(|config| {
+        config["tenants"]["server"] = json!(table.name);
+        config["routing"] = json!({"instanceSelectorType": selector});
+        config["instanceAssignmentConfigMap"] = json!({"OFFLINE": assignment});
+    });
+    design.create(lab, &lab.east).await;
+    for part in 0..4 {
+        lab.push(&lab.east, &table.name, &format!("part{part}"), &orders(part * 100..part * 100 + 100, 2)).await;
+    }
+    lab.east.await_stored(&table.name, "OFFLINE", 400).await;
     lab.retag(&table, "3 4").await;
-    let plan = Console::watching(&lab).await.rebalance(&table.name).await;
-    assert_ne!(finding(&plan, "rebalance.routing_mode").0, "note");
+    table
 }
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt() {
+async fn a_routing_mode_that_drops_rows_during_a_move_is_named_on_a_complete_pinot() {
     let lab = Lab::shared().await;
-    let table = lab.sample_on("1 2", "offline", 0, "--days 4 --rows-per-day 100").await;
+    lab.require_complete_pinot();
+    let table = in_replica_groups(&lab, "multiStageReplicaGroup").await;
+    let plan = Console::watching(&lab).await.rebalance(&table.name).await;
+    assert_eq!(finding(&plan, "rebalance.routing_mode").0, "warning");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let table = in_replica_groups(&lab, "replicaGroup").await;
     let console = Console::watching(&lab).await;
-    lab.retag(&table, "1 4").await;
-    let paced = format!("{table} --batch 1 --set externalViewCheckIntervalInMs=6000");
+    let paced = format!("{table} --batch 1 --set externalViewCheckIntervalInMs=4000");
     let job = console.start(console.rebalance(&paced).await.id()).await;
-    let path = format!("/jobs/{job}");
-    console.await_value(&path, "/detail/tables/0/attempts/0/rebalance/status", json!("IN_PROGRESS")).await;
+    let status = "/detail/tables/0/attempts/0/rebalance/status";
+    console.await_value(&format!("/jobs/{job}"), status, json!("IN_PROGRESS")).await;
 
-    // Brokers leave out a segment that a lineage has replaced, and report no error.
-    let zookeeper = lab.zookeeper().await;
-    let hidden = &lab.east.segment_names(&table.name, "OFFLINE").await[0];
-    let entry = json!([hidden, "absent", "COMPLETED", midnight(0).to_string()]);
-    let lineage =
-        json!({"id": format!("{table}_OFFLINE"), "simpleFields": {}, "mapFields": {}, "listFields": {"entry": entry}});
-    let folder = "/east/PROPERTYSTORE/SEGMENT_LINEAGE";
-    let znode = format!("{folder}/{table}_OFFLINE");
-    let lasting = zookeeper_client::CreateMode::Persistent.with_acls(zookeeper_client::Acls::anyone_all());
-    zookeeper.mkdir(folder, &lasting).await.unwrap();
-    zookeeper.create(&znode, lineage.to_string().as_bytes(), &lasting).await.unwrap();
-    let route_anew = async || {
-        let rebuilt = decant_live::http().put(format!("{}/routing/{table}_OFFLINE", lab.east.broker)).send().await;
-        rebuilt.unwrap().error_for_status().unwrap();
+    let route_by = async |selector: &str| {
+        lab.east
+            .edit_config(&table.name, "OFFLINE", |config| config["routing"]["instanceSelectorType"] = json!(selector))
+            .await;
     };
-    route_anew().await;
-
-    let stopped = console.await_state(&job, "failed").await;
-    let harm = &stopped["findings"][0];
-    assert!(
-        harm["code"] == "answers.harmed" && harm["cause"].as_str().unwrap().contains("300 of 400 rows"),
-        "{stopped:#}"
-    );
-    zookeeper.delete(&znode, None).await.unwrap();
-    route_anew().await;
+    route_by("multiStageReplicaGroup").await;
+    let stopped = console.follow(&job, "").await;
+    let harm = &stopped.json["findings"][0];
+    assert!(harm["code"] == "answers.harmed" && harm["cause"].as_str().unwrap().contains("of 400 rows"), "{stopped:?}");
+    route_by("replicaGroup").await;
     lab.east.await_count(&table.name, 400).await;
     let finished = console.follow(&job, "--resume").await.verified();
     assert!(finished.check("Queries meanwhile")["found"].as_str().unwrap().contains("came back short"));

@@ -60,7 +60,9 @@ fn annotated_rows() -> Vec<Value> {
         row["first"] = json!("private|text");
         row["second"] = json!("more");
     }
-    rows[7]["amount"] = Value::Null;
+    // The mixed lab's servers fail on IS NULL for a row after a segment's last null.
+    rows[199]["amount"] = Value::Null;
+    rows[299]["amount"] = Value::Null;
     rows
 }
 
@@ -104,7 +106,7 @@ async fn differences_that_keep_every_count_and_sum_are_found_with_their_rows() {
         (|rows| rows[250]["city"] = json!("corfe"), 1, &["city"]),
         (|rows| swap(rows, "city"), 2, &["city"]),
         (|rows| swap(rows, "amount"), 2, &["amount"]),
-        (|rows| rows[7]["amount"] = json!(0), 1, &["amount"]),
+        (|rows| rows[199]["amount"] = json!(0), 1, &["amount"]),
         (move_the_separator, 1, &["first", "second"]),
     ];
     for (number, (edit, changed, columns)) in edits.into_iter().enumerate() {
@@ -191,13 +193,17 @@ async fn a_partition_with_no_consumer_is_a_difference_while_rows_arrive() {
     let table = lab.sample("realtime", 900, "").await;
     let console = Console::on(&lab).await;
     console.copy(&table.name, "--apply").await.verified();
-    let consuming = lab.west.segments(&table.name, "IN_PROGRESS").await.remove(0);
-    let names = lab.west.get(&format!("/segments/{table}/zkmetadata?type=REALTIME")).await;
-    let (name, _) = names.as_object().unwrap().iter().find(|(_, record)| **record == consuming).unwrap();
-    lab.west.send(Method::DELETE, &format!("/segments/{table}_REALTIME/{name}?retention=0d"), None).await;
     let _rows = lab.trickle(&table);
-    let has_grown = async || lab.east.totals(&table.name).await.ok().filter(|totals| totals[0] > 930.0).ok_or(());
-    eventually("rows arrive", has_grown).await;
-    let run = console.run(&format!("compare {table} --from east --to west")).await;
+    let rows = async || lab.east.totals(&table.name).await.unwrap()[0];
+    let run = eventually("a comparison ends before Pinot's hourly repair has come", async || {
+        let consuming = lab.west.get(&format!("/tables/{table}/pauseStatus")).await["consumingSegments"][0].take();
+        let segment = format!("/segments/{table}_REALTIME/{}?retention=0d", consuming.as_str().unwrap());
+        lab.west.send(Method::DELETE, &segment, None).await;
+        let before = rows().await;
+        eventually("rows arrive", async || Some(rows().await).filter(|now| *now > before + 30.0).ok_or(())).await;
+        let run = console.run(&format!("compare {table} --from east --to west")).await;
+        if lab.west.segments(&table.name, "IN_PROGRESS").await.len() < 3 { Ok(run) } else { Err(()) }
+    })
+    .await;
     assert_eq!((run.code, &run.json["answers"]["only_on"][1]), (3, &json!(0)), "{run:#?}");
 }

@@ -34,11 +34,14 @@ pub fn each_replica(segments: &Segments, reports: &Reports, mut visit: impl FnMu
     };
     let reports = Vec::from_iter(layout.servers().iter().map(report));
     for (at, name) in layout.names().iter().enumerate() {
+        let is_empty = segments.facts(at).is_some_and(|facts| facts.rows.count() == Some(0));
         for replica in layout.replicas(at).iter().filter(|replica| replica.state == ReplicaState::Online) {
             let verdict = match (segments.state_in_view(at, *replica), reports[usize::from(replica.server)]) {
                 (Some(ReplicaState::Error), _) => Currency::InError,
                 // It has been committed, and is being replaced by its finished form.
                 (Some(ReplicaState::Consuming), _) => continue,
+                // A commit with no rows leaves a segment that has no column to bring up to date.
+                (Some(ReplicaState::Online), _) if is_empty => Currency::Current,
                 (Some(ReplicaState::Online), Some((report, unnamed_work))) => judge(report, name, unnamed_work),
                 _ => Currency::Unknown,
             };

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 const TYPES: [&str; 10] =
     ["INT", "LONG", "FLOAT", "DOUBLE", "STRING", "BOOLEAN", "TIMESTAMP", "BYTES", "JSON", "BIG_DECIMAL"];
-/// How many of `TYPES` can be lists: in the mixed lab, and in a complete Pinot.
-const LIST_TYPES: [usize; 2] = [5, 8];
-const NAMES: [&str; 8] = ["plain", "select", "Mixed_Case", "nested.field", "with-hyphen", "größe", "count", "9lives"];
+/// How many of `TYPES` can be lists.
+const LIST_TYPES: usize = 8;
+const NAMES: [&str; 8] = ["plain", "select", "Mixed_Case", "nested.field", "with-hyphen", "count", "9lives", "größe"];
 const TEXTS: [&str; 12] = ["", "a", "A", "a|b", "|", "a/b", "/", "\\", "it's", "null", "Żółć 🍇", "\"quoted\""];
 
 #[derive(Debug, Clone)]
@@ -19,19 +19,16 @@ pub struct Column {
 }
 
 impl Column {
+    /// The mixed lab's servers cannot hash a list, nor load a column whose name is not ASCII.
     pub fn some(random: &mut Rng, is_complete_pinot: bool) -> Vec<Self> {
-        let mut names = NAMES;
+        let mut names = Vec::from_iter(NAMES.into_iter().filter(|name| is_complete_pinot || name.is_ascii()));
         random.shuffle(&mut names);
-        let count = random.usize(2..=6);
+        names.truncate(random.usize(2..=6));
         let column = |name| {
             let at = random.usize(..TYPES.len());
-            Self {
-                name,
-                data_type: TYPES[at],
-                is_list: at < LIST_TYPES[usize::from(is_complete_pinot)] && random.u8(..3) == 0,
-            }
+            Self { name, data_type: TYPES[at], is_list: is_complete_pinot && at < LIST_TYPES && random.u8(..3) == 0 }
         };
-        names.into_iter().take(count).map(column).collect()
+        names.into_iter().map(column).collect()
     }
 
     pub fn field(&self) -> Value {

@@ -43,7 +43,13 @@ impl Operation {
         let job = self.apply(lab, console, table).await;
         let is_blocked = job.code == 3 && job.json["state"].is_null();
         let about = format!("{self:?} of {}", table.traits.join(", "));
-        assert!(is_blocked || job.json["state"] == "verified", "{about}: {:#}\n{}", job.json, job.stderr);
+        assert!(
+            is_blocked || job.json["state"] == "verified",
+            "{about}: {} {} {}",
+            job.json["message"],
+            job.json["receipt"],
+            job.stderr
+        );
 
         let cluster = if self == Self::Copy && !is_blocked { &lab.west } else { &lab.east };
         let mut after = eventually("the oracle reads the result", async || oracle::rows(cluster, name).await).await;

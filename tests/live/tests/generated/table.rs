@@ -96,7 +96,8 @@ impl Table {
             design.add_dimension(column.field());
         }
         self.has_nulls = self.draws("nulls", random);
-        let marks_nulls = self.draws("null handling", random);
+        // The mixed lab's servers fail on IS NULL for a row after a segment's last null.
+        let marks_nulls = lab.is_complete() && self.draws("null handling", random);
         let replicas = if self.draws("one replica", random) { "1" } else { "2" };
         design = design.configured(|config| {
             config["tenants"]["server"] = json!(self.name.name);

@@ -33,7 +33,7 @@ pub async fn require_a_changed_cell_to_be_found(lab: &Lab, console: &Console, ta
     let built = oracle::rows(&lab.west, &twin).await.unwrap();
     assert_eq!(oracle::first_difference(&original, &built), None, "The twin of {about} is no twin");
     let same = console.run(&compare).await;
-    assert_eq!(same.json["verdict"], "same", "{about}: {:#}", same.json);
+    assert_eq!(same.json["verdict"], "same", "{about}: {} {}", same.json["summary"], same.json["answers"]);
 
     // The value of another row is one that Pinot is known to tell from this one.
     let differs = |column: &str, one: &Row, other: &Row| one[column] != other[column];
@@ -52,6 +52,11 @@ pub async fn require_a_changed_cell_to_be_found(lab: &Lab, console: &Console, ta
 
     let found = console.run(&compare).await;
     let answers = &found.json["answers"];
-    assert_eq!((found.code, &answers["only_on"]), (3, &json!([1, 1])), "{column} of {about}: {:#}", found.json);
+    assert_eq!(
+        (found.code, &answers["only_on"]),
+        (3, &json!([1, 1])),
+        "{column} of {about}: {} {answers}",
+        found.json["summary"]
+    );
     assert_eq!(answers["differences"][0]["columns"], json!([column]), "{about}: {answers:#}");
 }
