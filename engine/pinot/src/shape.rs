@@ -59,8 +59,10 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
             shape.created_millis = bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
         }
         // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
-        let lines = bytes.split(|byte| *byte == b'\n');
-        settings.extend(lines.filter_map(|line| java_properties::read(line).ok()).flatten());
+        for line in bytes.split(|byte| *byte == b'\n') {
+            let mut reader = java_properties::PropertiesIter::new_with_encoding(line, encoding_rs::UTF_8);
+            _ = reader.read_into(|key, value| settings.push((key, value)));
+        }
         settings.push((name, String::new()));
     }
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
@@ -97,7 +99,7 @@ mod tests {
 
     #[test]
     fn an_archive_tells_its_checksum_columns_and_indexes() {
-        let metadata = "column.a.maxValue = \\uD83D\\uDE00\nsegment.total.docs = 7\ncolumn.caf\\u00E9.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
+        let metadata = "column.a.maxValue = \\uD83D\\uDE00\nsegment.total.docs = 7\ncolumn.café.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
         let files = [
             ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 9][..]),
             ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),

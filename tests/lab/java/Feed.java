@@ -28,6 +28,8 @@ public final class Feed {
 
   private Feed(String broker) {
     client.put("bootstrap.servers", broker);
+    // If a new partition refuses the first batch and takes the second, Kafka never takes the first.
+    client.put("max.in.flight.requests.per.connection", "1");
   }
 
   public static void main(String[] args) throws Exception {

@@ -214,5 +214,5 @@ async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt_on_a_complete_pi
     route_by("replicaGroup").await;
     lab.east.await_count(&table.name, 400).await;
     let finished = console.follow(&job, "--resume").await.verified();
-    assert!(finished.check("Queries meanwhile")["found"].as_str().unwrap().contains("came back short"));
+    assert!(finished.check("Queries meanwhile")["found"].as_str().unwrap().contains("had the wrong count"));
 }

@@ -32,7 +32,16 @@ async fn a_realtime_table_arrives_exactly_while_rows_do() {
     assert!(rows > 6000.0 && rows == ids, "{rows} rows, {ids} ids");
     assert_eq!(
         checks(&run),
-        ["Realtime segments", "Realtime rows", "Offsets", "New commits", "Realtime replicas", "Schema and config"]
+        [
+            "Realtime segments",
+            "Realtime rows",
+            "Realtime answers",
+            "Offsets",
+            "New commits",
+            "Realtime replicas",
+            "Consumed rows",
+            "Schema and config"
+        ]
     );
 }
 
@@ -122,7 +131,7 @@ async fn a_dedup_table_drops_the_same_rows_on_a_complete_pinot() {
 async fn a_partial_upsert_table_merges_to_the_same_values() {
     let lab = Lab::shared().await;
     let table = lab.sample("partial", 5500, "").await;
-    assert_eq!(copy_under_load(&lab, &table, "").await.check("New commits")["outcome"], "skipped");
+    assert_eq!(copy_under_load(&lab, &table, "").await.check("Upsert winners")["outcome"], "passed");
     same_rows(&lab, &table).await;
 }
 

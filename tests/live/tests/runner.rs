@@ -13,7 +13,7 @@ async fn readiness(console: &Console) -> u16 {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_job_whose_data_is_on_a_full_tmpfs_says_so_and_can_go_on_afterwards() {
     let lab = Lab::shared().await;
-    let table = lab.sample("offline", 1000, "").await;
+    let table = lab.sample("offline", 0, "--days 3 --rows-per-day 100").await;
     let west = Proxy::before(&lab.west.controller).await;
     let mut console = Console::empty().await;
     let folder = console.folder.path().to_owned();
@@ -40,7 +40,7 @@ async fn a_job_whose_data_is_on_a_full_tmpfs_says_so_and_can_go_on_afterwards() 
     west.calm();
     console.follow(&job, "--resume").await.verified();
     assert_eq!(readiness(&console).await, 200);
-    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 1000.0);
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 300.0);
 }
 
 #[tokio::test]

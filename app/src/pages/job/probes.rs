@@ -11,16 +11,16 @@ use crate::{
 
 pub fn chart(visit: &Visit, job: &Job) -> Option<impl IntoView + use<>> {
     let probes = job.probes.as_ref().filter(|probes| probes.points.len() > 1)?;
-    let tabs = Tabs::new(visit, "probes", &[("latency", "Latency"), ("failed", "Failed"), ("short", "Short")]);
+    let tabs = Tabs::new(visit, "probes", &[("latency", "Latency"), ("failed", "Failed"), ("wrong", "Wrong count")]);
     let form = Tabs::new(visit, "probes_as", &[("chart", "Chart"), ("table", "Table")]);
     let (name, format): (_, fn(u64) -> String) = match tabs.current {
         "failed" => ("Probes that failed", number),
-        "short" => ("Probes that came back short", number),
+        "wrong" => ("Probes with the wrong count", number),
         _ => ("Slowest probe", |milliseconds| format!("{} ms", number(milliseconds))),
     };
     let value = |point: &ProbePoint| match tabs.current {
         "failed" => point.failed,
-        "short" => point.short,
+        "wrong" => point.wrong,
         _ => point.milliseconds,
     };
     let points = probes.points.iter().map(|point| Point { at: point.at, value: value(point) }).collect();

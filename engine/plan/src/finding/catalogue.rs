@@ -39,7 +39,7 @@ catalogue! {
             "Superseded rows in segments older than an upsert table's `metadataTTL` would count again. For a \
              replacement it is a warning";
         Halts AnswersHarmed = "answers.harmed":
-            "A [probe](answers.md#probes) came back short, or five of the last ten failed";
+            "A [probe](answers.md#probes) had the wrong count, or five of the last ten failed";
     }
 
     "Copy" {
@@ -152,6 +152,8 @@ catalogue! {
             "Queries will miss segments, as with any table of one replica";
         Warning RebalanceRoutingMode = "rebalance.routing_mode":
             "With `multiStageReplicaGroup` routing, queries miss moving segments without an error";
+        Warning RebalanceCountsTwice = "rebalance.counts_twice":
+            "Queries on an upsert table can count a segment twice just after it has moved";
         Warning RebalanceUnhealthy = "rebalance.unhealthy": "Replicas are in error, or stay on a server that is down";
         Warning RebalanceDiskTight = "rebalance.disk_tight": "By Pinot's pre-check, a disk could overfill on the way";
         Warning RebalanceBestEfforts = "rebalance.best_efforts": "The replica floor may not hold";

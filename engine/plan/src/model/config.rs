@@ -1,6 +1,6 @@
 //! Table configs and schemas stay JSON trees, so that unknown keys and `${VAR}` placeholders survive.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -169,6 +169,13 @@ impl TableConfig {
     pub fn key_ttl(&self) -> Option<f64> {
         let ttl = &self.0["upsertConfig"]["metadataTTL"];
         ttl.as_f64().or_else(|| ttl.as_str()?.parse().ok()).filter(|ttl| *ttl > 0.0 && self.is_upsert())
+    }
+
+    /// For so long, a server of an upsert table adds a segment that it has just loaded to every query, whichever
+    /// replica the broker has chosen for that.
+    pub fn new_segment_tracking(&self) -> Option<Duration> {
+        let millis = integer(&self.0["upsertConfig"]["newSegmentTrackingTimeMs"]).unwrap_or(10_000);
+        (self.is_upsert() && millis > 0).then(|| Duration::from_millis(millis.unsigned_abs()))
     }
 
     pub fn upsert_mode_is(&self, mode: &str) -> bool {

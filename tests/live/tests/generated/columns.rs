@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 const TYPES: [&str; 10] =
     ["INT", "LONG", "FLOAT", "DOUBLE", "STRING", "BOOLEAN", "TIMESTAMP", "BYTES", "JSON", "BIG_DECIMAL"];
-/// How many of `TYPES` can be lists.
-const LIST_TYPES: usize = 8;
+/// How many of `TYPES` can be lists that Pinot both consumes and selects.
+const LIST_TYPES: usize = 7;
 const NAMES: [&str; 8] = ["plain", "select", "Mixed_Case", "nested.field", "with-hyphen", "count", "9lives", "größe"];
 const TEXTS: [&str; 12] = ["", "a", "A", "a|b", "|", "a/b", "/", "\\", "it's", "null", "Żółć 🍇", "\"quoted\""];
 

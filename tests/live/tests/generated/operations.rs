@@ -41,7 +41,7 @@ impl Operation {
         let before = eventually("the oracle reads the table", async || oracle::rows(&lab.east, name).await).await;
         assert!(!before.is_empty());
         let job = self.apply(lab, console, table).await;
-        let is_blocked = job.code == 3 && job.json["state"].is_null();
+        let is_blocked = job.json["state"] == "blocked";
         let about = format!("{self:?} of {}", table.traits.join(", "));
         assert!(
             is_blocked || job.json["state"] == "verified",

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use decant_pinot::{Pinot, SEGMENTS_PER_QUERY};
 use decant_plan::{
-    checks::answers::{Probe, Probes, Promise},
+    checks::answers::{ExpectedHarm, Probe, Probes, Promise},
     model::{TableType, split_table_name},
     receipt::Check,
 };
@@ -35,7 +35,7 @@ struct Target {
 
 struct Prober<'a> {
     job: &'a JobContext,
-    cluster: &'a str,
+    promise: &'a Promise,
     targets: Vec<Target>,
     score: Probes,
 }
@@ -55,7 +55,7 @@ pub(crate) async fn probed(
         prober.score.accept_harm();
         job.journal.write(&PROBES, &prober.score).await?;
     }
-    let stops = on_harm == OnHarm::Stop && !promise.accepts_harm;
+    let stops = on_harm == OnHarm::Stop && promise.expected_harm != ExpectedHarm::Any;
     let watch = async {
         loop {
             prober.ask_next().await?;
@@ -85,7 +85,7 @@ pub(super) async fn check(job: &JobContext, promise: &Promise) -> Result<Option<
     if prober.score.asked == 0 {
         prober.ask_next().await?;
     }
-    Ok(Some(prober.score.check(promise.accepts_harm)))
+    Ok(Some(prober.score.check(promise.expected_harm == ExpectedHarm::Any)))
 }
 
 impl<'a> Prober<'a> {
@@ -101,11 +101,11 @@ impl<'a> Prober<'a> {
             }
         }
         let score = job.journal.read(&PROBES).await?.unwrap_or_default();
-        Ok(Self { job, cluster: &promise.cluster, targets, score })
+        Ok(Self { job, promise, targets, score })
     }
 
     async fn ask_next(&mut self) -> Result<()> {
-        let watcher = self.job.engine.watcher(self.cluster).await?;
+        let watcher = self.job.engine.watcher(&self.promise.cluster).await?;
         let picture = watcher.cluster_view().picture;
         // Of many tables, only a few move at a time.
         let is_moving = |target: &Target| picture.running_rebalance(&target.table).is_some();
@@ -118,6 +118,9 @@ impl<'a> Prober<'a> {
         // A broker that Decant cannot reach says nothing about what users get.
         let Ok(Some(probe)) = target.ask(&watcher.pinot()).await else { return Ok(()) };
         self.score.record(&target.table, &probe, now(), began.elapsed().as_millis() as u64);
+        if self.promise.expected_harm == ExpectedHarm::Surplus && probe.is_surplus() {
+            self.score.accepted_wrong += 1;
+        }
         self.job.journal.write(&PROBES, &self.score).await?;
         self.job.engine.changes.announce(Topic::Job(&self.job.id));
         Ok(())

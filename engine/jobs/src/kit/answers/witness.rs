@@ -30,8 +30,9 @@ use crate::{
     watcher::Fresh,
 };
 
-/// Brokers learn of a change a moment after it is made, so counts that are off get a few more looks.
-const SETTLE_FOR: Duration = Duration::from_secs(10);
+/// Brokers learn of a change a moment after it is made, and an upsert segment can count twice for 10 s after it has
+/// loaded. So counts that are off get a few more looks.
+const SETTLE_FOR: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) fn baseline(table: &str) -> Note<Reading> {

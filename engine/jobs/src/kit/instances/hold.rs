@@ -1,10 +1,10 @@
 //! Keeps queries from a new server until its consumers have caught up. Pinot would route to it at once, and it would
 //! answer with too few rows and no error.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use decant_plan::{checks::instances::ready::CatchUp, seen::Seen};
-use tokio::time::Instant;
+use decant_plan::{checks::instances::ready::CatchUp, picture::Table, seen::Seen};
+use tokio::time::{Instant, sleep_until};
 
 use super::{Server, readiness::Consuming};
 use crate::{
@@ -50,6 +50,20 @@ impl Server<'_> {
     }
 
     pub async fn await_caught_up(&self, job: &JobContext) -> Result<()> {
+        let loaded_at = Instant::now();
+        self.await_consumers(job).await?;
+        // Until then it would add its upsert segments to queries that a peer answers too.
+        let picture = self.watcher.cluster_view().picture;
+        let is_its_own = |table: &&Arc<Table>| {
+            table.segments.as_ref().is_ok_and(|segments| segments.layout().server_position(self.id).is_some())
+        };
+        let configs = picture.tables.iter().filter(is_its_own).flat_map(|table| &table.config);
+        let tracking = configs.filter_map(|config| config.new_segment_tracking()).max();
+        sleep_until(loaded_at + tracking.unwrap_or_default()).await;
+        Ok(())
+    }
+
+    async fn await_consumers(&self, job: &JobContext) -> Result<()> {
         let mut catch_up = CatchUp::default();
         let mut waiting = job.waiting();
         let mut far_behind_at = Instant::now();

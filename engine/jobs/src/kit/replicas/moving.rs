@@ -5,7 +5,7 @@ use std::{sync::atomic::AtomicBool, time::Duration};
 use decant_plan::{
     checks::{
         answers::Promise,
-        moves::{Board, Outlook, Phase, TableBoard, warns_of_harm},
+        moves::{Board, Outlook, Phase, TableBoard, expected_harm},
     },
     model::Options,
     review::Review,
@@ -49,7 +49,7 @@ impl Work {
     }
 
     pub fn promise(&self, review: &Review) -> Promise {
-        Promise::same_answers(&self.cluster, self.tables.iter().map(|table| &table.name), warns_of_harm(&review.checks))
+        Promise::same_answers(&self.cluster, self.tables.iter().map(|table| &table.name), expected_harm(&review.checks))
     }
 }
 

@@ -32,7 +32,8 @@ use crate::{
 };
 
 /// Brokers learn of a segment or a time boundary a moment after the controller, and lack a segment during its commit.
-const SETTLE_FOR: Duration = Duration::from_secs(8);
+/// A new upsert segment can count twice for 10 s.
+const SETTLE_FOR: Duration = Duration::from_secs(12);
 const REALTIME: TableType = TableType::Realtime;
 
 async fn both_definitions(run: &CopyRun<'_>) -> Result<(Definition, Definition)> {

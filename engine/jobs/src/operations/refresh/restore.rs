@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use decant_plan::{
-    checks::answers::Promise,
+    checks::answers::{ExpectedHarm, Promise},
     finding::Finding,
     key::NoRemedy,
     model::Definition,
@@ -97,7 +97,7 @@ impl Operation for Restore {
                 job.settle(verify::SETTLE_FOR, || restore.checks(), |checks| verify::all_passed(checks)).await?,
             );
         }
-        let promise = Promise::same_answers(&detail.cluster, halves.iter().map(|half| &half.table), false);
+        let promise = Promise::same_answers(&detail.cluster, halves.iter().map(|half| &half.table), ExpectedHarm::None);
         checks.extend(answers::verify_against(job, refresh_job, &promise).await?);
         if !detail.diff.is_empty() {
             let live = definitions::read(&watcher.pinot(), &detail.table).await.map_err(Into::into);

@@ -10,7 +10,7 @@ mod sample;
 pub use judge::{Change, Sameness, filled_columns};
 pub use lookahead::{forgotten_keys, past_key_ttl};
 pub use probes::{Probe, ProbePoint, Probes};
-pub use promise::{Filled, Promise, PromisedTable};
+pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable};
 pub use reading::{Reading, SegmentReading, Silence};
 pub use sample::{BATCH_ROWS, Scan, batches, next_rest, sample};
 

@@ -28,15 +28,21 @@ pub enum Probe {
     },
 }
 
+impl Probe {
+    pub fn is_surplus(&self) -> bool {
+        matches!(self, Self::Wrong { found, expected } if found > expected)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Probes {
     pub asked: u64,
     pub failed: u64,
     /// Answers with the wrong count and no error.
-    pub short: u64,
-    /// Those of `short` that the job had stopped for before somebody resumed it.
-    pub accepted_short: u64,
+    pub wrong: u64,
+    /// Those of `wrong` that somebody has accepted, with a warning or by resuming the job.
+    pub accepted_wrong: u64,
     /// The job has stopped for harm, and has not been resumed.
     pub stopped_the_job: bool,
     /// What was wrong with the latest that was not whole.
@@ -53,7 +59,7 @@ pub struct ProbePoint {
     pub milliseconds: u64,
     /// So far.
     pub failed: u64,
-    pub short: u64,
+    pub wrong: u64,
 }
 
 impl Probes {
@@ -68,12 +74,12 @@ impl Probes {
                 self.last_problem = Some(format!("A query on {table} failed. {why}"));
             }
             Probe::Wrong { found, expected } => {
-                self.short += 1;
+                self.wrong += 1;
                 let counts = format!("{} of {}", number(*found), count(*expected, "row"));
                 self.last_problem = Some(format!("{table} answered with {counts}, and no error."));
             }
         }
-        self.plot(ProbePoint { at, milliseconds, failed: self.failed, short: self.short });
+        self.plot(ProbePoint { at, milliseconds, failed: self.failed, wrong: self.wrong });
     }
 
     /// Points thin out as the job ages, and keep the worst time of those that they stand for.
@@ -96,7 +102,7 @@ impl Probes {
 
     /// Why the job must not go on. One that `is_stalled` starts no wave, and has named a better cause for failures.
     pub fn harm(&self, is_stalled: bool) -> Option<Finding> {
-        let title = if self.short > self.accepted_short {
+        let title = if self.wrong > self.accepted_wrong {
             "Queries get wrong answers"
         } else if self.recent_failures.count_ones() >= FAILURES_THAT_ARE_HARM && !is_stalled {
             "Queries are failing"
@@ -110,12 +116,12 @@ impl Probes {
 
     /// Whether a user cannot count on a whole answer now.
     pub fn is_troubled(&self) -> bool {
-        self.recent_failures != 0 || self.short > self.accepted_short
+        self.recent_failures != 0 || self.wrong > self.accepted_wrong
     }
 
     /// For a job that has stopped for harm.
     pub fn accept_harm(&mut self) {
-        self.accepted_short = self.short;
+        self.accepted_wrong = self.wrong;
         self.recent_failures = 0;
         self.stopped_the_job = false;
     }
@@ -125,19 +131,21 @@ impl Probes {
             Check::that("Queries meanwhile", if was_planned { "Some harm, as planned" } else { "No wrong answer" });
         let outcome = match self.asked {
             0 => return check.is(Outcome::Unknown, "No broker could be asked."),
-            _ if self.short > self.accepted_short && !was_planned => Outcome::Failed,
+            _ if self.wrong > self.accepted_wrong && !was_planned => Outcome::Failed,
             _ => Outcome::Passed,
         };
-        let accepted = if self.accepted_short > 0 { ", which an operator accepted" } else { "" };
+        let accepted = if self.accepted_wrong > 0 { ", which an operator accepted" } else { "" };
         check.is(outcome, format!("{}{accepted}", self.text()))
     }
 
     pub fn text(&self) -> String {
         let asked = count(self.asked, "probe");
-        match (self.failed, self.short) {
+        match (self.failed, self.wrong) {
             (0, 0) => format!("{asked}, all whole"),
             (failed, 0) => format!("{} of {asked} failed with an error", number(failed)),
-            (failed, short) => format!("{} of {asked} failed, and {} came back short", number(failed), number(short)),
+            (failed, wrong) => {
+                format!("{} of {asked} failed, and {} had the wrong count", number(failed), number(wrong))
+            }
         }
     }
 }

@@ -10,8 +10,17 @@ use crate::model::{
 pub struct Promise {
     pub cluster: String,
     pub tables: Vec<PromisedTable>,
-    /// The plan has warned that queries will fail or miss rows while the job runs.
-    pub accepts_harm: bool,
+    pub expected_harm: ExpectedHarm,
+}
+
+/// What the plan has warned that queries will suffer while the job runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ExpectedHarm {
+    #[default]
+    None,
+    /// They may count rows twice, and lose none.
+    Surplus,
+    Any,
 }
 
 /// One half of a table. Whatever is not named here must read the same afterwards.
@@ -39,9 +48,13 @@ pub struct Filled {
 
 impl Promise {
     /// For work that changes no answer. The tables have their types.
-    pub fn same_answers<'a>(cluster: &str, tables: impl IntoIterator<Item = &'a String>, accepts_harm: bool) -> Self {
+    pub fn same_answers<'a>(
+        cluster: &str,
+        tables: impl IntoIterator<Item = &'a String>,
+        expected_harm: ExpectedHarm,
+    ) -> Self {
         let tables = tables.into_iter().map(|name| PromisedTable { name: name.clone(), ..PromisedTable::default() });
-        Self { cluster: cluster.to_owned(), tables: tables.collect(), accepts_harm }
+        Self { cluster: cluster.to_owned(), tables: tables.collect(), expected_harm }
     }
 }
 

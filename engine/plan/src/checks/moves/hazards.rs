@@ -95,6 +95,7 @@ fn assess(
     }
     findings.extend(downtime(&outlook, options));
     findings.extend(routing_mode(&outlook, config, segments));
+    findings.extend(counts_twice(&outlook, config));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
     Ok(outlook)
@@ -242,6 +243,22 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
     };
     let title = format!("Queries on {} will miss segments while they move", outlook.table);
     Some(Finding::warning(Code::RebalanceDowntime, title).because(cause).remedy(remedy))
+}
+
+fn counts_twice(outlook: &TableOutlook, config: &TableConfig) -> Option<Finding> {
+    let tracking = config.new_segment_tracking().filter(|_| outlook.moving_segments > 0)?;
+    let finding = Finding::warning(
+        Code::RebalanceCountsTwice,
+        format!("Queries on {} can count rows twice", outlook.table),
+    )
+    .because(format!(
+        "For {} after a server loads an upsert segment, it adds that to queries which another replica answers too.",
+        words::duration(tracking.as_secs())
+    ))
+    .remedy(
+        "Move it at a quiet time. Or set upsertConfig.newSegmentTrackingTimeMs to 0, and restart its servers first.",
+    );
+    Some(finding)
 }
 
 /// Such a broker asks only the servers in the table's instance partitions, which a rebalance replaces before it moves anything.

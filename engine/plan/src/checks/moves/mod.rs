@@ -21,6 +21,7 @@ pub use stall::MoveRemedy;
 pub use target::Target;
 
 use crate::{
+    checks::answers::ExpectedHarm,
     finding::{Checks, Code, Finding},
     review::Call,
 };
@@ -38,10 +39,15 @@ pub fn reviewed(found: Vec<Finding>, all_ran: bool) -> Checks {
     checks
 }
 
-/// Whether a plan has said that queries will suffer on the way.
-pub fn warns_of_harm(checks: &Checks) -> bool {
-    let codes = [Code::RebalanceDowntime, Code::RebalanceRoutingMode, Code::RebalanceBestEfforts];
-    checks.findings.iter().any(|finding| codes.iter().any(|code| finding.is(*code)))
+pub fn expected_harm(checks: &Checks) -> ExpectedHarm {
+    let has = |code: Code| checks.findings.iter().any(|finding| finding.is(code));
+    if [Code::RebalanceDowntime, Code::RebalanceRoutingMode, Code::RebalanceBestEfforts].into_iter().any(has) {
+        ExpectedHarm::Any
+    } else if has(Code::RebalanceCountsTwice) {
+        ExpectedHarm::Surplus
+    } else {
+        ExpectedHarm::None
+    }
 }
 
 /// The calls with which `table` is rebalanced.

@@ -2,7 +2,7 @@
 
 use super::{HalfWork, RefreshDetail, RefreshSnapshot};
 use crate::{
-    checks::answers::{Filled, Promise, PromisedTable},
+    checks::answers::{ExpectedHarm, Filled, Promise, PromisedTable},
     finding::{Code, Finding},
     model::{
         Definition, Formula, TableConfig,
@@ -16,7 +16,7 @@ use crate::{
 impl RefreshDetail {
     pub fn promise(&self) -> Promise {
         let tables = self.halves.iter().filter_map(|work| self.promised(work));
-        Promise { cluster: self.cluster.clone(), tables: tables.collect(), accepts_harm: false }
+        Promise { cluster: self.cluster.clone(), tables: tables.collect(), expected_harm: ExpectedHarm::None }
     }
 
     fn promised(&self, work: &HalfWork) -> Option<PromisedTable> {

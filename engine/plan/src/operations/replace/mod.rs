@@ -14,7 +14,7 @@ pub use self::{
 };
 use crate::{
     checks::{
-        answers::Promise,
+        answers::{ExpectedHarm, Promise},
         instances::{TablesOn, stop::StopReport},
     },
     finding::{Code, Finding, Level},
@@ -83,7 +83,8 @@ pub struct ReplaceDetail {
 impl ReplaceDetail {
     pub fn promise(&self) -> Promise {
         let loses_replicas = self.stop.findings.iter().any(|finding| finding.is(Code::StopLastReplica));
-        Promise::same_answers(&self.cluster, &self.tables, loses_replicas)
+        let harm = if loses_replicas { ExpectedHarm::Any } else { ExpectedHarm::None };
+        Promise::same_answers(&self.cluster, &self.tables, harm)
     }
 
     pub fn assumptions(&self) -> String {
