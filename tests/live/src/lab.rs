@@ -160,7 +160,11 @@ impl Lab {
 
     /// Sends rows until the result is dropped.
     pub fn trickle(&self, sample: &Sample) -> Child {
-        self.turn.command(&format!("trickle {sample}")).spawn().unwrap()
+        self.trickle_at(sample, 100)
+    }
+
+    pub fn trickle_at(&self, sample: &Sample, rows_a_second: u32) -> Child {
+        self.turn.command(&format!("trickle {sample} --per-second {rows_a_second}")).spawn().unwrap()
     }
 
     /// Waits until both brokers give the same count, distinct ids and sum, and returns those.

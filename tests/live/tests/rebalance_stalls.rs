@@ -20,7 +20,8 @@ impl Underway {
         lab.retag(&table, "1 4").await;
         let plan = console.rebalance(&format!("{table} --batch 1 --set externalViewCheckIntervalInMs=2500")).await;
         let job = console.start(plan.id()).await;
-        console.await_value(&format!("/jobs/{job}"), "/progress/done", json!(1)).await;
+        let moved = async || console.job(&job).await["progress"]["done"].as_u64().filter(|done| *done > 0).ok_or(());
+        eventually("a replica has moved", moved).await;
         Self { lab, console, job, _table: table }
     }
 

@@ -17,6 +17,8 @@ use crate::{
 };
 
 const PROBE_EVERY: Duration = Duration::from_millis(500);
+/// When a server dies, queries fail before the job has found that out. Its stall then names the better cause.
+const TIME_TO_DIAGNOSE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnHarm {
@@ -57,9 +59,13 @@ pub(crate) async fn probed(
     }
     let stops = on_harm == OnHarm::Stop && promise.expected_harm != ExpectedHarm::Any;
     let watch = async {
+        let mut explained_at = Instant::now();
         loop {
             prober.ask_next().await?;
-            if let Some(harm) = prober.score.harm(job.is_stalled()).filter(|_| stops) {
+            if job.is_stalled() || !prober.score.is_troubled() {
+                explained_at = Instant::now();
+            }
+            if let Some(harm) = prober.score.harm(explained_at.elapsed() < TIME_TO_DIAGNOSE).filter(|_| stops) {
                 // Held until the work has been dropped, so that it is not cut off in the middle of an action.
                 return Ok::<_, Error>((harm, job.between_actions().await));
             }

@@ -100,11 +100,11 @@ impl Probes {
         }
     }
 
-    /// Why the job must not go on. One that `is_stalled` starts no wave, and has named a better cause for failures.
-    pub fn harm(&self, is_stalled: bool) -> Option<Finding> {
+    /// Why the job must not go on. A wrong count is never excused.
+    pub fn harm(&self, excuses_failures: bool) -> Option<Finding> {
         let title = if self.wrong > self.accepted_wrong {
             "Queries get wrong answers"
-        } else if self.recent_failures.count_ones() >= FAILURES_THAT_ARE_HARM && !is_stalled {
+        } else if self.recent_failures.count_ones() >= FAILURES_THAT_ARE_HARM && !excuses_failures {
             "Queries are failing"
         } else {
             return None;

@@ -29,7 +29,8 @@ impl Stream {
 
     async fn plan(&mut self, lab: &Lab, console: &Console, options: &str) -> Run {
         let plan = console.copy(&self.table.name, &format!("--as {} {options}", self.target)).await;
-        self.rows = Some(lab.trickle(&self.table));
+        // A trial takes minutes, in which a faster stream would bury it in segments.
+        self.rows = Some(lab.trickle_at(&self.table, 3));
         plan
     }
 
