@@ -59,8 +59,8 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
             shape.created_millis = bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
         }
         // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
-        for line in bytes.split(|byte| *byte == b'\n') {
-            let mut reader = java_properties::PropertiesIter::new_with_encoding(line, encoding_rs::UTF_8);
+        for line in String::from_utf8_lossy(&bytes).lines() {
+            let mut reader = java_properties::PropertiesIter::new_with_encoding(line.as_bytes(), encoding_rs::UTF_8);
             _ = reader.read_into(|key, value| settings.push((key, value)));
         }
         settings.push((name, String::new()));
@@ -101,7 +101,7 @@ mod tests {
     fn an_archive_tells_its_checksum_columns_and_indexes() {
         let metadata = "column.a.maxValue = \\uD83D\\uDE00\nsegment.total.docs = 7\ncolumn.café.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
         let files = [
-            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 9][..]),
+            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0xc3][..]),
             ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),
             ("metadata.properties", metadata.as_bytes()),
         ];
@@ -116,7 +116,7 @@ mod tests {
         let column = ColumnShape { data_type: "INT".into(), sorted: false, indexes: [Index::Bloom, Index::Raw].into() };
         let expected = Shape {
             crc: Some(258),
-            created_millis: Some(9),
+            created_millis: Some(0xc3),
             rows: Some(7),
             columns: [("café.x".into(), column)].into(),
         };

@@ -96,7 +96,9 @@ async fn repeat_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig
 /// Pinot stores the config first, and takes it back if it cannot set the table up.
 async fn require_finished(run: &CopyRun<'_>, kind: TableType) -> Result<()> {
     let is_set_up = match run.target.ideal_state(run.name(), kind).await {
-        Ok(ideal) => kind == TableType::Offline || !ideal.is_empty(),
+        Ok(ideal) if kind == TableType::Offline || !ideal.is_empty() => true,
+        // An earlier clean-up has paused it, which can take its first segments away.
+        Ok(_) => run.target.consumption(run.name()).await?.paused,
         Err(error) if error.status() == Some(404) => false,
         Err(error) => return Err(error.into()),
     };

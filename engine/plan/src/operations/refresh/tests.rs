@@ -81,7 +81,14 @@ fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshS
         converted.map(|conversion| Conversion { misfits: conversion.test().map(|_| misfits), ..conversion }).collect();
     let reports = ["a", "b"].map(|server| (server.to_owned(), report(&[], Some(false)))).into();
     RefreshSnapshot {
-        halves: vec![HalfSnapshot { kind, segments: segments(&mut cluster), reports, changed_at: at(0), conversions }],
+        halves: vec![HalfSnapshot {
+            kind,
+            segments: segments(&mut cluster),
+            reports,
+            changed_at: at(0),
+            conversions,
+            lacking: Vec::new(),
+        }],
         picture: Arc::new(cluster.picture()),
         conflicts: Vec::new(),
         validation: Ok(Validation::Accepted { unrecognised: Vec::new() }),

@@ -77,7 +77,7 @@ impl World {
                 schema: json!({"schemaName": "orders", "metricFieldSpecs": [{"name": "amount", "dataType": "INT"}]}),
                 configs: [(TableType::Realtime, TableConfig(config))].into(),
             },
-            halves: [(TableType::Realtime, SegmentListing { segments, hidden: Vec::new() })].into(),
+            halves: [(TableType::Realtime, SegmentListing { segments, ..SegmentListing::default() })].into(),
             without_file: Vec::new(),
             file_unknown: Vec::new(),
             deep_store: deep_store("s3://east", "east"),
