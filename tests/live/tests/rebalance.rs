@@ -102,7 +102,7 @@ async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
 
     lab.retag(&table, "1 2 3 4").await;
     let drain = console.rebalance("--drain east_4 --apply").await.verified();
-    assert_eq!(drain.json["receipt"]["checks"][3]["name"], "Drained server");
+    assert_eq!(drain.check("Drained server")["outcome"], "passed");
     assert_eq!(lab.east.get("/instances/Server_east_4").await["tags"], json!(["server_untagged"]));
     for half in ["OFFLINE", "REALTIME"] {
         assert!(!lab.east.settled_replicas(&table.name, half).await.contains_key("4"));
