@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    finding::{Checks, Level},
+    finding::{Checks, Code, Finding, Level},
     key::Key,
     secrets,
 };
@@ -143,6 +143,12 @@ pub fn staleness<D>(stored: &Review, assumed: &[Assumption], fresh: &Planned<D>)
     // Several tables can rest on one assumption.
     reasons.sort();
     reasons.dedup();
-    reasons.extend(blockers.chain(unreviewed).map(|finding| format!("{}.", finding.title)));
+    reasons.extend(blockers.chain(unreviewed).map(as_reason));
     reasons
+}
+
+fn as_reason(finding: &Finding) -> String {
+    // That title alone does not say what to mend.
+    let cause = if finding.is(Code::ClusterUnreachable) { format!(" {}", finding.cause) } else { String::new() };
+    format!("{}.{cause}", finding.title)
 }

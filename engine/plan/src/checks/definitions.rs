@@ -6,7 +6,7 @@ use crate::{
     finding::{Code, Finding},
     model::{
         Definition,
-        structure::{ROLES, column, columns, items},
+        structure::{column, columns, items, with_added_columns},
     },
     words,
 };
@@ -29,19 +29,6 @@ pub fn needs_force(before: &Value, after: &Value) -> bool {
         .all(|old| column(after, old.name).is_some_and(|new| new.data_type.eq_ignore_ascii_case(old.data_type)));
     let key_stays = items(&before["primaryKeyColumns"]).eq(items(&after["primaryKeyColumns"]));
     !(columns_stay && key_stays)
-}
-
-/// The schema `before`, with the columns that only `after` has.
-pub fn with_added_columns(before: &Value, after: &Value) -> Value {
-    let mut schema = before.clone();
-    for (role, _) in ROLES {
-        let is_added = |spec: &&Value| column(before, spec["name"].as_str().unwrap_or_default()).is_none();
-        let added: Vec<&Value> = items(&after[role]).filter(is_added).collect();
-        if !added.is_empty() {
-            schema[role] = items(&before[role]).chain(added).cloned().collect();
-        }
-    }
-    schema
 }
 
 /// Pinot's force flag also switches off its guards of every config in the same call. So a change that needs the flag

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Definition, TableConfig, TableType};
+use super::{Definition, TableConfig, TableType, structure::with_added_columns};
 use crate::{
-    checks::definitions::with_added_columns,
     diff::{DocumentDiff, differing_paths},
     secrets::mask,
 };

@@ -213,3 +213,16 @@ pub fn expression<'a>(config: &'a TableConfig, column: Column<'a>) -> Option<&'a
     let transform = transforms.find(|transform| transform["columnName"] == column.name);
     transform.unwrap_or(column.spec)["transformFunction"].as_str()
 }
+
+/// The schema `before`, with the columns that only `after` has.
+pub fn with_added_columns(before: &Value, after: &Value) -> Value {
+    let mut schema = before.clone();
+    for (role, _) in ROLES {
+        let is_added = |spec: &&Value| column(before, spec["name"].as_str().unwrap_or_default()).is_none();
+        let added: Vec<&Value> = items(&after[role]).filter(is_added).collect();
+        if !added.is_empty() {
+            schema[role] = items(&before[role]).chain(added).cloned().collect();
+        }
+    }
+    schema
+}

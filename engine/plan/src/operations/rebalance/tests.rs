@@ -70,9 +70,12 @@ fn what_would_hang_or_lose_data_is_a_blocker() {
 
     let mut upsert = cluster("t__0__0__x:a,b t__0__1__x:a,b");
     upsert.apply(Update::Config(TABLE.into(), Some(Ok(TableConfig(json!({"upsertConfig": {"mode": "FULL"}}))))));
-    assert_eq!(codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,b", plain()), ["rebalance.split_partition"]);
+    assert_eq!(
+        codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,b", plain()),
+        ["rebalance.split_partition", "rebalance.counts_twice"]
+    );
     assert_eq!(codes(&mut upsert, "", plain().with(CONSUMING, false)), ["rebalance.split_partition"]);
-    assert!(codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,c", plain()).is_empty());
+    assert_eq!(codes(&mut upsert, "t__0__0__x:a,c t__0__1__x:a,c", plain()), ["rebalance.counts_twice"]);
 }
 
 #[test]
