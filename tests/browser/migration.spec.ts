@@ -59,3 +59,25 @@ test("two tables are migrated shallowly, then one is compared, made deep and top
   expect(await totals("west", table)).toEqual(await totals("east", table));
   await Promise.all(tables.map(dropEverywhere));
 });
+
+test("a comparison that runs as a job shows the rows that differ", async ({ page, decant }) => {
+  const table = sample("offline", "--days", "2", "--rows-per-day", "40");
+  decant.registerLab();
+  const mapping = ["--broker-tenant", "shop", "--server-tenant", "shop", "--tag", "hdd_OFFLINE=cold_OFFLINE"];
+  decant.run("copy", table, "--from", "east", "--to", "west", ...mapping, "--apply");
+  // The same ids, at other times.
+  lab("push", table, "--cluster", "west", "--days", "1", "--rows-per-day", "38");
+  await expect.poll(async () => (await totals("west", table))?.[0]).toBe(78);
+
+  const intent = { table, from: "east", to: "west" };
+  const plan = await page.request.post("/api/v1/plans", { data: { operation: "compare", intent } });
+  await page.goto(`/plans/${(await plan.json()).id}`);
+  await arrive(page, `Compare ${table} on east with ${table} on west`);
+  await inspect(page);
+  await press(page, "Compare");
+  await expect(page.getByRole("heading", { name: "Rows that differ" })).toBeVisible({ timeout: 60_000 });
+  await expect(page.locator(".row-pairs mark")).toHaveCount(74);
+  await expect(page.getByText("No such row")).toHaveCount(2);
+  await inspect(page);
+  await dropEverywhere(table);
+});

@@ -131,7 +131,7 @@ pub(crate) fn online_servers(view: &Placement, segment: &str) -> Vec<String> {
 async fn save(spool: &Path, segment: &str, archive: Archive) -> Result<TempPath> {
     let unsaved = |error| {
         full_disk(spool, &error)
-            .unwrap_or_else(|| Error::Interrupted(format!("{segment} could not be saved: {error}.")))
+            .unwrap_or_else(|| Error::Interrupted(format!("The download of {segment} broke off: {error}.")))
     };
     let file = NamedTempFile::new_in(spool).map_err(unsaved)?.into_temp_path();
     let pulse = Pulse::default();

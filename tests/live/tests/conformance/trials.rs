@@ -13,7 +13,8 @@ use super::{
 };
 
 /// How Decant words the faults that the proxy makes.
-const CAUSES: [&str; 5] = ["answered 500", "not what Pinot sends", "not JSON", "cannot be edited", "does not answer"];
+const CAUSES: [&str; 6] =
+    ["answered 500", "not what Pinot sends", "not JSON", "broke off", "cannot be edited", "does not answer"];
 /// A late write lands when the job repeats it, or else after this long.
 const LATEST_LANDING: Duration = Duration::from_secs(10);
 
