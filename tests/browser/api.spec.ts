@@ -41,6 +41,10 @@ test("real requests and replies fit the OpenAPI document", async ({ request, dec
     await call("get", `/clusters/{cluster}/tables/{table}/segment?name=${segments.rows[0].name}`);
     await call("get", `/clusters/{cluster}/safe-to-stop?servers=${names.server}`);
     await call("post", "/compare", { table, from: "east", to: "west" });
+    names.id = (await call("post", "/plans", { operation: "compare", intent: { table, from: "east", to: "west" } })).id;
+    names.id = (await call("post", "/plans/{id}/start", {})).id;
+    await expect.poll(async () => (await call("get", "/jobs/{id}")).state, { timeout: 60_000 }).toBe("verified");
+    await call("get", "/jobs/{id}/comparison");
     await call("post", "/shares", { subject: job.id });
     await call("get", `/shares?subject=${job.id}`);
     await call("post", "/accounts", { name: "second", role: "viewer" });
@@ -50,10 +54,6 @@ test("real requests and replies fit the OpenAPI document", async ({ request, dec
     names.id = (await call("post", "/plans", { operation: "top_up", intent: { job: job.id } })).id;
     await call("get", "/plans/{id}");
     await call("post", "/plans/{id}/start", {}, 409);
-    names.id = (await call("post", "/plans", { operation: "compare", intent: { table, from: "east", to: "west" } })).id;
-    names.id = (await call("post", "/plans/{id}/start", {})).id;
-    await expect.poll(async () => (await call("get", "/jobs/{id}")).state, { timeout: 60_000 }).toBe("verified");
-    await call("get", "/jobs/{id}/comparison");
     names.id = job.id;
     await call("get", "/jobs/{id}/instructions", undefined, 400);
 

@@ -1,7 +1,10 @@
 //! Reads the offsets of a realtime table's consumers, and commits, pauses and anchors them.
 //! Tables are named without their type.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use backon::{ConstantBuilder, Retryable};
 use decant_pinot::{
@@ -28,7 +31,7 @@ pub(crate) const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 const COMMIT_SUSPECT_AFTER: Duration = Duration::from_secs(30);
 /// No server reports on a partition for a moment after it has committed.
 const REPORT_PATIENCE: Duration = Duration::from_secs(20);
-const HALT_PATIENCE: Duration = Duration::from_secs(30);
+const HALT_PATIENCE: Duration = Duration::from_secs(60);
 /// Short, because a halt takes a dozen calls in a row to a controller that has just failed one.
 const BETWEEN_HALTS: Duration = Duration::from_millis(200);
 
@@ -139,12 +142,17 @@ pub(crate) async fn halt<Proof: Future<Output = Result<bool>>>(
     are_spare: impl Fn() -> Proof,
 ) -> Result<()> {
     let still_consuming = || Error::Failed(format!("{table} has not stopped consuming."));
+    let will_commit = AtomicBool::new(true);
     let attempt = || async {
         let state = pinot.consumption(table).await?;
         if state.paused && state.consuming.is_empty() {
             return Ok(());
         }
-        if !ask_to_pause(pinot, table, job_id).await? && are_spare().await? {
+        // A flag that has been set by hand need not be set again, which takes four calls that can each fail.
+        if !state.paused || will_commit.load(Relaxed) {
+            will_commit.store(ask_to_pause(pinot, table, job_id).await?, Relaxed);
+        }
+        if !will_commit.load(Relaxed) && are_spare().await? {
             for segment in &state.consuming {
                 pinot.delete_segment(table, Realtime, segment, false).await?;
             }

@@ -51,6 +51,9 @@ async fn compare_tables(request: CompareRequest) -> Result<Reply, ServerFnError>
     act(|engine, caller| async move {
         if engine.is_long_comparison(&caller, &request).await? {
             let plan = engine.make_plan(&caller, Compare::NAME, serde_json::to_value(request)?).await?;
+            if engine.approval(&plan).await?.is_some() {
+                return Ok(Reply::Go(paths::plan(&plan.id)));
+            }
             let job = engine.start(&caller, &plan.id, &Consent::default()).await?;
             return Ok(Reply::Go(paths::job(&job.id)));
         }
