@@ -154,6 +154,16 @@ async fn check_table(job: &JobContext, table: &str, child: Option<Job>) -> Resul
     }))
 }
 
+/// A job that ends at its verification names only the checks, and leaves the cause to its receipt.
+fn message_with_cause(child: &Job) -> Option<String> {
+    let message = child.message.clone()?;
+    let mut checks = child.receipt.iter().filter(|_| !child.state.is_open()).flat_map(|receipt| &receipt.checks);
+    match checks.find(|check| check.outcome != Outcome::Passed) {
+        Some(check) => Some(format!("{message} {}: {}", check.name, check.found)),
+        None => Some(message),
+    }
+}
+
 struct MigrationRun<'a> {
     job: &'a JobContext,
     detail: &'a MigrationDetail,
@@ -223,7 +233,9 @@ impl<'a> MigrationRun<'a> {
     async fn copy(&self, index: usize) -> Result<()> {
         let id = self.start_or_resume(index).await?;
         loop {
-            let Job { state, message, progress, .. } = self.job.engine.job(&id).await?;
+            let child = self.job.engine.job(&id).await?;
+            let message = message_with_cause(&child);
+            let Job { state, progress, .. } = child;
             self.update(index, |status| {
                 status.job = Some(id.clone());
                 status.state = Some(state);
