@@ -9,6 +9,7 @@ use decant_plan::{
     model::{Definition, Instance},
     operations::copy::{
         migration::{self, MigrationDetail, MigrationIntent, MigrationStep, TablePlan, tenants_by_table},
+        steps::CopyStep,
         tags::{self, TagUse},
     },
     receipt::{Check, Outcome},
@@ -257,9 +258,13 @@ impl<'a> MigrationRun<'a> {
         if child.state.is_open() || child.state == JobState::Verified {
             return Ok(child.id);
         }
-        // One that has no table on the target, or no longer has, starts afresh.
         let target = engine.pinot(&self.detail.intent.to).await?;
-        if target.configs(&self.detail.tables[index].table).await?.is_empty() {
+        let table = &self.detail.tables[index].table;
+        // A new plan would take the schema that it has made for somebody else's.
+        let is_creating = child.state == JobState::Failed && !child.has_done(CopyStep::Create);
+        let has_its_schema = is_creating && target.schema(table).await?.is_some();
+        // One that has nothing on the target, or no longer has, starts afresh.
+        if !has_its_schema && target.configs(table).await?.is_empty() {
             return self.start(index).await;
         }
         Ok(engine.resume(&self.caller, &child.id).await?.id)
