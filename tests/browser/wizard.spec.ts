@@ -57,7 +57,7 @@ test("a realtime table is copied, verified and undone by clicking", async ({ pag
   const download = page.waitForEvent("download");
   await page.getByRole("link", { name: "Download the receipt" }).click();
   const receipt = JSON.parse(readFileSync(await (await download).path(), "utf8"));
-  expect(receipt.checks.map((check: { outcome: string }) => check.outcome)).toEqual(Array(6).fill("passed"));
+  expect(receipt.checks.map((check: { outcome: string }) => check.outcome)).toEqual(Array(8).fill("passed"));
 
   // This button arrived with a live update, so using it shows that late islands wake too.
   await press(page, "Plan an undo");

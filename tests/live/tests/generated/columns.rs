@@ -19,14 +19,15 @@ pub struct Column {
 }
 
 impl Column {
-    /// The mixed lab's servers cannot hash a list, nor load a column whose name is not ASCII.
+    /// The mixed lab's servers cannot hash a list, nor load a BIG_DECIMAL or a column whose name is not ASCII.
     pub fn some(random: &mut Rng, is_complete_pinot: bool) -> Vec<Self> {
         let mut names = Vec::from_iter(NAMES.into_iter().filter(|name| is_complete_pinot || name.is_ascii()));
         random.shuffle(&mut names);
         names.truncate(random.usize(2..=6));
         let column = |name| {
             let at = random.usize(..TYPES.len());
-            Self { name, data_type: TYPES[at], is_list: is_complete_pinot && at < LIST_TYPES && random.u8(..3) == 0 }
+            let data_type = if TYPES[at] == "BIG_DECIMAL" && !is_complete_pinot { "STRING" } else { TYPES[at] };
+            Self { name, data_type, is_list: is_complete_pinot && at < LIST_TYPES && random.u8(..3) == 0 }
         };
         names.into_iter().map(column).collect()
     }
