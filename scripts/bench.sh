@@ -11,10 +11,10 @@ bench() {
   trap 'lab down' EXIT
   trap 'exit 130' INT TERM HUP
   local part parts=("$@") outcome=0
-  [[ $# != 0 ]] || parts=(large wide predownload copy)
+  [[ $# != 0 ]] || parts=(large wide predownload copy answers)
   for part in "${parts[@]}"; do
     lab down
-    lab bare
+    if [[ $part == answers ]]; then lab up; else lab bare; fi
     "$TARGET/release/decant-bench" "$part" "$(lab_address "['zookeeper']")" \
       "$(lab_address "['clusters']['east']['controller']")" || outcome=1
   done

@@ -68,7 +68,7 @@ def _swap(args: argparse.Namespace) -> None:
 
 
 def _archive(args: argparse.Namespace) -> None:
-    samples.build_archive(args.folder, args.rows)
+    samples.build_archives(args.folder, args.rows, args.days, changes_a_row=args.change_a_row)
 
 
 def _tenant(args: argparse.Namespace) -> None:
@@ -155,9 +155,11 @@ def _add_data(command: AddCommand) -> None:
     for argument, kind in (("topic", str), ("partition", int), ("offset", int)):
         expire.add_argument(argument, type=kind)
 
-    archive = command("archive", "build one segment in a folder, for benchmarks", _archive)
+    archive = command("archive", "build segments in a folder, for benchmarks", _archive)
     archive.add_argument("folder", type=Path)
-    archive.add_argument("rows", type=int)
+    archive.add_argument("rows", type=int, help="of each day")
+    archive.add_argument("--days", type=int, default=1)
+    archive.add_argument("--change-a-row", action="store_true")
 
 
 def _add_servers(command: AddCommand) -> None:

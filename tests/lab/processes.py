@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -31,6 +32,15 @@ def java(classpath: str, *arguments: object) -> list[str]:
         classpath,
         *map(str, arguments),
     ]
+
+
+def with_host_name(address: str) -> list[str]:
+    """What to put before a command, so that it takes this for its machine's name. Empty where that is not allowed."""
+    rename = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', address]
+    if not shutil.which("unshare"):
+        return []
+    trial = subprocess.run([*rename, "true"], capture_output=True, check=False)
+    return rename if trial.returncode == 0 else []
 
 
 def settings_file(name: str, settings: Mapping[str, object]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from . import classpath, processes
-from .layout import BASE_PORT, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, SECURE_KAFKA, ZOOKEEPER, Cluster
+from .layout import BASE_PORT, EAST, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, SECURE_KAFKA, ZOOKEEPER, Cluster
 
 _ACCOUNTS = "controller.admin.access.control.principals"
 _PASSWORD_PROTECTION = {
@@ -81,11 +81,17 @@ def kafka() -> str:
 
 
 def _role(name: str, jars: str, starter: str, settings: Mapping[str, object]) -> str:
-    return _launch(name, jars, starter, processes.settings_file(name, settings))
+    return processes.launch(name, _command(jars, starter, processes.settings_file(name, settings)))
 
 
-def _launch(name: str, jars: str, starter: str, file: str) -> str:
-    return processes.launch(name, processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file))
+def _command(jars: str, starter: str, file: str) -> list[str]:
+    return processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file)
+
+
+def _launch_server(cluster: Cluster, number: int, file: str) -> str:
+    # Queries tell replicas apart by host name. West's servers share theirs, so that both cases are tested.
+    rename = processes.with_host_name(f"127.0.0.1{number}") if cluster == EAST else []
+    return processes.launch(f"{cluster.name}-server{number}", [*rename, *_command(classpath.worker(), _SERVER, file)])
 
 
 def _http(prefix: str, port: int) -> dict[str, object]:
@@ -157,7 +163,7 @@ def _server_settings(cluster: Cluster, number: int, port: int, home: Path) -> di
 
 def server(cluster: Cluster, number: int) -> str:
     settings = _server_settings(cluster, number, cluster.port + 10 * number, cluster.home / f"server{number}")
-    return _role(f"{cluster.name}-server{number}", classpath.worker(), _SERVER, settings)
+    return _launch_server(cluster, number, processes.settings_file(f"{cluster.name}-server{number}", settings))
 
 
 def successor(cluster: Cluster, number: int) -> str:
@@ -174,4 +180,4 @@ def swap(cluster: Cluster, number: int) -> str:
     name = f"{cluster.name}-server{number}"
     files = sorted(HOME.glob(f"{name}-*.properties"), key=lambda file: file.stat().st_mtime)
     processes.kill(name)
-    return _launch(name, classpath.worker(), _SERVER, str(files[-1]) if files else successor(cluster, number))
+    return _launch_server(cluster, number, str(files[-1]) if files else successor(cluster, number))

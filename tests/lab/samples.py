@@ -153,12 +153,13 @@ def _push(cluster: Cluster, half: str, config: Json, schema: Json, contents: tup
             rest.upload(cluster, schema["schemaName"], half, archive)
 
 
-def build_archive(folder: Path, rows: int) -> None:
-    """One segment of a table that has no index for a server to add."""
+def build_archives(folder: Path, rows: int, days: int, *, changes_a_row: bool) -> None:
+    """A segment for each past day, of a table that has no index for a server to add."""
     sample = Sample("offline", "seed")
     config = _config(sample, "OFFLINE") | {"tableIndexConfig": {"loadMode": "MMAP"}}
     (folder / "schema.json").write_text(json.dumps(_schema(sample)))
-    build = ("BuildSegments", json.dumps(config), json.dumps(_schema(sample)), folder, "days", 1, rows, sample.name)
+    source = ("changed" if changes_a_row else "days", days, rows, sample.name)
+    build = ("BuildSegments", json.dumps(config), json.dumps(_schema(sample)), folder, *source)
     subprocess.run(processes.java(classpath.segment_builder(), *build), check=True, stdout=subprocess.DEVNULL)
 
 

@@ -54,7 +54,8 @@ impl<'a> Query<'a> {
             options += ";skipUpsert=true";
         }
         if self.is_heavy {
-            options += ";maxExecutionThreads=1;isSecondaryWorkload=true";
+            // A broker that keeps to one replica would never show the others.
+            options += ";maxExecutionThreads=1;isSecondaryWorkload=true;useFixedReplica=false";
         }
         let body = json!({"sql": self.sql, "queryOptions": options});
         Request::post(path).only_reads().about(self.table).timeout(self.timeout + GRACE).json(body)

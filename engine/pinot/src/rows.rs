@@ -1,14 +1,11 @@
 //! Counts, digests and fetches a table's rows. Tables are named without their type.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use decant_plan::{
     model::{
         RowCounts, TableType, ValueTest,
-        digest::{Digest, FetchedRow, Grouping, Groups, HashFunction, Recipe, RowFilter, Scope},
+        digest::{Digest, FetchedRow, Grouping, Groups, HashFunction, Recipe, ReplicaDigest, RowFilter, Scope},
         integer,
     },
     words::number,
@@ -56,16 +53,17 @@ impl Pinot {
         let mut counts = RowCounts::new();
         for batch in segments.chunks(SEGMENTS_PER_QUERY) {
             let filters = &[&[RowFilter::Segments(batch.to_vec())], rows.filters].concat();
-            for (segment, digest) in self.grouped(Rows { filters, ..rows }, "$segmentName", false).await? {
-                counts.insert(segment.as_str().unwrap_or_default().to_owned(), digest.rows);
+            for (key, digest) in self.grouped(Rows { filters, ..rows }, &["$segmentName"], false).await? {
+                counts.insert(text(&key[0]), digest.rows);
             }
         }
         Ok(counts)
     }
 
-    pub async fn digest_by_segment(&self, rows: Rows<'_>) -> Result<BTreeMap<String, Digest>> {
-        let groups = self.grouped(rows, "$segmentName", true).await?.into_iter();
-        Ok(groups.map(|(name, digest)| (name.as_str().unwrap_or_default().to_owned(), digest)).collect())
+    /// Each segment answers from the one replica that the broker chooses.
+    pub async fn digest_by_segment(&self, rows: Rows<'_>) -> Result<Vec<ReplicaDigest>> {
+        let groups = self.grouped(rows, &["$segmentName", "$hostName"], true).await?.into_iter();
+        Ok(groups.map(|(key, digest)| ReplicaDigest { segment: text(&key[0]), host: text(&key[1]), digest }).collect())
     }
 
     pub async fn digest(&self, rows: Rows<'_>, grouping: &Grouping) -> Result<Groups> {
@@ -73,17 +71,18 @@ impl Pinot {
         // A row's hash is its own digest.
         let with_sum = *grouping != Grouping::Hash;
         let mut groups = Groups::new();
-        for (name, digest) in self.grouped(rows, key.as_deref().unwrap_or("$segmentName"), with_sum).await? {
-            let key = if key.is_some() { whole_number(&name)? } else { 0 };
+        for (name, digest) in self.grouped(rows, &[key.as_deref().unwrap_or("$segmentName")], with_sum).await? {
+            let key = if key.is_some() { whole_number(&name[0])? } else { 0 };
             *groups.entry(key).or_default() += digest;
         }
         Ok(groups)
     }
 
-    async fn grouped(&self, rows: Rows<'_>, key: &str, with_sum: bool) -> Result<Vec<(Value, Digest)>> {
+    async fn grouped(&self, rows: Rows<'_>, keys: &[&str], with_sum: bool) -> Result<Vec<(Vec<Value>, Digest)>> {
+        let key = keys.join(", ");
         let sum = if with_sum { format!(", SUM({})", sql::row_hash(rows.recipe)) } else { String::new() };
         let query = rows.query(&format!("{key}, COUNT(*){sum}"), &format!(" GROUP BY {key} LIMIT {MOST_GROUPS}"));
-        read_groups(rows.table, self.query(&query).await?)
+        read_groups(rows.table, keys.len(), self.query(&query).await?)
     }
 
     pub async fn fetch_rows(&self, rows: Rows<'_>, limit: usize) -> Result<Vec<FetchedRow>> {
@@ -146,11 +145,12 @@ fn first_count(answer: &Answer) -> u64 {
 }
 
 /// A broker can lower LIMIT without a word, so the groups must account for every row that was scanned.
-fn read_groups(table: &str, answer: Answer) -> Result<Vec<(Value, Digest)>> {
+fn read_groups(table: &str, keys: usize, answer: Answer) -> Result<Vec<(Vec<Value>, Digest)>> {
     let mut groups = Vec::new();
     for row in &answer.rows {
-        let sum = row.get(2).map(whole_number).transpose()?.unwrap_or(0);
-        groups.push((row[0].clone(), Digest { rows: whole_number(&row[1])?.unsigned_abs(), sum }));
+        let sum = row.get(keys + 1).map(whole_number).transpose()?.unwrap_or(0);
+        let key = Vec::from_iter((0..keys).map(|at| row[at].clone()));
+        groups.push((key, Digest { rows: whole_number(&row[keys])?.unsigned_abs(), sum }));
     }
     let counted: u64 = groups.iter().map(|(_, digest)| digest.rows).sum();
     if counted != answer.scanned {
@@ -162,6 +162,10 @@ fn read_groups(table: &str, answer: Answer) -> Result<Vec<(Value, Digest)>> {
         )));
     }
     Ok(groups)
+}
+
+fn text(cell: &Value) -> String {
+    cell.as_str().unwrap_or_default().to_owned()
 }
 
 fn whole_number(cell: &Value) -> Result<i64> {
@@ -187,8 +191,8 @@ mod tests {
     #[test]
     fn groups_that_a_broker_has_capped_are_no_answer() {
         let answer = |scanned| Answer { rows: vec![json!([1, 10, -5.0]), json!([2, 20, "7.0"])], scanned };
-        assert_eq!(read_groups("t", answer(30)).unwrap()[1], (json!(2), Digest { rows: 20, sum: 7 }));
-        assert!(read_groups("t", answer(31)).unwrap_err().to_string().contains("30 of 31 rows"));
-        assert!(read_groups("t", Answer { rows: vec![json!([1, 1, null])], scanned: 1 }).is_err());
+        assert_eq!(read_groups("t", 1, answer(30)).unwrap()[1], (vec![json!(2)], Digest { rows: 20, sum: 7 }));
+        assert!(read_groups("t", 1, answer(31)).unwrap_err().to_string().contains("30 of 31 rows"));
+        assert!(read_groups("t", 1, Answer { rows: vec![json!([1, 1, null])], scanned: 1 }).is_err());
     }
 }

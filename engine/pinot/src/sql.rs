@@ -119,6 +119,13 @@ pub(crate) fn where_clause(filters: &[RowFilter], recipe: &Recipe) -> String {
 fn conditions(filter: &RowFilter, recipe: &Recipe) -> Vec<String> {
     match filter {
         RowFilter::Segments(names) => vec![one_of("$segmentName", names.iter().map(|name| literal(name)))],
+        RowFilter::FirstRows(segment, rows) => {
+            vec![format!("($segmentName <> {} OR $docId < {rows})", literal(segment))]
+        }
+        RowFilter::NotOnHost(host, names) => {
+            let others = one_of("$segmentName NOT", names.iter().map(|name| literal(name)));
+            vec![format!("($hostName <> {} OR {others})", literal(host))]
+        }
         RowFilter::Groups(grouping, keys) => {
             let exact = group_key(grouping, recipe).map(|key| one_of(&key, keys.iter().map(i64::to_string)));
             time_range(grouping, keys).into_iter().chain(exact).collect()

@@ -40,6 +40,18 @@ pub async fn post(url: &str, body: &Value) -> Result<()> {
     Ok(())
 }
 
+/// With one replica, for the segments that the lab has built in `folder`.
+pub async fn create_table(controller: &str, table: &str, folder: &Path) -> Result<()> {
+    let mut schema: Value = serde_json::from_slice(&fs::read(folder.join("schema.json"))?)?;
+    schema["schemaName"] = table.into();
+    post(&format!("{controller}/schemas"), &schema).await?;
+    let config = json!({
+        "tableName": table, "tableType": "OFFLINE", "tenants": {}, "metadata": {},
+        "segmentsConfig": {"timeColumnName": "ts", "replication": "1"}, "tableIndexConfig": {"loadMode": "MMAP"},
+    });
+    post(&format!("{controller}/tables"), &config).await
+}
+
 pub struct Archives {
     /// Holds a file for each of `names`.
     pub folder: tempfile::TempDir,
@@ -113,14 +125,7 @@ impl Archives {
     }
 
     pub async fn create_table(&self, controller: &str, table: &str) -> Result<()> {
-        let mut schema: Value = serde_json::from_slice(&fs::read(self.folder.path().join("schema.json"))?)?;
-        schema["schemaName"] = table.into();
-        post(&format!("{controller}/schemas"), &schema).await?;
-        let config = json!({
-            "tableName": table, "tableType": "OFFLINE", "tenants": {}, "metadata": {},
-            "segmentsConfig": {"timeColumnName": "ts", "replication": "1"}, "tableIndexConfig": {"loadMode": "MMAP"},
-        });
-        post(&format!("{controller}/tables"), &config).await
+        create_table(controller, table, self.folder.path()).await
     }
 
     /// Runs a command for each name, which stands for `{}` in it, so many at a time.

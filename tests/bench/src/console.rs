@@ -1,8 +1,12 @@
 //! `decant serve` as a real process, and a page that stays open on it.
 
-use std::{process::Stdio, time::Instant};
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -52,6 +56,30 @@ impl Console {
             .error_for_status()?
             .json()
             .await?)
+    }
+
+    /// Runs a plan's job until a step has ended, and cancels it. Returns the seconds of that step.
+    pub async fn time_step(&self, operation: &str, intent: Value, key: &str) -> Result<f64> {
+        let plan = self.post("/plans", json!({"operation": operation, "intent": intent})).await?;
+        let start = format!("/plans/{}/start", plan["id"].as_str().context("no plan")?);
+        let job = self.post(&start, json!({"accept_warnings": true})).await?;
+        let path = format!("/jobs/{}", job["id"].as_str().context("no job")?);
+        let mut is_cancelled = false;
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let job: Value = serde_json::from_slice(&get(&format!("{}/api/v1{path}", self.url)).await?)?;
+            let mut steps = job["steps"].as_array().into_iter().flatten();
+            let step = steps.find(|step| step["key"] == key).context("no such step")?;
+            let time = |field: &str| step[field].as_str()?.parse::<DateTime<Utc>>().ok();
+            let has_ended = !job["finished_at"].is_null();
+            match time("started_at").zip(time("finished_at")).filter(|_| step["state"] == "done") {
+                Some((began, ended)) if has_ended => return Ok((ended - began).as_seconds_f64()),
+                Some(_) if !is_cancelled => {
+                    is_cancelled = self.post(&format!("{path}/cancel"), json!({})).await.is_ok()
+                }
+                _ => ensure!(!has_ended, "The job stopped: {}", job["message"]),
+            }
+        }
     }
 
     pub async fn stop(&mut self) -> Result<()> {

@@ -1,9 +1,8 @@
 //! Copying 2 GB of archives: by Decant, against uploading them from local disk, and against a plain loop.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use chrono::{DateTime, Utc};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{
@@ -29,25 +28,7 @@ async fn check_and_drop(controller: &str, table: &str, archives: &Archives) -> R
 /// The seconds of the job's transfer step. The made-up servers load nothing, so the job is cancelled after it.
 async fn by_decant(console: &Console, name: &str) -> Result<f64> {
     let intent = json!({"table": "seed", "from": "bench", "to": "target", "name": name});
-    let plan = console.post("/plans", json!({"operation": "copy", "intent": intent})).await?;
-    let job = console.post(&format!("/plans/{}/start", plan["id"].as_str().context("no plan")?), json!({})).await?;
-    let path = format!("/jobs/{}", job["id"].as_str().context("no job")?);
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let job: Value = serde_json::from_slice(&get(&format!("{}/api/v1{path}", console.url)).await?)?;
-        ensure!(job["finished_at"].is_null(), "The copy stopped: {}", job["message"]);
-        let step = job["steps"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|step| step["key"] == "transfer")
-            .context("no transfer")?;
-        let time = |key: &str| step[key].as_str()?.parse::<DateTime<Utc>>().ok();
-        if let Some((began, ended)) = time("started_at").zip(time("finished_at")) {
-            console.post(&format!("{path}/cancel"), json!({})).await?;
-            return Ok((ended - began).as_seconds_f64());
-        }
-    }
+    console.time_step("copy", intent, "transfer").await
 }
 
 pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The benchmarks behind `./x bench`. `docs/performance.md` has their method and their figures.
 
+mod answers;
 mod archives;
 mod cluster;
 mod console;
@@ -31,7 +32,8 @@ async fn main() -> Result<std::process::ExitCode> {
         [part, zookeeper, controller] if part == "copy" => {
             copy::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
-        _ => bail!("Run ./x bench, or ./x bench large, wide, predownload or copy for one part."),
+        [part, zookeeper, _] if part == "answers" => answers::run(zookeeper, &mut report).await?,
+        _ => bail!("Run ./x bench, or ./x bench large, wide, predownload, copy or answers for one part."),
     }
     Ok(u8::from(report.missed > 0).into())
 }

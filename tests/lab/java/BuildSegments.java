@@ -19,7 +19,8 @@ import org.apache.pinot.spi.utils.JsonUtils;
 
 /**
  * Builds archives. Arguments: config, schema and folder, then either "days DAYS ROWS_A_DAY PREFIX" for made-up orders
- * of each past day, or "file PATH NAME" for the rows in a file of JSON lines.
+ * of each past day, or the same with "changed" for "days" to have one amount of each day differ, or
+ * "file PATH NAME" for the rows in a file of JSON lines.
  */
 public final class BuildSegments {
   private static final long MILLIS_A_DAY = 24L * 60 * 60 * 1000;
@@ -43,7 +44,11 @@ public final class BuildSegments {
     }
     LocalDate today = LocalDate.now(ZoneOffset.UTC);
     for (LocalDate day : today.minusDays(Integer.parseInt(args[4])).datesUntil(today).toList()) {
-      build(settings, args[6] + "_" + day, orders(day, Integer.parseInt(args[5])));
+      List<GenericRow> rows = orders(day, Integer.parseInt(args[5]));
+      if (args[3].equals("changed")) {
+        rows.get(rows.size() / 2).putValue("amount", -1);
+      }
+      build(settings, args[6] + "_" + day, rows);
     }
   }
 

@@ -1,6 +1,7 @@
 //! The `decant` binary against real Pinot clusters.
 
 mod answers;
+mod answers_replicas;
 mod compare;
 mod conformance;
 mod connecting;

@@ -38,6 +38,9 @@ catalogue! {
         Blocker AnswersKeyTtl = "answers.key_ttl":
             "Superseded rows in segments older than an upsert table's `metadataTTL` would count again. For a \
              replacement it is a warning";
+        Blocker AnswersRefilled = "answers.refilled":
+            "Servers would fill a column that old archives lack with other values than it has now. For a replacement \
+             it is a warning";
         Halts AnswersHarmed = "answers.harmed":
             "A [probe](answers.md#probes) had the wrong count, or five of the last ten failed";
     }

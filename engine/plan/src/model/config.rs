@@ -160,6 +160,17 @@ impl TableConfig {
         self.row_filter().is_some() || self.is_dedup() || flag(&self.0["upsertConfig"]["dropOutOfOrderRecord"])
     }
 
+    /// A message can change a row that is already in the consuming segment.
+    pub fn aggregates_rows(&self) -> bool {
+        flag(&self.0["tableIndexConfig"]["aggregateMetrics"])
+            || self.0["ingestionConfig"]["aggregationConfigs"][0].is_object()
+    }
+
+    /// A committed segment does not have its rows in the order in which they arrived.
+    pub fn sorts_rows(&self) -> bool {
+        self.0["tableIndexConfig"]["sortedColumn"][0].is_string()
+    }
+
     pub fn is_upsert(&self) -> bool {
         let upsert = &self.0["upsertConfig"];
         upsert.is_object() && !self.upsert_mode_is("NONE")

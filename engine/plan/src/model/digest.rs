@@ -21,6 +21,15 @@ impl std::ops::AddAssign for Digest {
     }
 }
 
+/// What one replica of a segment answered.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReplicaDigest {
+    pub segment: String,
+    /// The name of its server's machine.
+    pub host: String,
+    pub digest: Digest,
+}
+
 /// Digests by the key of a [`Grouping`].
 pub type Groups = BTreeMap<i64, Digest>;
 
@@ -116,6 +125,10 @@ pub enum Grouping {
 #[derive(Debug, Clone, PartialEq)]
 pub enum RowFilter {
     Segments(Vec<String>),
+    /// Of this segment, only so many rows from its start.
+    FirstRows(String, u64),
+    /// On this host, none of these segments.
+    NotOnHost(String, Vec<String>),
     /// The rows with one of these keys.
     Groups(Grouping, Vec<i64>),
     /// The rows in which a column does not have the value that it should.

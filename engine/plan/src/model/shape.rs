@@ -13,6 +13,8 @@ use super::{
 pub struct ColumnShape {
     pub data_type: String,
     pub sorted: bool,
+    /// The archive lacks it, and the server has filled it in.
+    pub is_filled: bool,
     /// Only those that are plain to see.
     pub indexes: BTreeSet<Index>,
 }

@@ -9,7 +9,7 @@ use decant_plan::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::side::Side;
+use super::{Half, side::Side};
 use crate::{Error, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -40,6 +40,7 @@ impl Level {
         for at in [0, 1] {
             let state = state_of(&sides[at]).await?;
             level.paused_at[at] = state.is_paused.then(|| state.fastest());
+            await_last_commits(&sides[at]).await?;
             let other = &mut sides[1 - at];
             if other.definition.realtime().is_some_and(|config| !config.is_upsert()) {
                 other.cut.clone_from(&level.paused_at[at]);
@@ -66,6 +67,7 @@ impl Level {
             if sides[at].definition.realtime().is_some() && !states[at].is_paused {
                 let marks = if self.is_one_topic { states[1 - at].fastest() } else { states[at].stream_ends() };
                 self.await_marks(&sides[at], &marks).await?;
+                await_last_commits(&sides[at]).await?;
                 any_consumes = true;
             }
         }
@@ -98,6 +100,11 @@ impl Level {
             sleep(LOOK_EVERY).await;
         }
     }
+}
+
+async fn await_last_commits(side: &Side<'_>) -> Result<()> {
+    let half = Half { pinot: side.pinot, table: side.table, kind: TableType::Realtime, is_hybrid: false };
+    half.await_last_commits().await
 }
 
 async fn state_of(side: &Side<'_>) -> Result<StreamState> {

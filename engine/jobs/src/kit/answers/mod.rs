@@ -8,6 +8,7 @@ mod probes;
 mod read;
 mod recent;
 mod side;
+mod steps;
 mod witness;
 
 use decant_pinot::Pinot;
@@ -16,12 +17,13 @@ use decant_plan::{
     seen::Seen,
 };
 pub(crate) use diff::diff;
-pub(crate) use lookahead::forgotten_keys;
+pub(crate) use lookahead::{forgotten_keys, refilled_values};
 pub(crate) use probes::{OnHarm, probed};
-pub(crate) use read::Half;
+pub(crate) use read::{Ask, Half};
 pub(crate) use recent::RecentComparisons;
 pub(crate) use side::Side;
-pub(crate) use witness::{Witness, add_step, evidence, record, verify, verify_against};
+pub(crate) use steps::{add_step, evidence, record, verify, verify_against};
+pub(crate) use witness::Witness;
 
 /// The rows stored in each of these segments, superseded upsert rows included. An empty or absent one has no entry.
 /// A partial answer is no answer.

@@ -10,7 +10,7 @@ use decant_plan::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::witness::baseline;
+use super::steps::baseline;
 use crate::{
     Error, Result, Topic, now,
     runner::{JobContext, PROBES},

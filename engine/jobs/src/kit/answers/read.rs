@@ -5,14 +5,14 @@ use std::time::Duration;
 use decant_pinot::{Pinot, Rows};
 use decant_plan::{
     Time,
-    checks::answers::{BATCH_ROWS, Reading, SegmentReading, batches},
+    checks::answers::{BATCH_ROWS, Reading, Replicas, RollCall, SegmentReading, batches},
     model::{
-        RowCounts, Segment, TableType,
+        Placement, ReplicaState, RowCounts, Segment, TableType,
         digest::{Recipe, RowFilter, Scope},
     },
     words::rounded,
 };
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::pace::Pace;
 use crate::{
@@ -20,11 +20,18 @@ use crate::{
     runner::{JobContext, Note},
 };
 
-/// For a segment that gave no answer by a recipe. No rows add up to it.
-const NO_SUM: i64 = i64::MIN;
+/// After so long, a replica that is behind is part of what the table answers.
+const LONGEST_COMMIT: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 /// Digests that are older than this are made again after a restart.
 const SAVED_FOR: chrono::TimeDelta = chrono::TimeDelta::hours(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ask {
+    OneReplica,
+    EveryReplica,
+}
 
 pub(crate) struct Half<'a> {
     pub pinot: &'a Pinot,
@@ -40,6 +47,23 @@ impl Half<'_> {
         let listing = self.pinot.segments(self.table, self.kind).await?;
         let unrecorded = listing.unrecorded.into_iter().map(|name| Segment { name, ..Segment::default() });
         Ok(listing.segments.into_iter().chain(unrecorded).collect())
+    }
+
+    /// Waits a while for the replicas that still consume a committed segment, since those may lack its last rows.
+    pub async fn await_last_commits(&self) -> Result<()> {
+        if self.kind == TableType::Offline {
+            return Ok(());
+        }
+        let view = self.pinot.external_view(self.table, self.kind).await?;
+        let mut behind = self.segments().await?;
+        behind.retain(|segment| segment.status.is_complete() && is_consumed(&view, &segment.name));
+        let deadline = Instant::now() + LONGEST_COMMIT;
+        while !behind.is_empty() && Instant::now() < deadline {
+            sleep(LOOK_EVERY).await;
+            let view = self.pinot.external_view(self.table, self.kind).await?;
+            behind.retain(|segment| is_consumed(&view, &segment.name));
+        }
+        Ok(())
     }
 
     pub async fn counts(&self, scope: Scope, segments: &[String]) -> Result<RowCounts> {
@@ -84,22 +108,31 @@ impl Half<'_> {
         scan_name: &str,
         reading: &mut Reading,
         chosen: &[String],
+        ask: Ask,
     ) -> Result<()> {
         let progress: Note<(Time, Reading)> = Note::keyed(format!("scan of {scan_name}"));
         if let Some((_, saved)) = job.journal.read(&progress).await?.filter(|(at, _)| now() - *at < SAVED_FOR) {
             reading.keep_digests_of(&saved);
         }
-        let is_due = |segment: &&SegmentReading| !segment.is_open && segment.stored > 0 && segment.sums.is_empty();
+        let is_due = |segment: &&SegmentReading| segment.stored > 0 && segment.sums.is_empty();
         let due =
             chosen.iter().filter_map(|name| Some((name.clone(), reading.segments.get(name).filter(is_due)?.stored)));
         let batches = batches(due, BATCH_ROWS);
         let mut rows_left: u64 = batches.iter().map(|(_, rows)| rows).sum();
+        let view = match ask {
+            Ask::EveryReplica if !batches.is_empty() => self.pinot.external_view(self.table, self.kind).await?,
+            _ => Placement::new(),
+        };
         let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;
         let mut waiting = job.waiting();
         let mut saved_at = Instant::now();
         for (batch, rows) in batches {
             waiting.say(format!("Digesting {scan_name}, with {} rows to go.", rounded(rows_left)));
-            pace.run(self.digest_batch(reading, batch, rows)).await?;
+            let both = async {
+                self.digest_stored(reading, &batch, rows, &view).await?;
+                self.digest_visible(reading, &batch, rows, &view).await
+            };
+            pace.run(both).await?;
             rows_left -= rows;
             if saved_at.elapsed() >= SAVE_EVERY {
                 job.journal.write(&progress, &(now(), reading.clone())).await?;
@@ -109,30 +142,81 @@ impl Half<'_> {
         job.journal.forget(&progress).await
     }
 
-    async fn digest_batch(&self, reading: &mut Reading, mut batch: Vec<String>, expected: u64) -> Result<()> {
+    /// The finished segments whose replicas do not store the same rows.
+    pub async fn odd_segments(&self, recipe: Recipe) -> Result<Vec<String>> {
+        let mut segments = self.segments().await?;
+        self.await_last_commits().await?;
+        let view = self.pinot.external_view(self.table, self.kind).await?;
+        segments.retain(|segment| segment.status.is_complete() && replicas_up(&view, &segment.name) > 1);
+        let mut reading = self.count(&segments, vec![recipe]).await?;
+        let batches = batches(reading.finished().map(|(name, rows)| (name.clone(), rows)), BATCH_ROWS);
+        let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;
+        for (batch, rows) in batches {
+            pace.run(self.digest_stored(&mut reading, &batch, rows, &view)).await?;
+        }
+        reading.segments.retain(|_, segment| segment.replicas >= Replicas::Uneven);
+        Ok(reading.segments.into_keys().collect())
+    }
+
+    async fn digest_stored(
+        &self,
+        reading: &mut Reading,
+        batch: &[String],
+        expected: u64,
+        view: &Placement,
+    ) -> Result<()> {
         let Reading { recipes, segments, .. } = reading;
-        let filters = &[RowFilter::Segments(batch.clone())];
+        let first_rows = |name: &String| Some(RowFilter::FirstRows(name.clone(), segments[name].first_rows?));
+        let filters = &Vec::from_iter(batch.iter().filter_map(first_rows));
         let rows = Rows { table: self.table, scope: Scope::Stored(self.kind), filters, recipe: &recipes[0], expected };
         // One query for each, since an old server leaves out a segment that lacks a column of the query.
-        let mut digests = Vec::new();
         for recipe in recipes.iter() {
-            digests.push(self.pinot.digest_by_segment(Rows { recipe, ..rows }).await?);
-        }
-        for name in &batch {
-            let Some(segment) = segments.get_mut(name) else { continue };
-            // It may have gone since it was counted, which then shows as no rows.
-            segment.stored = digests[0].get(name).map_or(0, |digest| digest.rows);
-            segment.sums = digests.iter().map(|found| found.get(name).map_or(NO_SUM, |digest| digest.sum)).collect();
-        }
-
-        batch.retain(|name| segments[name].is_partly_visible());
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let rows = Rows { scope: Scope::Ordinary, filters: &[RowFilter::Segments(batch)], ..rows };
-        for (name, digest) in self.pinot.digest_by_segment(rows).await? {
-            segments.entry(name).and_modify(|segment| segment.visible_digest = Some(digest));
+            let call = self.roll_call(Rows { recipe, ..rows }, batch, view).await?;
+            for name in batch {
+                let Some(segment) = segments.get_mut(name) else { continue };
+                segment.add_sum(&call.digests(name), call.has_heard_all(name));
+            }
         }
         Ok(())
     }
+
+    /// For the segments of which queries do not get every row.
+    async fn digest_visible(
+        &self,
+        reading: &mut Reading,
+        batch: &[String],
+        expected: u64,
+        view: &Placement,
+    ) -> Result<()> {
+        let Reading { recipes, segments, .. } = reading;
+        let hides_rows = |segment: &SegmentReading| segment.first_rows.is_none() && segment.visible != segment.stored;
+        let batch = Vec::from_iter(batch.iter().filter(|name| hides_rows(&segments[*name])).cloned());
+        let rows = Rows { table: self.table, scope: Scope::Ordinary, filters: &[], recipe: &recipes[0], expected };
+        let call = self.roll_call(rows, &batch, view).await?;
+        for name in batch {
+            let digests = call.digests(&name);
+            segments.entry(name).and_modify(|segment| segment.add_visible(&digests));
+        }
+        Ok(())
+    }
+
+    /// Asks each replica that is up in `view`, and one of a segment that is not in it.
+    async fn roll_call(&self, rows: Rows<'_>, segments: &[String], view: &Placement) -> Result<RollCall> {
+        let mut call = RollCall::of(segments.iter().map(|name| (name.clone(), replicas_up(view, name))));
+        while let Some(mut filters) = call.next_question() {
+            filters.extend_from_slice(rows.filters);
+            call.hear(self.pinot.digest_by_segment(Rows { filters: &filters, ..rows }).await?);
+        }
+        Ok(call)
+    }
+}
+
+fn replicas_up(view: &Placement, segment: &str) -> usize {
+    let states = view.get(segment).into_iter().flat_map(|servers| servers.values());
+    states.filter(|state| ReplicaState::parse(state).is_up()).count()
+}
+
+fn is_consumed(view: &Placement, segment: &str) -> bool {
+    let mut states = view.get(segment).into_iter().flat_map(|servers| servers.values());
+    states.any(|state| ReplicaState::parse(state) == ReplicaState::Consuming)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use decant_pinot::{Pinot, Rows};
 use decant_plan::{
     checks::{
-        answers::{BATCH_ROWS, batches},
+        answers::{BATCH_ROWS, PromisedTable, batches},
         compare::{Cells, Offsets, lies_beyond},
     },
     model::{
@@ -14,7 +14,7 @@ use decant_plan::{
     },
 };
 
-use super::pace::Pace;
+use super::{Half, pace::Pace};
 use crate::{Result, runner::Meter};
 
 /// Several rows can have one hash.
@@ -38,6 +38,18 @@ impl<'a> Side<'a> {
     /// All that a user's query gets.
     pub fn whole(pinot: &'a Pinot, table: &'a str, definition: &'a Definition) -> Self {
         Self { pinot, table, definition, scope: Scope::Ordinary, left_out: HashSet::new(), meter: None, cut: None }
+    }
+
+    /// The finished segments whose replicas do not store the same rows. A scan sees only one replica of each.
+    pub async fn odd_segments(&self) -> Result<Vec<String>> {
+        let hash = self.hash_function().await?;
+        let mut odd = Vec::new();
+        for &kind in self.definition.configs.keys() {
+            let whole = PromisedTable { name: kind.suffixed(self.table), ..PromisedTable::default() };
+            let half = Half { pinot: self.pinot, table: self.table, kind, is_hybrid: false };
+            odd.extend(half.odd_segments(whole.recipes(self.definition, hash).remove(0)).await?);
+        }
+        Ok(odd)
     }
 
     pub(super) async fn hash_function(&self) -> Result<HashFunction> {

@@ -1,124 +1,33 @@
-//! Digests a job's tables before it changes them, and holds them to its promise afterwards.
+//! Reads one half of a table before a job changes it, and holds it to the job's promise afterwards.
 
 use std::{sync::Arc, time::Duration};
 
 use decant_pinot::{Pinot, PinotError, Rows};
 use decant_plan::{
     checks::answers::{
-        Change, Filled, Promise, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns,
-        sample,
+        Change, Filled, PromisedTable, Reading, Sameness, SegmentReading, Silence, filled_columns, sample,
     },
-    finding::{Finding, Level},
-    key::Key,
     model::{
-        Definition, RowCounts, Segment, TableType,
+        Definition, RowCounts, Segment, TableConfig, TableType,
         digest::{Recipe, RowFilter, Scope},
         split_table_name,
     },
-    picture::{Health, Picture},
-    receipt::{Check, Outcome},
-    review::{Call, Review, Step},
+    picture::Health,
+    receipt::Check,
     seen::{Seen, Unread},
 };
 use tokio::time::{Instant, sleep};
 
-use super::{forgotten_keys, probes, read::Half};
-use crate::{
-    Engine, Error, Result,
-    kit::definitions,
-    runner::{DIGESTS_ALL, JobContext, Note},
-    watcher::Fresh,
+use super::{
+    read::{Ask, Half},
+    steps::{baseline, check_name},
 };
+use crate::{Error, Result, kit::definitions, runner::JobContext, watcher::Fresh};
 
 /// Brokers learn of a change a moment after it is made, and an upsert segment can count twice for 10 s after it has
 /// loaded. So counts that are off get a few more looks.
 const SETTLE_FOR: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-
-pub(super) fn baseline(table: &str) -> Note<Reading> {
-    Note::keyed(format!("answers of {table}"))
-}
-
-/// The key of the note with the answers of a table, which has its type. Only a verification needs it.
-pub(crate) fn evidence(table: &str) -> String {
-    baseline(table).key().to_owned()
-}
-
-/// Puts the step that calls [`record`] first in a plan. `if_loaded_anew` is the level of what is found against having
-/// servers load the segments anew, for a job that does that.
-pub(crate) async fn add_step(
-    engine: &Engine,
-    review: &mut Review,
-    step: impl Key,
-    promise: &Promise,
-    if_loaded_anew: Option<Level>,
-) -> Result<()> {
-    if review.steps.is_empty() || promise.tables.is_empty() {
-        return Ok(());
-    }
-    let picture = engine.watcher(&promise.cluster).await?.cluster_view().picture;
-    let scan = scan_of(&picture, promise);
-    let title = format!("Digest {}, to compare them afterwards", scan.text());
-    review.steps.insert(0, Step::new(step, title, [Call::read(&promise.cluster, "POST /query/sql")]));
-    review.digests_a_sample = scan.is_sampled();
-
-    let Some(level) = if_loaded_anew else { return Ok(()) };
-    for table in promise.tables.iter().filter_map(|promised| picture.table(&promised.name)) {
-        if table.config.as_ref().is_ok_and(|config| config.key_ttl().is_some()) {
-            let found = forgotten_keys(engine, &promise.cluster, table.raw_name()).await;
-            review.checks.add(found.map(|finding| Finding { level, ..finding }));
-        }
-    }
-    Ok(())
-}
-
-fn scan_of(picture: &Picture, promise: &Promise) -> Scan {
-    let tables = promise.tables.iter().filter_map(|promised| picture.table(&promised.name));
-    Scan { rows: tables.flat_map(|table| &table.segments).map(|segments| segments.amount.rows).sum() }
-}
-
-pub(crate) async fn record(job: &JobContext, promise: &Promise) -> Result<()> {
-    let names = Vec::from_iter(promise.tables.iter().map(|table| table.name.clone()));
-    let picture = job.engine.watcher(&promise.cluster).await?.look(Fresh::NewRecords(&names)).await?.picture;
-    let share = scan_of(&picture, promise).share(job.journal.read(&DIGESTS_ALL).await?.is_some());
-    for promised in &promise.tables {
-        if job.journal.read(&baseline(&promised.name)).await?.is_none() {
-            let reading = Witness::of(job, &promise.cluster, promised).await?.before(share).await?;
-            job.journal.write(&baseline(&promised.name), &reading).await?;
-        }
-    }
-    Ok(())
-}
-
-/// Judges the answers now, and those that the job's probes got.
-pub(crate) async fn verify(job: &JobContext, promise: &Promise) -> Result<Vec<Check>> {
-    let mut checks = verify_against(job, &job.id, promise).await?;
-    checks.extend(probes::check(job, promise).await?);
-    Ok(checks)
-}
-
-/// `first_job` has recorded the answers. It is this job, or the one that this job takes back.
-pub(crate) async fn verify_against(job: &JobContext, first_job: &str, promise: &Promise) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
-    for promised in &promise.tables {
-        let before = job.engine.journal(first_job).read(&baseline(&promised.name)).await?;
-        let judged = async { Witness::of(job, &promise.cluster, promised).await?.after(before).await };
-        match judged.await {
-            Ok(found) => checks.extend(found),
-            Err(error) if error.is_transient() || matches!(error, Error::Store(_)) => return Err(error),
-            Err(error) => checks.push(unknown(&promised.name, &error.into())),
-        }
-    }
-    Ok(checks)
-}
-
-fn unknown(table: &str, unread: &Unread) -> Check {
-    Check::that(check_name(table), "The same rows before and after").is(Outcome::Unknown, &unread.reason)
-}
-
-fn check_name(table: &str) -> String {
-    format!("Answers of {table}")
-}
 
 /// One half of a table that a job works on in place.
 pub(crate) struct Witness<'a> {
@@ -143,6 +52,15 @@ impl<'a> Witness<'a> {
         Half { pinot: &self.pinot, table, kind: self.kind, is_hybrid: self.definition.configs.len() > 1 }
     }
 
+    fn config_says(&self, test: fn(&TableConfig) -> bool) -> bool {
+        self.definition.configs.get(&self.kind).is_some_and(test)
+    }
+
+    async fn recipes(&self) -> Result<Vec<Recipe>> {
+        let hash = self.pinot.hash_function(self.half().table, Scope::Stored(self.kind)).await?;
+        Ok(self.promised.recipes(&self.definition, hash))
+    }
+
     /// Whether a segment of it has one of these states. A broker fails every query on a hybrid table for either half.
     async fn has(&self, states: &[Health]) -> Result<bool> {
         let picture = self.job.engine.watcher(self.cluster).await?.look(Fresh::States).await?.picture;
@@ -150,7 +68,7 @@ impl<'a> Witness<'a> {
         Ok(halves.iter().any(|half| states.iter().any(|health| half.has(*health))))
     }
 
-    async fn before(&self, share: f64) -> Result<Reading> {
+    pub(super) async fn before(&self, share: f64) -> Result<Reading> {
         let segments = self.half().segments().await?;
         let mut attempts = 0;
         loop {
@@ -172,23 +90,33 @@ impl<'a> Witness<'a> {
     async fn read_afresh(&self, share: f64) -> Result<Reading> {
         let half = self.half();
         let segments = half.segments().await?;
-        let hash = self.pinot.hash_function(half.table, Scope::Stored(self.kind)).await?;
-        let mut reading = half.count(&segments, self.promised.recipes(&self.definition, hash)).await?;
-        half.digest(self.job, &self.promised.name, &mut reading, &sample(&segments, share)).await?;
+        half.await_last_commits().await?;
+        let mut reading = half.count(&segments, self.recipes().await?).await?;
+        reading.sorts_rows = self.config_says(TableConfig::sorts_rows);
+        let mut chosen = sample(&segments, share);
+        if !self.config_says(TableConfig::aggregates_rows) {
+            chosen.extend(reading.fix_first_rows());
+        }
+        half.digest(self.job, &self.promised.name, &mut reading, &chosen, Ask::OneReplica).await?;
         Ok(reading)
     }
 
     /// A job that Decant only followed, or that an older release began, has no reading from before.
-    async fn after(&self, before: Option<Reading>) -> Result<Vec<Check>> {
+    pub(super) async fn after(&self, before: Option<Reading>, share: f64) -> Result<Vec<Check>> {
         let had_no_answers = before.as_ref().is_none_or(|before| before.silence == Some(Silence::Unavailable));
         if had_no_answers && self.has(&[Health::Disabled]).await? {
             return Ok(Vec::new());
         }
-        let before = match before {
+        let mut before = match before {
             Some(before) => before,
             None => from_records(&self.half().segments().await?, Silence::Unasked),
         };
-        let chosen = Vec::from_iter(before.digested().cloned());
+        let mut chosen = Vec::from_iter(before.digested().cloned());
+        if had_no_answers {
+            // The replicas can still be held to each other.
+            before.recipes = self.recipes().await?;
+            chosen = sample(&self.half().segments().await?, share);
+        }
         let after = self.read_like(&before, &chosen).await?;
         let sameness = self.sameness(&before, &after);
         let mut checks = vec![sameness.check(check_name(&self.promised.name))];
@@ -201,34 +129,46 @@ impl<'a> Witness<'a> {
             first: before,
             second: after,
             change: if self.promised.is_rebuilt { Change::Rebuilt } else { Change::SameFiles },
-            is_upsert: self.definition.configs.get(&self.kind).is_some_and(|config| config.is_upsert()),
+            is_upsert: self.config_says(TableConfig::is_upsert),
             labels: ["before", "after"],
         }
     }
 
-    /// Counts until the counts are right or have stopped getting better, and then digests `chosen`.
+    /// Looks until the answers are right, or have stopped getting better.
     async fn read_like(&self, before: &Reading, chosen: &[String]) -> Result<Reading> {
-        let half = self.half();
+        let mut proved = Reading::default();
         let mut least_shortfall = u64::MAX;
-        let mut deadline = Instant::now() + SETTLE_FOR;
-        let mut after = loop {
-            let counted = async { half.count(&half.segments().await?, before.recipes.clone()).await }.await;
-            if let Ok(after) = &counted {
+        let mut better_at = None;
+        loop {
+            let looked = self.look(before, chosen, &proved).await;
+            if let Ok(after) = &looked {
                 let sameness = self.sameness(before, after);
-                if sameness.problems().is_empty() {
-                    break counted?;
+                if sameness.problems().is_empty() || sameness.has_other_values() {
+                    return looked;
                 }
-                if sameness.shortfall() < least_shortfall {
+                if (1..least_shortfall).contains(&sameness.shortfall()) {
                     least_shortfall = sameness.shortfall();
-                    deadline = Instant::now() + SETTLE_FOR;
+                    better_at = Some(Instant::now());
                 }
+                proved = sameness.proved();
             }
-            if Instant::now() >= deadline {
-                break counted?;
+            if better_at.get_or_insert_with(Instant::now).elapsed() >= SETTLE_FOR {
+                return looked;
             }
             sleep(LOOK_EVERY).await;
-        };
-        half.digest(self.job, &self.promised.name, &mut after, chosen).await?;
+        }
+    }
+
+    /// Counts every segment, and digests those of `chosen` that are not `proved`.
+    async fn look(&self, before: &Reading, chosen: &[String], proved: &Reading) -> Result<Reading> {
+        let half = self.half();
+        let mut after = half.count(&half.segments().await?, before.recipes.clone()).await?;
+        after.take_rows_like(before);
+        after.keep_digests_of(proved);
+        half.digest(self.job, &self.promised.name, &mut after, chosen, Ask::EveryReplica).await?;
+        if before.sorts_rows || self.config_says(TableConfig::sorts_rows) {
+            after.forget_sorted(&half.segments().await?);
+        }
         Ok(after)
     }
 
@@ -281,7 +221,7 @@ impl<'a> Witness<'a> {
             return Ok(());
         }
         before.segments.extend(self.half().count(&replaced, Vec::new()).await?.segments);
-        self.half().digest(self.job, &self.promised.name, &mut before, &to_digest).await?;
+        self.half().digest(self.job, &self.promised.name, &mut before, &to_digest, Ask::OneReplica).await?;
         self.job.journal.write(&note, &before).await
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use decant_pinot::Pinot;
 use decant_plan::{
     address::tidy,
-    checks::compare::{self, CompareRequest, Comparison, Side},
+    checks::compare::{self, CompareRequest, Comparison, Side, Verdict},
     model::{find_name, split_table_name},
     operations::compare::CompareDetail,
     seen::Unread,
@@ -50,14 +50,25 @@ fn absent(cluster: &str, table: &str) -> Error {
 /// The result holds values of the tables.
 pub(super) async fn comparison(engine: &Engine, detail: &CompareDetail, meter: Option<&Meter>) -> Result<Comparison> {
     let ((from, left), (to, right)) = tokio::try_join!(side(engine, detail, 0), side(engine, detail, 1))?;
-    let mut sides = [
-        answers::Side::whole(&from, &detail.tables[0], &left.definition),
-        answers::Side::whole(&to, &detail.tables[1], &right.definition),
-    ];
-    for side in &mut sides {
-        side.meter = meter;
-    }
-    let answers = answers::diff(sides, detail.by, true).await.map_err(Unread::from);
+    let sides = || {
+        let mut sides = [
+            answers::Side::whole(&from, &detail.tables[0], &left.definition),
+            answers::Side::whole(&to, &detail.tables[1], &right.definition),
+        ];
+        for side in &mut sides {
+            side.meter = meter;
+        }
+        sides
+    };
+    let answers = async {
+        let mut answers = answers::diff(sides(), detail.by, true).await?;
+        if answers.judge().0 != Verdict::Different {
+            let [left, right] = sides();
+            answers.odd_segments = tokio::try_join!(left.odd_segments(), right.odd_segments())?.into();
+        }
+        Ok::<_, Error>(answers)
+    };
+    let answers = answers.await.map_err(Unread::from);
     Ok(compare::compare([left, right], answers, now()))
 }
 

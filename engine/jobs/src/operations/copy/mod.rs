@@ -24,8 +24,9 @@ mod verify;
 
 use async_trait::async_trait;
 use decant_plan::{
+    checks::answers::PromisedTable,
     finding::Finding,
-    model::Definition,
+    model::{Definition, TableType},
     operations::copy::{
         self, CopyData, CopyDetail, CopyIntent,
         steps::{CopyRemedy, CopyStep},
@@ -95,6 +96,11 @@ impl Operation for CopyTable {
         if intent.data == CopyData::Whole && stream.is_some_and(|config| config.key_ttl().is_some()) {
             let found = answers::forgotten_keys(engine, &intent.from, &intent.table).await;
             planned.review.checks.check("No superseded row would count again", found);
+        }
+        if let (CopyData::Whole, Some(source)) = (intent.data, &planned.detail.source) {
+            let half = |kind: &TableType| PromisedTable { name: kind.suffixed(&intent.table), ..Default::default() };
+            let halves = Vec::from_iter(source.configs.keys().map(half));
+            planned.review.checks.add(answers::refilled_values(engine, &intent.from, &halves).await);
         }
         Ok((intent, planned))
     }

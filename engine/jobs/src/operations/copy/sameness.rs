@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 
 use decant_plan::{
     checks::{
-        answers::{Change, Reading, Sameness, sample},
+        answers::{Change, Reading, Sameness, sample, without_varying_columns},
         compare::{Answers, Bucket, Question},
     },
     model::{
@@ -25,7 +25,7 @@ use super::run::CopyRun;
 use crate::{
     Error, Result,
     kit::{
-        answers::{self, Half, Side},
+        answers::{self, Ask, Half, Side},
         definitions,
     },
     runner::DIGESTS_ALL,
@@ -54,7 +54,10 @@ pub(super) async fn copied_segments(run: &CopyRun<'_>, half: &CopiedHalf<'_>) ->
 
 async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -> Result<Check> {
     let kind = copied.kind;
-    let (old, new) = both_definitions(run).await?;
+    let (mut old, mut new) = both_definitions(run).await?;
+    if kind == REALTIME {
+        [old, new] = [&old, &new].map(without_varying_columns);
+    }
     let source = Half { pinot: &run.source, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
     let target = Half { pinot: &run.target, table: run.name(), kind, is_hybrid: new.configs.len() > 1 };
     let scope = Scope::Stored(kind);
@@ -76,17 +79,19 @@ async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -
 
     // Each side's newer rows decide which of these it shows, so those are compared with the rest of the table.
     let is_upsert = old.configs.get(&kind).is_some_and(TableConfig::is_upsert);
-    let read = async |half: &Half<'_>, cluster: &str, segments: &[Segment], chosen: &[String]| -> Result<Reading> {
-        let mut reading = half.count(segments, vec![recipe.clone()]).await?;
-        for segment in reading.segments.values_mut().filter(|_| is_upsert) {
-            segment.visible = segment.stored;
-        }
-        half.digest(run.job, &format!("{} on {cluster}", kind.suffixed(half.table)), &mut reading, chosen).await?;
-        Ok(reading)
-    };
+    let read =
+        async |half: &Half<'_>, cluster: &str, segments: &[Segment], chosen: &[String], ask| -> Result<Reading> {
+            let mut reading = half.count(segments, vec![recipe.clone()]).await?;
+            for segment in reading.segments.values_mut().filter(|_| is_upsert) {
+                segment.visible = segment.stored;
+            }
+            let scan_name = format!("{} on {cluster}", kind.suffixed(half.table));
+            half.digest(run.job, &scan_name, &mut reading, chosen, ask).await?;
+            Ok(reading)
+        };
     let (mut first, second) = tokio::try_join!(
-        read(&source, &run.intent.from, &on_source, &chosen),
-        read(&target, &run.intent.to, &on_target, &chosen_on_target)
+        read(&source, &run.intent.from, &on_source, &chosen, Ask::OneReplica),
+        read(&target, &run.intent.to, &on_target, &chosen_on_target, Ask::EveryReplica)
     )?;
     first.segments = first.segments.into_iter().map(|(name, segment)| (target_names[&name].clone(), segment)).collect();
     let labels = ["on the source", "on the target"];
@@ -115,7 +120,7 @@ pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> R
 
 async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool) -> Result<Answers> {
     let (old, new) = both_definitions(run).await?;
-    let [old, new] = [&old, &new].map(verify::without_varying_columns);
+    let [old, new] = [&old, &new].map(without_varying_columns);
     let mut source = Side::whole(&run.source, &run.intent.table, &old);
     let mut target = Side::whole(&run.target, run.name(), &new);
     if !is_upsert {

@@ -8,6 +8,7 @@ mod run;
 use async_trait::async_trait;
 use decant_plan::{
     checks::moves::MoveRemedy,
+    finding::Level,
     operations::tiers::{self, TiersDetail, TiersIntent, TiersStep},
     receipt::Check,
     review::Planned,
@@ -62,8 +63,8 @@ impl Operation for ApplyTiers {
             Err(error) => unobserved(tiers::outline(&intent), &intent.cluster, error)?,
         };
         let promise = work(&planned.detail).promise(&planned.review);
-        // An upsert table, whose keys a move could lose, has no tiers.
-        answers::add_step(engine, &mut planned.review, TiersStep::Digest, &promise, None).await?;
+        let if_moved = (planned.detail.outlook.adds > 0).then_some(Level::Blocker);
+        answers::add_step(engine, &mut planned.review, TiersStep::Digest, &promise, if_moved).await?;
         Ok((intent, planned))
     }
 

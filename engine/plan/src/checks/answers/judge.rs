@@ -1,6 +1,6 @@
 //! Decides whether two readings of a table are the same answers.
 
-use super::{Filled, Reading, SegmentReading, Silence};
+use super::{Filled, Reading, Replicas, SegmentReading, Silence};
 use crate::{
     model::RowCounts,
     receipt::{Check, Outcome},
@@ -61,8 +61,32 @@ impl Sameness<'_> {
         if second.stored < first.stored || (second.stored > first.stored && !first.is_open) {
             return Some(format!("{name} has {}", self.counts(first.stored, second.stored)));
         }
+        if second.replicas == Replicas::Uneven {
+            return Some(format!("the replicas of {name} have different numbers of rows {}", self.labels[1]));
+        }
+        self.value_problem((name, first, second))
+    }
+
+    fn value_problem(&self, (name, first, second): Pair) -> Option<String> {
+        if second.replicas == Replicas::Differ {
+            return Some(format!("the replicas of {name} answer differently {}", self.labels[1]));
+        }
         let (one, other) = first.sums.first().zip(second.sums.first())?;
-        (one != other).then(|| format!("{name} has other values {}", self.labels[1]))
+        let has_the_rows = second.stored == first.stored || (first.is_open && second.stored > first.stored);
+        (has_the_rows && second.replicas != Replicas::Uneven && one != other)
+            .then(|| format!("{name} has other values {}", self.labels[1]))
+    }
+
+    /// No wait mends that, and another look could only hide it behind another replica.
+    pub fn has_other_values(&self) -> bool {
+        self.pairs().any(|pair| self.value_problem(pair).is_some())
+    }
+
+    /// The second reading, with only those segments that need no further look.
+    pub fn proved(&self) -> Reading {
+        let right = self.pairs().filter(|pair| self.stored_problem(*pair).or(self.visible_problem(*pair)).is_none());
+        let segments = right.map(|(name, _, second)| (name.clone(), second.clone())).collect();
+        Reading { recipes: self.second.recipes.clone(), segments, ..Reading::default() }
     }
 
     fn visible_problem(&self, (name, first, second): Pair) -> Option<String> {
@@ -93,7 +117,7 @@ impl Sameness<'_> {
     }
 
     pub fn check(&self, name: String) -> Check {
-        let check = Check::that(name, format!("The same rows {} and {}", self.labels[0], self.labels[1]));
+        let check = Check::that(&name, format!("The same rows {} and {}", self.labels[0], self.labels[1]));
         let problems = self.problems();
         if !problems.is_empty() {
             return check.is(Outcome::Failed, words::capitalised(&words::list(problems)));
@@ -104,28 +128,29 @@ impl Sameness<'_> {
             Some(Silence::Unread(why)) => {
                 check.is(Outcome::Unknown, format!("It has {counted}, but was unreadable {}. {why}", self.labels[0]))
             }
-            Some(Silence::Unavailable) => check
-                .is(Outcome::Passed, format!("It gave no answers {}, and has the {counted} on record", self.labels[0])),
-            Some(Silence::Unasked) => check
-                .is(Outcome::Passed, format!("The {counted} on record, only counted: the work began without a digest")),
+            Some(Silence::Unavailable) => {
+                let found = format!("It gave no answers {}. It has the {counted} on record", self.labels[0]);
+                check.is(Outcome::Passed, format!("{found}, {}", self.coverage()))
+            }
+            Some(Silence::Unasked) => Check::that(name, "The rows on record, alike on their replicas")
+                .is(Outcome::Passed, format!("{counted}, {}", self.coverage())),
             None => check.is(Outcome::Passed, format!("{counted}, {}{}", self.coverage(), self.left_out())),
         }
     }
 
     fn coverage(&self) -> String {
-        let finished = || self.pairs().filter(|(_, first, _)| !first.is_open);
-        let all: u64 = finished().map(|(_, first, _)| first.stored).sum();
-        let digested = finished().filter(|(_, first, second)| !first.sums.is_empty() && !second.sums.is_empty());
-        let digested: u64 = digested.map(|(_, first, _)| first.stored).sum();
-        let consuming: u64 = self.pairs().filter(|(_, first, _)| first.is_open).map(|(_, first, _)| first.stored).sum();
-        let values = match (digested * 1000).checked_div(all) {
-            None | Some(1000) => "equal in every column".to_owned(),
-            Some(permille) => format!("and a sample of {}.{}% is equal in every column", permille / 10, permille % 10),
+        let all: u64 = self.pairs().map(|(_, first, _)| first.stored).sum();
+        let digested = || self.pairs().filter(|(_, _, second)| !second.sums.is_empty());
+        let rows: u64 = digested().map(|(_, first, _)| first.stored).sum();
+        let replicas = match digested().all(|(_, _, second)| second.replicas == Replicas::Agree) {
+            true => "on every replica",
+            false => "on the replicas that brokers chose",
         };
-        match consuming {
-            0 => values,
-            _ if all == 0 => "all still consuming, which were only counted".to_owned(),
-            _ => format!("{values}; {} still consuming were only counted", number(consuming)),
+        match (rows * 1000).checked_div(all) {
+            None | Some(1000) => format!("equal in every column {replicas}"),
+            Some(permille) => {
+                format!("and a sample of {}.{}% is equal in every column {replicas}", permille / 10, permille % 10)
+            }
         }
     }
 
@@ -139,7 +164,9 @@ impl Sameness<'_> {
     /// The finished segments in which the recipe at this place gives another sum. All of them for `None`.
     pub fn changed_in(&self, recipe: Option<usize>) -> Vec<String> {
         let has_changed = |first: &SegmentReading, second: &SegmentReading| {
-            !first.sums.is_empty() && recipe.is_none_or(|at| first.sums.get(at) != second.sums.get(at))
+            let is_digested = !first.sums.is_empty() && !second.is_open;
+            is_digested
+                && recipe.is_none_or(|at| first.sums.get(at).is_some_and(|old| Some(old) != second.sums.get(at)))
         };
         self.pairs().filter(|(_, first, second)| has_changed(first, second)).map(|(name, ..)| name.clone()).collect()
     }

@@ -1,8 +1,9 @@
 //! Finds before a job what would make a table answer differently after it.
 
+use super::Filled;
 use crate::{
     finding::{Code, Finding},
-    model::{Definition, Segment, structure},
+    model::{Definition, Segment, Shape, TableType, structure},
     words::count,
 };
 
@@ -33,4 +34,27 @@ pub fn forgotten_keys(table: &str, superseded: u64) -> Option<Finding> {
         )
         .remedy("Run UpsertCompactionTask until those rows are gone, then plan again.");
     (superseded > 0).then_some(finding)
+}
+
+/// The columns that a loaded segment's archive lacks. A server that loads it anew fills them by today's definition.
+pub fn filled_by_servers(definition: &Definition, kind: TableType, shape: &Shape) -> Vec<Filled> {
+    let Some(config) = definition.configs.get(&kind) else { return Vec::new() };
+    let lacking = structure::columns(&definition.schema)
+        .filter(|column| shape.columns.get(column.name).is_none_or(|loaded| loaded.is_filled));
+    lacking.map(|column| Filled::of(column, config, &definition.schema)).collect()
+}
+
+/// `rows` do not have in `column` what a server would fill in today.
+pub fn refilled_values(table: &str, column: &str, rows: u64) -> Option<Finding> {
+    let title = format!("{column} of {table} would read differently in at least {}", count(rows, "row"));
+    let finding = Finding::blocker(Code::AnswersRefilled, title)
+        .because(
+            "Their archives lack the column. A server that loads them anew fills it in by today's default or formula, \
+             which is not what they hold now.",
+        )
+        .remedy(
+            "If the new values are right, reload the table in Pinot with forceDownload=true. If not, put the old \
+             default or formula back. Then plan again.",
+        );
+    (rows > 0).then_some(finding)
 }

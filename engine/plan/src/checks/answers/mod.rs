@@ -5,13 +5,15 @@ mod lookahead;
 mod probes;
 mod promise;
 mod reading;
+mod roll_call;
 mod sample;
 
 pub use judge::{Change, Sameness, filled_columns};
-pub use lookahead::{forgotten_keys, past_key_ttl};
+pub use lookahead::{filled_by_servers, forgotten_keys, past_key_ttl, refilled_values};
 pub use probes::{Probe, ProbePoint, Probes};
-pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable};
-pub use reading::{Reading, SegmentReading, Silence};
+pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable, without_varying_columns};
+pub use reading::{Reading, Replicas, SegmentReading, Silence};
+pub use roll_call::RollCall;
 pub use sample::{BATCH_ROWS, Scan, batches, next_rest, sample};
 
 #[cfg(test)]

@@ -1,9 +1,13 @@
 //! What an operation says that it will do to the answers of the tables that it works on in place.
 
+use serde_json::Value;
+
 use crate::model::{
-    Definition,
+    Definition, Formula, TableConfig, TableType,
     digest::{Expected, HashFunction, Recipe, Term},
-    structure::columns,
+    formula::varies,
+    split_table_name,
+    structure::{self, Column, ROLES, columns, expression},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -46,6 +50,19 @@ pub struct Filled {
     pub is_new: bool,
 }
 
+impl Filled {
+    /// `stored` is the schema of what the segments have, and `config` the one that servers will load them by.
+    pub fn of(column: Column, config: &TableConfig, stored: &Value) -> Self {
+        let is_stored = |name: &str| structure::column(stored, name).is_some();
+        let expected = match expression(config, column).map(Formula::parse) {
+            Some(None) => Err(format!("No query can repeat the formula of {}.", column.name)),
+            Some(Some(formula)) if formula.inputs().all(is_stored) => Ok(Expected::Derived(formula)),
+            _ => Ok(Expected::Default(column.default_value())),
+        };
+        Self { term: Term::of(column), expected, is_new: !is_stored(column.name) }
+    }
+}
+
 impl Promise {
     /// For work that changes no answer. The tables have their types.
     pub fn same_answers<'a>(
@@ -61,14 +78,19 @@ impl Promise {
 impl PromisedTable {
     /// The first is for all that must stay. Then there is one for each of `refilled`.
     pub fn recipes(&self, before: &Definition, hash: HashFunction) -> Vec<Recipe> {
-        let is_filled = |name: &str| self.filled.iter().any(|filled| filled.term.column == name);
-        let kept = columns(&before.schema).filter(|column| !self.removed.iter().any(|name| name == column.name));
-        let lasting = kept.filter(|column| !is_filled(column.name)).map(|column| self.as_promised(Term::of(column)));
+        let is_realtime = split_table_name(&self.name).1 == Some(TableType::Realtime);
+        let before = if is_realtime { &without_varying_columns(before) } else { before };
+        let kept = columns(&before.schema).filter(|column| !self.changes(column.name));
+        let lasting = kept.map(|column| self.as_promised(Term::of(column)));
         let mut recipes = vec![Recipe { hash, terms: lasting.collect() }];
         for filled in self.refilled() {
             recipes.push(Recipe { hash, terms: vec![self.as_promised(filled.term.clone())] });
         }
         recipes
+    }
+
+    pub fn changes(&self, column: &str) -> bool {
+        self.filled.iter().any(|filled| filled.term.column == column) || self.removed.iter().any(|name| name == column)
     }
 
     pub fn refilled(&self) -> impl Iterator<Item = &Filled> {
@@ -82,4 +104,18 @@ impl PromisedTable {
             None => term,
         }
     }
+}
+
+/// Leaves out the columns that each consumer fills with the time, or by chance. Even replicas differ in those.
+pub fn without_varying_columns(definition: &Definition) -> Definition {
+    let is_varying =
+        |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
+    let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name));
+    let mut lasting = definition.clone();
+    for (key, _) in ROLES {
+        if let Some(Value::Array(specs)) = lasting.schema.get_mut(key) {
+            specs.retain(|spec| !spec["name"].as_str().is_some_and(|name| varying.contains(&name)));
+        }
+    }
+    lasting
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::*;
 use crate::{
     Time,
-    model::{Segment, digest::Digest},
+    model::{Segment, SegmentStatus, digest::Digest},
     receipt::Outcome::{self, Failed, Passed, Unknown},
 };
 
@@ -43,6 +43,47 @@ fn any_other_answer_fails() {
             assert_eq!(outcome(&reading(), Change::SameFiles, is_upsert, edit), Failed, "{number} {is_upsert}");
         }
     }
+}
+
+/// The outcome when the replicas of the finished or the consuming segment give these digests. Each is rows and a sum.
+fn outcome_of_replicas(name: &str, answers: &[(u64, i64)]) -> (Outcome, bool) {
+    let mut before = reading();
+    before.fix_first_rows();
+    segment(&mut before, "open").sums = vec![1];
+    let mut after = before.clone();
+    segment(&mut after, "open").stored += 50;
+    segment(&mut after, name).forget_digests();
+    segment(&mut after, name).add_sum(&Vec::from_iter(answers.iter().map(|&(rows, sum)| Digest { rows, sum })), true);
+    let labels = ["before", "after"];
+    let sameness = Sameness { first: &before, second: &after, change: Change::SameFiles, is_upsert: false, labels };
+    (sameness.check(String::new()).outcome, sameness.has_other_values())
+}
+
+#[test]
+fn one_odd_replica_fails_and_only_its_number_of_rows_is_waited_for() {
+    for (name, rows) in [("a", 10), ("open", 3)] {
+        assert_eq!(outcome_of_replicas(name, &[(rows, 1), (rows, 1)]), (Passed, false));
+        for odd in [[(rows, 1), (rows, 2)], [(rows, 2), (rows, 1)], [(rows, 2), (rows, 2)]] {
+            assert_eq!(outcome_of_replicas(name, &odd), (Failed, true), "{name} {odd:?}");
+        }
+        for odd in [(0, 0), (rows - 1, 7), (rows * 2, 2)] {
+            assert_eq!(outcome_of_replicas(name, &[(rows, 1), odd]), (Failed, false), "{name} {odd:?}");
+            assert_eq!(outcome_of_replicas(name, &[odd]), (Failed, false), "{name} {odd:?}");
+        }
+    }
+}
+
+#[test]
+fn a_segment_that_was_sorted_with_more_rows_leaves_the_sample() {
+    let has_digest = |status, rows| {
+        let mut after = reading();
+        after.fix_first_rows();
+        segment(&mut after, "open").sums = vec![1];
+        after.forget_sorted(&[Segment { name: "open".into(), status, rows, ..Segment::default() }]);
+        !segment(&mut after, "open").sums.is_empty()
+    };
+    assert!(has_digest(SegmentStatus::InProgress, None) && has_digest(SegmentStatus::Done, Some(3)));
+    assert!(!has_digest(SegmentStatus::Done, Some(4)));
 }
 
 #[test]

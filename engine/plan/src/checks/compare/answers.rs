@@ -89,6 +89,9 @@ pub struct Answers {
     /// How far each side has read beyond the other, which is paused.
     #[serde(default)]
     pub leads: [Lead; 2],
+    /// The segments whose replicas differ from each other. They are looked for if nothing else differs.
+    #[serde(default)]
+    pub odd_segments: [Vec<String>; 2],
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -129,6 +132,11 @@ impl Answers {
         }
         if !self.skipped.is_empty() {
             return (Verdict::Different, self.unmatched_columns().trim_start().to_owned());
+        }
+        if let Some(side) = self.odd_segments.iter().position(|segments| !segments.is_empty()) {
+            let odd = words::list(&self.odd_segments[side]);
+            let table = ["first", "second"][side];
+            return (Verdict::Different, format!("In the {table} table, the replicas of {odd} answer differently."));
         }
         if lead == 0 {
             return (Verdict::Same, format!("Both give the same answers over {}.", count(self.rows[0], "row")));

@@ -47,7 +47,10 @@ pub fn plan(detail: CompareDetail) -> Planned<CompareDetail> {
     let calls = clusters.iter().map(|cluster| Call::read(cluster, "POST /query/sql"));
     let review = Review {
         title: format!("Compare {} with {}", detail.label(0), detail.label(1)),
-        steps: vec![Step::verify(format!("Digest {}, and find those that differ", scan.whole_text()), calls)],
+        steps: vec![Step::verify(
+            format!("Digest {}, and find those that differ. If none does, digest every replica", scan.whole_text()),
+            calls,
+        )],
         clusters,
         ..Review::default()
     };

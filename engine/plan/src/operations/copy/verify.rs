@@ -15,11 +15,7 @@ use crate::{
     Time,
     checks::compare::{Answers, Verdict},
     diff::unmet_paths,
-    model::{
-        Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType,
-        formula::varies,
-        structure::{Column, ROLES, columns, expression},
-    },
+    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -278,18 +274,4 @@ pub fn consumed_rows(name: &str, answers: &Seen<Answers>) -> Check {
 pub fn ingests_alike(source: &TableConfig, target: &TableConfig) -> bool {
     let rules = ["/ingestionConfig/filterConfig", "/ingestionConfig/transformConfigs", "/upsertConfig", "/dedupConfig"];
     rules.iter().all(|pointer| source.0.pointer(pointer) == target.0.pointer(pointer))
-}
-
-/// Leaves out the columns that each consumer fills with the time, or by chance.
-pub fn without_varying_columns(definition: &Definition) -> Definition {
-    let is_varying =
-        |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
-    let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name));
-    let mut lasting = definition.clone();
-    for (key, _) in ROLES {
-        if let Some(Value::Array(specs)) = lasting.schema.get_mut(key) {
-            specs.retain(|spec| !spec["name"].as_str().is_some_and(|name| varying.contains(&name)));
-        }
-    }
-    lasting
 }

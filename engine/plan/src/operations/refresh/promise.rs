@@ -5,9 +5,7 @@ use crate::{
     checks::answers::{ExpectedHarm, Filled, Promise, PromisedTable},
     finding::{Code, Finding},
     model::{
-        Definition, Formula, TableConfig,
-        digest::{Expected, Term},
-        split_table_name,
+        Definition, Formula, split_table_name,
         structure::{Column, column, columns, expression},
     },
     words::{self, count},
@@ -34,11 +32,7 @@ impl RefreshDetail {
                 has_new_default || expression(old_config, old) != expression(config, new)
             });
             if old.is_none() || is_refilled || work.lacking.iter().any(|name| name == new.name) {
-                filled.push(Filled {
-                    term: Term::of(new),
-                    expected: expected(&before, config, new),
-                    is_new: old.is_none(),
-                });
+                filled.push(Filled::of(new, config, &before.schema));
             }
         }
         let removed = columns(&before.schema).filter(|old| column(&after.schema, old.name).is_none());
@@ -50,16 +44,6 @@ impl RefreshDetail {
             converted: conversions.map(|conversion| (conversion.column.clone(), conversion.to.clone())).collect(),
             filled,
         })
-    }
-}
-
-fn expected(before: &Definition, config: &TableConfig, column: Column) -> Result<Expected, String> {
-    let Some(text) = expression(config, column) else { return Ok(Expected::Default(column.default_value())) };
-    let formula = Formula::parse(text).ok_or_else(|| format!("No query can repeat the formula of {}.", column.name))?;
-    if absent_inputs(before, &formula).is_empty() {
-        Ok(Expected::Derived(formula))
-    } else {
-        Ok(Expected::Default(column.default_value()))
     }
 }
 

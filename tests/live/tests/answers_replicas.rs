@@ -1,0 +1,97 @@
+//! Moves after which a replica, or a consumer, holds other values than the one before it.
+
+use decant_live::{Console, Design, Lab, Run, Sample, eventually, orders};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+const GO: &str = "--apply --accept-warnings";
+
+/// On servers 1 and 2.
+async fn create(lab: &Lab, design: impl FnOnce(Design) -> Design) -> (Sample, Design) {
+    let table = lab.claim("replicas").await;
+    lab.retag(&table, "1 2").await;
+    let design = design(Design::of_orders(&table)).configured(|config| config["tenants"]["server"] = json!(table.name));
+    design.create(lab, &lab.east).await;
+    (table, design)
+}
+
+/// Its column `derived` has what `formula` gives. It has committed 100 rows, and consumes 50 more.
+async fn consuming(lab: &Lab, formula: &str) -> Sample {
+    let (table, _) = create(lab, |mut design| {
+        design.add_dimension(json!({"name": "derived", "dataType": "LONG"}));
+        design.realtime(lab, 100).configured(|config| derive_by(config, formula))
+    })
+    .await;
+    lab.send(&table.name, orders(0..150, 1).into_iter().map(|row| (0, row))).await;
+    lab.east.await_stored(&table.name, "REALTIME", 150).await;
+    table
+}
+
+fn derive_by(config: &mut Value, formula: &str) {
+    config["ingestionConfig"]["transformConfigs"] = json!([{"columnName": "derived", "transformFunction": formula}]);
+}
+
+fn failed_answers<'a>(job: &'a Run, half: &str) -> &'a str {
+    let check = job.check(&format!("Answers of {half}"));
+    assert!(check["outcome"] == "failed" && job.json["state"] != "verified", "{job:?}");
+    check["found"].as_str().unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_changed_default_blocks_a_plan_and_shows_on_the_one_new_replica_among_named_hosts() {
+    let lab = Lab::shared().await;
+    let (table, mut design) = create(&lab, Design::offline).await;
+    lab.push(&lab.east, &table.name, "only", &orders(0..100, 1)).await;
+    lab.east.await_stored(&table.name, "OFFLINE", 100).await;
+    design.add_dimension(json!({"name": "late", "dataType": "STRING", "defaultNullValue": "old"}));
+    lab.east.send(Method::PUT, &format!("/schemas/{table}?reload=true"), Some(&design.schema)).await;
+    eventually("both replicas have the column", async || {
+        let replicas = lab.east.replica_metadata(&table.name).await;
+        let filled = replicas.iter().filter(|replica| replica["indexes"]["late"].is_object()).count();
+        if filled == 2 { Ok(()) } else { Err(replicas) }
+    })
+    .await;
+    lab.retag(&table, "2 3").await;
+    let console = Console::on(&lab).await;
+    let plan = console.rebalance(&table.name).await;
+    assert!(!plan.finding_codes().contains(&"answers.refilled"), "{plan:?}");
+
+    design.schema["dimensionFieldSpecs"][2]["defaultNullValue"] = json!("new");
+    lab.east.send(Method::PUT, &format!("/schemas/{table}?force=true"), Some(&design.schema)).await;
+    for blocked in [console.rebalance(&table.name).await, console.copy(&table.name, "").await] {
+        let title = format!("late of {table} would read differently in at least 100 rows");
+        assert!(blocked.json["state"] == "blocked" && blocked.json["findings"][0]["title"] == title, "{blocked:?}");
+    }
+
+    let job = console.follow(&console.start(plan.id()).await, "").await;
+    assert_eq!(failed_answers(&job, &format!("{table}_OFFLINE")), "The replicas of only answer differently after");
+    for _ in 0..4 {
+        let compared = console.run(&format!("compare {table} --from east --to east")).await;
+        assert_eq!(compared.json["verdict"], "different", "{compared:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn rows_that_a_moved_consumer_reads_with_other_values_are_not_verified() {
+    let lab = Lab::shared().await;
+    let table = consuming(&lab, "times(amount, 2)").await;
+    // Consumers keep the config that they began with.
+    lab.east.edit_config(&table.name, "REALTIME", |config| derive_by(config, "times(amount, 3)")).await;
+    lab.retag(&table, "3 4").await;
+    let job = Console::watching(&lab).await.rebalance(&format!("{table} {GO}")).await;
+    let found = failed_answers(&job, &format!("{table}_REALTIME"));
+    assert!(found.contains("__0__1__") && found.ends_with("has other values after"), "{found}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_column_with_the_time_of_arrival_may_differ_after_a_move() {
+    let lab = Lab::shared().await;
+    let table = consuming(&lab, "now()").await;
+    lab.retag(&table, "3 4").await;
+    let job = Console::watching(&lab).await.rebalance(&format!("{table} {GO}")).await.verified();
+    let found = job.check(&format!("Answers of {table}_REALTIME"))["found"].as_str().unwrap();
+    assert!(found.starts_with("150 rows, equal in every column"), "{found}");
+}
