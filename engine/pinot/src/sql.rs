@@ -157,6 +157,7 @@ fn unlike(term: &Term, expected: &Expected) -> Vec<String> {
     match expected {
         Expected::Default(value) if term.data_type == "MAP" => vec![format!("{} <> {}", text(&column), literal(value))],
         Expected::Default(value) => vec![format!("{column} <> {}", literal(value))],
+        Expected::Null => vec![format!("{column} IS NOT NULL")],
         Expected::Derived(formula) => {
             let wanted = cast(&expression(formula), &term.data_type);
             // What a null gives is up to the function, and to the server's settings.

@@ -1,6 +1,6 @@
 //! Moves after which a replica, or a consumer, holds other values than the one before it.
 
-use decant_live::{Console, Design, Lab, Run, Sample, eventually, orders};
+use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, eventually, orders};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -47,24 +47,28 @@ async fn a_changed_default_blocks_a_plan_and_shows_on_the_one_new_replica_among_
     design.add_dimension(json!({"name": "late", "dataType": "STRING", "defaultNullValue": "old"}));
     lab.east.send(Method::PUT, &format!("/schemas/{table}?reload=true"), Some(&design.schema)).await;
     eventually("both replicas have the column", async || {
-        let replicas = lab.east.replica_metadata(&table.name).await;
+        let replicas = lab.east.replica_metadata(&format!("{table}_OFFLINE")).await;
         let filled = replicas.iter().filter(|replica| replica["indexes"]["late"].is_object()).count();
         if filled == 2 { Ok(()) } else { Err(replicas) }
     })
     .await;
     lab.retag(&table, "2 3").await;
-    let console = Console::on(&lab).await;
-    let plan = console.rebalance(&table.name).await;
-    assert!(!plan.finding_codes().contains(&"answers.refilled"), "{plan:?}");
+    let east = Proxy::before(&lab.east.controller).await;
+    let console = Console::between(&east.url, &lab.west.controller).await;
+    let job = console.start(console.rebalance(&table.name).await.id()).await;
+    east.disturb(|call| if call.contains("/rebalance") { Fault::Unavailable } else { Fault::None });
+    console.await_value(&format!("/jobs/{job}"), "/steps/0/state", json!("done")).await;
 
     design.schema["dimensionFieldSpecs"][2]["defaultNullValue"] = json!("new");
     lab.east.send(Method::PUT, &format!("/schemas/{table}?force=true"), Some(&design.schema)).await;
-    for blocked in [console.rebalance(&table.name).await, console.copy(&table.name, "").await] {
+    let planner = Console::on(&lab).await;
+    for blocked in [planner.rebalance(&table.name).await, planner.copy(&table.name, "").await] {
         let title = format!("late of {table} would read differently in at least 100 rows");
         assert!(blocked.json["state"] == "blocked" && blocked.json["findings"][0]["title"] == title, "{blocked:?}");
     }
 
-    let job = console.follow(&console.start(plan.id()).await, "").await;
+    east.disturb(|_| Fault::None);
+    let job = console.follow(&job, "").await;
     assert_eq!(failed_answers(&job, &format!("{table}_OFFLINE")), "The replicas of only answer differently after");
     for _ in 0..4 {
         let compared = console.run(&format!("compare {table} --from east --to east")).await;

@@ -139,6 +139,7 @@ pub enum RowFilter {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expected {
     Default(String),
+    Null,
     Derived(Formula),
 }
 

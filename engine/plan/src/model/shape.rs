@@ -49,6 +49,10 @@ impl Wanted {
 
     /// The costliest difference.
     pub fn fault(&self, shape: &Shape) -> Option<Reason> {
+        // Pinot gives a segment with no rows neither an index nor a new column, and no query reads it.
+        if shape.rows == Some(0) {
+            return None;
+        }
         let faults = self.types.iter().filter_map(|(name, data_type)| self.column_fault(shape, name, data_type));
         faults.min_by_key(|reason| std::cmp::Reverse(reason.remedy))
     }
@@ -71,5 +75,24 @@ impl Wanted {
             }
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_segment_with_rows_needs_its_indexes() {
+        let schema = json!({"dimensionFieldSpecs": [{"name": "a", "dataType": "INT"}]});
+        let config = TableConfig(json!({"tableIndexConfig": {"bloomFilterColumns": ["a"]}}));
+        let has_fault = |rows| {
+            let column = ColumnShape { data_type: "INT".into(), ..ColumnShape::default() };
+            let shape = Shape { rows: Some(rows), columns: [("a".into(), column)].into(), ..Shape::default() };
+            Wanted::new(&schema, &config, None).fault(&shape).is_some()
+        };
+        assert_eq!([has_fault(0), has_fault(1)], [false, true]);
     }
 }

@@ -38,7 +38,7 @@ impl Operation {
     /// Says how it ended. A plan that is not blocked must be verified, with the promised rows.
     pub async fn run(self, lab: &Lab, console: &Console, table: &Table) -> String {
         let name = &table.name.name;
-        let before = eventually("the oracle reads the table", async || oracle::rows(&lab.east, name).await).await;
+        let mut before = eventually("the oracle reads the table", async || oracle::rows(&lab.east, name).await).await;
         assert!(!before.is_empty());
         let job = self.apply(lab, console, table).await;
         let is_blocked = job.json["state"] == "blocked";
@@ -56,6 +56,7 @@ impl Operation {
         if !is_blocked {
             after.iter_mut().for_each(|row| self.take_promised_cell(row, &about));
         }
+        before.iter_mut().zip(&after).for_each(|(old, new)| self.allow_late_null(old, new, table));
         assert_eq!(oracle::first_difference(&before, &after), None, "{about}: {:#}", job.json["receipt"]);
         if is_blocked {
             format!("blocked by {}", job.finding_codes().first().expect(&job.stderr))
@@ -85,6 +86,16 @@ impl Operation {
                 let tag = config["tierConfigs"][0]["serverTag"].as_str().map(|tag| format!("--tag {tag}=cold_OFFLINE"));
                 console.copy(&name.name, &format!("{} {GO}", tag.unwrap_or_default())).await
             }
+        }
+    }
+
+    /// A server that lacks a column answers with its default, and marks that as null once it has filled it in.
+    /// A refresh promises to have it filled in, and a consumer's successor does so by itself.
+    fn allow_late_null(self, old: &mut Row, new: &Row, table: &Table) {
+        let only_moves = matches!(self, Self::Rebalance | Self::Tiers | Self::Copy);
+        let may_be_filled = !only_moves || table.kind != Kind::Offline;
+        if let Some(cell) = old.get_mut("late").filter(|_| may_be_filled) {
+            cell.is_null |= new["late"].is_null;
         }
     }
 

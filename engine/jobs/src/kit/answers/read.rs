@@ -165,15 +165,18 @@ impl Half<'_> {
         expected: u64,
         view: &Placement,
     ) -> Result<()> {
-        let Reading { recipes, segments, .. } = reading;
-        let first_rows = |name: &String| Some(RowFilter::FirstRows(name.clone(), segments[name].first_rows?));
-        let filters = &Vec::from_iter(batch.iter().filter_map(first_rows));
-        let rows = Rows { table: self.table, scope: Scope::Stored(self.kind), filters, recipe: &recipes[0], expected };
-        // One query for each, since an old server leaves out a segment that lacks a column of the query.
-        for recipe in recipes.iter() {
-            let call = self.roll_call(Rows { recipe, ..rows }, batch, view).await?;
-            for name in batch {
-                let Some(segment) = segments.get_mut(name) else { continue };
+        let first_rows = |name: &String| Some(RowFilter::FirstRows(name.clone(), reading.segments[name].first_rows?));
+        let (consuming, finished): (Vec<_>, Vec<_>) =
+            batch.iter().cloned().partition(|name| first_rows(name).is_some());
+        let limits = Vec::from_iter(consuming.iter().filter_map(first_rows));
+        // One query for each recipe, since an old server leaves out a segment that lacks a column of the query.
+        let mut questions = vec![(&consuming, reading.consuming_recipe(), &limits[..])];
+        questions.extend(reading.recipes.iter().map(|recipe| (&finished, recipe.clone(), &[][..])));
+        for (segments, recipe, filters) in questions {
+            let rows = Rows { table: self.table, scope: Scope::Stored(self.kind), filters, recipe: &recipe, expected };
+            let call = self.roll_call(rows, segments, view).await?;
+            for name in segments {
+                let Some(segment) = reading.segments.get_mut(name) else { continue };
                 segment.add_sum(&call.digests(name), call.has_heard_all(name));
             }
         }

@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use decant_pinot::{Pinot, PinotError, Rows};
 use decant_plan::{
     checks::answers::{
-        Change, Filled, PromisedTable, Reading, Sameness, SegmentReading, Silence, filled_columns, sample,
+        Change, Filled, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns, sample,
     },
     model::{
         Definition, RowCounts, Segment, TableConfig, TableType,
-        digest::{Recipe, RowFilter, Scope},
+        digest::{Expected, Recipe, RowFilter, Scope, Term},
         split_table_name,
+        structure::columns,
     },
     picture::Health,
     receipt::Check,
@@ -95,10 +96,26 @@ impl<'a> Witness<'a> {
         reading.sorts_rows = self.config_says(TableConfig::sorts_rows);
         let mut chosen = sample(&segments, share);
         if !self.config_says(TableConfig::aggregates_rows) {
-            chosen.extend(reading.fix_first_rows());
+            let consuming = reading.fix_first_rows();
+            reading.blank_columns = self.blank_columns(&consuming).await?;
+            chosen.extend(consuming);
         }
         half.digest(self.job, &self.promised.name, &mut reading, &chosen, Ask::OneReplica).await?;
         Ok(reading)
+    }
+
+    /// The columns in which one of these segments has only the default.
+    async fn blank_columns(&self, segments: &[String]) -> Result<Vec<String>> {
+        let mut blank = Vec::new();
+        for column in columns(&self.definition.schema) {
+            let filters = &[RowFilter::Unlike(Term::of(column), Expected::Default(column.default_value()))];
+            let scope = Scope::Stored(self.kind);
+            let rows = Rows { table: self.half().table, scope, filters, recipe: &Recipe::default(), expected: 0 };
+            if self.pinot.count_by_segment(rows, segments).await?.len() < segments.len() {
+                blank.push(column.name.to_owned());
+            }
+        }
+        Ok(blank)
     }
 
     /// A job that Decant only followed, or that an older release began, has no reading from before.
@@ -115,6 +132,8 @@ impl<'a> Witness<'a> {
         if had_no_answers {
             // The replicas can still be held to each other.
             before.recipes = self.recipes().await?;
+            let scan = Scan { rows: before.finished().map(|(_, rows)| rows).sum() };
+            let share = if before.silence == Some(Silence::Unasked) { scan.unplanned_share() } else { share };
             chosen = sample(&self.half().segments().await?, share);
         }
         let after = self.read_like(&before, &chosen).await?;

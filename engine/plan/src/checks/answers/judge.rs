@@ -86,7 +86,7 @@ impl Sameness<'_> {
     pub fn proved(&self) -> Reading {
         let right = self.pairs().filter(|pair| self.stored_problem(*pair).or(self.visible_problem(*pair)).is_none());
         let segments = right.map(|(name, _, second)| (name.clone(), second.clone())).collect();
-        Reading { recipes: self.second.recipes.clone(), segments, ..Reading::default() }
+        Reading { segments, ..self.second.clone() }
     }
 
     fn visible_problem(&self, (name, first, second): Pair) -> Option<String> {

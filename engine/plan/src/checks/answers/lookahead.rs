@@ -3,7 +3,12 @@
 use super::Filled;
 use crate::{
     finding::{Code, Finding},
-    model::{Definition, Segment, Shape, TableType, structure},
+    model::{
+        Definition, Segment, Shape, TableConfig, TableType,
+        digest::Expected,
+        flag,
+        structure::{self, Column},
+    },
     words::count,
 };
 
@@ -39,9 +44,26 @@ pub fn forgotten_keys(table: &str, superseded: u64) -> Option<Finding> {
 /// The columns that a loaded segment's archive lacks. A server that loads it anew fills them by today's definition.
 pub fn filled_by_servers(definition: &Definition, kind: TableType, shape: &Shape) -> Vec<Filled> {
     let Some(config) = definition.configs.get(&kind) else { return Vec::new() };
-    let lacking = structure::columns(&definition.schema)
-        .filter(|column| shape.columns.get(column.name).is_none_or(|loaded| loaded.is_filled));
-    lacking.map(|column| Filled::of(column, config, &definition.schema)).collect()
+    let filled = |column: Column| {
+        let mut filled = Filled::of(column, config, &definition.schema);
+        let Some(loaded) = shape.columns.get(column.name) else {
+            // Until a reload, the server only pretends to have the default, which is then not null.
+            if matches!(filled.expected, Ok(Expected::Default(_))) && keeps_nulls(definition, config, column) {
+                filled.expected = Ok(Expected::Null);
+            }
+            return Some(filled);
+        };
+        loaded.is_filled.then_some(filled)
+    };
+    structure::columns(&definition.schema).filter_map(filled).collect()
+}
+
+fn keeps_nulls(definition: &Definition, config: &TableConfig, column: Column) -> bool {
+    if flag(&definition.schema["enableColumnBasedNullHandling"]) {
+        !flag(&column.spec["notNull"])
+    } else {
+        flag(&config.0["tableIndexConfig"]["nullHandlingEnabled"])
+    }
 }
 
 /// `rows` do not have in `column` what a server would fill in today.
@@ -50,7 +72,7 @@ pub fn refilled_values(table: &str, column: &str, rows: u64) -> Option<Finding> 
     let finding = Finding::blocker(Code::AnswersRefilled, title)
         .because(
             "Their archives lack the column. A server that loads them anew fills it in by today's default or formula, \
-             which is not what they hold now.",
+             or with null, which is not what queries get now.",
         )
         .remedy(
             "If the new values are right, reload the table in Pinot with forceDownload=true. If not, put the old \

@@ -20,6 +20,9 @@ pub struct Reading {
     pub boundary_segments: Vec<(String, Option<i64>)>,
     /// A consuming segment's rows change places when it commits.
     pub sorts_rows: bool,
+    /// The columns in which a consuming segment had only the default. Its consumer may be older than they are, and
+    /// the next one fills them in.
+    pub blank_columns: Vec<String>,
     /// Why it gave no answers. The counts are then those of the segments' records.
     pub silence: Option<Silence>,
 }
@@ -69,10 +72,6 @@ impl SegmentReading {
     /// Adds the sum of the next recipe, from what replicas have answered.
     pub fn add_sum(&mut self, digests: &[Digest], has_heard_all: bool) {
         let is_first = self.sums.is_empty();
-        // A later recipe could reach a consumer that is further behind, and so take other rows.
-        if !is_first && self.first_rows.is_some() {
-            return;
-        }
         let shortest = digests.iter().min_by_key(|digest| digest.rows).copied().unwrap_or_default();
         let is_behind = self.first_rows.is_some_and(|wanted| shortest.rows < wanted);
         // A segment that has gone since it was counted shows as no rows.
@@ -118,21 +117,30 @@ impl Reading {
         self.segments.iter().filter(|(_, segment)| !segment.sums.is_empty()).map(|(name, _)| name)
     }
 
-    /// Has the digests take the rows that each consuming segment has now. Returns those segments.
+    /// Has the digests take the rows that each consuming segment has now. Returns those that have any.
     pub fn fix_first_rows(&mut self) -> Vec<String> {
         let mut consuming = Vec::new();
         for (name, segment) in self.segments.iter_mut().filter(|(_, segment)| segment.is_open) {
             segment.first_rows = Some(segment.stored);
-            consuming.push(name.clone());
+            consuming.extend((segment.stored > 0).then(|| name.clone()));
         }
         consuming
     }
 
     /// Has the digests take the rows that those of `first` took.
     pub fn take_rows_like(&mut self, first: &Self) {
+        self.blank_columns.clone_from(&first.blank_columns);
         for (name, segment) in &mut self.segments {
             segment.first_rows = first.segments.get(name).filter(|old| old.is_open).map(|old| old.stored);
         }
+    }
+
+    /// For the segments with `first_rows`. They have only one, since a second query could reach a consumer that is
+    /// further behind.
+    pub fn consuming_recipe(&self) -> Recipe {
+        let mut recipe = self.recipes[0].clone();
+        recipe.terms.retain(|term| !self.blank_columns.contains(&term.column));
+        recipe
     }
 
     /// For a table that sorts: a segment that has committed with more rows has other first ones.
@@ -147,7 +155,7 @@ impl Reading {
 
     /// Takes over the digests of an earlier look, for the segments that have not changed since.
     pub fn keep_digests_of(&mut self, earlier: &Self) {
-        if earlier.recipes != self.recipes {
+        if earlier.recipes != self.recipes || earlier.blank_columns != self.blank_columns {
             return;
         }
         for (name, segment) in &mut self.segments {

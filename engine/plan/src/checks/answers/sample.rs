@@ -9,6 +9,8 @@ use crate::{
 
 /// A job digests at most about this many rows, unless it is told to digest all.
 const BUDGET_ROWS: u64 = 200_000_000;
+/// The same for a job that nobody has planned in Decant. Pinot's relocator can start one every hour.
+const UNPLANNED_BUDGET_ROWS: u64 = 10_000_000;
 /// For one query.
 pub const BATCH_ROWS: u64 = 5_000_000;
 const BATCH_SEGMENTS: usize = 500;
@@ -30,6 +32,10 @@ impl Scan {
     /// Of each table's rows.
     pub fn share(self, digests_all: bool) -> f64 {
         if digests_all || !self.is_sampled() { 1.0 } else { BUDGET_ROWS as f64 / self.rows as f64 }
+    }
+
+    pub fn unplanned_share(self) -> f64 {
+        (UNPLANNED_BUDGET_ROWS as f64 / self.rows as f64).min(1.0)
     }
 
     /// Completes "Digest …".
