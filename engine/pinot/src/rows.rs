@@ -104,10 +104,16 @@ impl Pinot {
         Ok(if has_murmur { HashFunction::Murmur } else { HashFunction::Md5 })
     }
 
-    /// Asks one broker, once, what these segments store. Servers answer that from their metadata.
+    /// Asks one broker, once, how many stored rows pass these filters. Servers count whole segments, or their first rows,
+    /// without a scan.
     /// The inner error is what a user would have got too.
-    pub async fn probe_count(&self, table: &str, kind: TableType, segments: &[String]) -> Result<Result<u64, String>> {
-        let filter = sql::where_clause(&[RowFilter::Segments(segments.to_vec())], &Recipe::default());
+    pub async fn probe_count(
+        &self,
+        table: &str,
+        kind: TableType,
+        filters: &[RowFilter],
+    ) -> Result<Result<u64, String>> {
+        let filter = sql::where_clause(filters, &Recipe::default());
         let mut query = Query::new(table, Scope::Stored(kind), "COUNT(*)", &filter);
         query.timeout = PROBE_TIMEOUT;
         Ok(self.query_once(&query).await?.map(|answer| first_count(&answer)))

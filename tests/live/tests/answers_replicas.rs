@@ -99,3 +99,23 @@ async fn a_column_with_the_time_of_arrival_may_differ_after_a_move() {
     let found = job.check(&format!("Answers of {table}_REALTIME"))["found"].as_str().unwrap();
     assert!(found.starts_with("150 rows, equal in every column"), "{found}");
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_moved_consumer_that_is_slow_to_catch_up_is_on_the_receipt_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let table = consuming(&lab, "times(amount, 2)").await;
+    let slow_down = |config: &mut Value| {
+        let stream = &mut config["ingestionConfig"]["streamIngestionConfig"]["streamConfigMaps"][0];
+        stream["topic.consumption.rate.limit"] = json!("15");
+        stream["max.poll.records"] = json!("5");
+    };
+    lab.east.edit_config(&table.name, "REALTIME", slow_down).await;
+    lab.retag(&table, "3 4").await;
+    let console = Console::watching(&lab).await;
+    assert!(console.rebalance(&table.name).await.finding_codes().contains(&"rebalance.rereads"));
+    let job = console.rebalance(&format!("{table} {GO}")).await.verified();
+    assert!(job.check("Queries meanwhile")["found"].as_str().unwrap().contains("lacked the newest rows"), "{job:?}");
+    assert_eq!(lab.east.totals(&table.name).await.unwrap()[0], 150.0);
+}

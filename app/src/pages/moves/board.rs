@@ -54,7 +54,9 @@ fn facts(job: &Job, board: &Board) -> impl IntoView + use<> {
     let probes = job.probes.as_ref().filter(|probes| probes.asked > 0);
     let queries = match (fewest, probes) {
         (Some(0), _) => "Incomplete",
-        (_, Some(probes)) if probes.is_troubled() => "Incomplete",
+        (_, Some(probes)) if probes.is_troubled() || (probes.recent_behind != 0 && job.state.is_active()) => {
+            "Incomplete"
+        }
         (Some(_), Some(_)) => "Complete",
         _ => "Unknown",
     };

@@ -157,6 +157,7 @@ catalogue! {
             "With `multiStageReplicaGroup` routing, queries miss moving segments without an error";
         Warning RebalanceCountsTwice = "rebalance.counts_twice":
             "Queries on an upsert table can count a segment twice just after it has moved";
+        Note RebalanceRereads = "rebalance.rereads": "Queries lack the newest rows while a moved consumer catches up";
         Warning RebalanceUnhealthy = "rebalance.unhealthy": "Replicas are in error, or stay on a server that is down";
         Warning RebalanceDiskTight = "rebalance.disk_tight": "By Pinot's pre-check, a disk could overfill on the way";
         Warning RebalanceBestEfforts = "rebalance.best_efforts": "The replica floor may not hold";

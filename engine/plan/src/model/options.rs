@@ -16,6 +16,7 @@ pub const FLOOR: &str = "minAvailableReplicas";
 pub const BEST_EFFORTS: &str = "bestEfforts";
 pub const REASSIGN: &str = "reassignInstances";
 pub const CONSUMING: &str = "includeConsuming";
+pub const FORCE_COMMIT: &str = "forceCommit";
 pub const MINIMISE: &str = "minimizeDataMovement";
 pub const UPDATE_TIER: &str = "updateTargetTier";
 pub const DISK_LIMIT: &str = "diskUtilizationThreshold";
@@ -72,7 +73,7 @@ pub const SETTINGS: [(&str, &[Setting]); 4] = [
     ]),
     ("Consuming segments", &[
         setting(CONSUMING, Range::Flag, "true", "Move consuming segments", "Their new servers consume them again from their start."),
-        setting("forceCommit", Range::Flag, "false", "Commit them first", "Then nothing is consumed twice."),
+        setting(FORCE_COMMIT, Range::Flag, "false", "Commit them first", "Then nothing is consumed twice."),
         setting("allowPeerDownloadDataLoss", Range::Flag, "false", "Skip Pinot's check for lost files", "Decant still blocks a plan that would lose a segment."),
         setting("forceCommitBatchSize", Range::From(1), "2147483647", "Commits at once", "The most segments that commit together."),
         setting("forceCommitBatchStatusCheckIntervalMs", Range::From(1), "5000", "Check commits every (ms)", "How often Pinot looks whether they are done."),

@@ -13,8 +13,9 @@ mod witness;
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    model::{RowCounts, Segment, TableType, digest::Scope},
+    model::{RowCounts, Segment, TableConfig, TableType, digest::Scope},
     seen::Seen,
+    words::duration,
 };
 pub(crate) use diff::diff;
 pub(crate) use lookahead::{forgotten_keys, refilled_values};
@@ -24,6 +25,8 @@ pub(crate) use recent::RecentComparisons;
 pub(crate) use side::Side;
 pub(crate) use steps::{add_step, evidence, record, verify, verify_against};
 pub(crate) use witness::Witness;
+
+use crate::runner::JobContext;
 
 /// The rows stored in each of these segments, superseded upsert rows included. An empty or absent one has no entry.
 /// A partial answer is no answer.
@@ -43,4 +46,13 @@ pub(crate) async fn served(
     let may_be_empty = |segment: &Segment| !segment.status.is_complete() || segment.rows == Some(0);
     segments.retain(|segment| counts.contains_key(&segment.name) || may_be_empty(segment));
     Ok(segments)
+}
+
+/// For a while after it has loaded an upsert segment, a server adds it to queries that a peer answers too. Only some of
+/// the broker's choices show that, so a look cannot tell that it is over.
+pub(crate) async fn await_double_counts(job: &JobContext, configs: &[&TableConfig]) {
+    let Some(longest) = configs.iter().filter_map(|config| config.new_segment_tracking()).max() else { return };
+    let mut waiting = job.waiting();
+    waiting.say(format!("Waiting {}, in which new upsert segments can count twice.", duration(longest.as_secs())));
+    tokio::time::sleep(longest).await;
 }

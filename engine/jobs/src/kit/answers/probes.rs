@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use decant_pinot::{Pinot, SEGMENTS_PER_QUERY};
 use decant_plan::{
     checks::answers::{ExpectedHarm, Probe, Probes, Promise},
-    model::{TableType, split_table_name},
+    model::{Segment, TableType, digest::RowFilter, split_table_name},
     receipt::Check,
 };
 use tokio::time::{Instant, sleep};
@@ -27,10 +27,12 @@ pub(crate) enum OnHarm {
     OnlyRecord,
 }
 
-/// Some finished segments of one half of a table.
+/// Some segments of one half of a table.
 struct Target {
     /// With its type.
     table: String,
+    /// They were consuming when the job began, and may have taken more rows.
+    were_consuming: bool,
     /// Each with its CRC and its rows.
     segments: BTreeMap<String, (Option<i64>, u64)>,
 }
@@ -81,7 +83,7 @@ pub(crate) async fn probed(
     Err(job.halt(vec![harm]).await)
 }
 
-/// Absent if the tables had no finished rows to ask about.
+/// Absent if the tables had no rows to ask about.
 pub(super) async fn check(job: &JobContext, promise: &Promise) -> Result<Option<Check>> {
     let mut prober = Prober::of(job, promise).await?;
     if prober.targets.is_empty() {
@@ -100,10 +102,14 @@ impl<'a> Prober<'a> {
         for table in promise.tables.iter().map(|table| &table.name) {
             let before = job.journal.read(&baseline(table)).await?;
             let Some(before) = before.filter(|before| before.silence.is_none()) else { continue };
-            let known =
-                Vec::from_iter(before.finished().map(|(name, rows)| (name.clone(), (before.segments[name].crc, rows))));
-            for batch in known.chunks(SEGMENTS_PER_QUERY) {
-                targets.push(Target { table: table.clone(), segments: batch.iter().cloned().collect() });
+            for were_consuming in [false, true] {
+                let alike =
+                    before.segments.iter().filter(|(_, read)| read.is_open == were_consuming && read.stored > 0);
+                let known = Vec::from_iter(alike.map(|(name, read)| (name.clone(), (read.crc, read.stored))));
+                for batch in known.chunks(SEGMENTS_PER_QUERY) {
+                    let segments = batch.iter().cloned().collect();
+                    targets.push(Target { table: table.clone(), were_consuming, segments });
+                }
             }
         }
         let score = job.journal.read(&PROBES).await?.unwrap_or_default();
@@ -142,8 +148,10 @@ impl Target {
             return Ok(None);
         }
         let expected = self.segments.values().map(|(_, rows)| rows).sum();
-        let found = match pinot.probe_count(table, kind, &Vec::from_iter(self.segments.keys().cloned())).await? {
-            Ok(found) if found == expected => return Ok(Some(Probe::Whole)),
+        let found = match pinot.probe_count(table, kind, &self.filters()).await? {
+            Ok(found) if found == expected || (self.were_consuming && found > expected) => {
+                return Ok(Some(Probe::Whole));
+            }
             Ok(found) => found,
             Err(why) => return Ok(Some(Probe::Failed(why))),
         };
@@ -152,8 +160,19 @@ impl Target {
         let present = BTreeMap::from_iter(listed.iter().map(|segment| (&segment.name, segment)));
         let known = self.segments.len();
         self.segments.retain(|name, (crc, rows)| {
-            present.get(name).is_some_and(|segment| segment.crc == *crc || segment.rows == Some(*rows))
+            let is_same =
+                |segment: &&Segment| self.were_consuming || segment.crc == *crc || segment.rows == Some(*rows);
+            present.get(name).is_some_and(is_same)
         });
-        Ok((self.segments.len() == known).then_some(Probe::Wrong { found, expected }))
+        let probe = if self.were_consuming { Probe::Behind } else { Probe::Wrong { found, expected } };
+        Ok((self.segments.len() == known).then_some(probe))
+    }
+
+    fn filters(&self) -> Vec<RowFilter> {
+        let mut filters = vec![RowFilter::Segments(self.segments.keys().cloned().collect())];
+        if self.were_consuming {
+            filters.extend(self.segments.iter().map(|(name, (_, rows))| RowFilter::FirstRows(name.clone(), *rows)));
+        }
+        filters
     }
 }

@@ -7,8 +7,9 @@ use decant_plan::{
     Time,
     checks::answers::{BATCH_ROWS, Reading, Replicas, RollCall, SegmentReading, batches},
     model::{
-        Placement, ReplicaState, RowCounts, Segment, TableType,
-        digest::{Recipe, RowFilter, Scope},
+        Definition, Placement, ReplicaState, RowCounts, Segment, TableType,
+        digest::{Expected, Recipe, RowFilter, Scope, Term},
+        structure::columns,
     },
     words::rounded,
 };
@@ -69,6 +70,21 @@ impl Half<'_> {
     pub async fn counts(&self, scope: Scope, segments: &[String]) -> Result<RowCounts> {
         let rows = Rows { table: self.table, scope, filters: &[], recipe: &Recipe::default(), expected: 0 };
         Ok(self.pinot.count_by_segment(rows, segments).await?)
+    }
+
+    /// The columns in which one of these segments has rows, and only the default.
+    pub async fn blank_columns(&self, definition: &Definition, segments: &[String]) -> Result<Vec<String>> {
+        let scope = Scope::Stored(self.kind);
+        let with_rows = Vec::from_iter(self.counts(scope, segments).await?.into_keys());
+        let mut blank = Vec::new();
+        for column in columns(&definition.schema) {
+            let filters = &[RowFilter::Unlike(Term::of(column), Expected::Default(column.default_value()))];
+            let rows = Rows { table: self.table, scope, filters, recipe: &Recipe::default(), expected: 0 };
+            if self.pinot.count_by_segment(rows, &with_rows).await?.len() < with_rows.len() {
+                blank.push(column.name.to_owned());
+            }
+        }
+        Ok(blank)
     }
 
     /// A reading with no digests yet.

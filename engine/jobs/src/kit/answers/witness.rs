@@ -9,9 +9,8 @@ use decant_plan::{
     },
     model::{
         Definition, RowCounts, Segment, TableConfig, TableType,
-        digest::{Expected, Recipe, RowFilter, Scope, Term},
+        digest::{Recipe, RowFilter, Scope},
         split_table_name,
-        structure::columns,
     },
     picture::Health,
     receipt::Check,
@@ -97,25 +96,11 @@ impl<'a> Witness<'a> {
         let mut chosen = sample(&segments, share);
         if !self.config_says(TableConfig::aggregates_rows) {
             let consuming = reading.fix_first_rows();
-            reading.blank_columns = self.blank_columns(&consuming).await?;
+            reading.blank_columns = half.blank_columns(&self.definition, &consuming).await?;
             chosen.extend(consuming);
         }
         half.digest(self.job, &self.promised.name, &mut reading, &chosen, Ask::OneReplica).await?;
         Ok(reading)
-    }
-
-    /// The columns in which one of these segments has only the default.
-    async fn blank_columns(&self, segments: &[String]) -> Result<Vec<String>> {
-        let mut blank = Vec::new();
-        for column in columns(&self.definition.schema) {
-            let filters = &[RowFilter::Unlike(Term::of(column), Expected::Default(column.default_value()))];
-            let scope = Scope::Stored(self.kind);
-            let rows = Rows { table: self.half().table, scope, filters, recipe: &Recipe::default(), expected: 0 };
-            if self.pinot.count_by_segment(rows, segments).await?.len() < segments.len() {
-                blank.push(column.name.to_owned());
-            }
-        }
-        Ok(blank)
     }
 
     /// A job that Decant only followed, or that an older release began, has no reading from before.

@@ -44,6 +44,10 @@ pub(crate) async fn verify_tables(job: &JobContext, work: &Work) -> Result<Vec<C
         });
     }
     let mut checks = verify::checks(&tables);
+    let picture = watcher.cluster_view().picture;
+    let configs =
+        Vec::from_iter(work.tables.iter().filter_map(|table| picture.table(&table.name)?.config.as_deref().ok()));
+    answers::await_double_counts(job, &configs).await;
     checks.extend(answers::verify(job, &work.promise(&job.plan.review)).await?);
     Ok(checks)
 }

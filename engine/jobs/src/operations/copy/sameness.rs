@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 
 use decant_plan::{
     checks::{
-        answers::{Change, Reading, Sameness, sample, without_varying_columns},
+        answers::{Change, Reading, Sameness, apart_from_blank, sample, without_columns, without_varying_columns},
         compare::{Answers, Bucket, Question},
     },
     model::{
@@ -112,15 +112,32 @@ pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> R
         _ => "Consumed rows",
     };
     let look = || async {
-        let answers = compare_streams(run, planned.is_upsert()).await.map_err(Unread::from);
-        Ok(verify::consumed_rows(name, &answers))
+        let judge = async |left_out: &[String]| {
+            let answers = compare_streams(run, planned.is_upsert(), left_out).await.map_err(Unread::from);
+            verify::consumed_rows(name, &answers)
+        };
+        let check = judge(&[]).await;
+        let blank = if check.outcome == Outcome::Failed { blank_on_source(run).await? } else { Vec::new() };
+        if blank.is_empty() {
+            return Ok(check);
+        }
+        let check = judge(&blank).await;
+        Ok(Check { found: format!("{}{}", check.found.trim_end_matches('.'), apart_from_blank(&blank)), ..check })
     };
     run.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await.map(Some)
 }
 
-async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool) -> Result<Answers> {
+/// The source's consumers do not know a column that came after them, and the target's do.
+async fn blank_on_source(run: &CopyRun<'_>) -> Result<Vec<String>> {
+    let source = Half { pinot: &run.source, table: &run.intent.table, kind: REALTIME, is_hybrid: false };
+    let consuming = source.segments().await?.into_iter().filter(|segment| !segment.status.is_complete());
+    let names = Vec::from_iter(consuming.map(|segment| segment.name));
+    source.blank_columns(&definitions::read(&run.source, source.table).await?, &names).await
+}
+
+async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]) -> Result<Answers> {
     let (old, new) = both_definitions(run).await?;
-    let [old, new] = [&old, &new].map(without_varying_columns);
+    let [old, new] = [&old, &new].map(|side| without_columns(&without_varying_columns(side), left_out));
     let mut source = Side::whole(&run.source, &run.intent.table, &old);
     let mut target = Side::whole(&run.target, run.name(), &new);
     if !is_upsert {

@@ -28,6 +28,7 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
     let mut planned = run.target_definition().await?;
     let mut checks = Vec::new();
     if intent.data != CopyData::Definition {
+        answers::await_double_counts(run.job, &Vec::from_iter(planned.realtime())).await;
         for (kind, config) in planned.configs.iter().rev() {
             checks.extend(half(run, *kind, config).await?);
         }

@@ -134,7 +134,10 @@ impl Sameness<'_> {
             }
             Some(Silence::Unasked) => Check::that(name, "The rows on record, alike on their replicas")
                 .is(Outcome::Passed, format!("{counted}, {}", self.coverage())),
-            None => check.is(Outcome::Passed, format!("{counted}, {}{}", self.coverage(), self.left_out())),
+            None => {
+                let blank = apart_from_blank(&self.first.blank_columns);
+                check.is(Outcome::Passed, format!("{counted}, {}{blank}{}", self.coverage(), self.left_out()))
+            }
         }
     }
 
@@ -169,6 +172,14 @@ impl Sameness<'_> {
                 && recipe.is_none_or(|at| first.sums.get(at).is_some_and(|old| Some(old) != second.sums.get(at)))
         };
         self.pairs().filter(|(_, first, second)| has_changed(first, second)).map(|(name, ..)| name.clone()).collect()
+    }
+}
+
+/// Ends a check's text, if it has left out columns in which a consumer had only defaults.
+pub fn apart_from_blank(columns: &[String]) -> String {
+    match columns {
+        [] => String::new(),
+        _ => format!("; consumers had only defaults in {}, which may have been filled in since", words::list(columns)),
     }
 }
 

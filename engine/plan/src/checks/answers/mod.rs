@@ -8,10 +8,10 @@ mod reading;
 mod roll_call;
 mod sample;
 
-pub use judge::{Change, Sameness, filled_columns};
+pub use judge::{Change, Sameness, apart_from_blank, filled_columns};
 pub use lookahead::{filled_by_servers, forgotten_keys, past_key_ttl, refilled_values};
 pub use probes::{Probe, ProbePoint, Probes};
-pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable, without_varying_columns};
+pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable, without_columns, without_varying_columns};
 pub use reading::{Reading, Replicas, SegmentReading, Silence};
 pub use roll_call::RollCall;
 pub use sample::{BATCH_ROWS, Scan, batches, next_rest, sample};

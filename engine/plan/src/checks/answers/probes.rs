@@ -26,6 +26,8 @@ pub enum Probe {
         found: u64,
         expected: u64,
     },
+    /// A consuming segment lacked rows that it had before. Pinot routes to a new consumer before it has caught up.
+    Behind,
 }
 
 impl Probe {
@@ -43,6 +45,10 @@ pub struct Probes {
     pub wrong: u64,
     /// Those of `wrong` that somebody has accepted, with a warning or by resuming the job.
     pub accepted_wrong: u64,
+    /// Answers that lacked the newest rows, since a consumer was catching up.
+    pub behind: u64,
+    /// A bit for each of the last ten of which that holds.
+    pub recent_behind: u16,
     /// The job has stopped for harm, and has not been resumed.
     pub stopped_the_job: bool,
     /// What was wrong with the latest that was not whole.
@@ -66,8 +72,13 @@ impl Probes {
     pub fn record(&mut self, table: &str, probe: &Probe, at: Time, milliseconds: u64) {
         self.asked += 1;
         self.recent_failures = (self.recent_failures << 1) & LAST_TEN;
+        self.recent_behind = (self.recent_behind << 1) & LAST_TEN;
         match probe {
             Probe::Whole => {}
+            Probe::Behind => {
+                self.behind += 1;
+                self.recent_behind |= 1;
+            }
             Probe::Failed(why) => {
                 self.failed += 1;
                 self.recent_failures |= 1;
@@ -79,7 +90,7 @@ impl Probes {
                 self.last_problem = Some(format!("{table} answered with {counts}, and no error."));
             }
         }
-        self.plot(ProbePoint { at, milliseconds, failed: self.failed, wrong: self.wrong });
+        self.plot(ProbePoint { at, milliseconds, failed: self.failed, wrong: self.wrong + self.behind });
     }
 
     /// Points thin out as the job ages, and keep the worst time of those that they stand for.
@@ -139,6 +150,17 @@ impl Probes {
     }
 
     pub fn text(&self) -> String {
+        let behind = "lacked the newest rows while a consumer caught up";
+        match self.behind {
+            0 => self.text_of_harm(),
+            _ if self.failed + self.wrong == 0 => {
+                format!("{} of {} {behind}", number(self.behind), count(self.asked, "probe"))
+            }
+            _ => format!("{} {behind}. {}", number(self.behind), self.text_of_harm()),
+        }
+    }
+
+    fn text_of_harm(&self) -> String {
         let asked = count(self.asked, "probe");
         match (self.failed, self.wrong) {
             (0, 0) => format!("{asked}, all whole"),

@@ -110,11 +110,15 @@ impl PromisedTable {
 pub fn without_varying_columns(definition: &Definition) -> Definition {
     let is_varying =
         |column: &Column| definition.realtime().and_then(|config| expression(config, *column)).is_some_and(varies);
-    let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name));
+    let varying = Vec::from_iter(columns(&definition.schema).filter(is_varying).map(|column| column.name.to_owned()));
+    without_columns(definition, &varying)
+}
+
+pub fn without_columns(definition: &Definition, names: &[String]) -> Definition {
     let mut lasting = definition.clone();
     for (key, _) in ROLES {
         if let Some(Value::Array(specs)) = lasting.schema.get_mut(key) {
-            specs.retain(|spec| !spec["name"].as_str().is_some_and(|name| varying.contains(&name)));
+            specs.retain(|spec| names.iter().all(|name| spec["name"] != *name));
         }
     }
     lasting

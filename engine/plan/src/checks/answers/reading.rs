@@ -117,12 +117,12 @@ impl Reading {
         self.segments.iter().filter(|(_, segment)| !segment.sums.is_empty()).map(|(name, _)| name)
     }
 
-    /// Has the digests take the rows that each consuming segment has now. Returns those that have any.
+    /// Has the digests take the rows that each consuming segment has now. Returns those segments.
     pub fn fix_first_rows(&mut self) -> Vec<String> {
         let mut consuming = Vec::new();
         for (name, segment) in self.segments.iter_mut().filter(|(_, segment)| segment.is_open) {
             segment.first_rows = Some(segment.stored);
-            consuming.extend((segment.stored > 0).then(|| name.clone()));
+            consuming.push(name.clone());
         }
         consuming
     }

@@ -158,6 +158,16 @@ fn one_short_answer_is_harm_and_one_failure_is_not() {
 }
 
 #[test]
+fn a_consumer_that_catches_up_is_on_the_receipt_and_stops_nothing() {
+    let mut probes = Probes::default();
+    for probe in [Probe::Whole, Probe::Behind] {
+        probes.record("t", &probe, Time::UNIX_EPOCH, 1);
+    }
+    assert_eq!(probes.harm(false), None);
+    assert_eq!(probes.check(false).found, "1 of 2 probes lacked the newest rows while a consumer caught up");
+}
+
+#[test]
 fn the_points_of_a_long_job_stay_few_and_keep_its_slowest_probe() {
     let mut probes = Probes::default();
     for second in 0..100_000 {

@@ -6,8 +6,8 @@ use super::{Move, Moves, Outlook, ServerImpact, Sizes, TableOutlook, simulate::R
 use crate::{
     finding::{Code, Finding},
     model::{
-        InstanceState, Layout, LlcName, Options, Preview, SegmentStatus, TableConfig,
-        options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, UPDATE_TIER},
+        InstanceState, Layout, LlcName, Options, Preview, ReplicaState, SegmentStatus, TableConfig,
+        options::{ATTEMPTS, BEST_EFFORTS, CONSUMING, DOWNTIME, FORCE_COMMIT, UPDATE_TIER},
     },
     picture::{Health, Picture, Segments, Table},
     seen::{Seen, Unread},
@@ -96,6 +96,7 @@ fn assess(
     findings.extend(downtime(&outlook, options));
     findings.extend(routing_mode(&outlook, config, segments));
     findings.extend(counts_twice(&outlook, config));
+    findings.extend(rereads(name, segments, &moves, options));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
     Ok(outlook)
@@ -259,6 +260,21 @@ fn counts_twice(outlook: &TableOutlook, config: &TableConfig) -> Option<Finding>
         "Move it at a quiet time. Or set upsertConfig.newSegmentTrackingTimeMs to 0, and restart its servers first.",
     );
     Some(finding)
+}
+
+fn rereads(table: &str, segments: &Segments, moves: &Moves, options: &Options) -> Option<Finding> {
+    let layout = segments.layout();
+    let positions = moves.segments.iter().filter_map(|moving| layout.names().position(&moving.name));
+    let consumes = |at: &usize| layout.replicas(*at).iter().any(|replica| replica.state == ReplicaState::Consuming);
+    let consuming = positions.filter(consumes).count();
+    let finding =
+        Finding::note(Code::RebalanceRereads, format!("Queries on {table} can lack its newest rows for a while"))
+            .because(format!(
+                "{} will be read from the stream again, and Pinot routes to a new consumer before it has caught up.",
+                count(consuming, "consuming segment")
+            ))
+            .remedy("Turn on forceCommit, so that there is little to read again.");
+    (consuming > 0 && !options.flag(FORCE_COMMIT)).then_some(finding)
 }
 
 /// Such a broker asks only the servers in the table's instance partitions, which a rebalance replaces before it moves anything.
