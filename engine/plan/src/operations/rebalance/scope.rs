@@ -61,11 +61,21 @@ impl Picture {
     }
 }
 
+/// Whether what decides if a table belongs to the job is unread. A table lacks some of its records while it is made or
+/// dropped, and that must not outdate the plans of others.
+fn is_in_doubt(table: &Table, intent: &RebalanceIntent) -> bool {
+    let is_empty = table.segments.as_ref().is_ok_and(|segments| segments.is_empty());
+    match intent.scope() {
+        Scope::Table(_) => false,
+        Scope::Tenant(_) => table.config.is_err() && !is_empty,
+        Scope::Drain(_) => table.segments.is_err(),
+    }
+}
+
 pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Outlook) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let unknown: Vec<_> =
-        picture.tables.iter().filter(|table| table.segments.is_err() || table.config.is_err()).collect();
-    if !unknown.is_empty() && intent.table.is_none() {
+    let unknown: Vec<_> = picture.tables.iter().filter(|table| is_in_doubt(table, intent)).collect();
+    if !unknown.is_empty() {
         findings.push(
             Finding::warning(Code::RebalanceTablesUnknown, format!("{} cannot be read", count(unknown.len(), "table")))
                 .because("Decant cannot tell whether they belong to this job.")

@@ -187,3 +187,16 @@ fn slow_is_told_from_each_way_of_being_stuck() {
     assert_eq!(verdict(Disabled, None, None, 0), "stall.disabled");
     assert_eq!([13, 14].map(|seconds| lost_controller("t", 5000, 30, at(0), at(seconds)).is_some()), [false, true]);
 }
+
+#[test]
+fn a_tenant_is_warned_only_of_unread_tables_that_may_be_its_own() {
+    let mut cluster = cluster("1:a,b");
+    cluster.assign("new_OFFLINE", "", at(0));
+    cluster.table("dropped_OFFLINE", "1:a", "1:a");
+    cluster.apply(Update::Ideal("dropped_OFFLINE".into(), None));
+    cluster.assign("unread_OFFLINE", "1:a", at(0));
+    let intent = RebalanceIntent { tenant: Some("shop".into()), ..RebalanceIntent::default() };
+    let findings = scope::findings(&cluster.picture(), &intent, &Outlook::default());
+    assert_eq!(findings[0].code, "rebalance.tables_unknown");
+    assert_eq!(findings[0].subjects, ["unread_OFFLINE"]);
+}
