@@ -1,6 +1,7 @@
 //! The stream's part in a copy: expired offsets, other topics, and a target that cannot commit.
 
-use decant_live::{Console, Fault, Lab, Proxy, Run, Sample};
+use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, eventually, orders};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 /// `decant copy`, with these settings in the target's stream.
@@ -87,6 +88,39 @@ async fn without_kafka_an_expired_watermark_is_found_by_reading_the_new_segments
     let stopped = copy_with(&console, &table, hidden, "--apply --accept-warnings").await;
     assert!(stopped.finding_codes().contains(&"copy.kafka_unreachable"), "{stopped:#?}");
     pins_again(&lab, &console, &table, &stopped).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn rows_that_kafka_drops_while_the_target_lags_fail_the_copy() {
+    let lab = Lab::shared().await;
+    let table = lab.claim("lagging").await;
+    Design::of_orders(&table).realtime(&lab, 100).create(&lab, &lab.east).await;
+    lab.send(&table.name, orders(0..150, 1).into_iter().map(|row| (0, row))).await;
+    lab.east.await_stored(&table.name, "REALTIME", 150).await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let console = Console::between(&lab.east.controller, &west.url).await;
+    let is_commit = |call: &str| call.contains("/forceCommit");
+    west.disturb(move |call| if is_commit(call) { Fault::Unavailable } else { Fault::None });
+    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    eventually("all has arrived", async || west.calls().into_iter().find(|call| is_commit(call)).ok_or(())).await;
+    lab.west.await_stored(&table.name, "REALTIME", 150).await;
+
+    lab.west.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
+    eventually("the target stands still", async || {
+        let pause = lab.west.get(&format!("/tables/{table}/pauseStatus")).await;
+        if pause["consumingSegments"] == json!([]) { Ok(()) } else { Err(pause) }
+    })
+    .await;
+    lab.send(&table.name, orders(150..180, 1).into_iter().map(|row| (0, row))).await;
+    lab.east.await_stored(&table.name, "REALTIME", 180).await;
+    lab.run(&format!("expire {table} 0 170")).await;
+    lab.west.send(Method::POST, &format!("/tables/{table}/resumeConsumption"), None).await;
+    lab.west.await_stored(&table.name, "REALTIME", 160).await;
+
+    west.calm();
+    let job = console.follow(&job, "").await;
+    assert!(job.json["state"] != "verified" && job.check("Consumed rows")["outcome"] == "failed", "{job:?}");
 }
 
 #[tokio::test]
