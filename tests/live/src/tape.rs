@@ -4,7 +4,7 @@
 //! that the cluster had settled in. Playing back fails on any write but the next one.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -126,6 +126,15 @@ impl Answer {
         Self { status, body }
     }
 
+    /// Whether both have the same digests by segment, whichever hosts they are from.
+    fn has_digests_of(&self, other: &Self) -> bool {
+        let digests = |answer: &Self| {
+            let rows = answer.body["resultTable"]["rows"].as_array()?;
+            Some(BTreeSet::from_iter(rows.iter().map(|row| json!([row[0], row[2], row[3]]).to_string())))
+        };
+        digests(self).is_some() && digests(self) == digests(other)
+    }
+
     fn bytes(&self) -> Vec<u8> {
         self.body["hex"].as_str().map_or_else(|| self.body.to_string().into_bytes(), |text| hex::decode(text).unwrap())
     }
@@ -153,6 +162,11 @@ async fn answer(State(reel): State<Shared>, request: Request) -> (StatusCode, Ve
     let bytes = reply.bytes().await.unwrap();
     let mut reel = reel.lock().unwrap();
     let answer = Answer::new(status.as_u16(), &bytes);
+    // Decant's next question depends on which replica has answered, and a stretch has room for only one answer.
+    let earlier = reel.stretches[stretch].reads.get(&call);
+    if let Some(earlier) = earlier.filter(|earlier| call.contains("$hostName") && earlier.has_digests_of(&answer)) {
+        return (status, earlier.bytes());
+    }
     match writes {
         true => reel.stretches.push(Stretch { write: Some((call, answer)), ..Stretch::default() }),
         false => _ = reel.stretches[stretch].reads.insert(call, answer),

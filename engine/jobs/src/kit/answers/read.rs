@@ -75,7 +75,8 @@ impl Half<'_> {
     /// The columns in which one of these segments has rows, and only the default.
     pub async fn blank_columns(&self, definition: &Definition, segments: &[String]) -> Result<Vec<String>> {
         let scope = Scope::Stored(self.kind);
-        let with_rows = Vec::from_iter(self.counts(scope, segments).await?.into_keys());
+        let mut with_rows = Vec::from_iter(self.counts(scope, segments).await?.into_keys());
+        with_rows.sort();
         let mut blank = Vec::new();
         for column in columns(&definition.schema) {
             let filters = &[RowFilter::Unlike(Term::of(column), Expected::Default(column.default_value()))];
