@@ -30,7 +30,7 @@ pub use tape::Tape;
 pub use tls::Tls;
 
 /// Only ever reached by a test that is failing anyway.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Looks until `look` gives `Ok`. Its last `Err` explains a failure.
 pub async fn eventually<T, E: Debug>(what: &str, mut look: impl AsyncFnMut() -> Result<T, E>) -> T {

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use decant_live::{Console, Fault, Lab, Proxy, SmallDisk, eventually};
+use decant_live::{Call, Console, Fault, Lab, PATIENCE, Proxy, SmallDisk, eventually};
 use reqwest::Method;
+use tokio::sync::mpsc;
 
 const UPLOAD: &str = Proxy::UPLOAD;
 
@@ -178,30 +179,34 @@ async fn a_file_missing_from_the_deep_store_comes_from_a_server_or_blocks() {
     assert_eq!(plan.json["findings"][0]["subjects"], serde_json::json!([lost.file_name().to_str()]));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_request_for_the_table_that_lands_after_a_restart_counts_as_the_copys_own() {
     let lab = Lab::shared().await;
     let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
     let west = Proxy::before(&lab.west.controller).await;
     let mut console = Console::between(&lab.east.controller, &west.url).await;
-    west.disturb(|call| if call == "POST /tables" { Fault::Hang } else { Fault::None });
     let plan = console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await;
-    let job = console.start(plan.id()).await;
-    west.await_held().await;
-
-    let mut config = lab.east.get(&format!("/tables/{table}")).await["OFFLINE"].take();
-    config["tenants"] = serde_json::json!({"broker": "shop", "server": "shop"});
-    config["tierConfigs"][0]["serverTag"] = "cold_OFFLINE".into();
-    let late = decant_live::http().post(format!("{}/tables", lab.west.controller)).json(&config);
-    let mut late = Some(late);
-    let land_first = move |call: &str| {
-        if let Some(request) = late.take_if(|_| call == "POST /tables") {
-            let reply = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(request.send()));
-            assert!(reply.unwrap().status().is_success());
-        }
-        Fault::None
+    let (referee, mut calls) = mpsc::unbounded_channel();
+    west.hand_over(referee);
+    let (job, first) = tokio::join!(console.start(plan.id()), next_request_for_a_table(&mut calls));
+    console.kill_and_restart(|| ()).await;
+    let second = next_request_for_a_table(&mut calls).await;
+    first.land().await;
+    second.answer(Fault::None);
+    tokio::select! {
+        job = console.follow(&job, "") => job.verified(),
+        third = next_request_for_a_table(&mut calls) => panic!("{} came once more", third.line),
     };
-    console.kill_and_restart(|| west.disturb(land_first)).await;
-    console.follow(&job, "").await.verified();
+}
+
+/// Lets every other call through.
+async fn next_request_for_a_table(calls: &mut mpsc::UnboundedReceiver<Call>) -> Call {
+    loop {
+        let call = tokio::time::timeout(PATIENCE, calls.recv()).await.expect("the job goes on").unwrap();
+        if call.line.split('?').next() == Some("POST /tables") {
+            return call;
+        }
+        call.answer(Fault::None);
+    }
 }
