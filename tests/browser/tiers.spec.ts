@@ -26,7 +26,8 @@ test("a policy is edited with a live preview, scheduled, and applied", async ({ 
   await expect(page.locator(".boundary")).toHaveText("← cold");
   await page.getByLabel("Older than").fill("5 weeks");
   await expect(page.getByText("Write the age of cold")).toBeVisible();
-  expect(requests.filter((url) => !url.includes("/tiers/edit"))).toEqual([]);
+  // The page's event stream may open after the page has arrived.
+  expect(requests.filter((url) => !url.includes("/tiers/edit") && !url.includes("/events?"))).toEqual([]);
 
   await page.getByText("As JSON").click();
   const pasted = { name: "old", segmentSelectorType: "time", segmentAge: "9d", serverTag: "none_OFFLINE", note: 1 };
