@@ -304,6 +304,16 @@ impl Cluster {
         names
     }
 
+    /// Returns once the table's consumers have committed.
+    pub async fn pause(&self, table: &str) {
+        self.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
+        eventually("the consumers have committed", async || {
+            let status = self.get(&format!("/tables/{table}/pauseStatus")).await;
+            if status["consumingSegments"] == json!([]) { Ok(()) } else { Err(status) }
+        })
+        .await;
+    }
+
     /// Whether a table reads its topic only to discard every row.
     pub async fn consumes_while_parked(&self, table: &str) -> bool {
         let config = self.get(&format!("/tables/{table}")).await;

@@ -153,15 +153,6 @@ async fn a_job_shows_rows_to_operators_and_stores_none() {
     }
 }
 
-async fn pause(cluster: &decant_live::Cluster, table: &Sample) {
-    cluster.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
-    eventually("the consumers have committed", async || {
-        let status = cluster.get(&format!("/tables/{table}/pauseStatus")).await;
-        if status["consumingSegments"] == json!([]) { Ok(()) } else { Err(status) }
-    })
-    .await;
-}
-
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn tables_agree_while_rows_arrive_and_when_paused_at_other_offsets() {
@@ -179,9 +170,9 @@ async fn tables_agree_while_rows_arrive_and_when_paused_at_other_offsets() {
     let flowing = console.run(&command).await;
     assert_eq!((flowing.code, &flowing.json["verdict"]), (0, &json!("same")), "{flowing:#?}");
 
-    pause(&lab.west, &table).await;
+    lab.west.pause(&table.name).await;
     await_more(stored().await).await;
-    pause(&lab.east, &table).await;
+    lab.east.pause(&table.name).await;
     let paused = console.run(&command).await;
     assert_eq!((paused.code, &paused.json["verdict"]), (0, &json!("arriving")), "{paused:#?}");
 }

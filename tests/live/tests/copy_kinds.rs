@@ -239,15 +239,10 @@ async fn a_paused_table_is_copied_within_its_cluster_under_a_new_name() {
     let lab = Lab::shared().await;
     let table = lab.sample("realtime", 3300, "").await;
     let console = Console::on(&lab).await;
-    let pause = || format!("/tables/{table}/pauseStatus");
-    lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
-    eventually("it has paused", async || {
-        Some(lab.east.get(&pause()).await).filter(|status| status["consumingSegments"] == json!([])).ok_or(())
-    })
-    .await;
+    lab.east.pause(&table.name).await;
     let run = console.run(&format!("copy {table} --from east --to east --as {table}_b --apply")).await.verified();
     assert_eq!(
-        (run.finding_codes(), &lab.east.get(&pause()).await["pauseFlag"]),
+        (run.finding_codes(), &lab.east.get(&format!("/tables/{table}/pauseStatus")).await["pauseFlag"]),
         (vec!["copy.source_paused"], &json!(true))
     );
     let totals = lab.east.totals(&format!("{table}_b")).await;

@@ -106,12 +106,7 @@ async fn rows_that_kafka_drops_while_the_target_lags_fail_the_copy() {
     eventually("all has arrived", async || west.calls().into_iter().find(|call| is_commit(call)).ok_or(())).await;
     lab.west.await_stored(&table.name, "REALTIME", 150).await;
 
-    lab.west.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
-    eventually("the target stands still", async || {
-        let pause = lab.west.get(&format!("/tables/{table}/pauseStatus")).await;
-        if pause["consumingSegments"] == json!([]) { Ok(()) } else { Err(pause) }
-    })
-    .await;
+    lab.west.pause(&table.name).await;
     lab.send(&table.name, orders(150..180, 1).into_iter().map(|row| (0, row))).await;
     lab.east.await_stored(&table.name, "REALTIME", 180).await;
     lab.run(&format!("expire {table} 0 170")).await;

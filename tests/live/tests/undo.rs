@@ -113,12 +113,7 @@ async fn undo_keeps_rows_that_only_the_copy_has_consumed_and_drops_a_live_copy_o
     let table = lab.sample("realtime", 900, "").await;
     let console = Console::on(&lab).await;
     let copy = console.copy(&table.name, "--apply").await.verified();
-    lab.east.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
-    let is_paused = async || {
-        let status = lab.east.get(&format!("/tables/{table}/pauseStatus")).await;
-        if status["consumingSegments"] == json!([]) { Ok(()) } else { Err(status) }
-    };
-    eventually("the source has paused", is_paused).await;
+    lab.east.pause(&table.name).await;
     let _rows = lab.trickle(&table);
     let is_ahead = async || lab.west.totals(&table.name).await.ok().filter(|totals| totals[0] > 900.0).ok_or(());
     eventually("the copy is ahead", is_ahead).await;
