@@ -1,14 +1,16 @@
 //! The stream's part in a copy: expired offsets, other topics, and a target that cannot commit.
 
+use std::time::Duration;
+
 use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, eventually, orders};
-use reqwest::Method;
 use serde_json::{Value, json};
+
+const STREAM: &str = "/REALTIME/ingestionConfig/streamIngestionConfig/streamConfigMaps/0";
 
 /// `decant copy`, with these settings in the target's stream.
 async fn copy_with(console: &Console, table: &Sample, settings: Value, options: &str) -> Run {
-    let stream = "/REALTIME/ingestionConfig/streamIngestionConfig/streamConfigMaps/0";
     let edit =
-        |(key, value): (&String, &Value)| json!({"op": "add", "path": format!("{stream}/{key}"), "value": value});
+        |(key, value): (&String, &Value)| json!({"op": "add", "path": format!("{STREAM}/{key}"), "value": value});
     let edits = console.file("edits.json", &settings.as_object().unwrap().iter().map(edit).collect());
     console.copy(&table.name, &format!("--edits {edits} {options}")).await
 }
@@ -90,10 +92,9 @@ async fn without_kafka_an_expired_watermark_is_found_by_reading_the_new_segments
     pins_again(&lab, &console, &table, &stopped).await;
 }
 
-#[tokio::test]
-#[ignore = "needs the lab: run ./x test live"]
-async fn rows_that_kafka_drops_while_the_target_lags_fail_the_copy() {
-    let lab = Lab::shared().await;
+/// The job of a copy with these edits, whose target misses 20 messages just before the verification.
+async fn copy_that_kafka_overtakes(mut edits: Vec<Value>) -> Run {
+    let lab = Lab::alone().await;
     let table = lab.claim("lagging").await;
     Design::of_orders(&table).realtime(&lab, 100).create(&lab, &lab.east).await;
     lab.send(&table.name, orders(0..150, 1).into_iter().map(|row| (0, row))).await;
@@ -102,20 +103,46 @@ async fn rows_that_kafka_drops_while_the_target_lags_fail_the_copy() {
     let console = Console::between(&lab.east.controller, &west.url).await;
     let is_commit = |call: &str| call.contains("/forceCommit");
     west.disturb(move |call| if is_commit(call) { Fault::Unavailable } else { Fault::None });
-    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    // By default Kafka's client would skip to the end, and show no sign of having gone on.
+    edits.push(json!({"op": "add", "path": format!("{STREAM}/auto.offset.reset"), "value": "earliest"}));
+    let edits = console.file("edits.json", &json!(edits));
+    let job = console.start(console.copy(&table.name, &format!("--edits {edits}")).await.id()).await;
     eventually("all has arrived", async || west.calls().into_iter().find(|call| is_commit(call)).ok_or(())).await;
     lab.west.await_stored(&table.name, "REALTIME", 150).await;
 
-    lab.west.pause(&table.name).await;
+    // After a pause the segments' offsets would show the gap. A consumer that lags skips within a segment.
+    for server in ["west-server1", "west-server2"] {
+        lab.run(&format!("freeze {server}")).await;
+    }
+    // A fetch that is still open would bring the messages.
+    tokio::time::sleep(Duration::from_secs(2)).await;
     lab.send(&table.name, orders(150..180, 1).into_iter().map(|row| (0, row))).await;
     lab.east.await_stored(&table.name, "REALTIME", 180).await;
     lab.run(&format!("expire {table} 0 170")).await;
-    lab.west.send(Method::POST, &format!("/tables/{table}/resumeConsumption"), None).await;
+    for server in ["west-server1", "west-server2"] {
+        lab.run(&format!("thaw {server}")).await;
+    }
     lab.west.await_stored(&table.name, "REALTIME", 160).await;
 
     west.calm();
-    let job = console.follow(&job, "").await;
+    console.follow(&job, "").await
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn rows_that_kafka_drops_while_the_target_lags_fail_the_copy() {
+    let job = copy_that_kafka_overtakes(Vec::new()).await;
     assert!(job.json["state"] != "verified" && job.check("Consumed rows")["outcome"] == "failed", "{job:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn rows_that_kafka_drops_keep_a_copy_with_a_filter_of_its_own_from_being_verified() {
+    let filter = json!({"filterFunction": "startsWith('a', 'b')"});
+    let edit = json!({"op": "add", "path": "/REALTIME/ingestionConfig/filterConfig", "value": filter});
+    let job = copy_that_kafka_overtakes(vec![edit]).await;
+    assert_ne!(job.json["state"], "verified", "{:#}", job.json["receipt"]);
+    assert_eq!(job.check("Messages")["outcome"], "unknown", "{:#}", job.json["receipt"]);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use decant_plan::{
     operations::copy::{
         CopyData,
         anchor::follows,
+        skipped,
         verify::{self, CopiedHalf},
     },
     receipt::{Check, Outcome},
@@ -98,13 +99,13 @@ async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -
     Ok(Sameness { first: &first, second: &second, change: Change::SameFiles, is_upsert: false, labels }.check(name))
 }
 
-/// Absent where the plan has the two consume other rows.
-pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> Result<Option<Check>> {
+/// Where the plan has the two consume other rows, this can show only that the target skipped no message.
+pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> Result<Check> {
     let intent = &run.intent;
     let has_all_history = intent.data == CopyData::Whole && !intent.range().is_limited();
     let is_alike = run.reviewed.realtime().is_some_and(|source| verify::ingests_alike(source, planned));
     if !is_alike || !intent.start_offsets.is_empty() || (planned.is_keyed() && !has_all_history) {
-        return Ok(None);
+        return skipped_messages(run, planned).await;
     }
     let name = match (planned.is_upsert(), planned.is_dedup()) {
         (true, _) => "Upsert winners",
@@ -124,7 +125,15 @@ pub(super) async fn consumed_rows(run: &CopyRun<'_>, planned: &TableConfig) -> R
         let check = judge(&blank).await;
         Ok(Check { found: format!("{}{}", check.found.trim_end_matches('.'), apart_from_blank(&blank)), ..check })
     };
-    run.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await.map(Some)
+    run.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await
+}
+
+async fn skipped_messages(run: &CopyRun<'_>, planned: &TableConfig) -> Result<Check> {
+    let anchors = run.anchors().await?;
+    let found = run.target.segments(run.name(), REALTIME).await.map(|listing| listing.segments).map_err(Unread::from);
+    let partitions = Vec::from_iter(anchors.iter().map(|anchor| anchor.partition));
+    let retained = run.target.retained(planned, &partitions).await;
+    Ok(skipped::check(&anchors, &found, &retained))
 }
 
 /// The source's consumers do not know a column that came after them, and the target's do.

@@ -34,7 +34,7 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
         }
     }
     if let Some(config) = planned.realtime().filter(|_| run.follows_stream()) {
-        checks.extend(sameness::consumed_rows(run, config).await?);
+        checks.push(sameness::consumed_rows(run, config).await?);
     }
     if intent.keep_schedules {
         checks.push(task_watermarks(run).await?);

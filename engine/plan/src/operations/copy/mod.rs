@@ -12,6 +12,7 @@ pub mod loss;
 mod manifest;
 pub mod migration;
 mod range;
+pub mod skipped;
 mod snapshot;
 mod source_checks;
 pub mod steps;

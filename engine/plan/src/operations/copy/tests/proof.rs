@@ -51,6 +51,29 @@ fn each_kind_of_damage_fails_its_check() {
 }
 
 #[test]
+fn a_message_that_kafka_has_dropped_needs_a_row_on_the_target() {
+    // Partition 0 starts at 250, and has committed up to 300.
+    let messages = |rows: u64, earliest: Option<u64>| {
+        let mut found = exact();
+        found[3].rows = Some(rows);
+        let logs = earliest.map(|earliest| [(0, crate::model::Retained { earliest, latest: 400 })].into());
+        let retained = logs.ok_or(Unread::because("Kafka is down."));
+        judged(Ok(found), None, |half| skipped::check(half.anchors, half.found, &retained))
+    };
+    let kafka = [Some(250), Some(251), Some(300), Some(301), None];
+    assert_eq!(kafka.map(|earliest| messages(50, earliest).outcome), [Passed, Passed, Passed, Unknown, Passed]);
+    assert_eq!(kafka.map(|earliest| messages(30, earliest).outcome), [Passed, Unknown, Unknown, Unknown, Unknown]);
+    assert_eq!(
+        messages(30, Some(270)).found,
+        "The target may have skipped offsets of partition 0 from 250 to 269, which Kafka has dropped."
+    );
+    assert_eq!(
+        messages(30, None).found,
+        "The target may have skipped offsets of partition 0 from 250 on. Kafka is down."
+    );
+}
+
+#[test]
 fn what_retention_purged_is_excused_and_said() {
     let without_oldest = || Ok(exact().split_off(1));
     assert_eq!(
