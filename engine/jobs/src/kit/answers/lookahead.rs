@@ -64,7 +64,7 @@ async fn refilled_in(engine: &Engine, cluster: &str, promised: &PromisedTable) -
     let mut rows_by_column: BTreeMap<String, u64> = BTreeMap::new();
     for (segment, server) in oldest(&picture, segments) {
         let shape = pinot.replica_shape(&promised.name, &segment, server).await?;
-        let filled_columns = answers::filled_by_servers(&definition, kind, &shape);
+        let Some(filled_columns) = answers::filled_by_servers(&definition, kind, &shape) else { continue };
         // The newer ones were made after the last column came.
         if filled_columns.is_empty() {
             break;

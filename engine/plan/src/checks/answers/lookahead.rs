@@ -42,8 +42,12 @@ pub fn forgotten_keys(table: &str, superseded: u64) -> Option<Finding> {
 }
 
 /// The columns that a loaded segment's archive lacks. A server that loads it anew fills them by today's definition.
-pub fn filled_by_servers(definition: &Definition, kind: TableType, shape: &Shape) -> Vec<Filled> {
-    let Some(config) = definition.configs.get(&kind) else { return Vec::new() };
+/// `None` if the server lists no column, as it does until it has swapped a committed segment for its files.
+pub fn filled_by_servers(definition: &Definition, kind: TableType, shape: &Shape) -> Option<Vec<Filled>> {
+    if shape.columns.is_empty() {
+        return None;
+    }
+    let config = definition.configs.get(&kind)?;
     let filled = |column: Column| {
         let mut filled = Filled::of(column, config, &definition.schema);
         let Some(loaded) = shape.columns.get(column.name) else {
@@ -55,7 +59,7 @@ pub fn filled_by_servers(definition: &Definition, kind: TableType, shape: &Shape
         };
         loaded.is_filled.then_some(filled)
     };
-    structure::columns(&definition.schema).filter_map(filled).collect()
+    Some(structure::columns(&definition.schema).filter_map(filled).collect())
 }
 
 fn keeps_nulls(definition: &Definition, config: &TableConfig, column: Column) -> bool {

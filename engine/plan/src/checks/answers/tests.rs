@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::*;
 use crate::{
     Time,
-    model::{Segment, SegmentStatus, digest::Digest},
+    model::{ColumnShape, Definition, Segment, SegmentStatus, Shape, TableConfig, TableType, digest::Digest},
     receipt::Outcome::{self, Failed, Passed, Unknown},
 };
 
@@ -175,4 +175,19 @@ fn the_points_of_a_long_job_stay_few_and_keep_its_slowest_probe() {
         probes.record("t", &Probe::Whole, at, if second == 777 { 900 } else { 5 });
     }
     assert!(probes.points.len() <= 240 && probes.points.iter().any(|point| point.milliseconds == 900));
+}
+
+#[test]
+fn a_replica_that_is_still_in_memory_lacks_no_column() {
+    let columns = ["a", "b"].map(|name| serde_json::json!({"name": name, "dataType": "INT"}));
+    let definition = Definition {
+        schema: serde_json::json!({"dimensionFieldSpecs": columns}),
+        configs: [(TableType::Realtime, TableConfig(serde_json::json!({})))].into(),
+    };
+    let filled = |listed: &[&str]| {
+        let columns = listed.iter().map(|name| (name.to_string(), ColumnShape::default())).collect();
+        let shape = Shape { columns, ..Shape::default() };
+        filled_by_servers(&definition, TableType::Realtime, &shape).map(|filled| filled.len())
+    };
+    assert_eq!([filled(&["a", "b"]), filled(&["a"]), filled(&[])], [Some(0), Some(1), None]);
 }
