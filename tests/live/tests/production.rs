@@ -1,0 +1,1 @@
+//! Operations on clusters that are shaped like production ones.
