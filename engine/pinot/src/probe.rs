@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use decant_plan::{receipt::Outcome, words::count};
+use decant_plan::{model::Release, receipt::Outcome, words::count};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Pinot, PinotError, Result, http::Request};
 
-const OLDEST_SUPPORTED: [u32; 2] = [1, 3];
 const TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,8 +84,7 @@ impl Pinot {
             Ok(None) => return line("Version", Outcome::Unknown, "The controller does not say"),
             Err(error) => return line("Version", Outcome::Unknown, error.to_string()),
         };
-        let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-        if numbers.as_slice() >= OLDEST_SUPPORTED.as_slice() {
+        if Release::parse(&version).is_some_and(Release::is_supported) {
             line("Version", Outcome::Passed, format!("Pinot {version}"))
         } else {
             line(

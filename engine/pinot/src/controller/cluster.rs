@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use decant_plan::model::{DeepStore, Instance, Role, flag};
+use decant_plan::model::{DeepStore, Instance, Release, Role, flag};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,6 +22,11 @@ impl Pinot {
         let components: BTreeMap<String, String> = self.fetch(Request::get(&["version"])).await?;
         let version = components.get("pinot-controller").or_else(|| components.values().next());
         Ok(version.and_then(|version| version.split('-').next()).map(str::to_owned))
+    }
+
+    /// None if the controller's version is not a number, as in a build of one's own.
+    pub async fn release(&self) -> Result<Option<Release>> {
+        Ok(self.version().await?.as_deref().and_then(Release::parse))
     }
 
     /// The cluster's name in ZooKeeper.

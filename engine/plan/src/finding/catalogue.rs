@@ -35,6 +35,8 @@ catalogue! {
         Blocker ClusterRefused = "cluster.refused": "The credentials are wrong, or lack the rights";
         Blocker ClusterReadOnly = "cluster.read_only":
             "The plan would write to a [read-only](clusters.md#modes) cluster";
+        Note ClusterVersion = "cluster.version":
+            "Decant's tests have not [run](testing.md#pinot-versions) on this version of Pinot";
         Blocker AnswersKeyTtl = "answers.key_ttl":
             "Superseded rows in segments older than an upsert table's `metadataTTL` would count again. For a \
              replacement it is a warning";
@@ -61,7 +63,13 @@ catalogue! {
         Blocker CopyEncrypted = "copy.encrypted": "The archives are encrypted";
         Blocker CopyNoFile = "copy.no_file": "Neither the deep store nor a server has a segment's file";
         Blocker CopyNoRecord = "copy.no_record": "A segment serves, but its record in ZooKeeper is gone";
-        Blocker CopyOffsetGap = "copy.offset_gap": "The source's offsets have a gap or an overlap";
+        Warning CopyOffsetGap = "copy.offset_gap":
+            "The source's offsets have a gap or an overlap, which the copy will have too";
+        Blocker CopyLogicalTable = "copy.logical_table":
+            "A logical table of the source cannot be made on the target. While it lacks a member it is a note";
+        Blocker CopyNoRoom = "copy.no_room": "The target refuses uploads, since a server's disk is over its limit";
+        Note CopyLimitsLifted = "copy.limits_lifted":
+            "The storage quota or the check of times is off until the segments have arrived";
         Blocker CopyNoWatermark = "copy.no_watermark": "The source's offsets are missing, or are not numbers";
         Blocker CopyNoStream = "copy.no_stream": "An offline table has no watermarks to start from";
         Blocker CopyWatermarkExpired = "copy.watermark_expired":
