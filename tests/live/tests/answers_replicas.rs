@@ -1,6 +1,6 @@
 //! Moves after which a replica, or a consumer, holds other values than the one before it.
 
-use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, eventually, orders};
+use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, eventually, midnight, orders};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -118,4 +118,31 @@ async fn a_moved_consumer_that_is_slow_to_catch_up_is_on_the_receipt_on_a_comple
     let job = console.rebalance(&format!("{table} {GO}")).await.verified();
     assert!(job.check("Queries meanwhile")["found"].as_str().unwrap().contains("lacked the newest rows"), "{job:?}");
     assert_eq!(lab.east.totals(&table.name).await.unwrap()[0], 150.0);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn replicas_that_store_the_same_rows_and_pick_other_winners_differ_among_named_hosts_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let upsert = |config: &mut Value| config["upsertConfig"] = json!({"mode": "FULL"});
+    let (table, _) = create(&lab, |design| design.realtime(&lab, 100).keyed_by("id").configured(upsert)).await;
+    // Each key has two rows in the one segment. The later has the lower amount.
+    let row = |n: i64| json!({"id": n % 50, "city": "Deal", "amount": 100 - n, "ts": midnight(1) + n});
+    lab.send(&table.name, (0..100).map(|n| (0, row(n)))).await;
+    lab.east.await_stored(&table.name, "REALTIME", 100).await;
+    lab.east.pause(&table.name).await;
+
+    // Only a server that is new to the table reads this.
+    let mut config = lab.east.get(&format!("/tables/{table}")).await["REALTIME"].take();
+    config["upsertConfig"]["comparisonColumns"] = json!(["amount"]);
+    lab.east.send(Method::PUT, &format!("/tables/{table}?force=true"), Some(&config)).await;
+    lab.retag(&table, "2 3").await;
+    let console = Console::on(&lab).await;
+    let job = console.rebalance(&format!("{table} {GO}")).await;
+    assert!(job.json["receipt"].is_object() && job.json["state"] != "verified", "{job:?}");
+    for _ in 0..6 {
+        let compared = console.run(&format!("compare {table} --from east --to east")).await;
+        assert_eq!(compared.json["verdict"], "different", "{compared:?}");
+    }
 }

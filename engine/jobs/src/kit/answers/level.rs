@@ -102,6 +102,13 @@ impl Level {
     }
 }
 
+/// Waits until every replica has read what the fastest of its partition has now.
+pub(super) async fn await_slowest_replicas(side: &Side<'_>) -> Result<()> {
+    let marks = state_of(side).await?.fastest();
+    Level::default().await_marks(side, &marks).await?;
+    await_last_commits(side).await
+}
+
 async fn await_last_commits(side: &Side<'_>) -> Result<()> {
     let half = Half { pinot: side.pinot, table: side.table, kind: TableType::Realtime, is_hybrid: false };
     half.await_last_commits().await

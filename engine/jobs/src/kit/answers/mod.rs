@@ -9,6 +9,7 @@ mod read;
 mod recent;
 mod side;
 mod steps;
+mod winners;
 mod witness;
 
 use decant_pinot::Pinot;

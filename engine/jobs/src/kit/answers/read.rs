@@ -221,7 +221,7 @@ impl Half<'_> {
     }
 
     /// Asks each replica that is up in `view`, and one of a segment that is not in it.
-    async fn roll_call(&self, rows: Rows<'_>, segments: &[String], view: &Placement) -> Result<RollCall> {
+    pub(super) async fn roll_call(&self, rows: Rows<'_>, segments: &[String], view: &Placement) -> Result<RollCall> {
         let mut call = RollCall::of(segments.iter().map(|name| (name.clone(), replicas_up(view, name))));
         while let Some(mut filters) = call.next_question() {
             filters.extend_from_slice(rows.filters);

@@ -40,7 +40,7 @@ impl<'a> Side<'a> {
         Self { pinot, table, definition, scope: Scope::Ordinary, left_out: HashSet::new(), meter: None, cut: None }
     }
 
-    /// The finished segments whose replicas do not store the same rows. A scan sees only one replica of each.
+    /// The finished segments whose replicas do not answer alike. A scan sees only one replica of each.
     pub async fn odd_segments(&self) -> Result<Vec<String>> {
         let hash = self.hash_function().await?;
         let mut odd = Vec::new();
@@ -49,7 +49,7 @@ impl<'a> Side<'a> {
             let half = Half { pinot: self.pinot, table: self.table, kind, is_hybrid: false };
             odd.extend(half.odd_segments(whole.recipes(self.definition, hash).remove(0)).await?);
         }
-        Ok(odd)
+        if odd.is_empty() { self.odd_winners().await } else { Ok(odd) }
     }
 
     pub(super) async fn hash_function(&self) -> Result<HashFunction> {

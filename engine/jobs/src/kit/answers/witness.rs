@@ -13,12 +13,14 @@ use decant_plan::{
         split_table_name,
     },
     picture::Health,
-    receipt::Check,
+    receipt::{Check, Outcome},
     seen::{Seen, Unread},
+    words,
 };
 use tokio::time::{Instant, sleep};
 
 use super::{
+    Side,
     read::{Ask, Half},
     steps::{baseline, check_name},
 };
@@ -124,8 +126,25 @@ impl<'a> Witness<'a> {
         let after = self.read_like(&before, &chosen).await?;
         let sameness = self.sameness(&before, &after);
         let mut checks = vec![sameness.check(check_name(&self.promised.name))];
+        if checks[0].outcome == Outcome::Passed {
+            checks.extend(self.other_winners(&after).await?);
+        }
         checks.extend(self.filled(&sameness).await);
         Ok(checks)
+    }
+
+    /// A failed check, if the replicas of a segment in the sample show different rows.
+    async fn other_winners(&self, after: &Reading) -> Result<Option<Check>> {
+        if self.kind == TableType::Offline {
+            return Ok(None);
+        }
+        let mut side = Side::whole(&self.pinot, self.half().table, &self.definition);
+        let unsampled = after.segments.iter().filter(|(_, segment)| segment.sums.is_empty());
+        side.left_out = unsampled.map(|(name, _)| name.clone()).collect();
+        let odd = side.odd_winners().await?;
+        let check = Check::that(format!("Upsert winners of {}", self.promised.name), "The same on every replica");
+        let found = format!("The replicas of {} show different rows", words::list(&odd));
+        Ok((!odd.is_empty()).then(|| check.is(Outcome::Failed, found)))
     }
 
     fn sameness<'r>(&self, before: &'r Reading, after: &'r Reading) -> Sameness<'r> {

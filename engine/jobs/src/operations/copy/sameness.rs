@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Duration};
 use decant_plan::{
     checks::{
         answers::{Change, Reading, Sameness, apart_from_blank, sample, without_columns, without_varying_columns},
-        compare::{Answers, Bucket, Question},
+        compare::{Answers, Bucket, Question, Verdict},
     },
     model::{
         Definition, Segment, TableConfig, TableType,
@@ -163,5 +163,8 @@ async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]
     let mut answers = answers::diff([source, target], Bucket::Day, false).await?;
     // The target has the schema that was planned, whatever has been added to the source's since.
     answers.skipped.clear();
+    if answers.judge().0 != Verdict::Different {
+        answers.odd_segments[1] = Side::whole(&run.target, run.name(), &new).odd_winners().await?;
+    }
     Ok(answers)
 }

@@ -7,6 +7,7 @@ mod promise;
 mod reading;
 mod roll_call;
 mod sample;
+mod winners;
 
 pub use judge::{Change, Sameness, apart_from_blank, filled_columns};
 pub use lookahead::{filled_by_servers, forgotten_keys, past_key_ttl, refilled_values};
@@ -15,6 +16,7 @@ pub use promise::{ExpectedHarm, Filled, Promise, PromisedTable, without_columns,
 pub use reading::{Reading, Replicas, SegmentReading, Silence};
 pub use roll_call::RollCall;
 pub use sample::{BATCH_ROWS, Scan, batches, next_rest, sample};
+pub use winners::show_other_winners;
 
 #[cfg(test)]
 mod tests;

@@ -259,6 +259,10 @@ pub fn consumed_rows(name: &str, answers: &Seen<Answers>) -> Check {
     match answers.judge() {
         (Verdict::Same | Verdict::Arriving, summary) => check.is(Outcome::Passed, summary),
         (Verdict::Unknown, summary) => check.is(Outcome::Unknown, summary),
+        (Verdict::Different, _) if !answers.odd_segments[1].is_empty() => {
+            let odd = words::list(&answers.odd_segments[1]);
+            check.is(Outcome::Failed, format!("On the target, the replicas of {odd} show different rows."))
+        }
         (Verdict::Different, summary) => {
             let found = format!(
                 "{} only on the source, and {} only on the target",
