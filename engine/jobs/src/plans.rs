@@ -3,6 +3,7 @@
 use decant_plan::{
     Time,
     address::tidy,
+    checks::release,
     finding::Level,
     review::{Planned, Review, staleness},
     words,
@@ -83,12 +84,25 @@ impl Engine {
         // Planning shows one cluster's secrets to another, so it must not even begin without the rights.
         caller.require_operator(&self.named_clusters(operation, &intent).await?)?;
         let created_at = now();
-        let (intent, planned) = self.observe_and_plan(operation, intent).await?;
+        let (intent, mut planned) = self.observe_and_plan(operation, intent).await?;
         // Only the operation knows which clusters its intent means.
         caller.require_operator(&planned.review.clusters)?;
+        self.note_versions(&mut planned.review).await?;
         let plan = self.store_plan(caller, operation, &intent, planned, created_at).await?;
         self.store.audit(caller, Action::Planned, &plan.review.clusters, &plan.id, &plan.review.title).await?;
         Ok(plan)
+    }
+
+    async fn note_versions(&self, review: &mut Review) -> Result<()> {
+        // A cluster that cannot be read has its blocker already, and would only keep the plan waiting.
+        if review.checks.any(Level::Blocker) {
+            return Ok(());
+        }
+        for cluster in &review.clusters {
+            let version = self.pinot(cluster).await?.version().await.ok().flatten();
+            review.checks.add(release::untried(cluster, version.as_deref()));
+        }
+        Ok(())
     }
 
     async fn named_clusters(&self, operation: &str, intent: &Value) -> Result<Vec<String>> {

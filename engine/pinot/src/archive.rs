@@ -1,4 +1,4 @@
-//! Edits the `metadata.properties` inside a segment's archive. Everything here blocks, and streams from disk.
+//! Edits the name, offsets or checksum that a segment's archive states. Everything here blocks, and streams from disk.
 
 use std::{
     fs::File,
@@ -11,6 +11,8 @@ use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
 pub use crate::shape::of_archive as inspect;
 
 pub(crate) const MAX_METADATA_BYTES: u64 = 64 << 20;
+const METADATA: &str = "metadata.properties";
+const CREATION: &str = "creation.meta";
 
 /// The values that a consumed segment's archive must state. None of them is part of its CRC.
 #[derive(Debug, Clone)]
@@ -52,23 +54,33 @@ impl Identity {
 
 /// Writes `from` to `to` with the identity set. Returns `false`, and writes nothing, if it needs no edit.
 pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
-    let Some(metadata) = identity.applied_to(&read_metadata(from)?) else { return Ok(false) };
+    let Some(metadata) = identity.applied_to(&read_file(from, METADATA)?) else { return Ok(false) };
+    replace_file(from, to, METADATA, &metadata).map(|()| true)
+}
+
+/// Writes `from` to `to`, stating another checksum. Pinot only ever compares the stated one with its record.
+pub fn restate_crc(from: &Path, to: &Path, crc: i64) -> io::Result<()> {
+    let creation = read_file(from, CREATION)?;
+    let rest = creation.get(size_of::<i64>()..).unwrap_or_default();
+    replace_file(from, to, CREATION, &[&crc.to_be_bytes(), rest].concat())
+}
+
+fn replace_file(from: &Path, to: &Path, name: &str, contents: &[u8]) -> io::Result<()> {
     let mut builder = tar::Builder::new(GzEncoder::new(BufWriter::new(File::create(to)?), Compression::fast()));
     for entry in open(from)?.entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         let mut header = entry.header().clone();
-        if is_metadata(&path) {
-            header.set_size(metadata.len() as u64);
-            builder.append_data(&mut header, path, metadata.as_slice())?;
+        if path.ends_with(name) {
+            header.set_size(contents.len() as u64);
+            builder.append_data(&mut header, path, contents)?;
         } else {
             // The size of a very large file is not in its header but in an extension.
             header.set_size(entry.size());
             builder.append_data(&mut header, path, &mut entry)?;
         }
     }
-    builder.into_inner()?.finish()?.flush()?;
-    Ok(true)
+    builder.into_inner()?.finish()?.flush()
 }
 
 /// A segment with no rows and no columns. Pinot wants it to have a time, which is `now_millis`, and a time column's name.
@@ -81,7 +93,7 @@ pub fn empty(table: &str, identity: &Identity, now_millis: i64) -> io::Result<cr
     let metadata = identity.applied_to(rest.as_bytes()).unwrap_or_default();
     let crc_and_time = [0, now_millis].map(i64::to_be_bytes).concat();
     let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-    for (file, bytes) in [("", &[][..]), ("metadata.properties", &metadata), ("creation.meta", &crc_and_time)] {
+    for (file, bytes) in [("", &[][..]), (METADATA, &metadata), (CREATION, &crc_and_time)] {
         let mut header = tar::Header::new_gnu();
         header.set_entry_type(if file.is_empty() { tar::EntryType::Directory } else { tar::EntryType::Regular });
         header.set_mode(0o755);
@@ -91,20 +103,16 @@ pub fn empty(table: &str, identity: &Identity, now_millis: i64) -> io::Result<cr
     Ok(crate::Archive::from_bytes(builder.into_inner()?.finish()?))
 }
 
-fn is_metadata(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name == "metadata.properties")
-}
-
-fn read_metadata(archive: &Path) -> io::Result<Vec<u8>> {
+fn read_file(archive: &Path, name: &str) -> io::Result<Vec<u8>> {
     for entry in open(archive)?.entries()? {
         let mut entry = entry?;
-        if is_metadata(&entry.path()?) && entry.size() <= MAX_METADATA_BYTES {
-            let mut metadata = Vec::new();
-            entry.read_to_end(&mut metadata)?;
-            return Ok(metadata);
+        if entry.path()?.ends_with(name) && entry.size() <= MAX_METADATA_BYTES {
+            let mut contents = Vec::new();
+            entry.read_to_end(&mut contents)?;
+            return Ok(contents);
         }
     }
-    Err(io::Error::new(io::ErrorKind::InvalidData, "it holds no metadata.properties"))
+    Err(io::Error::new(io::ErrorKind::InvalidData, format!("it holds no {name}")))
 }
 
 pub(crate) fn open(archive: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {

@@ -119,6 +119,11 @@ impl Pinot {
         Ok(self.query_once(&query).await?.map(|answer| first_count(&answer)))
     }
 
+    /// The rows that a user's query counts. `table` can be a logical one.
+    pub async fn count_all(&self, table: &str) -> Result<u64> {
+        Ok(first_count(&self.query(&Query::new(table, Scope::Ordinary, "COUNT(*)", "")).await?))
+    }
+
     /// How long the table takes over a query that has next to nothing to do.
     pub async fn response_time(&self, table: &str, scope: Scope) -> Duration {
         let began = Instant::now();

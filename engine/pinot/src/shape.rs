@@ -32,6 +32,7 @@ pub(crate) fn of_reply(reply: &Value) -> Shape {
     };
     Shape {
         crc: integer(&reply["crc"]),
+        data_crc: None,
         created_millis: None,
         rows: reply["totalDocs"].as_u64(),
         columns: reply["columns"].as_array().into_iter().flatten().filter_map(column).collect(),
@@ -57,7 +58,9 @@ pub fn of_archive(path: &Path) -> io::Result<Shape> {
         }
         if name == "creation.meta" && shape.crc.is_none() {
             shape.crc = crc(&bytes);
-            shape.created_millis = bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
+            let number_at = |at: usize| bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(i64::from_be_bytes);
+            shape.created_millis = number_at(8);
+            shape.data_crc = number_at(16);
         }
         // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
         for line in String::from_utf8_lossy(&bytes).lines() {
@@ -102,7 +105,7 @@ mod tests {
     fn an_archive_tells_its_checksum_columns_and_indexes() {
         let metadata = "column.a.maxValue = \\uD83D\\uDE00\nsegment.total.docs = 7\ncolumn.café.x.dataType = INT\ncolumn.caf\\u00E9.x.hasDictionary = false\n";
         let files = [
-            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0xc3][..]),
+            ("creation.meta", &[0, 0, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0xc3, 0, 0, 0, 0, 0, 0, 0, 9][..]),
             ("index_map", b"caf\\u00E9.x.bloom_filter.size = 5\n"),
             ("metadata.properties", metadata.as_bytes()),
         ];
@@ -118,6 +121,7 @@ mod tests {
             ColumnShape { data_type: "INT".into(), indexes: [Index::Bloom, Index::Raw].into(), ..Default::default() };
         let expected = Shape {
             crc: Some(258),
+            data_crc: Some(9),
             created_millis: Some(0xc3),
             rows: Some(7),
             columns: [("café.x".into(), column)].into(),

@@ -1,12 +1,12 @@
 //! The instance tags that a table's config depends on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use crate::{
     diff::item_labels,
-    model::{Definition, Instance, Role, TableConfig, TableType, integer},
+    model::{Definition, Instance, Role, TableConfig, TableType, flag, integer},
 };
 
 /// A place in a config that names a tag.
@@ -104,6 +104,14 @@ pub fn required(definition: &Definition) -> Vec<TagUse> {
     let of_config =
         |(kind, config): (&TableType, _)| of_tenants(config, *kind).into_iter().chain(named_in(config, *kind));
     merged(definition.configs.iter().flat_map(of_config))
+}
+
+/// The tags whose servers are chosen by their pools.
+pub fn assigned_by_pool(definition: &Definition) -> BTreeSet<&str> {
+    let assignments = definition.configs.values().flat_map(|config| entries(&config.0["instanceAssignmentConfigMap"]));
+    let pooled =
+        assignments.map(|(_, assignment)| &assignment["tagPoolConfig"]).filter(|pools| flag(&pools["poolBased"]));
+    pooled.filter_map(|pools| pools["tag"].as_str()).collect()
 }
 
 /// The tags of the servers that one half of a table is placed on.

@@ -9,6 +9,7 @@ mod copy_choices;
 mod copy_drift;
 mod copy_faults;
 mod copy_kinds;
+mod copy_real_tables;
 mod copy_streams;
 mod copy_ways;
 mod door;

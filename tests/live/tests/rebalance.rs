@@ -84,6 +84,28 @@ async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not() {
     assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_keys()), ["3", "4"]);
 }
 
+async fn cancel_a_drain_and_give_the_tags_back(lab: &Lab) {
+    let tags = async || {
+        let tags = lab.east.get("/instances/Server_east_4").await["tags"].take();
+        serde_json::from_value::<std::collections::BTreeSet<String>>(tags).unwrap()
+    };
+    let before = tags().await;
+    let east = Proxy::before(&lab.east.controller).await;
+    let console = Console::between(&east.url, &lab.west.controller).await;
+    east.disturb(
+        |call| if call.starts_with("POST") && call.ends_with("/rebalance") { Fault::Hang } else { Fault::None },
+    );
+    let job = console.start(console.rebalance("--drain east_4").await.id()).await;
+    east.await_held().await;
+    console.run(&format!("jobs {job} --cancel")).await;
+    assert_ne!(tags().await, before);
+    assert!(console.text(&format!("/jobs/{job}")).await.contains("Give the tags back"));
+
+    let remedied = console.run(&format!("jobs {job} --remedy give_tags_back")).await;
+    assert_eq!((tags().await, &remedied.json["state"]), (before, &json!("cancelled")), "{remedied:#?}");
+    assert!(!console.text(&format!("/jobs/{job}")).await.contains("<button>Give the tags back"));
+}
+
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
@@ -101,6 +123,7 @@ async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
     );
 
     lab.retag(&table, "1 2 3 4").await;
+    cancel_a_drain_and_give_the_tags_back(&lab).await;
     let drain = console.rebalance("--drain east_4 --apply").await.verified();
     assert_eq!(drain.check("Drained server")["outcome"], "passed");
     assert_eq!(lab.east.get("/instances/Server_east_4").await["tags"], json!(["server_untagged"]));

@@ -161,3 +161,15 @@ async fn the_recorded_move_between_directories_replays() {
     archive_and_back(&tape.console, Tape::TABLE, async |_| ()).await;
     tape.finish();
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_key_that_pinot_would_drop_from_a_tier_blocks_the_plan() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 10").await;
+    let mut policy = lab.east.get(&format!("/tables/{table}")).await["OFFLINE"]["tierConfigs"].take();
+    policy[0]["tierBackendProps"] = json!({"dataDir": "/cold"});
+    policy[0]["tierBackend"] = json!(null);
+    let plan = Console::on(&lab).await.tiers(&table.name, policy, "").await;
+    assert_eq!((plan.code, &plan.json["findings"][0]["subjects"]), (3, &json!(["tierBackendProps"])), "{plan:#?}");
+}

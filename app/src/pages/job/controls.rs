@@ -38,7 +38,7 @@ pub fn buttons(job: &Job, left_behind: String) -> impl IntoView + use<> {
     }
 }
 
-pub fn remedy(job: &str, Action { key, label }: Action) -> impl IntoView + use<> {
+pub fn remedy(job: &str, Action { key, label, .. }: Action) -> impl IntoView + use<> {
     let job = job.to_owned();
     view! {
         <ServerForm action=ApplyRemedy::PATH.to_owned()>

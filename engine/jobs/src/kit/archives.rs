@@ -6,7 +6,7 @@ use decant_pinot::{
     Archive, Pinot, Throttle,
     archive::{self, Identity},
 };
-use decant_plan::model::{Placement, Shape, TableType};
+use decant_plan::model::{Placement, Segment, Shape, TableType};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::OnceCell;
 
@@ -15,8 +15,13 @@ use crate::{Engine, Error, Result, pulse::Pulse};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     DeepStore,
-    /// A server packs what it has loaded. That has the record's CRC, and also any index that the server has added.
+    /// A server packs what it has loaded, with any index that it has added.
     Replica,
+}
+
+enum Place {
+    DeepStore,
+    Server(String),
 }
 
 /// An archive on the console's disk, which has been read to its end. The file goes when this is dropped.
@@ -53,58 +58,89 @@ impl<'a> Archives<'a> {
         Self { pinot, spool: &engine.spool, table, kind, origins, throttle: None, view: OnceCell::new() }
     }
 
-    /// The archive as a stream, which needs no room on the disk.
-    pub async fn open(&self, segment: &str) -> Result<Archive> {
-        for origin in self.origins {
-            if let Some(archive) = self.open_at(*origin, segment).await? {
-                return Ok(archive);
-            }
-        }
-        Err(self.missing(segment))
+    /// The deep store's archive as a stream, which needs no room on the disk. Nothing has checked it.
+    pub async fn open_stored(&self, segment: &str) -> Result<Option<Archive>> {
+        self.open_at(&Place::DeepStore, segment).await
     }
 
-    /// The archive in a file, which is deleted when the result is dropped.
+    /// The first archive that is whole, in a file that is deleted when the result is dropped.
     pub async fn download(&self, segment: &str) -> Result<TempPath> {
-        save(self.spool, segment, self.open(segment).await?).await
+        Ok(self.download_checked(segment, None).await?.file)
     }
 
     /// The first archive that is whole and, if one is given, has this CRC. If there is none, that is `Error::Failed`.
     pub async fn download_checked(&self, segment: &str, crc: Option<i64>) -> Result<LocalArchive> {
+        self.first_whole(segment, |shape| crc.is_none() || shape.crc == crc).await
+    }
+
+    /// The first archive that is whole, and that Pinot would take for the recorded segment. It states the record's CRC.
+    pub async fn download_recorded(&self, segment: &Segment) -> Result<TempPath> {
+        let Some(crc) = segment.crc else { return self.download(&segment.name).await };
+        let has_the_rows = |shape: &Shape| segment.data_crc.is_some() && shape.data_crc == segment.data_crc;
+        let found = self.first_whole(&segment.name, |shape| shape.crc == Some(crc) || has_the_rows(shape)).await?;
+        if found.shape.crc == Some(crc) {
+            return Ok(found.file);
+        }
+        let restate = move |from: &Path, to: &Path| archive::restate_crc(from, to, crc).map(|()| true);
+        self.edited(&segment.name, found.file, restate).await
+    }
+
+    async fn first_whole(&self, segment: &str, fits: impl Fn(&Shape) -> bool) -> Result<LocalArchive> {
         let mut first_fault = None;
         for origin in self.origins {
-            let Some(archive) = self.open_at(*origin, segment).await? else { continue };
-            let fault = match inspect(segment, save(self.spool, segment, archive).await?).await {
-                Ok(archive) if crc.is_none() || archive.shape.crc == crc => return Ok(archive),
-                Ok(_) => Error::Failed(format!(
-                    "The archive of {segment} has another checksum than its record. Reload or push it, then try again."
-                )),
-                Err(damage) => damage,
-            };
-            first_fault.get_or_insert(fault);
+            for place in self.places(*origin, segment).await? {
+                let fault = match self.open_at(&place, segment).await {
+                    Ok(None) => continue,
+                    Ok(Some(archive)) => match inspect(segment, save(self.spool, segment, archive).await?).await {
+                        Ok(archive) if fits(&archive.shape) => return Ok(archive),
+                        Ok(_) => Error::Failed(format!(
+                            "The archive of {segment} has another checksum than its record. Reload or push it, then try again."
+                        )),
+                        Err(damage) => damage,
+                    },
+                    // The controller will be back, and the servers are spared.
+                    Err(error) if error.is_transient() && *origin == Origin::DeepStore => return Err(error),
+                    Err(error) => error,
+                };
+                first_fault.get_or_insert(fault);
+            }
         }
         Err(first_fault.unwrap_or_else(|| self.missing(segment)))
     }
 
     /// The downloaded archive with another name and offsets. The part to edit can be anywhere in it.
     pub async fn with_identity(&self, original: TempPath, identity: &Identity) -> Result<TempPath> {
-        let unusable = |error| {
-            full_disk(self.spool, &error).unwrap_or_else(|| {
-                Error::Failed(format!("The archive for {} cannot be edited: {error}.", identity.name))
-            })
-        };
-        let edited = NamedTempFile::new_in(self.spool).map_err(unusable)?.into_temp_path();
         let wanted = identity.clone();
-        let repack = move || Ok(if archive::repack(&original, &edited, &wanted)? { edited } else { original });
-        blocking(repack).await.map_err(unusable)
+        self.edited(&identity.name, original, move |from, to| archive::repack(from, to, &wanted)).await
     }
 
-    async fn open_at(&self, origin: Origin, segment: &str) -> Result<Option<Archive>> {
-        let archive = match origin {
-            Origin::DeepStore => self.pinot.stored_archive(self.table, segment).await?,
-            Origin::Replica => {
-                let view = self.view.get_or_try_init(|| self.pinot.external_view(self.table, self.kind)).await?;
-                self.pinot.replica_archive(self.table, self.kind, segment, &online_servers(view, segment)).await?
-            }
+    /// `edit` writes one file from the other, or says that there is no need.
+    async fn edited(
+        &self,
+        segment: &str,
+        original: TempPath,
+        edit: impl FnOnce(&Path, &Path) -> io::Result<bool> + Send + 'static,
+    ) -> Result<TempPath> {
+        let unusable = |error| {
+            full_disk(self.spool, &error)
+                .unwrap_or_else(|| Error::Failed(format!("The archive for {segment} cannot be edited: {error}.")))
+        };
+        let edited = NamedTempFile::new_in(self.spool).map_err(unusable)?.into_temp_path();
+        blocking(move || Ok(if edit(&original, &edited)? { edited } else { original })).await.map_err(unusable)
+    }
+
+    async fn places(&self, origin: Origin, segment: &str) -> Result<Vec<Place>> {
+        if origin == Origin::DeepStore {
+            return Ok(vec![Place::DeepStore]);
+        }
+        let view = self.view.get_or_try_init(|| self.pinot.external_view(self.table, self.kind)).await?;
+        Ok(online_servers(view, segment).into_iter().map(Place::Server).collect())
+    }
+
+    async fn open_at(&self, place: &Place, segment: &str) -> Result<Option<Archive>> {
+        let archive = match place {
+            Place::DeepStore => self.pinot.stored_archive(self.table, segment).await?,
+            Place::Server(server) => self.pinot.replica_archive(self.table, self.kind, segment, server).await?,
         };
         Ok(match &self.throttle {
             Some(throttle) => archive.map(|archive| archive.throttled(throttle.clone())),

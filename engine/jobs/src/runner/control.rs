@@ -120,10 +120,13 @@ impl Engine {
             engine.store.take_locks(&job.id, &engine.plan(&job.plan_id).await?.review.locks).await?;
             let resumed = async {
                 engine.apply_remedy(&caller, &job, &action).await?;
+                if action.undoes {
+                    return engine.job(&job.id).await;
+                }
                 engine.reopen(&mut driver, &caller, &job).await
             };
             let resumed = resumed.await;
-            if resumed.is_err() {
+            if resumed.is_err() || action.undoes {
                 engine.store.free_locks_if_ended(&job.id).await?;
             }
             resumed

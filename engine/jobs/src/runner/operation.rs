@@ -64,7 +64,8 @@ pub(crate) trait Operation: Named + Send + Sync + 'static {
         Ok(None)
     }
 
-    /// Carries out what one of the job's obstacles offers, while the job has its locks. A failed job then resumes.
+    /// Carries out what one of the job's obstacles offers, while the job has its locks. A failed job then resumes,
+    /// unless the action undoes some of its work.
     async fn remedy(&self, _engine: &Engine, _job: &Job, _detail: &Self::Detail, remedy: Self::Remedy) -> Result<()> {
         Err(unknown_remedy(&remedy.text()))
     }

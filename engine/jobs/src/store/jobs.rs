@@ -169,7 +169,11 @@ fn job(row: &SqliteRow) -> Result<Job> {
     let state =
         JobState::parse(row.try_get("state")?).ok_or_else(|| Error::Store("a job has an unknown state".to_owned()))?;
     let Report { mut obstacles, detail } = parsed(row.try_get("report")?)?.unwrap_or_default();
-    obstacles.retain(|_| state.is_active() || state == JobState::Failed);
+    obstacles.retain(|obstacle| match state {
+        JobState::Failed => true,
+        _ if obstacle.offers_to_undo() => state == JobState::Cancelled,
+        _ => state.is_active(),
+    });
     Ok(Job {
         id: row.try_get("id")?,
         plan_id: row.try_get("plan_id")?,

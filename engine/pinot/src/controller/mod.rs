@@ -1,7 +1,9 @@
 //! The controller's REST interface, by subject.
 
+mod admission;
 mod cluster;
 mod consumption;
+mod logical;
 mod rebalance;
 mod rebuild;
 mod records;

@@ -64,6 +64,7 @@ impl Pinot {
         };
         let average = integer(&reply.rebalance_summary_result["segmentInfo"]["estimatedAverageSegmentSizeInBytes"]);
         Ok(Preview {
+            may_reshuffle: false,
             refusal: reply.refusal(),
             prechecks: reply.pre_checks_result.iter().flatten().map(precheck).collect(),
             average_bytes: average.filter(|bytes| *bytes > 0).map(i64::unsigned_abs),

@@ -149,25 +149,17 @@ impl Pinot {
         Ok(optional(self.send(&request).await)?.map(Archive::from_response))
     }
 
-    /// An archive that one of `servers` makes from its replica, or `None` if none of them holds the segment.
+    /// An archive that `server` makes from its replica, or `None` if it does not hold the segment.
     pub async fn replica_archive(
         &self,
         table: &str,
         kind: TableType,
         segment: &str,
-        servers: &[String],
+        server: &str,
     ) -> Result<Option<Archive>> {
+        let Some(url) = self.instance(server, true).await?.and_then(|instance| instance.url) else { return Ok(None) };
         let request = Request::get(&["segments", &kind.suffixed(table), segment]).timeout(ARCHIVE_TIMEOUT);
-        let mut outcome = Ok(None);
-        for server in servers {
-            let Some(url) = self.instance(server, true).await?.and_then(|instance| instance.url) else { continue };
-            match optional(self.send_to(&url, &request).await) {
-                Ok(Some(response)) => return Ok(Some(Archive::from_response(response))),
-                Ok(None) => {}
-                Err(error) => outcome = Err(error),
-            }
-        }
-        outcome
+        Ok(optional(self.send_to(&url, &request).await)?.map(Archive::from_response))
     }
 
     /// The address of each segment's file, where another cluster could fetch it from. They may hold secrets.

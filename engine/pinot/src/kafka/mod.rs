@@ -26,9 +26,25 @@ const TIMEOUT: Duration = Duration::from_secs(8);
 const RETRY_FOR: Duration = Duration::from_millis(500);
 const PARTITIONS_AT_ONCE: usize = 16;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Until {
+    OpenTransaction,
+    End,
+}
+
 impl Pinot {
     /// `partitions` are Pinot's, which number those of a second topic from 10,000.
+    /// Each ends where its oldest open transaction begins.
     pub async fn retained(&self, config: &TableConfig, partitions: &[u32]) -> Seen<BTreeMap<u32, Retained>> {
+        self.offsets(config, partitions, Until::OpenTransaction).await
+    }
+
+    /// The same with the messages of open transactions, which consumers read unless they are told not to.
+    pub async fn retained_to_the_end(&self, config: &TableConfig, partitions: &[u32]) -> Seen<BTreeMap<u32, Retained>> {
+        self.offsets(config, partitions, Until::End).await
+    }
+
+    async fn offsets(&self, config: &TableConfig, partitions: &[u32], until: Until) -> Seen<BTreeMap<u32, Retained>> {
         let mut all = BTreeMap::new();
         for (index, stream) in config.streams().iter().enumerate() {
             let mut of_stream = Vec::new();
@@ -39,7 +55,7 @@ impl Pinot {
                 }
             }
             // Boxed, since the client's futures are nested so deeply that callers would pass the compiler's limit.
-            let ask = of_topic(stream, self.connection.ca_pem.as_deref(), of_stream).boxed();
+            let ask = of_topic(stream, self.connection.ca_pem.as_deref(), of_stream, until).boxed();
             let asked = tokio::time::timeout(TIMEOUT, ask).await;
             let answer = asked.unwrap_or_else(|_| Err("Kafka does not answer in time".to_owned()));
             all.extend(answer.map_err(|why| Unread::because(format!("{}.", shortened(&mask_text(&why)))))?);
@@ -68,6 +84,7 @@ async fn of_topic(
     stream: &Value,
     ca_pem: Option<&str>,
     partitions: Vec<(u32, u32)>,
+    until: Until,
 ) -> Result<Vec<(u32, Retained)>, String> {
     let brokers = setting(stream, "stream.kafka.broker.list")?.map(addresses).filter(|brokers| !brokers.is_empty());
     let (brokers, topic) =
@@ -85,7 +102,13 @@ async fn of_topic(
     let ask = |(id, in_topic): (u32, u32)| async move {
         let partition = client.partition_client(topic, in_topic.cast_signed(), UnknownTopicHandling::Error).await?;
         let earliest = partition.get_offset(OffsetAt::Earliest).await?;
-        let latest = partition.get_offset(OffsetAt::Latest).await?;
+        let mut latest = partition.get_offset(OffsetAt::Latest).await?;
+        // This client asks for committed offsets only. The reply to a fetch states the real end too.
+        if until == Until::End
+            && let Ok((_, end)) = partition.fetch_records(latest, 0..2, 0).await
+        {
+            latest = end;
+        }
         Ok((id, Retained { earliest: earliest.max(0).cast_unsigned(), latest: latest.max(0).cast_unsigned() }))
     };
     stream::iter(partitions).map(ask).buffer_unordered(PARTITIONS_AT_ONCE).try_collect().await.map_err(failed)
@@ -149,7 +172,7 @@ mod tests {
             }
         });
 
-        let refusal = of_topic(&stream, None, vec![(0, 0)]).await.unwrap_err();
+        let refusal = of_topic(&stream, None, vec![(0, 0)], Until::End).await.unwrap_err();
         let named = named.lock().unwrap();
         assert!(!named.is_empty() && named.iter().all(|topics| *topics <= 0), "{named:?}");
         assert!(refusal.contains("has no topic misspelt"), "{refusal}");

@@ -56,6 +56,9 @@ pub struct Finding {
 pub struct Action {
     pub key: String,
     pub label: String,
+    /// It takes part of a stopped job's work back, so the job does not go on after it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoes: bool,
 }
 
 impl Finding {
@@ -111,7 +114,15 @@ impl Finding {
     }
 
     pub fn offering(self, remedy: impl Key, label: impl Into<String>) -> Self {
-        Self { action: Some(Action { key: remedy.text(), label: label.into() }), ..self }
+        Self { action: Some(Action { key: remedy.text(), label: label.into(), undoes: false }), ..self }
+    }
+
+    pub fn offering_to_undo(self, remedy: impl Key, label: impl Into<String>) -> Self {
+        Self { action: Some(Action { key: remedy.text(), label: label.into(), undoes: true }), ..self }
+    }
+
+    pub fn offers_to_undo(&self) -> bool {
+        self.action.as_ref().is_some_and(|action| action.undoes)
     }
 
     pub fn about<T: ToString>(self, subjects: impl IntoIterator<Item = T>) -> Self {

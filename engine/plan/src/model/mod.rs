@@ -1,5 +1,6 @@
 //! Pinot's tables, segments and instances, as far as Decant needs to understand them.
 
+mod admission;
 mod answers;
 mod config;
 mod definition_diff;
@@ -8,6 +9,7 @@ mod facts;
 pub mod formula;
 mod instance;
 mod layout;
+mod logical;
 mod name_list;
 mod names;
 pub mod options;
@@ -21,9 +23,11 @@ mod server_facts;
 mod shape;
 mod stale;
 pub mod structure;
+mod upload_limit;
 mod value_test;
 mod version;
 
+pub use admission::Admission;
 pub use answers::{Backlog, DataDirectories, DeepStore, Disk, Pulse, Retained, RowCounts, Validation};
 pub use config::{Definition, SHALLOW_RISK, TableConfig};
 pub use definition_diff::DefinitionDiff;
@@ -31,6 +35,7 @@ pub use facts::{CustomMap, Facts, Figure};
 pub use formula::Formula;
 pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use layout::{Layout, Replica, ReplicaState};
+pub use logical::LogicalTable;
 pub use name_list::NameList;
 pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
 pub use options::Options;
@@ -38,10 +43,11 @@ pub use period::period;
 pub use pinot_job::{Convergence, PinotJob, RebalanceRecord};
 pub use preview::{PreCheck, Preview};
 pub use release::Release;
-pub use segment::{Amount, Placement, Segment, SegmentListing, SegmentStatus};
+pub use segment::{Amount, Placement, Segment, SegmentListing, SegmentStatus, before_a_rewind};
 pub use server_facts::{Directories, ServerFacts};
 pub use shape::{ColumnShape, Shape, Wanted};
 pub use stale::{Reason, Remedy, ServerReport};
+pub use upload_limit::{UploadLimit, VALID_MILLIS};
 pub use value_test::ValueTest;
 pub use version::Version;
 

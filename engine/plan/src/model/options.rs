@@ -21,6 +21,7 @@ pub const MINIMISE: &str = "minimizeDataMovement";
 pub const UPDATE_TIER: &str = "updateTargetTier";
 pub const DISK_LIMIT: &str = "diskUtilizationThreshold";
 const CHECK_EVERY: &str = "externalViewCheckIntervalInMs";
+pub const STEP_TIMEOUT: &str = "externalViewStabilizationTimeoutInMs";
 const HEARTBEAT: &str = "heartbeatIntervalInMs";
 pub const ATTEMPTS: &str = "maxAttempts";
 
@@ -81,7 +82,7 @@ pub const SETTINGS: [(&str, &[Setting]); 4] = [
     ]),
     ("Timing and retries", &[
         setting(CHECK_EVERY, Range::From(1), "1000", "Check a step every (ms)", "How often Pinot looks whether a step is done."),
-        setting("externalViewStabilizationTimeoutInMs", Range::From(1), "3600000", "Wait for a step (ms)", "With no progress for this long, the rebalance fails."),
+        setting(STEP_TIMEOUT, Range::From(1), "3600000", "Wait for a step (ms)", "With no progress for this long, the rebalance fails."),
         setting(HEARTBEAT, Range::From(1), "5000", "Heartbeat (ms)", "Decant notices a lost controller by this."),
         setting("heartbeatTimeoutInMs", Range::From(1), "3600000", "Heartbeat timeout (ms)", "After this silence, Pinot itself gives the job up."),
         setting(ATTEMPTS, Range::From(1), "1", "Attempts", "Above 1, Pinot starts a failed rebalance again by itself."),

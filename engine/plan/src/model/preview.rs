@@ -8,6 +8,8 @@ use super::Layout;
 #[derive(Debug, Clone, Default)]
 pub struct Preview {
     pub target: Layout,
+    /// Pinot may move other replicas too, so that a segment keeps none of its servers.
+    pub may_reshuffle: bool,
     /// Why there is no target.
     pub refusal: Option<String>,
     pub prechecks: Vec<PreCheck>,

@@ -5,6 +5,11 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{
+    Options,
+    options::{BATCH, FORCE_COMMIT, STEP_TIMEOUT},
+};
+
 /// Patch releases behave alike.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Release {
@@ -25,6 +30,32 @@ impl Release {
 
     pub fn is_supported(self) -> bool {
         self >= Self::V1_3
+    }
+
+    /// Whether the live tests have been run on it.
+    pub fn has_been_run(self) -> bool {
+        self == Self::V1_5
+    }
+
+    pub fn has_logical_tables(self) -> bool {
+        self >= Self::V1_4
+    }
+
+    pub fn rebalances_in_batches(self) -> bool {
+        self >= Self::V1_4
+    }
+
+    /// The chosen options of a rebalance that it would take, and silently do without.
+    pub fn ignored_options(self, options: &Options) -> Vec<&'static str> {
+        let chosen = [(BATCH, options.number(BATCH) > 0), (FORCE_COMMIT, options.flag(FORCE_COMMIT))];
+        chosen.into_iter().filter(|(_, is_chosen)| *is_chosen && self < Self::V1_4).map(|(name, _)| name).collect()
+    }
+
+    /// The options to send. Before 1.4, a step's time limit runs on although replicas load, so it is left to Decant's
+    /// own limit, which restarts with progress.
+    pub fn rebalance_options(self, options: &Options) -> Options {
+        let is_default = options.get(STEP_TIMEOUT) == Options::default().get(STEP_TIMEOUT);
+        if self < Self::V1_4 && is_default { options.with(STEP_TIMEOUT, i32::MAX) } else { options.clone() }
     }
 
     /// Whether validation refuses a table whose minion task has run, unless it is told to skip that check.
@@ -60,5 +91,13 @@ mod tests {
         assert_eq!(Release::parse("1.4-SNAPSHOT"), Some(Release::V1_4));
         assert!(Release::parse("1.10.0") > Some(Release::V1_5));
         assert_eq!(Release::parse("UNKNOWN"), None);
+    }
+
+    #[test]
+    fn an_old_rebalancer_gets_no_time_limit_that_ignores_progress() {
+        let limit = |release: Release, options: &Options| release.rebalance_options(options).number(STEP_TIMEOUT);
+        let usual = Options::default();
+        assert_eq!([limit(Release::V1_3, &usual), limit(Release::V1_4, &usual)], [i32::MAX.into(), 3_600_000]);
+        assert_eq!(limit(Release::V1_3, &usual.with(STEP_TIMEOUT, 500)), 500);
     }
 }

@@ -1,12 +1,12 @@
 //! A segment's metadata, and where its replicas are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Facts, LlcName};
+use super::{Facts, LlcName, flag, integer};
 use crate::words;
 
 /// An ideal state or external view: segment, then server, then that replica's state.
@@ -48,6 +48,9 @@ pub struct Segment {
     /// Exclusive.
     pub end_offset: Option<u64>,
     pub crc: Option<i64>,
+    /// Of its rows alone. A replica that has built the segment by itself can have this one and another `crc`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_crc: Option<i64>,
     pub rows: Option<u64>,
     /// As Pinot recorded it, which for a consumed segment is not the size of its archive.
     pub bytes: Option<u64>,
@@ -72,6 +75,7 @@ impl Segment {
             start_offset: facts.start_offset.count(),
             end_offset: facts.end_offset.count(),
             crc: facts.crc.get(),
+            data_crc: integer(&fields["segment.data.crc"]).filter(|_| flag(&fields["segment.use.data.crc"])),
             rows: facts.rows.count(),
             bytes: facts.bytes.count(),
             start_millis: facts.start_millis.get(),
@@ -85,6 +89,26 @@ impl Segment {
     pub fn llc(&self) -> Option<LlcName<'_>> {
         LlcName::parse(&self.name)
     }
+}
+
+/// The consumed segments after which their partition's offsets go back, as when a topic is created again.
+/// Their offsets stand for other messages than the stream has now.
+pub fn before_a_rewind(segments: &[Segment]) -> HashSet<&str> {
+    let mut newest_first = Vec::from_iter(segments.iter().filter_map(|segment| Some((segment.llc()?, segment))));
+    newest_first.sort_by_key(|(name, _)| std::cmp::Reverse(name.sequence));
+    let mut next_starts = HashMap::new();
+    let mut rewound_partitions = HashSet::new();
+    let mut found = HashSet::new();
+    for (name, segment) in newest_first {
+        let next_start = next_starts.insert(name.partition, segment.start_offset).flatten();
+        if segment.end_offset.zip(next_start).is_some_and(|(end, next)| next < end) {
+            rewound_partitions.insert(name.partition);
+        }
+        if rewound_partitions.contains(&name.partition) {
+            found.insert(segment.name.as_str());
+        }
+    }
+    found
 }
 
 /// The segments of one half of a table.
@@ -182,6 +206,26 @@ mod tests {
         let segment = Segment::from_fields("a", &json!({"custom.map": r#"{"input": "s3://key:hunter2@bucket"}"#}));
         assert!(segment.custom_map.as_ref().is_some_and(|map| map.contains("hunter2")));
         assert!(!json!(segment).to_string().contains("hunter2"));
+    }
+
+    #[test]
+    fn a_data_crc_counts_only_where_pinot_uses_it() {
+        let data_crc = |used: &str| {
+            Segment::from_fields("a", &json!({"segment.data.crc": "7", "segment.use.data.crc": used})).data_crc
+        };
+        assert_eq!([data_crc("true"), data_crc("false")], [Some(7), None]);
+    }
+
+    #[test]
+    fn everything_before_a_rewind_belongs_to_another_stream() {
+        let segments = [(0, 0, 0, 5), (0, 1, 5, 90), (0, 2, 20, 30), (0, 3, 40, 50), (1, 0, 0, 90)];
+        let segments = segments.map(|(partition, sequence, start, end)| Segment {
+            name: format!("t__{partition}__{sequence}__x"),
+            start_offset: Some(start),
+            end_offset: Some(end),
+            ..Segment::default()
+        });
+        assert_eq!(before_a_rewind(&segments), HashSet::from(["t__0__0__x", "t__0__1__x"]));
     }
 
     #[test]

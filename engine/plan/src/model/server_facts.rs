@@ -15,6 +15,12 @@ pub struct ServerFacts {
 pub struct Directories {
     /// It runs the loader that moves segments between directories.
     pub by_tier: bool,
-    /// The tiers that its own settings give a directory, in lower case.
+    /// The tiers that its own settings give a directory, as Pinot keeps them: in lower case, and without `_` and `-`.
     pub tiers: Vec<String>,
+}
+
+impl Directories {
+    pub fn has_tier(&self, name: &str) -> bool {
+        self.tiers.contains(&name.replace(['_', '-'], "").to_lowercase())
+    }
 }

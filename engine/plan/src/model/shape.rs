@@ -22,6 +22,8 @@ pub struct ColumnShape {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Shape {
     pub crc: Option<i64>,
+    /// Of its rows alone. Only an archive of Pinot 1.5 or later tells it.
+    pub data_crc: Option<i64>,
     /// When its rows were first made into a segment, which a rebuild keeps. Only an archive tells it.
     pub created_millis: Option<i64>,
     pub rows: Option<u64>,

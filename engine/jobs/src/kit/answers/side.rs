@@ -9,7 +9,7 @@ use decant_plan::{
         compare::{Cells, Offsets, lies_beyond},
     },
     model::{
-        Definition, TableType,
+        Definition, TableType, before_a_rewind,
         digest::{Grouping, Groups, HashFunction, Recipe, RowFilter, Scope},
     },
 };
@@ -110,8 +110,11 @@ impl<'a> Side<'a> {
         names.retain(|name| !self.left_out.contains(name));
         if let Some(cut) = &self.cut {
             let records = self.pinot.segment_records(self.table, TableType::Realtime).await?;
-            for segment in records.iter().filter(|segment| lies_beyond(segment, cut)) {
-                names.remove(&segment.name);
+            let rewound = before_a_rewind(&records);
+            for segment in records.iter().filter(|segment| !rewound.contains(segment.name.as_str())) {
+                if lies_beyond(segment, cut) {
+                    names.remove(&segment.name);
+                }
             }
         }
         let mut names = Vec::from_iter(names);

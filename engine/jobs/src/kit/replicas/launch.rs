@@ -10,16 +10,18 @@ use std::{
 use decant_pinot::Launch;
 use decant_plan::{
     checks::moves::{Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, follow::Asked},
+    checks::release,
     finding::{Code, Finding, Level},
-    model::{Disk, Layout, Options, Preview, options::BATCH},
+    model::{Disk, Layout, Options, Preview, Release, options::BATCH},
     picture::{Picture, Segments, Table},
+    review::Review,
     seen::Seen,
     tags,
 };
 
 use super::{mover::Mover, notes};
 use crate::{
-    Channel, Error, Result,
+    Channel, Engine, Error, Result,
     watcher::{Fresh, Watcher},
 };
 
@@ -35,10 +37,10 @@ impl Mover<'_> {
             return self.note(Asked::Running { id: running.original_id().to_owned() }).await;
         }
         let (table, segments) = self.table(&picture)?;
-        let options = self.options();
+        let options = self.options(watcher.pinot().release().await?);
         let preview = watcher.pinot().preview(name, &options, false).await?;
         let sizes = Sizes::of(&segments, preview.average_bytes);
-        self.require_safe(watcher, &picture, &table, &Ok(preview.clone())).await?;
+        self.require_safe(watcher, &picture, &table, &Ok(preview.clone()), &options).await?;
         // The dry run stands in for Pinot's answer, which may be lost.
         let earlier = self.job.journal.read(&notes::moves(name)).await?;
         self.record_target(&segments, &preview.target, sizes, earlier.as_ref()).await?;
@@ -56,13 +58,15 @@ impl Mover<'_> {
     }
 
     /// Pinot can be stopped only between steps, so a window needs small ones.
-    fn options(&self) -> Options {
-        let options = &self.work.options;
-        if self.job.window().is_some() && options.number(BATCH) < 0 {
-            options.with(BATCH, BATCH_IN_A_WINDOW)
-        } else {
-            options.clone()
+    fn options(&self, release: Option<Release>) -> Options {
+        let mut options = self.work.options.clone();
+        if self.job.window().is_some()
+            && options.number(BATCH) < 0
+            && release.is_none_or(Release::rebalances_in_batches)
+        {
+            options = options.with(BATCH, BATCH_IN_A_WINDOW);
         }
+        release.map_or(options.clone(), |release| release.rebalance_options(&options))
     }
 
     async fn require_safe(
@@ -71,12 +75,12 @@ impl Mover<'_> {
         picture: &Picture,
         table: &Arc<Table>,
         preview: &Seen<Preview>,
+        options: &Options,
     ) -> Result<()> {
-        let options = self.options();
-        let (outlook, mut findings) = check_table(picture, table, preview, &options);
+        let (outlook, mut findings) = check_table(picture, table, preview, options);
         let disks = disks(watcher, picture, slice::from_ref(table)).await;
-        findings.extend(check_disks(&Outlook::of(picture, Vec::from_iter(outlook), &disks), &options));
-        findings.extend(check_options(&options));
+        findings.extend(check_disks(&Outlook::of(picture, Vec::from_iter(outlook), &disks), options));
+        findings.extend(check_options(options));
         match findings.iter().find(|finding| self.is_stopped_by(finding)) {
             Some(finding) => Err(Error::Failed(format!("{}. {} {}", finding.title, finding.cause, finding.remedy))),
             None => Ok(()),
@@ -146,6 +150,20 @@ impl Mover<'_> {
         journal.write(&notes::target(self.name()), &Target::new(target, !now.ideal.enabled)).await?;
         journal.write(&notes::moves(self.name()), &Moves::between(now, target, sizes).after(earlier)).await
     }
+}
+
+/// Blocks a plan whose options this cluster's Pinot would ignore.
+pub(crate) async fn check_options_for_release(
+    engine: &Engine,
+    review: &mut Review,
+    cluster: &str,
+    options: &Options,
+) -> Result<()> {
+    if *options != Options::default() && !review.checks.any(Level::Blocker) {
+        let release = engine.pinot(cluster).await?.release().await?;
+        review.checks.add(release::ignored_options(release, options));
+    }
+    Ok(())
 }
 
 /// Of the live servers that have a tag of one of these tables.

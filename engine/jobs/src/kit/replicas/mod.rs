@@ -16,7 +16,7 @@ mod verify;
 
 pub(crate) use board::report_reloads;
 pub use board::{BYTES_LEFT, FEWEST_SERVING};
-pub(crate) use launch::disks;
+pub(crate) use launch::{check_options_for_release, disks};
 pub(crate) use moving::{Work, move_tables};
 pub(crate) use remedy::remedy;
 pub(crate) use serving::{await_checksums, await_serving};

@@ -9,12 +9,13 @@ use decant_plan::{
     words::count,
 };
 
-use super::{discard, notes, run::CopyRun};
+use super::{discard, limits, notes, run::CopyRun};
 use crate::{Error, Result, kit::consumers, now};
 
 pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
     // Pinot is slow to delete segments that servers are still loading.
     run.require_replicas().await?;
+    limits::lift_quota_of_stream(run).await?;
     let present = await_commits(run).await?;
     if run.anchors().await?.is_empty() {
         choose_anchors(run, &present).await?;

@@ -18,10 +18,10 @@ use decant_plan::{
     words::{self, count},
 };
 
-use super::{DEEPEN, mover::Movers, observe, run::CopyRun, transfer::side_by_side};
+use super::{DEEPEN, limits, mover::Movers, observe, run::CopyRun, transfer::side_by_side};
 use crate::{
     Engine, Error, Job, Result,
-    runner::{Concerns, JobContext, Named, Operation},
+    runner::{Concerns, Exit, JobContext, Named, Operation},
 };
 
 #[derive(Default)]
@@ -67,6 +67,7 @@ impl Operation for Deepen {
     async fn verify(&self, job: &JobContext, detail: &FollowUpDetail) -> Result<Vec<Check>> {
         let run = CopyRun::of_follow_up(job, &detail.copy_job).await?;
         run.require_same_table().await?;
+        limits::put_back(&run).await?;
         let files = check_files(&run).await;
         if files.outcome == Outcome::Passed {
             run.edit_configs(|_, config| {
@@ -76,6 +77,10 @@ impl Operation for Deepen {
             .await?;
         }
         Ok(vec![files, check_mark(&run).await])
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &FollowUpDetail, _: Exit) -> Result<Option<String>> {
+        limits::clean_up(engine, job, &detail.to, &detail.target_table).await
     }
 
     fn left_behind(&self, _job: &Job) -> String {

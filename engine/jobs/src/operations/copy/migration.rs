@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::{CopyTable, MIGRATE, OPERATION, run::CopyRun, verify};
+use super::{CopyTable, MIGRATE, OPERATION, logical, run::CopyRun, verify};
 use crate::{
     Caller, Consent, Engine, Error, Job, JobState, Plan, Progress, Result,
     runner::{Concerns, DIGESTS_ALL, JobContext, Named, Operation},
@@ -105,13 +105,17 @@ impl Operation for Migrate {
         let copies: Vec<_> = intent.tables.iter().map(|table| CopyTable.plan(engine, intent.of_table(table))).collect();
         let copies: Vec<_> = stream::iter(copies).buffered(PLANS_AT_ONCE).try_collect().await?;
         let digests_a_sample = copies.iter().any(|(_, copy)| copy.review.digests_a_sample);
-        let mut planned = migration::plan(&intent, copies.into_iter().map(|(_, planned)| planned).collect());
+        let logical = logical::snapshot(engine, &intent).await.map_err(Unread::from);
+        let mut planned = migration::plan(&intent, copies.into_iter().map(|(_, planned)| planned).collect(), &logical);
         planned.review.digests_a_sample = digests_a_sample;
         Ok((intent, planned))
     }
 
-    async fn run(&self, job: &JobContext, detail: &MigrationDetail, _step: &MigrationStep) -> Result<()> {
-        MigrationRun::load(job, detail).await?.copy_all().await
+    async fn run(&self, job: &JobContext, detail: &MigrationDetail, step: &MigrationStep) -> Result<()> {
+        match step {
+            MigrationStep::Copy => MigrationRun::load(job, detail).await?.copy_all().await,
+            MigrationStep::CreateLogical => logical::create_all(job, detail).await,
+        }
     }
 
     async fn verify(&self, job: &JobContext, detail: &MigrationDetail) -> Result<Vec<Check>> {
@@ -120,6 +124,7 @@ impl Operation for Migrate {
         for (index, planned) in detail.tables.iter().enumerate() {
             checks.push(check_table(job, &planned.table, run.child(index).await?).await?);
         }
+        checks.extend(logical::verify_all(job, detail).await?);
         Ok(checks)
     }
 

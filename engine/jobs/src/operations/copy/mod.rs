@@ -7,6 +7,8 @@ mod create;
 mod deepen;
 mod discard;
 mod draft;
+mod limits;
+mod logical;
 mod migration;
 mod mover;
 mod notes;
@@ -139,17 +141,16 @@ impl Operation for CopyTable {
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &CopyDetail, _exit: Exit) -> Result<Option<String>> {
         let may_be_parked =
             job.has_step(CopyStep::Anchor) && job.has_begun(CopyStep::Create) && !job.has_done(CopyStep::Anchor);
-        if !may_be_parked {
-            return Ok(None);
-        }
         let CopyDetail { to, target_table, .. } = detail;
+        let mut left = Vec::new();
         // An error would keep the job from being cancelled while its target is down.
-        if consumption::halt_if_parked(engine, to, target_table, &job.id).await.is_ok() {
-            return Ok(None);
+        if may_be_parked && consumption::halt_if_parked(engine, to, target_table, &job.id).await.is_err() {
+            left.push(format!(
+                "{target_table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
+            ));
         }
-        Ok(Some(format!(
-            "{target_table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
-        )))
+        left.extend(limits::clean_up(engine, job, to, target_table).await?);
+        Ok((!left.is_empty()).then(|| left.join(" ")))
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, _detail: &CopyDetail, remedy: CopyRemedy) -> Result<()> {

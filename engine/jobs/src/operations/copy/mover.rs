@@ -42,21 +42,44 @@ impl<'a> Movers<'a> {
 
     /// It takes the place of a segment of that name on the target only if that has the CRC in `replaces`.
     pub async fn send(&self, kind: TableType, segment: &Segment, replaces: Option<i64>) -> Result<()> {
-        let mover = match kind {
-            TableType::Offline => &self.offline,
-            TableType::Realtime => &self.realtime,
-        };
-        let upload = Upload { table: mover.run.name(), kind, custom_map: segment.custom_map.as_deref(), replaces };
-        // Pinot answers 500 when parallel uploads collide in updating the ideal state.
-        let may_pass =
-            |error: &Error| matches!(error, Error::Pinot(error) if error.is_transient() || error.status() == Some(500));
+        let mover = self.of(kind);
+        let upload = mover.upload(kind, segment, replaces);
         let attempt = || mover.send(segment, upload);
         match attempt.retry(RETRIES).when(may_pass).await {
-            Err(Error::Pinot(error)) if !error.is_transient() => {
-                Err(Error::Failed(format!("{} could not be transferred. {error}", segment.name)))
-            }
-            outcome => outcome,
+            // So Pinot answers when it cannot read, fetch or unpack the file in the deep store.
+            Err(Error::Pinot(error)) if error.status() == Some(500) => self.send_checked(kind, segment, replaces).await,
+            outcome => named(segment, outcome),
         }
+    }
+
+    /// Likewise, but from the first place whose archive Decant has found whole and current.
+    pub async fn send_checked(&self, kind: TableType, segment: &Segment, replaces: Option<i64>) -> Result<()> {
+        let mover = self.of(kind);
+        let upload = mover.upload(kind, segment, replaces);
+        let identity = identity_on_target(segment, &upload);
+        named(segment, mover.send_through_disk(segment, identity.as_ref(), upload).await)
+    }
+
+    fn of(&self, kind: TableType) -> &Mover<'a> {
+        match kind {
+            TableType::Offline => &self.offline,
+            TableType::Realtime => &self.realtime,
+        }
+    }
+}
+
+/// Pinot answers 500 when parallel uploads collide in updating the ideal state.
+fn may_pass(error: &Error) -> bool {
+    matches!(error, Error::Pinot(error) if error.is_transient() || error.status() == Some(500))
+}
+
+/// Names the segment in an error that the caller can do nothing about.
+fn named(segment: &Segment, outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(Error::Pinot(error)) if !error.is_transient() && error.upload_limit().is_none() => {
+            Err(Error::Failed(format!("{} could not be transferred. {error}", segment.name)))
+        }
+        outcome => outcome,
     }
 }
 
@@ -76,6 +99,10 @@ impl<'a> Mover<'a> {
     fn new(run: &'a CopyRun<'a>, origin: &'a Pinot, table: &'a str, kind: TableType) -> Self {
         let archives = Archives::of(&run.job.engine, origin, table, kind);
         Self { run, origin, table, archives, transfer: Transfer::Through, within_cluster: true, urls: OnceCell::new() }
+    }
+
+    fn upload<'s>(&'s self, kind: TableType, segment: &'s Segment, replaces: Option<i64>) -> Upload<'s> {
+        Upload { table: self.run.name(), kind, custom_map: segment.custom_map.as_deref(), replaces }
     }
 
     async fn send(&self, segment: &Segment, upload: Upload<'_>) -> Result<()> {
@@ -104,7 +131,10 @@ impl<'a> Mover<'a> {
         if self.within_cluster || is_same_version {
             return self.send_through_disk(segment, None, upload).await;
         }
-        self.push(&segment.name, self.archives.open(&segment.name).await?, upload).await
+        match self.archives.open_stored(&segment.name).await? {
+            Some(archive) => self.push(&segment.name, archive, upload).await,
+            None => self.send_through_disk(segment, None, upload).await,
+        }
     }
 
     async fn send_address(&self, segment: &Segment, url: &str, upload: Upload<'_>) -> Result<()> {
@@ -123,10 +153,7 @@ impl<'a> Mover<'a> {
         identity: Option<&Identity>,
         upload: Upload<'_>,
     ) -> Result<()> {
-        let mut file = match upload.replaces {
-            Some(_) => self.archives.download_checked(&segment.name, segment.crc).await?.file,
-            None => self.archives.download(&segment.name).await?,
-        };
+        let mut file = self.archives.download_recorded(segment).await?;
         if let Some(identity) = identity {
             file = self.archives.with_identity(file, identity).await?;
         }

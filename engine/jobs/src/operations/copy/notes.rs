@@ -8,6 +8,7 @@ use decant_plan::{
 };
 use serde_json::Value;
 
+use super::limits::Lifted;
 use crate::runner::Note;
 
 pub(super) const MANIFEST: Note<Manifest> = Note::named("manifest");
@@ -31,3 +32,5 @@ pub(super) const LOSS_OFFERED: Note<SegmentVersions> = Note::named("loss_offered
 pub(super) const LOSS_ACCEPTED: Note<SegmentVersions> = Note::named("loss_accepted");
 /// Every segment that the copy or its top-ups have set out to transfer.
 pub(super) const BROUGHT: Note<SegmentVersions> = Note::named("brought");
+/// The target's limits that the job has turned off.
+pub(super) const LIFTED: Note<Vec<Lifted>> = Note::named("lifted");

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    model::{Definition, Segment, SegmentListing, TableConfig, TableType, find_name},
+    model::{Admission, Definition, Segment, SegmentListing, TableConfig, TableType, find_name},
     operations::copy::{
-        CopyData, CopyIntent, CopySnapshot, KafkaOffsets, SourceTable, TargetCluster, derive,
+        CopyData, CopyIntent, CopySnapshot, KafkaOffsets, Manifest, SourceTable, TargetCluster, derive,
         follow_up::{CopiedTable, EarlierCopy},
         same_offsets, same_stream,
         undo::Creations,
@@ -51,7 +51,19 @@ async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<Sourc
     let deep_store = pinot.deep_store().await.map_err(Unread::from);
     let stream = kafka(engine, intent, &definition, &halves).await;
     let stream = stream.unwrap_or_else(|unread| KafkaOffsets { retained: Err(unread), same_offsets: None });
-    Ok(Some(SourceTable { definition, halves, without_file, file_unknown, deep_store, neighbours, stream }))
+    // They are only mentioned, so an account that may not list them can still copy.
+    let logical = pinot.logical_tables_over(std::slice::from_ref(&intent.table)).await.unwrap_or_default();
+    let logical_tables = logical.into_iter().map(|logical| logical.name).collect();
+    Ok(Some(SourceTable {
+        definition,
+        halves,
+        without_file,
+        file_unknown,
+        deep_store,
+        neighbours,
+        logical_tables,
+        stream,
+    }))
 }
 
 async fn kafka(
@@ -79,6 +91,10 @@ async fn kafka(
     let retained = to.retained(new, &ids).await?;
     let after = if before.is_some() { from.retained(old, &ids).await.ok() } else { None };
     let same_offsets = before.zip(after).map(|(before, after)| same_offsets([&before, &retained, &after]));
+    let starts = Manifest::pin(halves, source, intent).partitions;
+    let is_hidden =
+        starts.iter().any(|partition| retained.get(&partition.id).is_some_and(|log| log.latest < partition.start));
+    let retained = if is_hidden { to.retained_to_the_end(new, &ids).await? } else { retained };
     Ok(KafkaOffsets { retained: Ok(retained), same_offsets })
 }
 
@@ -160,10 +176,11 @@ async fn look_for_files(
 async fn target(engine: &Engine, intent: &CopyIntent, source: Option<&Definition>) -> Result<TargetCluster> {
     let pinot = engine.pinot(&intent.to).await?;
     let name = intent.target_table();
-    let tables = engine.table_names(&intent.to).await?;
+    let mut tables = engine.table_names(&intent.to).await?;
+    tables.extend(pinot.logical_table_names(name).await.unwrap_or_default());
+    let derived = source.and_then(|source| derive(source, intent).ok());
     let validation = async {
-        let derived = source.and_then(|source| derive(source, intent).ok());
-        let derived = derived.ok_or_else(|| Unread::because("There is no config to validate."))?;
+        let derived = derived.as_ref().ok_or_else(|| Unread::because("There is no config to validate."))?;
         Ok(pinot.validate(name, &derived.definition).await?)
     };
     let (schema, instances, may_write, deep_store, validation) = tokio::join!(
@@ -173,10 +190,16 @@ async fn target(engine: &Engine, intent: &CopyIntent, source: Option<&Definition
         pinot.deep_store(),
         validation
     );
+    let instances = instances?;
+    let admission = match &derived {
+        Some(derived) => pinot.admission(&derived.definition, &instances).await?,
+        None => Admission::default(),
+    };
     Ok(TargetCluster {
         tables,
         schema: schema?,
-        instances: instances?,
+        instances,
+        admission,
         may_write: may_write.map_err(Unread::from),
         validation,
         deep_store: deep_store.map_err(Unread::from),

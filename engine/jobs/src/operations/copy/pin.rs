@@ -16,10 +16,10 @@ pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
     }
     let manifest = look(run).await?;
     let no_watermark = manifest.partitions.is_empty() || !manifest.unreadable_offsets.is_empty();
-    if !manifest.breaks.is_empty() || (run.follows_stream() && no_watermark) {
+    let reviewed = run.job.plan.detail::<CopyDetail>()?.partitions;
+    if !manifest.breaks_since(&reviewed).is_empty() || (run.follows_stream() && no_watermark) {
         return Err(Error::Failed("The source's offsets have become incomplete. Plan again to see where.".to_owned()));
     }
-    let reviewed = run.job.plan.detail::<CopyDetail>()?.partitions;
     let watermarks = |partitions: &[Partition]| -> Vec<u64> {
         partitions.iter().map(|partition| partition.watermark.offset).collect()
     };

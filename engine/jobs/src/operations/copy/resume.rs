@@ -12,11 +12,12 @@ use decant_plan::{
     words::{self, count},
 };
 
-use super::{consumption::halt, pin, run::CopyRun};
+use super::{consumption::halt, limits, pin, run::CopyRun};
 use crate::{Error, Result, kit::consumers::ASK_AGAIN_AFTER};
 
 pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
     run.require_replicas().await?;
+    limits::lift_quota_of_stream(run).await?;
     let anchors = run.anchors().await?;
     let partitions = run.manifest().await?.partitions;
     let config = run.target_definition().await?.configs.remove(&Realtime).unwrap_or(run.live_stream().await?);
@@ -39,11 +40,11 @@ pub(super) async fn resume(run: &CopyRun<'_>) -> Result<()> {
 
 /// Resumes the table unless Kafka lacks a watermark. Returns what there is to wait for.
 async fn ask_to_resume(run: &CopyRun<'_>, config: &TableConfig, partitions: &[Partition]) -> Result<String> {
-    match run.target.retained(config, &ids(partitions)).await {
+    match run.target.retained_to_the_end(config, &ids(partitions)).await {
         Ok(retained) => {
             let lost = expired(partitions, &retained);
             if !lost.is_empty() {
-                // Kafka hides the end of a partition for as long as a transaction is open there.
+                // Where the real end could not be read, an open transaction may be hiding it.
                 let is_only_hidden = |partition: &Partition| {
                     retained.get(&partition.id).is_some_and(|log| partition.start >= log.earliest)
                 };
@@ -94,7 +95,7 @@ async fn give_up(run: &CopyRun<'_>, config: &TableConfig, lost: Vec<String>, has
 async fn would_help_to_pin_again(run: &CopyRun<'_>, config: &TableConfig) -> Result<bool> {
     let pinned = run.manifest().await?.partitions;
     let fresh = pin::look(run).await?.partitions;
-    Ok(match run.target.retained(config, &ids(&fresh)).await {
+    Ok(match run.target.retained_to_the_end(config, &ids(&fresh)).await {
         Ok(retained) => expired(&fresh, &retained).is_empty(),
         Err(_) => fresh.iter().zip(pinned).all(|(new, old)| new.start > old.start),
     })

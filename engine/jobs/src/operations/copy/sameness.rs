@@ -153,8 +153,9 @@ async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]
         let manifest = run.manifest().await?;
         let anchors = run.anchors().await?;
         let history = run.source.segments(source.table, REALTIME).await?.segments.into_iter();
-        source.left_out =
-            history.filter(|segment| !manifest.is_streamed(segment)).map(|segment| segment.name).collect();
+        // One that never finished has no file, so any row that it answers with must be found missing.
+        let is_history = |segment: &Segment| segment.status.is_complete() && !manifest.is_streamed(segment);
+        source.left_out = history.filter(is_history).map(|segment| segment.name).collect();
         let copied = run.target.segments(target.table, REALTIME).await?.segments.into_iter();
         target.left_out = copied.filter(|segment| !follows(&anchors, segment)).map(|segment| segment.name).collect();
         source.scope = Scope::Stored(REALTIME);

@@ -18,10 +18,10 @@ use decant_plan::{
     seen::Unread,
 };
 
-use super::{TOP_UP, boundary, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
+use super::{TOP_UP, boundary, limits, observe, pin, proof::TablePair, run::CopyRun, transfer, verify};
 use crate::{
     Engine, Error, Job, Result,
-    runner::{Concerns, JobContext, Named, Operation},
+    runner::{Concerns, Exit, JobContext, Named, Operation},
 };
 
 #[derive(Default)]
@@ -79,9 +79,14 @@ impl Operation for TopUp {
     async fn verify(&self, job: &JobContext, detail: &FollowUpDetail) -> Result<Vec<Check>> {
         let run = offline_run(job, detail).await?;
         run.require_same_table().await?;
+        limits::put_back(&run).await?;
         let config = run.target.configs(run.name()).await?.remove(&Offline);
         let config = config.ok_or_else(|| Error::Failed(format!("{} has been dropped.", run.name())))?;
         verify::half(&run, Offline, &config).await
+    }
+
+    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &FollowUpDetail, _: Exit) -> Result<Option<String>> {
+        limits::clean_up(engine, job, &detail.to, &detail.target_table).await
     }
 
     fn left_behind(&self, job: &Job) -> String {

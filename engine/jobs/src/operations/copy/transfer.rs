@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use decant_plan::{
     model::{Amount, Segment, TableConfig, TableType},
     operations::copy::{
-        Manifest,
+        Manifest, Transfer,
         drift::{self, Drift},
         loss::SegmentVersions,
         name_on_target,
@@ -14,11 +14,17 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{discard, mover::Movers, pin, replaced, run::CopyRun};
-use crate::{Error, Result};
+use super::{discard, limits::Lifter, mover::Movers, pin, replaced, run::CopyRun};
+use crate::{
+    Error, Result,
+    kit::archives::{Archives, Origin},
+};
 
 /// How often the source may change under one attempt.
 const MOST_ROUNDS: u32 = 5;
+
+/// Pinned segments whose file in the source's deep store has turned out to be another, by half and name.
+type Suspects = HashSet<(TableType, String)>;
 
 /// The segments on the target, by half and name.
 struct Arrived<'a> {
@@ -76,14 +82,19 @@ impl<'a> Arrived<'a> {
 
 pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     let builds_on_history = run.reviewed.realtime().is_some_and(TableConfig::builds_on_history);
+    let mut suspects = Suspects::new();
     for _ in 0..MOST_ROUNDS {
         let manifest = run.manifest().await?;
         let before = Arrived::read(run, &manifest).await?;
-        let doomed = [before.outdated(&manifest), before.obsolete(&manifest, &run.brought().await?)].concat();
+        let mut doomed = [before.outdated(&manifest), before.obsolete(&manifest, &run.brought().await?)].concat();
+        for (kind, pinned) in came_from_stale_files(run, &manifest, &before).await? {
+            doomed.retain(|(half, copy)| (*half, copy.name.clone()) != before.key(kind, pinned));
+            suspects.insert((kind, pinned.name.clone()));
+        }
         discard::require_spare(run, &doomed).await?;
 
         // A segment that cannot be sent may have left the source, which the drift then explains.
-        let sent = match send_missing(run, &manifest, &before).await {
+        let sent = match send_missing(run, &manifest, &before, &suspects).await {
             Err(error) if error.is_transient() => return Err(error),
             sent => sent,
         };
@@ -92,6 +103,9 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
         match drift::follow(&manifest, &source_now, builds_on_history, |kind, pinned| arrived.has(kind, pinned)) {
             Drift::None => {
                 sent?;
+                if add_suspects(run, &manifest, &arrived, &mut suspects) {
+                    continue;
+                }
                 require_all(&arrived, &manifest)?;
                 return remove_obsolete(run, &manifest, &arrived).await;
             }
@@ -111,7 +125,49 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     ))
 }
 
-async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>) -> Result<()> {
+/// Adds the segments that were sent and did not arrive as pinned. Returns whether any is new.
+fn add_suspects(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>, suspects: &mut Suspects) -> bool {
+    let known = suspects.len();
+    for (kind, pinned) in arrived.lacks(manifest) {
+        // The target may still be fetching an address that it was given.
+        if run.intent.transfer == Transfer::Through || arrived.namesake(kind, pinned).is_some() {
+            suspects.insert((kind, pinned.name.clone()));
+        }
+    }
+    suspects.len() > known
+}
+
+/// The pinned segments whose namesakes on the target are what the source's deep store has, and its servers have not.
+/// Nothing is lost by replacing those.
+async fn came_from_stale_files<'m>(
+    run: &CopyRun<'_>,
+    manifest: &'m Manifest,
+    arrived: &Arrived<'_>,
+) -> Result<Vec<(TableType, &'m Segment)>> {
+    let brought = run.brought().await?;
+    let mut found = Vec::new();
+    for (kind, pinned) in arrived.lacks(manifest) {
+        let Some(copy) = arrived.namesake(kind, pinned) else { continue };
+        if copy.crc.is_none() || brought.contains(&(copy.name.clone(), copy.crc)) {
+            continue;
+        }
+        let mut archives = Archives::of(&run.job.engine, &run.source, &run.intent.table, kind);
+        archives.origins = &[Origin::DeepStore];
+        match archives.download_checked(&pinned.name, copy.crc).await {
+            Ok(_) => found.push((kind, pinned)),
+            Err(Error::Failed(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
+
+async fn send_missing(
+    run: &CopyRun<'_>,
+    manifest: &Manifest,
+    arrived: &Arrived<'_>,
+    suspects: &Suspects,
+) -> Result<()> {
     let outdated = arrived.outdated(manifest).into_iter();
     replaced::note(run, outdated.map(|(kind, segment)| (kind, segment.name)).collect()).await?;
     let lacking = with_custom_maps(run, arrived.lacks(manifest)).await?;
@@ -120,7 +176,11 @@ async fn send_missing(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<
     let movers = &Movers::from_source(run);
     side_by_side(run, total, &todo, |kind, pinned| {
         let replaces = arrived.namesake(kind, pinned).and_then(|segment| segment.crc);
-        Box::pin(movers.send(kind, pinned, replaces))
+        if suspects.contains(&(kind, pinned.name.clone())) {
+            Box::pin(movers.send_checked(kind, pinned, replaces))
+        } else {
+            Box::pin(movers.send(kind, pinned, replaces))
+        }
     })
     .await
 }
@@ -155,11 +215,12 @@ pub(super) async fn side_by_side<'s>(
     meter.begin("segment", total - amount.segments, total, amount.bytes + amount.unmeasured * typical_size);
 
     let work = &work;
+    let lifter = &Lifter::of(run);
     let mut transfers: Vec<BoxFuture<Result<()>>> = Vec::new();
     for &(kind, segment) in todo {
         transfers.push(Box::pin(async move {
             run.job.await_window().await;
-            work(kind, segment).await?;
+            lifter.upload(kind, || work(kind, segment)).await?;
             meter.finish_item(segment.bytes.unwrap_or(typical_size));
             Ok(())
         }));

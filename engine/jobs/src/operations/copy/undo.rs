@@ -152,6 +152,9 @@ async fn read_stakes(
     }
     let pair = TablePair::of_copy(engine, &copy.job).await.map_err(on_target)?;
     stakes.dependents = pair.dependents(engine).await?;
+    // Should this account not see them, Pinot itself still refuses the drop.
+    let logical = pair.target.logical_tables_over(std::slice::from_ref(&copy.target_table)).await.unwrap_or_default();
+    stakes.logical_tables = logical.into_iter().map(|logical| logical.name).collect();
     for kind in halves.keys() {
         let earlier = pair.target_contents(*kind).await.map_err(on_target)?;
         let source = pair.source_contents(*kind, &earlier).await.map_err(on_source)?;

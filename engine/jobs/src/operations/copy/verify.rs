@@ -13,7 +13,7 @@ use decant_plan::{
     seen::{Seen, Unread},
 };
 
-use super::{replaced, run::CopyRun, sameness};
+use super::{limits, replaced, run::CopyRun, sameness};
 use crate::{
     Result,
     kit::{answers, replicas::await_serving},
@@ -24,6 +24,7 @@ use crate::{
 const SETTLE_FOR: Duration = Duration::from_secs(8);
 
 pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
+    limits::put_back(run).await?;
     let intent = &run.intent;
     let mut planned = run.target_definition().await?;
     let mut checks = Vec::new();

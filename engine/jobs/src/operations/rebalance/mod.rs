@@ -2,15 +2,15 @@
 
 mod adopt;
 mod observe;
+mod tags;
 
 use std::sync::Weak;
 
 use async_trait::async_trait;
 use decant_plan::{
-    checks::moves::MoveRemedy,
     finding::{Finding, Level},
     operations::rebalance::{
-        RebalanceDetail, RebalanceIntent, RebalanceStep,
+        RebalanceDetail, RebalanceIntent, RebalanceRemedy, RebalanceStep,
         drain::{self, UNTAGGED},
     },
     receipt::Check,
@@ -43,7 +43,7 @@ impl Operation for Rebalance {
     type Intent = RebalanceIntent;
     type Detail = RebalanceDetail;
     type Step = RebalanceStep;
-    type Remedy = MoveRemedy;
+    type Remedy = RebalanceRemedy;
 
     fn concerns(intent: &RebalanceIntent) -> Concerns {
         Concerns::Clusters(vec![intent.cluster.clone()])
@@ -57,6 +57,7 @@ impl Operation for Rebalance {
         let mut intent = intent.validated().map_err(Error::Invalid)?;
         intent.cluster = engine.cluster(&intent.cluster).await?.name;
         let mut planned = observe::and_plan(engine, &mut intent).await?;
+        replicas::check_options_for_release(engine, &mut planned.review, &intent.cluster, &intent.options).await?;
         let promise = work(&planned.detail).promise(&planned.review);
         let if_moved = (planned.detail.outlook.adds > 0).then_some(Level::Blocker);
         answers::add_step(engine, &mut planned.review, RebalanceStep::Digest, &promise, if_moved).await?;
@@ -107,12 +108,33 @@ impl Operation for Rebalance {
         Ok(checks)
     }
 
-    async fn clean_up(&self, engine: &Engine, job: &Job, _: &RebalanceDetail, exit: Exit) -> Result<Option<String>> {
-        replicas::clean_up(engine, job, exit).await
+    async fn clean_up(
+        &self,
+        engine: &Engine,
+        job: &Job,
+        detail: &RebalanceDetail,
+        exit: Exit,
+    ) -> Result<Option<String>> {
+        let left = replicas::clean_up(engine, job, exit).await?;
+        if job.has_begun(RebalanceStep::Untag) {
+            tags::offer(engine, &job.id, drained_server(detail)?, &detail.removed_tags).await?;
+        }
+        Ok(left)
     }
 
-    async fn remedy(&self, engine: &Engine, job: &Job, _: &RebalanceDetail, remedy: MoveRemedy) -> Result<()> {
-        replicas::remedy(engine, job, remedy).await
+    async fn remedy(
+        &self,
+        engine: &Engine,
+        job: &Job,
+        detail: &RebalanceDetail,
+        remedy: RebalanceRemedy,
+    ) -> Result<()> {
+        match remedy {
+            RebalanceRemedy::GiveTagsBack => {
+                tags::give_back(engine, job, drained_server(detail)?, &detail.removed_tags).await
+            }
+            RebalanceRemedy::Move(remedy) => replicas::remedy(engine, job, remedy).await,
+        }
     }
 
     fn evidence(&self, detail: &RebalanceDetail) -> Vec<String> {
@@ -126,7 +148,7 @@ impl Operation for Rebalance {
     fn left_behind(&self, job: &Job) -> String {
         let mut text = replicas::left_behind(job);
         if job.has_begun(RebalanceStep::Untag) {
-            text += " The server stays without its tags, which the plan lists.";
+            text += " The drain took the server's tags off. Once it has ended, it can give them back.";
         }
         text
     }

@@ -62,6 +62,7 @@ impl Operation for ApplyTiers {
             }
             Err(error) => unobserved(tiers::outline(&intent), &intent.cluster, error)?,
         };
+        replicas::check_options_for_release(engine, &mut planned.review, &intent.cluster, &intent.options).await?;
         let promise = work(&planned.detail).promise(&planned.review);
         let if_moved = (planned.detail.outlook.adds > 0).then_some(Level::Blocker);
         answers::add_step(engine, &mut planned.review, TiersStep::Digest, &promise, if_moved).await?;

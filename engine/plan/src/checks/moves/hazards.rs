@@ -78,10 +78,14 @@ fn assess(
             .because(format!("With {}, one must be free to move.", count(replicas, "replica")))
             .remedy(format!("Set minAvailableReplicas below {replicas}."))
     })?;
-    let outlook = TableOutlook {
+    let mut outlook = TableOutlook {
         prechecks: preview.prechecks.clone(),
         ..TableOutlook::of(picture, name, segments, &moves, sizes, rules)
     };
+    // The job would otherwise stop at the real dry run, for a downtime that nobody has accepted.
+    if preview.may_reshuffle && options.flag(DOWNTIME) && outlook.moving_segments > 0 {
+        outlook.fewest_serving = Some(0);
+    }
     findings.extend(receivers(&outlook));
     findings.extend(donors(name, &moves, &outlook, options));
     if outlook.moving_segments > 0 {
@@ -232,6 +236,14 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
         return None;
     }
     let (cause, remedy) = match outlook {
+        _ if options.flag(DOWNTIME)
+            && outlook.servers.iter().any(|server| is_down(server) && server.drops.replicas > 0) =>
+        {
+            (
+                "In downtime mode, old replicas are dropped at once, and Pinot can move those of live servers too.",
+                "Go on at a quiet time. Only bringing back the server that is down makes downtime unnecessary.",
+            )
+        }
         _ if options.flag(DOWNTIME) => {
             ("In downtime mode, old replicas are dropped at once.", "Turn downtime off to avoid that.")
         }
@@ -242,7 +254,7 @@ fn downtime(outlook: &TableOutlook, options: &Options) -> Option<Finding> {
         TableOutlook { floor: 0, .. } => ("The replica floor is 0.", "Raise minAvailableReplicas to avoid that."),
         _ => ("Pinot counts replicas on servers that are down towards the floor.", "Bring those servers back first."),
     };
-    let title = format!("Queries on {} will miss segments while they move", outlook.table);
+    let title = format!("Queries on {} can miss segments while they move", outlook.table);
     Some(Finding::warning(Code::RebalanceDowntime, title).because(cause).remedy(remedy))
 }
 

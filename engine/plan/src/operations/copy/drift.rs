@@ -58,8 +58,9 @@ pub fn follow(
     if now.all_segments().next().is_none() {
         return Drift::Lost("The source has lost all its segments, as it does when it is being dropped.".to_owned());
     }
-    if !now.breaks.is_empty() {
-        return Drift::Lost(format!("Pinned segments have been deleted on the source: {}.", words::list(&now.breaks)));
+    let breaks = now.breaks_since(&pinned.partitions);
+    if !breaks.is_empty() {
+        return Drift::Lost(format!("Pinned segments have been deleted on the source: {}.", words::list(breaks)));
     }
 
     // Data moves from the realtime half to the offline one, so that is pinned anew whichever of the two has changed.
@@ -81,7 +82,8 @@ fn shrink(partition: &mut Partition, kept: &[Segment], now: &Manifest) {
     let watermark = partition.watermark.offset;
     let history = || kept.iter().filter(|segment| segment.llc().is_some_and(|name| name.partition == id));
     partition.history = Amount::of(history());
-    partition.first_offset = history().filter_map(|segment| segment.start_offset).min().unwrap_or(watermark);
+    let oldest = history().min_by_key(|segment| segment.llc().map(|name| name.sequence));
+    partition.first_offset = oldest.and_then(|segment| segment.start_offset).unwrap_or(watermark);
     let holes = now.partition(id).into_iter().flat_map(|new| &new.holes);
     partition.holes = holes.filter(|hole| hole.0 < watermark).map(|hole| (hole.0, hole.1.min(watermark))).collect();
 }

@@ -11,7 +11,7 @@ use std::{
 use super::{name_on_target, same_stream};
 use crate::{
     finding::{Code, Finding},
-    model::{Segment, SegmentStatus, TableConfig, TableType},
+    model::{Segment, SegmentStatus, TableConfig, TableType, before_a_rewind},
     words::{self, agree, count, number},
 };
 
@@ -127,6 +127,7 @@ impl SourceContents {
     /// `served` are the segments that the source's brokers answer from.
     pub fn new(kind: TableType, served: &[Segment], target_table: &str, offsets_compare: bool) -> Self {
         let mut contents = Self { offsets_compare, ..Self::default() };
+        let rewound = before_a_rewind(served);
         for segment in served {
             if let Some(crc) = segment.crc.filter(|_| segment.status.is_complete()) {
                 contents.files.insert((name_on_target(kind, &segment.name, target_table), crc));
@@ -134,7 +135,7 @@ impl SourceContents {
             let Some((partition, span)) = consumed_span(segment) else { continue };
             // A purge or a compaction takes rows out of a segment, and leaves its offsets as they were.
             let may_lack_rows = segment.status == SegmentStatus::Uploaded && segment.rows < Some(length(&span));
-            if offsets_compare && !may_lack_rows {
+            if offsets_compare && !may_lack_rows && !rewound.contains(segment.name.as_str()) {
                 contents.offsets.entry(partition).or_default().push(span);
             }
         }

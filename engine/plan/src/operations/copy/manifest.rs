@@ -1,6 +1,6 @@
 //! Divides the source into what is copied as files and what is read from the stream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,9 @@ pub struct Partition {
     pub start: u64,
     /// Stretches of offsets that have no segment of their own, because a minion merged or compacted it away.
     pub holes: Vec<(u64, u64)>,
+    /// The other places where one segment ends at the first offset, and the next starts at the second.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub breaks: Vec<(u64, u64)>,
 }
 
 /// What a minion task has noted in ZooKeeper about one half of a table.
@@ -49,8 +52,6 @@ pub struct Manifest {
     pub partitions: Vec<Partition>,
     /// What to transfer, under the source's names, oldest first.
     pub segments: BTreeMap<TableType, Vec<Segment>>,
-    /// Gaps and overlaps among the segments to transfer.
-    pub breaks: Vec<String>,
     /// Consumed segments whose offsets are missing or are not numbers.
     pub unreadable_offsets: Vec<String>,
     /// Only if the target is to get them.
@@ -61,6 +62,7 @@ impl Manifest {
     pub fn pin(halves: &BTreeMap<TableType, SegmentListing>, source: &Definition, intent: &CopyIntent) -> Self {
         let mut manifest = Self::default();
         let range = intent.range();
+        let mut history = HashSet::new();
         if let Some(half) = halves.get(&TableType::Realtime) {
             let tidied = source
                 .realtime()
@@ -69,11 +71,13 @@ impl Manifest {
             let replaced = by_partition(half.hidden.iter().filter(|_| has_merged));
             for (id, segments) in by_partition(&half.segments) {
                 let replaced = replaced.get(&id).map_or(&[][..], Vec::as_slice);
-                manifest.add_partition(id, &segments, intent, |gap| tidied || covers(replaced, gap));
+                let added = manifest.add_partition(id, &segments, intent, |gap| tidied || covers(replaced, gap));
+                history.extend(added.into_iter().map(|segment| &segment.name));
             }
         }
         if intent.data != CopyData::Whole {
-            return Self { breaks: Vec::new(), ..manifest };
+            manifest.partitions.iter_mut().for_each(|partition| partition.breaks.clear());
+            return manifest;
         }
         for (kind, half) in halves {
             let wanted = |segment: &&Segment| {
@@ -82,9 +86,7 @@ impl Manifest {
                     .filter(|_| *kind == TableType::Realtime)
                     .and_then(|name| manifest.partition(name.partition));
                 segment.status.is_complete()
-                    && partition.map_or(range.touches(segment), |partition| {
-                        !manifest.is_streamed(segment) && segment.start_offset >= Some(partition.first_offset)
-                    })
+                    && if partition.is_some() { history.contains(&segment.name) } else { range.touches(segment) }
             };
             let mut segments: Vec<Segment> = half.segments.iter().filter(wanted).cloned().collect();
             // A hybrid table's time boundary follows its newest offline segment, so that one must come last.
@@ -94,19 +96,21 @@ impl Manifest {
         manifest
     }
 
-    fn add_partition(
+    /// Returns its history.
+    fn add_partition<'s>(
         &mut self,
         id: u32,
-        segments: &[(u32, &Segment)],
+        segments: &[(u32, &'s Segment)],
         intent: &CopyIntent,
         explains: impl Fn((u64, u64)) -> bool,
-    ) {
+    ) -> Vec<&'s Segment> {
         let lacks_offsets = |segment: &&Segment| {
             segment.start_offset.is_none() || (segment.status.is_complete() && segment.end_offset.is_none())
         };
         let unreadable: Vec<_> = segments.iter().map(|(_, segment)| *segment).filter(lacks_offsets).collect();
         let Some(watermark) = watermark(segments).filter(|_| unreadable.is_empty()) else {
-            return self.unreadable_offsets.extend(unreadable.into_iter().map(|segment| segment.name.clone()));
+            self.unreadable_offsets.extend(unreadable.into_iter().map(|segment| segment.name.clone()));
+            return Vec::new();
         };
         let below = segments
             .iter()
@@ -117,17 +121,34 @@ impl Manifest {
             below.map(|(_, segment)| *segment).skip_while(|segment| !range.touches(segment)).collect();
         let mut ranges: Vec<_> = history.iter().filter_map(|s| s.start_offset.zip(s.end_offset)).collect();
         ranges.push((watermark.offset, watermark.offset));
-        let holes: Vec<_> = seams(&ranges).filter(|&(end, next)| end < next && explains((end, next))).collect();
-        self.breaks.extend(breaks(id, &ranges, &holes));
+        let uneven = seams(&ranges).filter(|(end, next)| end != next);
+        let (holes, breaks) = uneven.partition(|&(end, next)| end < next && explains((end, next)));
         let start = intent.start_offsets.get(&id).copied().unwrap_or(watermark.offset);
         self.partitions.push(Partition {
             id,
             watermark,
             first_offset: ranges[0].0,
-            history: Amount::of(history),
+            history: Amount::of(history.iter().copied()),
             start,
             holes,
+            breaks,
         });
+        history
+    }
+
+    /// The gaps and overlaps among the segments to transfer, in words.
+    pub fn breaks(&self) -> Vec<String> {
+        self.breaks_since(&[])
+    }
+
+    /// Those that the `earlier` partitions did not have.
+    pub fn breaks_since(&self, earlier: &[Partition]) -> Vec<String> {
+        let mut found = Vec::new();
+        for Partition { id, breaks, .. } in &self.partitions {
+            let known = earlier.iter().find(|old| old.id == *id).map_or(&[][..], |old| &old.breaks);
+            found.extend(breaks.iter().filter(|seam| !known.contains(seam)).filter_map(|seam| describe(*id, *seam)));
+        }
+        found
     }
 
     pub fn partition(&self, id: u32) -> Option<&Partition> {
@@ -192,12 +213,15 @@ fn seams(ranges: &[(u64, u64)]) -> impl Iterator<Item = (u64, u64)> {
 
 /// Describes each seam at which the two offsets differ, unless it is excused.
 pub(super) fn breaks(partition: u32, ranges: &[(u64, u64)], excused: &[(u64, u64)]) -> Vec<String> {
-    let describe = |seam: (u64, u64)| match seam {
+    seams(ranges).filter(|seam| !excused.contains(seam)).filter_map(|seam| describe(partition, seam)).collect()
+}
+
+fn describe(partition: u32, seam: (u64, u64)) -> Option<String> {
+    match seam {
         (end, next) if end < next => Some(format!("partition {partition} lacks offsets {end} to {}", next - 1)),
         (end, next) if end > next => Some(format!("partition {partition} has offsets {next} to {} twice", end - 1)),
         _ => None,
-    };
-    seams(ranges).filter(|seam| !excused.contains(seam)).filter_map(describe).collect()
+    }
 }
 
 /// Whether an archive must be edited on its way. One that was rebuilt since it was consumed may have lost its offsets.

@@ -5,15 +5,19 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CopyDetail, CopyIntent, Transfer};
+use super::{
+    CopyDetail, CopyIntent, Transfer,
+    logical::{self, LogicalSnapshot},
+};
 use crate::{
     address::tidy,
     diff::Change,
     finding::{Code, Finding, merged},
     key::Key,
-    model::{Amount, find_name, split_table_name},
+    model::{Amount, LogicalTable, find_name, split_table_name},
     picture::Picture,
-    review::{Call, Planned, Review, Step},
+    review::{Assumption, Call, Planned, Review, Step},
+    seen::Seen,
     typed::given,
     words::{self, count},
 };
@@ -26,6 +30,7 @@ pub const MAX_AT_ONCE: u32 = 8;
 #[serde(rename_all = "snake_case")]
 pub enum MigrationStep {
     Copy,
+    CreateLogical,
 }
 
 impl Key for MigrationStep {}
@@ -139,6 +144,9 @@ impl MigrationIntent {
 pub struct MigrationDetail {
     pub intent: MigrationIntent,
     pub tables: Vec<TablePlan>,
+    /// As the target is to have them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub logical_tables: Vec<LogicalTable>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -157,7 +165,11 @@ impl MigrationDetail {
     }
 }
 
-pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Planned<MigrationDetail> {
+pub fn plan(
+    intent: &MigrationIntent,
+    copies: Vec<Planned<CopyDetail>>,
+    logical: &Seen<LogicalSnapshot>,
+) -> Planned<MigrationDetail> {
     let MigrationIntent { from, to, .. } = intent;
     let title = format!("Migrate {} from {from} to {to}", count(copies.len(), "table"));
     let mut review = Review { title, clusters: intent.of_table("").clusters(), ..Review::default() };
@@ -193,7 +205,8 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
                 .checks
                 .findings
                 .into_iter()
-                .filter(|finding| !finding.is(Code::CopyUnusedMapping))
+                // The migration judges these for all its tables together.
+                .filter(|finding| !finding.is(Code::CopyUnusedMapping) && !finding.is(Code::CopyLogicalTable))
                 .collect(),
         });
     }
@@ -208,13 +221,25 @@ pub fn plan(intent: &MigrationIntent, copies: Vec<Planned<CopyDetail>>) -> Plann
     };
     let found = tables.iter().flat_map(|planned| planned.findings.iter().map(|finding| named(planned, finding)));
     review.checks.add(merged(found.collect()));
-    review.steps = vec![
-        Step::new(
-            MigrationStep::Copy,
-            format!("Copy each table as a job of its own, {} at a time", intent.parallel()),
-            [Call::write(to, "The calls of each table's copy")],
-        ),
-        Step::verify("Verify that every copy has a clean receipt, and still has its segments", []),
-    ];
-    Planned { review, detail: MigrationDetail { intent: intent.clone(), tables }, assumptions }
+    let logical_tables = logical::carried(&mut review.checks, logical, intent);
+    for LogicalTable { name, config, schema } in &logical_tables {
+        assumptions.push(Assumption::new(format!("The logical table {name}"), vec![config.clone(), schema.clone()]));
+    }
+    review.steps = steps(intent, &logical_tables);
+    Planned { review, detail: MigrationDetail { intent: intent.clone(), tables, logical_tables }, assumptions }
+}
+
+fn steps(intent: &MigrationIntent, logical_tables: &[LogicalTable]) -> Vec<Step> {
+    let to = &intent.to;
+    let title = format!("Copy each table as a job of its own, {} at a time", intent.parallel());
+    let mut steps = vec![Step::new(MigrationStep::Copy, title, [Call::write(to, "The calls of each table's copy")])];
+    if !logical_tables.is_empty() {
+        let noun = words::agree(logical_tables.len(), "table", "tables");
+        let title =
+            format!("Create the logical {noun} {}", words::list(logical_tables.iter().map(|logical| &logical.name)));
+        let calls = ["POST /schemas?override=false", "POST /logicalTables"].map(|call| Call::write(to, call));
+        steps.push(Step::new(MigrationStep::CreateLogical, title, calls));
+    }
+    steps.push(Step::verify("Verify that every copy has a clean receipt, and still has its segments", []));
+    steps
 }

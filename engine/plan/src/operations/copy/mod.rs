@@ -3,11 +3,13 @@
 //! An exact copy holds the source's finished segments below each partition's watermark, and consumes the stream
 //! from the watermark on.
 
+mod admission;
 pub mod anchor;
 mod definition;
 pub mod drift;
 pub mod follow_up;
 mod intent;
+pub mod logical;
 pub mod loss;
 mod manifest;
 pub mod migration;

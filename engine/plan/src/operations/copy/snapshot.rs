@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Time,
-    model::{DeepStore, Definition, Instance, Retained, SegmentListing, TableType, Validation},
+    model::{Admission, DeepStore, Definition, Instance, Retained, SegmentListing, TableType, Validation},
     seen::Seen,
 };
 
@@ -28,6 +28,8 @@ pub struct SourceTable {
     pub deep_store: Seen<DeepStore>,
     /// Every table of the source cluster, as any of them could share files with the copy.
     pub neighbours: Vec<String>,
+    /// Those that answer from it.
+    pub logical_tables: Vec<String>,
     pub stream: KafkaOffsets,
 }
 
@@ -41,12 +43,14 @@ pub struct KafkaOffsets {
 
 #[derive(Debug, Clone)]
 pub struct TargetCluster {
+    /// Logical ones included.
     pub tables: Vec<String>,
     /// The schema that already has the copy's name.
     pub schema: Option<Value>,
     pub instances: Vec<Instance>,
     pub may_write: Seen<bool>,
     pub validation: Seen<Validation>,
+    pub admission: Admission,
     pub deep_store: Seen<DeepStore>,
     /// When Decant last knew a table of the copy's name to exist here.
     pub name_last_seen: Option<Time>,

@@ -1,5 +1,7 @@
 //! Whether the source's data can arrive whole.
 
+use std::collections::BTreeSet;
+
 use super::{
     CopyData, CopyIntent, Derived, Manifest, SourceTable, Transfer, needs_edit, stream_checks::StreamChecks,
     verify::past_retention,
@@ -7,7 +9,7 @@ use super::{
 use crate::{
     Time,
     finding::{Checks, Code, Finding},
-    model::{Amount, Definition, SHALLOW_RISK, SegmentListing, TableType},
+    model::{Amount, Definition, SHALLOW_RISK, SegmentListing, TableType, UploadLimit, VALID_MILLIS},
     words::{self, count},
 };
 
@@ -32,11 +34,13 @@ pub(super) fn run(
         checks.check("Every segment has a record", unrecorded(source.halves.values()));
         checks.check("Every segment has a file", missing_files(source, manifest));
         checks.check("The target's retention keeps every segment", purged(manifest, &derived.definition, now));
+        checks.add(lifted_limits(manifest, &derived.definition));
         checks.add(time_range(source, manifest, intent));
         checks.add(transfer(source, manifest, intent));
     }
     checks.add(left_out(&derived.definition, intent));
     checks.add(schedules(derived));
+    checks.add(logical_tables(source, intent));
 }
 
 fn time_range(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> Option<Finding> {
@@ -105,11 +109,45 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
 }
 
 fn offset_breaks(manifest: &Manifest) -> Option<Finding> {
-    (!manifest.breaks.is_empty()).then(|| {
-        Finding::blocker(Code::CopyOffsetGap, "The source's segments do not cover its stream evenly")
-            .because("A segment was deleted or added by hand, or the source skipped expired rows. A copy could not be proved whole.")
-            .remedy("Restore the segments on the source, or copy only from the watermarks on.")
-            .about(&manifest.breaks)
+    let breaks = manifest.breaks();
+    (!breaks.is_empty()).then(|| {
+        Finding::warning(Code::CopyOffsetGap, "The source's segments do not cover its stream evenly")
+            .because("A segment was deleted or added by hand, or the source skipped or reset offsets. The copy gets the same segments, so it lacks or repeats the same rows.")
+            .remedy("If the source should have those rows, restore them there first.")
+            .about(breaks)
+    })
+}
+
+/// The limits of the target's config that may refuse the source's segments.
+fn lifted_limits(manifest: &Manifest, target: &Definition) -> Option<Finding> {
+    let mut settings = BTreeSet::new();
+    for (kind, config) in &target.configs {
+        let has_time_column = config.0["segmentsConfig"]["timeColumnName"].is_string();
+        let is_odd = |time: Option<i64>| time.map_or(has_time_column, |time| !VALID_MILLIS.contains(&time));
+        let mut segments = manifest.segments.get(kind).into_iter().flatten();
+        let has_odd_times = segments.any(|segment| is_odd(segment.start_millis) || is_odd(segment.end_millis));
+        // Pinot gives every dimension table a quota.
+        let at_risk = [(UploadLimit::TimeCheck, has_odd_times), (UploadLimit::StorageQuota, !config.is_dimension())];
+        for (limit, may_refuse) in at_risk {
+            settings.extend(limit.in_force(config).filter(|_| may_refuse).map(|_| limit.setting()));
+        }
+    }
+    (!settings.is_empty()).then(|| {
+        Finding::note(Code::CopyLimitsLifted, format!("The job may turn {} off for a while", words::list(&settings)))
+            .because("Pinot would refuse segments beyond the quota, or with times outside 1971 to 2071, although the source serves them.")
+            .remedy("The settings are put back when the job stops or ends. A table over its quota then takes no new data.")
+    })
+}
+
+fn logical_tables(source: &SourceTable, intent: &CopyIntent) -> Option<Finding> {
+    let names = &source.logical_tables;
+    (!names.is_empty()).then(|| {
+        Finding::note(
+            Code::CopyLogicalTable,
+            format!("{} is also queried through {}", intent.table, words::list(names)),
+        )
+        .because("The copy of one table brings no logical table along.")
+        .remedy("A migration of all its tables does.")
     })
 }
 

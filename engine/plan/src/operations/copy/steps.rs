@@ -80,14 +80,16 @@ pub(super) fn list(intent: &CopyIntent, definition: &Definition, manifest: &Mani
 pub(super) fn transfer_calls(intent: &CopyIntent) -> Vec<Call> {
     let CopyIntent { from, to, table: old, .. } = intent;
     let new = intent.target_table();
-    match intent.transfer {
+    let mut calls = match intent.transfer {
         Transfer::Through => vec![
             Call::read(from, format!("GET /segments/{old}/{{segment}}")),
             Call::write(to, format!("POST /v2/segments?tableName={new}")),
         ],
         Transfer::Pull => vec![Call::write(to, format!("POST /v2/segments?tableName={new} with the file's address"))],
         Transfer::Shallow => vec![Call::write(to, format!("POST /segments?tableName={new} with the file's address"))],
-    }
+    };
+    calls.push(Call::write(to, format!("PUT /tables/{new}, if its quota or its check of times refuses a segment")));
+    calls
 }
 
 pub(super) fn boundary_call(intent: &CopyIntent) -> Call {

@@ -1,6 +1,6 @@
 //! Whether the target can take the table without harm.
 
-use super::{CopyIntent, SourceTable, TargetCluster, tags};
+use super::{CopyIntent, SourceTable, TargetCluster, admission, tags};
 use crate::{
     Time,
     diff::differing_paths,
@@ -31,6 +31,10 @@ pub(super) fn run(
     // Pinot would only repeat, less clearly, that a tag has no instance.
     if !short.iter().any(|finding| finding.is(Code::CopyTooFewInstances)) {
         checks.check(format!("{to} accepts the schema and config"), validation(target, to));
+        checks.check(
+            format!("{to} can place the table and take its segments"),
+            admission::refusals(&target.admission, definition, intent),
+        );
     }
     checks.check("Every tenant and tag has enough live instances", short);
     checks.check("The clusters keep their files apart", shared_files(source, target, intent));

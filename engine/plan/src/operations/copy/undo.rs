@@ -100,6 +100,8 @@ pub struct Stakes {
     pub lost: BTreeMap<TableType, Vec<OnlyCopy>>,
     /// Shallow copies that refer to its files.
     pub dependents: Vec<String>,
+    /// Those that answer from it. Pinot does not drop it while there is one.
+    pub logical_tables: Vec<String>,
     /// A blocker for each cluster that could not be read, which leaves the rest incomplete.
     pub unread: Vec<Finding>,
 }
@@ -178,6 +180,14 @@ pub fn judge(copy: &CopyRecord, stakes: &Stakes, lose_rows: Option<u64>) -> Chec
         "No shallow copy depends on its files",
         loss::shallow_copies_depend(&copy.target_table, &stakes.dependents),
     );
+    checks.add(stakes.logical_tables.iter().map(|logical| {
+        Finding::blocker(
+            Code::CopyLogicalTable,
+            format!("The logical table {logical} answers from {}", copy.target_table),
+        )
+        .because("Pinot drops no table that a logical table names.")
+        .remedy(format!("Delete {logical} on {}, or take this table out of it.", copy.to))
+    }));
     checks
 }
 

@@ -15,17 +15,16 @@ use crate::{
     Time,
     checks::compare::{Answers, Verdict},
     diff::unmet_paths,
-    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType},
+    model::{Amount, Definition, RowCounts, Segment, SegmentStatus, TableConfig, TableType, VALID_MILLIS},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
 };
 
 pub fn past_retention(segment: &Segment, retention_millis: Option<i64>, now: Time) -> bool {
-    segment
-        .end_millis
-        .zip(retention_millis)
-        .is_some_and(|(end, kept)| now.timestamp_millis().saturating_sub(end) > kept)
+    // Pinot keeps a segment whose time it does not believe.
+    let end = segment.end_millis.filter(|end| VALID_MILLIS.contains(end));
+    end.zip(retention_millis).is_some_and(|(end, kept)| now.timestamp_millis().saturating_sub(end) > kept)
 }
 
 fn verdict(problems: Vec<String>, fine: impl Into<String>) -> Result<String, String> {
@@ -112,7 +111,7 @@ impl CopiedHalf<'_> {
     /// Walks each partition from its first copied offset to the segment that is consuming now.
     pub fn offsets(&self) -> Check {
         let partitions = &self.manifest.partitions;
-        let expected = format!("{} with no gap or overlap, still consuming", count(partitions.len(), "partition"));
+        let expected = format!("{} with no new gap or overlap, still consuming", count(partitions.len(), "partition"));
         Check::that("Offsets", expected).judge(self.found, |found| {
             let chains = by_partition(found.iter().chain(self.kept_and_purged().1));
             let chain = |partition: &Partition| chains.get(&partition.id).map_or(&[][..], Vec::as_slice);
@@ -126,7 +125,12 @@ impl CopiedHalf<'_> {
                     partition.id
                 )
             });
-            verdict(problems.collect(), format!("Unbroken from {}", words::list(spans)))
+            let inherited = words::list(self.manifest.breaks());
+            let fine = match partitions.iter().all(|partition| partition.breaks.is_empty()) {
+                true => format!("Unbroken from {}", words::list(spans)),
+                false => format!("From {}. As on the source, {inherited}", words::list(spans)),
+            };
+            verdict(problems.collect(), fine)
         })
     }
 
@@ -139,7 +143,8 @@ impl CopiedHalf<'_> {
         let first = if self.pinned().is_empty() { partition.watermark.offset } else { partition.first_offset };
         let finished = older.iter().filter_map(|(_, segment)| segment.start_offset.zip(segment.end_offset));
         let consuming = newest.start_offset.map(|start| (start, start));
-        let excused = [&partition.holes[..], &[(partition.watermark.offset, partition.start)]].concat();
+        let excused =
+            [&partition.holes[..], &partition.breaks, &[(partition.watermark.offset, partition.start)]].concat();
         breaks(
             partition.id,
             &[(first, first)].into_iter().chain(finished).chain(consuming).collect::<Vec<_>>(),

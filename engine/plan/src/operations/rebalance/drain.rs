@@ -1,8 +1,8 @@
 //! What is special about draining a server: its tags go first, and it must end empty.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::scope::server_tags;
+use super::{RebalanceRemedy, scope::server_tags};
 use crate::{
     finding::{Code, Finding},
     model::{Instance, Layout, LlcName, Preview},
@@ -25,6 +25,7 @@ pub fn preview(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
     }
     let is_dimension = table.config.as_ref().is_ok_and(|config| config.is_dimension());
     let mut candidates = Vec::new();
+    let mut may_reshuffle = false;
     for used in &uses {
         let staying: Vec<_> =
             picture.servers().filter(|other| other.id != server && other.has_tag(&used.tag)).collect();
@@ -35,9 +36,10 @@ pub fn preview(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
                 format!("Only {left} would have the tag {}, and its {} needs {}.", used.tag, used.purpose, used.needed);
             return Ok(Preview { refusal: Some(why), ..Preview::default() });
         }
+        may_reshuffle |= !is_dimension && staying.len() > needed;
         candidates.extend(staying);
     }
-    Ok(Preview { target: hand_over(&segments, server, &candidates), ..Preview::default() })
+    Ok(Preview { target: hand_over(&segments, server, &candidates), may_reshuffle, ..Preview::default() })
 }
 
 /// Gives each replica of `server` to the emptiest candidate. A partition's segments stay together.
@@ -92,6 +94,23 @@ pub fn unplanned_tags(picture: &Picture, server: &str, planned: &[String]) -> Se
             .remedy("Plan the drain again.")
             .about(tags);
     Ok(Some(finding))
+}
+
+/// What a drain that has stopped offers.
+pub fn offer_of_tags(server: &str, removed: &[String]) -> Option<Finding> {
+    let tags = Vec::from_iter(removed.iter().filter(|tag| *tag != UNTAGGED));
+    (!tags.is_empty()).then(|| {
+        Finding::note(Code::RebalanceTagsChanged, format!("{server} is without its tags, so it gets no new segment"))
+            .because(format!("This drain took {} off it.", words::list(tags)))
+            .remedy("Giving them back moves no replica. A rebalance then fills the server again.")
+            .offering_to_undo(RebalanceRemedy::GiveTagsBack, "Give the tags back")
+    })
+}
+
+/// The tags that it had, and any that it has been given since.
+pub fn tags_given_back(present: &[String], removed: &[String]) -> Vec<String> {
+    let tags = BTreeSet::from_iter(present.iter().chain(removed).filter(|tag| *tag != UNTAGGED));
+    tags.into_iter().cloned().collect()
 }
 
 /// Every table counts, since one may have been created on the server while it was drained.

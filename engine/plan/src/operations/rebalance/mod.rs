@@ -14,7 +14,7 @@ pub use scope::tables_in;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    checks::moves::{Outlook, calls, check_disks, check_options, check_table, reviewed},
+    checks::moves::{MoveRemedy, Outlook, calls, check_disks, check_options, check_table, reviewed},
     key::Key,
     model::{Disk, Preview},
     picture::{Picture, Table},
@@ -34,6 +34,16 @@ pub enum RebalanceStep {
 }
 
 impl Key for RebalanceStep {}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RebalanceRemedy {
+    GiveTagsBack,
+    #[serde(untagged)]
+    Move(MoveRemedy),
+}
+
+impl Key for RebalanceRemedy {}
 
 pub struct RebalanceSnapshot {
     pub picture: Arc<Picture>,

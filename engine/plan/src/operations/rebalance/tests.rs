@@ -132,6 +132,30 @@ fn a_drain_is_estimated_and_needs_enough_servers() {
 }
 
 #[test]
+fn the_drain_of_a_dead_server_asks_for_the_downtime_that_its_job_may_meet() {
+    let mut cluster = cluster("1:a,b 2:b,c 3:a,c");
+    cluster.apply(Update::Live("a".into(), false));
+    let downtime = Options::default().with(DOWNTIME, true);
+    let findings = |cluster: &mut Cluster| {
+        let picture = cluster.picture();
+        check_table(&picture, &picture.tables[0], &drain::preview(&picture, &picture.tables[0], "a"), &downtime).1
+    };
+    assert_eq!(findings(&mut cluster), []);
+    cluster.instance("d", |_| {});
+    cluster.apply(Update::Live("d".into(), true));
+    let warning = findings(&mut cluster).remove(0);
+    assert_eq!(warning.code, "rebalance.downtime");
+    assert!(!warning.remedy.contains("Turn downtime off"), "{warning:?}");
+}
+
+#[test]
+fn a_rebalance_knows_the_remedies_of_moves_by_their_own_keys() {
+    use crate::key::parse;
+    assert_eq!(parse("enable:a"), Some(RebalanceRemedy::Move(MoveRemedy::Enable("a".to_owned()))));
+    assert_eq!(parse("give_tags_back"), Some(RebalanceRemedy::GiveTagsBack));
+}
+
+#[test]
 fn a_replica_in_error_is_not_progress() {
     let before = cluster("1:a,b 2:a,b 3:a,b 4:a,b").picture();
     let segments = before.tables[0].segments.as_ref().unwrap();

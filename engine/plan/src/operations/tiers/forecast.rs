@@ -35,7 +35,7 @@ pub struct Volume {
 impl Directories {
     /// Whether the server keeps this tier in a directory of its own.
     pub fn separates(&self, tier: &Tier) -> bool {
-        self.by_tier && (tier.data_dir.is_some() || self.tiers.contains(&tier.name.to_lowercase()))
+        self.by_tier && (tier.data_dir.is_some() || self.has_tier(&tier.name))
     }
 }
 

@@ -13,6 +13,7 @@ pub fn invalid(problem: String) -> Finding {
 pub fn lint(summary: &Summary, policy: &Policy) -> Vec<Finding> {
     let mut findings = Vec::from_iter(keyed(summary, policy));
     for (at, tier) in policy.tiers.iter().enumerate() {
+        findings.extend(negative_age(tier));
         findings.extend(servers(summary, tier));
         findings.extend(unreachable(summary, &policy.tiers[..at], tier));
         findings.extend(directory(summary, tier));
@@ -50,6 +51,12 @@ pub(super) fn one_replica(table: &str, summary: &Summary, policy: &Policy) -> Op
         .because("It has one replica, and Pinot may even out the servers of a tier.")
         .remedy("Raise its replication first to avoid that.")
     })
+}
+
+/// Pinot accepts it, and then moves every segment.
+fn negative_age(tier: &Tier) -> Option<Finding> {
+    let problem = format!("The age of {} is negative. Write how old a segment must be, like 5d.", tier.name);
+    tier.age().is_some_and(|age| age < 0).then(|| invalid(problem))
 }
 
 fn span(millis: i64) -> String {
@@ -131,9 +138,7 @@ fn unreachable(summary: &Summary, earlier: &[Tier], tier: &Tier) -> Option<Findi
 fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
     const SETTING: &str = "pinot.server.instance.segment.directory.loader=tierBased";
     let groups = || summary.with_tag(&tier.tag);
-    let named_by_servers = groups()
-        .flat_map(|group| &group.directories)
-        .any(|settings| settings.tiers.contains(&tier.name.to_lowercase()));
+    let named_by_servers = groups().flat_map(|group| &group.directories).any(|settings| settings.has_tier(&tier.name));
     if tier.data_dir.is_none() && !named_by_servers {
         return None;
     }

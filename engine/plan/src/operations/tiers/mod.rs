@@ -8,7 +8,10 @@ pub mod policy;
 mod summary;
 pub mod verify;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -229,7 +232,7 @@ fn config_findings(seen: &TiersSnapshot, wanted: &TableConfig, diff: &DocumentDi
             "No saved secret can fill the mask at {}. Type the real value.",
             words::list(masks)
         ))),
-        Ok(Validation::Accepted { .. }) => None,
+        Ok(Validation::Accepted { unrecognised }) => dropped_keys(unrecognised, wanted),
         Ok(Validation::Rejected(why)) | Err(Unread { reason: why, .. }) => Some(rejected(why)),
     };
     let overrides = diff.changes.iter().any(|change| change.path.contains("tierOverwrites")).then(|| {
@@ -238,6 +241,22 @@ fn config_findings(seen: &TiersSnapshot, wanted: &TableConfig, diff: &DocumentDi
         )
     });
     validity.into_iter().chain(overrides).collect()
+}
+
+/// Of the settings that Pinot does not know, those of the policy. Each is a JSON pointer.
+fn dropped_keys(unrecognised: &[String], wanted: &TableConfig) -> Option<Finding> {
+    let mut keys = BTreeSet::new();
+    for (_, below) in unrecognised.iter().filter_map(|pointer| pointer.split_once("/tierConfigs/")) {
+        // Pinot also lists the settings that it knows, if they are null.
+        let has_value = wanted.0["tierConfigs"].pointer(&format!("/{below}")).is_some_and(|value| !value.is_null());
+        keys.extend(below.split('/').nth(1).filter(|_| has_value));
+    }
+    (!keys.is_empty()).then(|| {
+        Finding::blocker(Code::TiersInvalid, format!("A tier has no setting {}", words::list(&keys)))
+            .because("Pinot would drop it without a word.")
+            .remedy("Correct its spelling, or remove it.")
+            .about(keys)
+    })
 }
 
 /// Says when Pinot moves data on its own, which no schedule of Decant's holds back.

@@ -51,9 +51,22 @@ pub fn tidied(pasted: &Value) -> Result<Value, String> {
                 *text = if key == "segmentAge" { text.replace(' ', "") } else { text.trim().to_owned() };
             }
         }
+        check_directory_key(tier.get("tierBackendProperties").unwrap_or(&Value::Null))?;
         tier.entry("storageType").or_insert("pinot_server".into());
     }
     Ok(tiers.into())
+}
+
+/// Pinot keeps any key there, and heeds only the exact one.
+fn check_directory_key(properties: &Value) -> Result<(), String> {
+    let is_near_miss = |key: &&String| {
+        let letters = key.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+        *key != "dataDir" && ["datadir", "datadirectory", "dir", "directory"].contains(&letters.as_str())
+    };
+    match properties.as_object().into_iter().flat_map(|properties| properties.keys()).find(is_near_miss) {
+        Some(key) => Err(format!("Pinot would ignore {key:?} in tierBackendProperties. Write dataDir.")),
+        None => Ok(()),
+    }
 }
 
 impl Tier {

@@ -112,6 +112,26 @@ fn each_mistake_is_found_while_editing() {
 }
 
 #[test]
+fn what_pinot_would_silently_take_otherwise_is_refused() {
+    let policy = Policy::read(&json!([aged("cold", "-5d", "c_OFFLINE")])).unwrap();
+    let findings = lint::lint(&summary(&mut cluster(&[DAY]), &policy), &policy);
+    assert!(findings[0].cause.contains("negative"), "{findings:?}");
+    for key in ["datadir", "data_dir", "DataDir"] {
+        assert!(policy::tidied(&json!([{"tierBackendProperties": {key: "/cold"}}])).unwrap_err().contains(key));
+    }
+    let wanted = TableConfig(json!({"tierConfigs": [{"backend": {"dataDir": "/cold"}, "segmentList": null}]}));
+    let unrecognised = ["tierConfigs/0/backend/dataDir", "tierConfigs/0/segmentList", "other"];
+    let unrecognised = unrecognised.map(|path| format!("/offline/{path}"));
+    assert_eq!(dropped_keys(&unrecognised, &wanted).unwrap().subjects, ["backend"]);
+}
+
+#[test]
+fn a_servers_directory_is_found_under_the_name_that_pinot_makes_of_a_tiers() {
+    let directories = Directories { by_tier: true, tiers: vec!["coldtier".to_owned()] };
+    assert_eq!(["cold_tier", "Cold-Tier", "cold"].map(|name| directories.has_tier(name)), [true, true, false]);
+}
+
+#[test]
 fn a_tier_with_a_new_directory_needs_a_new_name() {
     let policy = |name: &str, directory: &str| {
         let mut tier = aged(name, "7d", "c_OFFLINE");

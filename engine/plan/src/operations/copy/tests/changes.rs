@@ -95,7 +95,7 @@ fn a_migration_names_the_table_of_each_finding_and_shares_its_mapping() {
         (world.intent.table, world.intent.tags) = (table.to_owned(), intent.tags.clone());
         world.plan()
     };
-    let findings = migration::plan(&intent, vec![copy("a"), copy("b")]).review.checks.findings;
+    let findings = migration::plan(&intent, vec![copy("a"), copy("b")], &Ok(Default::default())).review.checks.findings;
     let titles: Vec<_> = findings.iter().map(|finding| &finding.title).collect();
     assert_eq!(titles, ["b: west already has a table b", "A tag mapping changes nothing"]);
 }

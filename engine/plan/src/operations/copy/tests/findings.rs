@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[track_caller]
-fn finds(expected: &[(Level, &str)], change: impl FnOnce(&mut World)) {
+pub(super) fn finds(expected: &[(Level, &str)], change: impl FnOnce(&mut World)) {
     let findings = World::new().with(change).plan().review.checks.findings;
     assert_eq!(findings.iter().map(|finding| (finding.level, &*finding.code)).collect::<Vec<_>>(), expected);
 }
@@ -106,7 +106,6 @@ fn a_shared_deep_store_blocks_and_a_possibly_shared_one_warns() {
 
 #[test]
 fn data_that_cannot_arrive_whole_blocks() {
-    finds(&[(Blocker, "copy.offset_gap")], |world| world.segments()[0].end_offset = Some(90));
     finds(&[(Blocker, "copy.no_watermark")], |world| world.segments()[2].start_offset = None);
     finds(&[(Blocker, "copy.no_watermark")], |world| world.segments().clear());
     finds(&[(Blocker, "copy.no_file")], |world| world.source.without_file.push("lost".to_owned()));
@@ -175,8 +174,8 @@ fn a_partial_upsert_table_is_never_forced_to_commit() {
 
 #[test]
 fn a_range_or_a_way_of_transfer_says_what_it_costs() {
-    finds(&[(Warning, "copy.time_range")], |world| world.intent.since = Some("1970-04-02".to_owned()));
-    finds(&[(Blocker, "copy.range_unfit")], |world| world.intent.until = Some("1970-04-02".to_owned()));
+    finds(&[(Warning, "copy.time_range")], |world| world.intent.since = Some("1971-04-02".to_owned()));
+    finds(&[(Blocker, "copy.range_unfit")], |world| world.intent.until = Some("1971-04-02".to_owned()));
     finds(&[(Warning, "copy.shallow")], |world| world.intent.transfer = Transfer::Shallow);
     finds(&[(Warning, "copy.passes_through"), (Note, "copy.pulled")], |world| {
         (world.intent.transfer, world.intent.name) = (Transfer::Pull, Some("renamed".to_owned()));
@@ -234,4 +233,28 @@ fn a_plan_goes_stale_when_an_assumption_changes_but_not_when_rows_arrive() {
         reasons(|world| world.source.file_unknown.push("a".to_owned())),
         ["The files of 1 segment could not be confirmed."]
     );
+}
+
+#[test]
+fn a_gap_in_history_is_copied_after_a_warning() {
+    finds(&[(Warning, "copy.offset_gap")], |world| world.segments()[0].end_offset = Some(90));
+}
+
+#[test]
+fn limits_that_would_refuse_segments_are_announced() {
+    let lifted = [(Note, "copy.limits_lifted")];
+    finds(&lifted, |world| world.set(&["quota", "storage"], json!("1K")));
+    finds(&lifted, |world| world.set(&["segmentsConfig", "timeColumnName"], json!("ts")));
+    finds(&lifted, |world| world.segments()[0].start_millis = Some(0));
+    finds(&[], |world| {
+        world.segments()[0].start_millis = Some(0);
+        world.set(&["ingestionConfig", "segmentTimeValueCheck"], json!(false));
+    });
+}
+
+#[test]
+fn retention_is_no_excuse_for_a_missing_segment_of_1970() {
+    let early = Segment { end_millis: Some(DAY), ..done(0, 0, 0, 1) };
+    assert!(!verify::past_retention(&early, Some(DAY), now()));
+    assert!(verify::past_retention(&done(0, 0, 0, 1), Some(DAY), now()));
 }

@@ -1,5 +1,6 @@
 //! Planner tests. Each starts from a healthy pair of clusters, and changes one thing.
 
+mod admission;
 mod changes;
 mod findings;
 mod loss;
@@ -11,13 +12,16 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::{
-    DeepStore, Definition, Instance, Retained, RowCounts, SegmentListing, SegmentStatus, TableConfig, Validation,
+    Admission, DeepStore, Definition, Instance, Retained, RowCounts, SegmentListing, SegmentStatus, TableConfig,
+    Validation,
 };
 
 const DAY: i64 = 86_400_000;
+/// The tests count their days from here, since Pinot believes no earlier time.
+const YEAR_1971: i64 = 365 * DAY;
 
 fn now() -> Time {
-    Time::from_timestamp_millis(100 * DAY).unwrap()
+    Time::from_timestamp_millis(YEAR_1971 + 100 * DAY).unwrap()
 }
 
 fn done(partition: u32, sequence: u32, start: u64, end: u64) -> Segment {
@@ -27,7 +31,7 @@ fn done(partition: u32, sequence: u32, start: u64, end: u64) -> Segment {
         crc: Some(i64::from(partition * 100 + sequence)),
         rows: Some(end.saturating_sub(start)),
         bytes: Some(1000),
-        end_millis: Some((90 + i64::from(sequence)) * DAY),
+        end_millis: Some(YEAR_1971 + (90 + i64::from(sequence)) * DAY),
         ..consuming(partition, sequence, start)
     }
 }
@@ -82,6 +86,7 @@ impl World {
             file_unknown: Vec::new(),
             deep_store: deep_store("s3://east", "east"),
             neighbours: vec!["orders".to_owned()],
+            logical_tables: Vec::new(),
             stream: KafkaOffsets {
                 retained: Ok([0, 1].map(|id| (id, Retained { earliest: 0, latest: 900 })).into()),
                 same_offsets: None,
@@ -97,6 +102,7 @@ impl World {
             may_write: Ok(true),
             validation: Ok(Validation::Accepted { unrecognised: Vec::new() }),
             deep_store: deep_store("s3://west", "west"),
+            admission: Admission::default(),
             name_last_seen: None,
         };
         let intent =

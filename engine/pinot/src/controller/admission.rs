@@ -1,0 +1,118 @@
+//! Reads what a controller will hold against a new table and its uploads, beyond its validation.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use decant_plan::{
+    model::{Admission, Definition, Instance, UploadLimit, flag, integer},
+    tags,
+};
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::{
+    Pinot, PinotError, Result,
+    http::{Request, parse},
+};
+
+const LOOKUPS_AT_ONCE: usize = 8;
+const DISK_TIMEOUT: Duration = Duration::from_secs(2);
+const FORBIDDEN: u16 = 403;
+
+impl PinotError {
+    /// The setting of the table by which an upload was refused.
+    pub fn upload_limit(&self) -> Option<UploadLimit> {
+        let Self::Status { status: FORBIDDEN, message, .. } = self else { return None };
+        let refusals = [
+            ("Storage quota check failed", UploadLimit::StorageQuota),
+            ("Invalid segment start/end time", UploadLimit::TimeCheck),
+            ("Failed to find time interval", UploadLimit::TimeCheck),
+        ];
+        refusals.into_iter().find(|(words, _)| message.contains(words)).map(|(_, limit)| limit)
+    }
+}
+
+impl Pinot {
+    /// It leaves out what Decant's account may not read.
+    pub async fn admission(&self, definition: &Definition, instances: &[Instance]) -> Result<Admission> {
+        let reply: Option<Value> = unless_forbidden(self.fetch(Request::get(&["appconfigs"])).await)?;
+        let settings = reply.as_ref().map_or(&Value::Null, |reply| &reply["pinotConfig"]);
+        let max_dimension_size = settings["controller.dimtable.maxsize"].as_str().unwrap_or("200M");
+        Ok(Admission {
+            min_replicas: integer(&settings["table.minreplicas"]).and_then(|replicas| replicas.try_into().ok()),
+            max_dimension_size: reply.is_some().then(|| max_dimension_size.to_owned()),
+            pools: self.pools(definition, instances).await?,
+            absent_instance_partitions: self.absent_instance_partitions(definition).await?,
+            full_servers: self.full_servers(settings, definition, instances).await,
+        })
+    }
+
+    async fn pools(
+        &self,
+        definition: &Definition,
+        instances: &[Instance],
+    ) -> Result<BTreeMap<String, BTreeMap<i64, i64>>> {
+        let mut pools = BTreeMap::new();
+        for tag in tags::assigned_by_pool(definition) {
+            let mut sizes = BTreeMap::new();
+            for server in instances.iter().filter(|server| server.has_tag(tag)) {
+                let config: Value = self.fetch(Request::get(&["instances", &server.id])).await?;
+                if let Some(pool) = integer(&config["pools"][tag]) {
+                    *sizes.entry(pool).or_default() += 1;
+                }
+            }
+            pools.insert(tag.to_owned(), sizes);
+        }
+        Ok(pools)
+    }
+
+    async fn absent_instance_partitions(&self, definition: &Definition) -> Result<Vec<String>> {
+        let mut absent = Vec::new();
+        for config in definition.configs.values() {
+            let named = config.0["instancePartitionsMap"].as_object().into_iter().flatten();
+            for name in named.filter_map(|(_, name)| name.as_str()).map(str::to_owned).collect::<Vec<_>>() {
+                let path = format!("/{}/PROPERTYSTORE/INSTANCE_PARTITIONS/{name}", self.helix_name().await?);
+                if unless_forbidden(self.write_count(&path).await)? == Some(None) {
+                    absent.push(name);
+                }
+            }
+        }
+        Ok(absent)
+    }
+
+    /// Asks the servers what the controller asks them.
+    async fn full_servers(&self, settings: &Value, definition: &Definition, instances: &[Instance]) -> Vec<String> {
+        let all_checkers = &settings["controller.enable.all.resource.utilization.checkers"];
+        let checks_disks = all_checkers.is_null()
+            || flag(all_checkers)
+            || flag(&settings["controller.enable.disk.utilization.checker"]);
+        if !flag(&settings["controller.enable.resource.utilization.check"]) || !checks_disks {
+            return Vec::new();
+        }
+        let limit = settings["controller.disk.utilization.threshold"].as_str().and_then(|share| share.parse().ok());
+        let path = settings["controller.disk.utilization.path"].as_str().unwrap_or("/home/pinot/data");
+        let tags = tags::required(definition);
+        let mut lookups = Vec::new();
+        for server in instances.iter().filter(|server| tags.iter().any(|used| server.has_tag(&used.tag))) {
+            lookups.push(async move {
+                let share = self.used_share(server, path).await?;
+                (share > limit.unwrap_or(0.95)).then(|| server.id.clone())
+            });
+        }
+        let found: Vec<Option<String>> = stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).collect().await;
+        found.into_iter().flatten().collect()
+    }
+
+    async fn used_share(&self, server: &Instance, path: &str) -> Option<f64> {
+        let request = Request::get(&["instance", "diskUtilization"]).timeout(DISK_TIMEOUT);
+        let builder = self.prepare(server.url.as_ref()?, &request).ok()?.header("diskUtilizationPath", path);
+        let reply: Value = parse(&request, builder.send().await.ok()?).await.ok()?;
+        Some(reply["usedSpaceBytes"].as_f64()? / reply["totalSpaceBytes"].as_f64().filter(|total| *total > 0.0)?)
+    }
+}
+
+fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.status() == Some(FORBIDDEN) => Ok(None),
+        other => other.map(Some),
+    }
+}
