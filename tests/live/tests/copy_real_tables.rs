@@ -93,8 +93,11 @@ async fn an_upsert_table_over_its_quota_starts_consuming_on_a_complete_pinot() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn archives_that_are_cut_flipped_stale_misplaced_or_gone_come_from_servers() {
     let lab = Lab::shared().await;
-    let table = offline(&lab, 6, |_| {}).await;
+    let table = offline(&lab, 7, |_| {}).await;
     let file = |n: u32| archive(&lab, &table, &format!("part{n}"));
+    let deleted = fs::read(file(6)).unwrap();
+    lab.east.send(Method::DELETE, &format!("/segments/{table}_OFFLINE/part6?retention=0d"), None).await;
+    lab.east.await_stored(&table.name, "OFFLINE", 600).await;
     let stale = fs::read(file(2)).unwrap();
     lab.push(&lab.east, &table.name, "part2", &orders(1000..1150, 2)).await;
     eventually("every replica has the new segment", async || {
@@ -111,7 +114,7 @@ async fn archives_that_are_cut_flipped_stale_misplaced_or_gone_come_from_servers
     damage(0, |bytes| bytes.truncate(300));
     damage(1, |bytes| bytes[500] ^= 1);
     fs::write(file(2), stale).unwrap();
-    fs::copy(file(5), file(3)).unwrap();
+    fs::write(file(3), deleted).unwrap();
     fs::remove_file(file(4)).unwrap();
 
     let console = Console::on(&lab).await;
@@ -195,7 +198,7 @@ async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot() {
     let console = Console::on(&lab).await;
     let migrate = async |table: &Sample| {
         let route = "--from east --to west --broker-tenant shop --server-tenant shop";
-        console.run(&format!("migrate {table} {route} --apply")).await.verified()
+        console.run(&format!("migrate {table} {route} --apply --accept-warnings")).await.verified()
     };
     assert_eq!(migrate(&first).await.finding_codes(), ["copy.logical_table"]);
     let last = migrate(&second).await;
@@ -203,4 +206,27 @@ async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot() {
     assert_eq!(lab.agreed_totals(&logical, &logical).await[0], 300.0);
     let undo = console.run(&format!("undo {}", last.json["detail"][0]["job"].as_str().unwrap())).await;
     assert_eq!((undo.code, undo.finding_codes()), (3, vec!["copy.logical_table"]));
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_table_that_a_dying_controller_left_half_made_is_made_again_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let table = offline(&lab, 1, |_| {}).await;
+    let west = Proxy::before(&lab.west.controller).await;
+    let mut console = Console::between(&lab.east.controller, &west.url).await;
+    west.disturb(|call| if call == "POST /tables" { Fault::Hang } else { Fault::None });
+    let job = console.start(console.copy(&table.name, "").await.id()).await;
+    west.await_held().await;
+
+    let zookeeper = lab.zookeeper().await;
+    let path = |cluster: &str| format!("/{cluster}/PROPERTYSTORE/CONFIGS/TABLE/{table}_OFFLINE");
+    let config = zookeeper.get_data(&path("east")).await.unwrap().0;
+    let options = zookeeper_client::CreateMode::Persistent.with_acls(zookeeper_client::Acls::anyone_all());
+    zookeeper.mkdir("/west/PROPERTYSTORE/CONFIGS/TABLE", &options).await.unwrap();
+    zookeeper.create(&path("west"), &config, &options).await.unwrap();
+    console.kill_and_restart(|| west.calm()).await;
+    console.follow(&job, "").await.verified();
+    assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 100.0);
 }

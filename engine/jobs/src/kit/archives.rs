@@ -89,17 +89,12 @@ impl<'a> Archives<'a> {
         let mut first_fault = None;
         for origin in self.origins {
             for place in self.places(*origin, segment).await? {
-                let fault = match self.open_at(&place, segment).await {
+                let fault = match self.download_from(&place, segment).await {
                     Ok(None) => continue,
-                    Ok(Some(archive)) => match inspect(segment, save(self.spool, segment, archive).await?).await {
-                        Ok(archive) if fits(&archive.shape) => return Ok(archive),
-                        Ok(_) => Error::Failed(format!(
-                            "The archive of {segment} has another checksum than its record. Reload or push it, then try again."
-                        )),
-                        Err(damage) => damage,
-                    },
-                    // The controller will be back, and the servers are spared.
-                    Err(error) if error.is_transient() && *origin == Origin::DeepStore => return Err(error),
+                    Ok(Some(archive)) if fits(&archive.shape) => return Ok(archive),
+                    Ok(Some(_)) => Error::Failed(format!(
+                        "The archive of {segment} has another checksum than its record. Reload or push it, then try again."
+                    )),
                     Err(error) => error,
                 };
                 first_fault.get_or_insert(fault);
@@ -127,6 +122,11 @@ impl<'a> Archives<'a> {
         };
         let edited = NamedTempFile::new_in(self.spool).map_err(unusable)?.into_temp_path();
         blocking(move || Ok(if edit(&original, &edited)? { edited } else { original })).await.map_err(unusable)
+    }
+
+    async fn download_from(&self, place: &Place, segment: &str) -> Result<Option<LocalArchive>> {
+        let Some(archive) = self.open_at(place, segment).await? else { return Ok(None) };
+        inspect(segment, save(self.spool, segment, archive).await?).await.map(Some)
     }
 
     async fn places(&self, origin: Origin, segment: &str) -> Result<Vec<Place>> {

@@ -123,6 +123,12 @@ impl Pinot {
         }
     }
 
+    /// Gives the table to the brokers that have its tag. `table` has no type.
+    pub async fn assign_brokers(&self, table: &str, kind: TableType) -> Result<()> {
+        let request = Request::post(&["tables", &kind.suffixed(table), "rebuildBrokerResourceFromHelixTags"]);
+        self.perform(request.about(table).repeatable()).await
+    }
+
     /// Replaces all of an instance's tags, and moves no segment.
     pub async fn set_tags(&self, instance: &str, tags: &[String]) -> Result<()> {
         let request = Request::new(Method::PUT, &["instances", instance, "updateTags"]).query("tags", tags.join(","));

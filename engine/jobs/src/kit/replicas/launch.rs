@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use decant_pinot::Launch;
+use decant_pinot::{Launch, Pinot};
 use decant_plan::{
     checks::moves::{Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, follow::Asked},
     checks::release,
@@ -37,7 +37,7 @@ impl Mover<'_> {
             return self.note(Asked::Running { id: running.original_id().to_owned() }).await;
         }
         let (table, segments) = self.table(&picture)?;
-        let options = self.options(watcher.pinot().release().await?);
+        let options = self.options(release_of(&watcher.pinot()).await?);
         let preview = watcher.pinot().preview(name, &options, false).await?;
         let sizes = Sizes::of(&segments, preview.average_bytes);
         self.require_safe(watcher, &picture, &table, &Ok(preview.clone()), &options).await?;
@@ -152,6 +152,14 @@ impl Mover<'_> {
     }
 }
 
+/// Absent too if Decant's account may not ask.
+async fn release_of(pinot: &Pinot) -> Result<Option<Release>> {
+    match pinot.release().await {
+        Err(error) if error.status() == Some(403) => Ok(None),
+        release => Ok(release?),
+    }
+}
+
 /// Blocks a plan whose options this cluster's Pinot would ignore.
 pub(crate) async fn check_options_for_release(
     engine: &Engine,
@@ -160,7 +168,7 @@ pub(crate) async fn check_options_for_release(
     options: &Options,
 ) -> Result<()> {
     if *options != Options::default() && !review.checks.any(Level::Blocker) {
-        let release = engine.pinot(cluster).await?.release().await?;
+        let release = release_of(&*engine.pinot(cluster).await?).await?;
         review.checks.add(release::ignored_options(release, options));
     }
     Ok(())

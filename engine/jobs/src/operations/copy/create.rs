@@ -7,7 +7,7 @@ use decant_plan::{
 };
 use serde_json::Value;
 
-use super::{notes, run::CopyRun};
+use super::{notes, remains, run::CopyRun};
 use crate::{Error, Result};
 
 const CONFLICT: u16 = 409;
@@ -62,6 +62,8 @@ async fn table(run: &CopyRun<'_>, kind: TableType, config: &TableConfig, created
         // The process ended, or the reply was lost, between our request and the note of its result.
         Some(existing) if is_repeat && unmet_paths(&config.0, &existing.0).is_empty() => {
             require_finished(run, kind).await?;
+            // This is Pinot's last write for a new table, so a controller that has died may have left it out.
+            run.target.assign_brokers(run.name(), kind).await?;
         }
         Some(_) => return Err(appeared(run, "A table")),
         None if is_repeat => repeat_request(run, kind, config).await?,
@@ -87,6 +89,9 @@ async fn first_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig)
 /// Pinot goes on with a request after its sender has died, so the earlier one can win against this one.
 async fn repeat_request(run: &CopyRun<'_>, kind: TableType, config: &TableConfig) -> Result<()> {
     let Err(error) = run.target.create_table(run.name(), config).await else { return Ok(()) };
+    if error.status() == Some(CONFLICT) && remains::clear(run.job, &run.target, run.name(), kind).await? {
+        return Err(Error::Interrupted("An earlier request for the table was left half done.".to_owned()));
+    }
     if run.target.configs(run.name()).await?.contains_key(&kind) {
         return Err(Error::Interrupted("An earlier request for the table has arrived meanwhile.".to_owned()));
     }

@@ -80,7 +80,7 @@ impl Operation for Deepen {
     }
 
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &FollowUpDetail, _: Exit) -> Result<Option<String>> {
-        limits::clean_up(engine, job, &detail.to, &detail.target_table).await
+        limits::clean_up(engine, job, &detail.copy_job, &detail.to, &detail.target_table).await
     }
 
     fn left_behind(&self, _job: &Job) -> String {

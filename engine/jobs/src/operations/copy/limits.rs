@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{notes, run::CopyRun};
-use crate::{Engine, Error, Job, Result};
+use crate::{Engine, Error, Job, Result, kit::definitions};
 
 /// A limit that is off, and the value that it had.
 #[derive(Serialize, Deserialize)]
@@ -90,16 +90,19 @@ pub(super) async fn put_back(run: &CopyRun<'_>) -> Result<()> {
     run.job.event(format!("Put {} back", settings(&lifted))).await
 }
 
-/// For a job that has stopped. Returns what the operator must still do.
-pub(super) async fn clean_up(engine: &Engine, job: &Job, cluster: &str, table: &str) -> Result<Option<String>> {
+/// For a job that has stopped. `copy_job` created the table. Returns what the operator must still do.
+pub(super) async fn clean_up(engine: &Engine, job: &Job, copy_job: &str, cluster: &str, table: &str) -> Result<Option<String>> {
     let journal = engine.journal(&job.id);
     let Some(lifted) = journal.read(&notes::LIFTED).await? else { return Ok(None) };
+    let created = engine.journal(copy_job).read(&notes::CREATED).await?.unwrap_or_default();
     let put_back = async {
         let pinot = engine.pinot(cluster).await?;
+        let own_halves = created.still_there(&pinot.creation_times(table).await?);
         for (kind, live) in pinot.configs(table).await? {
             let mut config = live.clone();
             put_back_into(&mut config, kind, &lifted);
-            if config != live {
+            if config != live && own_halves.contains_key(&kind) {
+                definitions::expect_own_write(&journal, table, kind).await?;
                 pinot.replace_config(table, &config).await?;
             }
         }

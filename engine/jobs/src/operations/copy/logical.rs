@@ -13,7 +13,7 @@ use decant_plan::{
     seen::Unread,
 };
 
-use crate::{Engine, Error, Result, runner::JobContext};
+use crate::{Engine, Error, Result, runner::JobContext, watcher::Fresh};
 
 const CONFLICT: u16 = 409;
 /// Brokers learn of a new logical table a moment after the controller.
@@ -29,7 +29,8 @@ pub(super) async fn snapshot(engine: &Engine, intent: &MigrationIntent) -> Resul
     }
     let target = engine.pinot(&intent.to).await?;
     seen.release = target.release().await?;
-    seen.tables = engine.table_names(&intent.to).await?;
+    let picture = engine.watcher(&intent.to).await?.look(Fresh::States).await?.picture;
+    seen.halves = picture.tables.iter().map(|table| table.name.clone()).collect();
     seen.instances = target.instances().await?;
     for LogicalTable { name, .. } in &on_source {
         seen.namesakes.extend(target.logical_table(name).await?);

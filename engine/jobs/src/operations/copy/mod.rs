@@ -1,6 +1,7 @@
 //! Copies a table to another cluster, alone or as part of a migration, and follows such a copy up.
 
 mod anchor;
+mod arrived;
 mod boundary;
 mod consumption;
 mod create;
@@ -15,10 +16,12 @@ mod notes;
 mod observe;
 mod pin;
 mod proof;
+mod remains;
 mod replaced;
 mod resume;
 mod run;
 mod sameness;
+mod suspects;
 mod top_up;
 mod transfer;
 mod undo;
@@ -149,7 +152,7 @@ impl Operation for CopyTable {
                 "{target_table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
             ));
         }
-        left.extend(limits::clean_up(engine, job, to, target_table).await?);
+        left.extend(limits::clean_up(engine, job, &job.id, to, target_table).await?);
         Ok((!left.is_empty()).then(|| left.join(" ")))
     }
 

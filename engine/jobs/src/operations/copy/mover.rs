@@ -57,7 +57,8 @@ impl<'a> Movers<'a> {
         let mover = self.of(kind);
         let upload = mover.upload(kind, segment, replaces);
         let identity = identity_on_target(segment, &upload);
-        named(segment, mover.send_through_disk(segment, identity.as_ref(), upload).await)
+        let attempt = || mover.send_through_disk(segment, identity.as_ref(), upload);
+        named(segment, attempt.retry(RETRIES).when(may_pass).await)
     }
 
     fn of(&self, kind: TableType) -> &Mover<'a> {

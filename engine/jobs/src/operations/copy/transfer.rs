@@ -5,92 +5,29 @@ use std::collections::{HashMap, HashSet};
 use decant_plan::{
     model::{Amount, Segment, TableConfig, TableType},
     operations::copy::{
-        Manifest, Transfer,
+        Manifest,
         drift::{self, Drift},
-        loss::SegmentVersions,
-        name_on_target,
     },
     words::{self, count},
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{discard, limits::Lifter, mover::Movers, pin, replaced, run::CopyRun};
-use crate::{
-    Error, Result,
-    kit::archives::{Archives, Origin},
-};
+use super::{arrived::Arrived, discard, limits::Lifter, mover::Movers, pin, replaced, run::CopyRun, suspects::Suspects};
+use crate::{Error, Result};
 
 /// How often the source may change under one attempt.
 const MOST_ROUNDS: u32 = 5;
 
-/// Pinned segments whose file in the source's deep store has turned out to be another, by half and name.
-type Suspects = HashSet<(TableType, String)>;
-
-/// The segments on the target, by half and name.
-struct Arrived<'a> {
-    segments: HashMap<(TableType, String), Segment>,
-    table: &'a str,
-}
-
-impl<'a> Arrived<'a> {
-    async fn read(run: &'a CopyRun<'a>, manifest: &Manifest) -> Result<Self> {
-        let mut segments = HashMap::new();
-        for kind in manifest.segments.keys() {
-            for segment in run.target.segments(run.name(), *kind).await?.segments {
-                segments.insert((*kind, segment.name.clone()), segment);
-            }
-        }
-        Ok(Self { segments, table: run.name() })
-    }
-
-    fn key(&self, kind: TableType, pinned: &Segment) -> (TableType, String) {
-        (kind, name_on_target(kind, &pinned.name, self.table))
-    }
-
-    /// The target's segment of the same name, whatever it holds.
-    fn namesake(&self, kind: TableType, pinned: &Segment) -> Option<&Segment> {
-        self.segments.get(&self.key(kind, pinned))
-    }
-
-    fn has(&self, kind: TableType, pinned: &Segment) -> bool {
-        self.namesake(kind, pinned).is_some_and(|segment| segment.crc == pinned.crc)
-    }
-
-    fn lacks<'m>(&self, manifest: &'m Manifest) -> Vec<(TableType, &'m Segment)> {
-        manifest.by_half().filter(|(kind, pinned)| !self.has(*kind, pinned)).collect()
-    }
-
-    /// Those that a pinned segment with another CRC is to take the place of.
-    fn outdated(&self, manifest: &Manifest) -> Vec<(TableType, Segment)> {
-        let lacking = self.lacks(manifest).into_iter();
-        lacking.filter_map(|(kind, pinned)| Some((kind, self.namesake(kind, pinned)?.clone()))).collect()
-    }
-
-    /// Those that an earlier pin brought, and that are pinned no longer.
-    fn obsolete(&self, manifest: &Manifest, brought: &SegmentVersions) -> Vec<(TableType, Segment)> {
-        let wanted: HashSet<_> = manifest.by_half().map(|(kind, pinned)| self.key(kind, pinned)).collect();
-        let mut obsolete = Vec::new();
-        for (key, segment) in &self.segments {
-            if !wanted.contains(key) && brought.contains(&(segment.name.clone(), segment.crc)) {
-                obsolete.push((key.0, segment.clone()));
-            }
-        }
-        obsolete.sort_by(|(_, a), (_, b)| a.name.cmp(&b.name));
-        obsolete
-    }
-}
-
 pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     let builds_on_history = run.reviewed.realtime().is_some_and(TableConfig::builds_on_history);
-    let mut suspects = Suspects::new();
+    let mut suspects = Suspects::default();
     for _ in 0..MOST_ROUNDS {
         let manifest = run.manifest().await?;
         let before = Arrived::read(run, &manifest).await?;
         let mut doomed = [before.outdated(&manifest), before.obsolete(&manifest, &run.brought().await?)].concat();
-        for (kind, pinned) in came_from_stale_files(run, &manifest, &before).await? {
-            doomed.retain(|(half, copy)| (*half, copy.name.clone()) != before.key(kind, pinned));
-            suspects.insert((kind, pinned.name.clone()));
-        }
+        // These need no proof against loss, since they are files that the source's deep store has.
+        let from_wrong_files = suspects.trace(run, &manifest, &before).await?;
+        doomed.retain(|segment| !from_wrong_files.contains(segment));
         discard::require_spare(run, &doomed).await?;
 
         // A segment that cannot be sent may have left the source, which the drift then explains.
@@ -103,7 +40,7 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
         match drift::follow(&manifest, &source_now, builds_on_history, |kind, pinned| arrived.has(kind, pinned)) {
             Drift::None => {
                 sent?;
-                if add_suspects(run, &manifest, &arrived, &mut suspects) {
+                if suspects.add_missing(run, &manifest, &arrived) {
                     continue;
                 }
                 require_all(&arrived, &manifest)?;
@@ -125,43 +62,6 @@ pub(super) async fn all(run: &CopyRun<'_>) -> Result<()> {
     ))
 }
 
-/// Adds the segments that were sent and did not arrive as pinned. Returns whether any is new.
-fn add_suspects(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arrived<'_>, suspects: &mut Suspects) -> bool {
-    let known = suspects.len();
-    for (kind, pinned) in arrived.lacks(manifest) {
-        // The target may still be fetching an address that it was given.
-        if run.intent.transfer == Transfer::Through || arrived.namesake(kind, pinned).is_some() {
-            suspects.insert((kind, pinned.name.clone()));
-        }
-    }
-    suspects.len() > known
-}
-
-/// The pinned segments whose namesakes on the target are what the source's deep store has, and its servers have not.
-/// Nothing is lost by replacing those.
-async fn came_from_stale_files<'m>(
-    run: &CopyRun<'_>,
-    manifest: &'m Manifest,
-    arrived: &Arrived<'_>,
-) -> Result<Vec<(TableType, &'m Segment)>> {
-    let brought = run.brought().await?;
-    let mut found = Vec::new();
-    for (kind, pinned) in arrived.lacks(manifest) {
-        let Some(copy) = arrived.namesake(kind, pinned) else { continue };
-        if copy.crc.is_none() || brought.contains(&(copy.name.clone(), copy.crc)) {
-            continue;
-        }
-        let mut archives = Archives::of(&run.job.engine, &run.source, &run.intent.table, kind);
-        archives.origins = &[Origin::DeepStore];
-        match archives.download_checked(&pinned.name, copy.crc).await {
-            Ok(_) => found.push((kind, pinned)),
-            Err(Error::Failed(_)) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(found)
-}
-
 async fn send_missing(
     run: &CopyRun<'_>,
     manifest: &Manifest,
@@ -176,7 +76,7 @@ async fn send_missing(
     let movers = &Movers::from_source(run);
     side_by_side(run, total, &todo, |kind, pinned| {
         let replaces = arrived.namesake(kind, pinned).and_then(|segment| segment.crc);
-        if suspects.contains(&(kind, pinned.name.clone())) {
+        if suspects.has(kind, pinned) {
             Box::pin(movers.send_checked(kind, pinned, replaces))
         } else {
             Box::pin(movers.send(kind, pinned, replaces))

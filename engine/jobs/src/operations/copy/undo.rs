@@ -21,6 +21,7 @@ use serde_json::Value;
 use super::{
     UNDO, notes,
     proof::{self, TablePair, unreadable},
+    remains,
 };
 use crate::{
     Engine, Error, Job, Result, Topic,
@@ -217,6 +218,9 @@ async fn drop_tables(job: &JobContext, detail: &UndoDetail, copy: &CopyRecord) -
             }
         }
         job.event(format!("Dropped {}", kind.suffixed(&detail.table))).await?;
+    }
+    for kind in detail.drops.tables.keys() {
+        remains::clear(job, &pinot, &detail.table, *kind).await?;
     }
     if !detail.drops.tables.is_empty() {
         job.engine.store.record_sightings(&detail.cluster, std::slice::from_ref(&detail.table)).await?;

@@ -148,7 +148,7 @@ impl Operation for Rebalance {
     fn left_behind(&self, job: &Job) -> String {
         let mut text = replicas::left_behind(job);
         if job.has_begun(RebalanceStep::Untag) {
-            text += " The drain took the server's tags off. Once it has ended, it can give them back.";
+            text += " The server stays without its tags until they are given back.";
         }
         text
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Lead;
 use crate::{
-    model::{Segment, TableConfig},
+    model::{Segment, TableConfig, before_a_rewind},
     picture::Position,
 };
 
@@ -26,6 +26,11 @@ impl StreamState {
         self.reached(u64::max)
     }
 
+    fn since_last_rewind(&self) -> impl Iterator<Item = &Segment> {
+        let rewound = before_a_rewind(&self.segments);
+        self.segments.iter().filter(move |segment| !rewound.contains(segment.name.as_str()))
+    }
+
     fn reached(&self, pick: fn(u64, u64) -> u64) -> Offsets {
         let mut consumed = Offsets::new();
         for position in &self.positions {
@@ -34,7 +39,7 @@ impl StreamState {
             }
         }
         let mut reached = Offsets::new();
-        for segment in &self.segments {
+        for segment in self.since_last_rewind() {
             if let Some((name, offset)) = segment.llc().zip(segment.end_offset.or(segment.start_offset)) {
                 let furthest = reached.entry(name.partition).or_default();
                 *furthest = offset.max(*furthest);
@@ -78,7 +83,7 @@ impl StreamState {
         let beyond = |partition: u32, offset: u64| offset.saturating_sub(cut.get(&partition).copied().unwrap_or(0));
         let messages = fastest.iter().map(|(partition, offset)| beyond(*partition, *offset)).sum();
         let mut compared = 0;
-        for segment in self.segments.iter().filter(|segment| !lies_beyond(segment, cut)) {
+        for segment in self.since_last_rewind().filter(|segment| !lies_beyond(segment, cut)) {
             let Some(name) = segment.llc() else { continue };
             let end = segment.end_offset.or(fastest.get(&name.partition).copied());
             compared += beyond(name.partition, end.unwrap_or(0));

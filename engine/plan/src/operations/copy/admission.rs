@@ -19,7 +19,8 @@ pub(super) fn refusals(admission: &Admission, definition: &Definition, intent: &
     for (kind, config) in &definition.configs {
         findings.extend(raised_replication(admission, *kind, config, to));
         findings.extend(oversized_dimension(admission, config, to));
-        for (name, assignment) in config.0["instanceAssignmentConfigMap"].as_object().into_iter().flatten() {
+        let assignments = config.0["instanceAssignmentConfigMap"].as_object().into_iter().flatten();
+        for (name, assignment) in assignments.filter(|(name, _)| is_heeded(name, *kind, config)) {
             let Some(cause) = pool_problem(admission, assignment, &kind.suffixed(intent.target_table())) else {
                 continue;
             };
@@ -36,6 +37,12 @@ pub(super) fn refusals(admission: &Admission, definition: &Definition, intent: &
     findings.extend(full_disks(admission, to).filter(|_| intent.data != CopyData::Definition));
     findings.dedup();
     findings
+}
+
+/// Pinot passes over an assignment that is neither of this half nor of one of its tiers.
+fn is_heeded(assignment: &str, kind: TableType, config: &TableConfig) -> bool {
+    let of_half: &[&str] = if kind == TableType::Offline { &["OFFLINE"] } else { &["CONSUMING", "COMPLETED"] };
+    of_half.contains(&assignment) || items(&config.0["tierConfigs"]).any(|tier| tier["name"] == assignment)
 }
 
 fn raised_replication(admission: &Admission, kind: TableType, config: &TableConfig, to: &str) -> Option<Finding> {

@@ -8,7 +8,7 @@ use super::migration::MigrationIntent;
 use crate::{
     diff::{differing_paths, unmet_paths},
     finding::{Checks, Code, Finding},
-    model::{Instance, LogicalTable, Release, live_with_tag},
+    model::{Instance, LogicalTable, Release, live_with_tag, split_table_name},
     receipt::{Check, Outcome},
     seen::Seen,
     words::{self, count, number},
@@ -19,7 +19,8 @@ use crate::{
 pub struct LogicalSnapshot {
     pub on_source: Vec<LogicalTable>,
     pub release: Option<Release>,
-    pub tables: Vec<String>,
+    /// The target's, with their types.
+    pub halves: Vec<String>,
     /// Those with the name of one of the source's.
     pub namesakes: Vec<LogicalTable>,
     pub schemas: BTreeMap<String, Value>,
@@ -48,18 +49,37 @@ pub(super) fn carried(
         }
         match obstacle(seen, &logical, intent) {
             Some(finding) => checks.add([finding]),
-            None => carried.push(logical),
+            None => {
+                checks.add(foreign_tables(&logical, intent));
+                carried.push(logical);
+            }
         }
     }
     carried
+}
+
+/// Its tables that this migration does not copy.
+fn not_migrated<'a>(logical: &'a LogicalTable, intent: &MigrationIntent) -> Vec<&'a str> {
+    let is_migrated = |half: &&str| intent.tables.iter().any(|table| table == split_table_name(half).0);
+    logical.halves().into_iter().filter(|half| !is_migrated(half)).collect()
+}
+
+fn foreign_tables(logical: &LogicalTable, intent: &MigrationIntent) -> Option<Finding> {
+    let others = not_migrated(logical, intent);
+    let title = format!("The logical table {} will also answer from {}", logical.name, words::list(&others));
+    (!others.is_empty()).then(|| {
+        Finding::warning(Code::CopyLogicalTable, title)
+            .because(format!("{} has such a table already, whose rows this migration only counts.", intent.to))
+            .remedy("Compare it with the source's first, unless it is a verified copy.")
+    })
 }
 
 fn obstacle(seen: &LogicalSnapshot, logical: &LogicalTable, intent: &MigrationIntent) -> Option<Finding> {
     let LogicalTable { name, schema, .. } = logical;
     let to = &intent.to;
     let title = format!("The logical table {name} is not migrated");
-    let mut absent = logical.members();
-    absent.retain(|member| intent.tables.iter().chain(&seen.tables).all(|table| table != member));
+    let mut absent = not_migrated(logical, intent);
+    absent.retain(|half| seen.halves.iter().all(|other| other != half));
     if !absent.is_empty() {
         let finding = Finding::note(Code::CopyLogicalTable, title)
             .because(format!("{to} would lack {}.", words::list(absent)))
@@ -72,7 +92,7 @@ fn obstacle(seen: &LogicalSnapshot, logical: &LogicalTable, intent: &MigrationIn
             .remedy("Upgrade it first, or have clients query the tables by their own names.");
         return Some(finding);
     }
-    let is_taken = seen.tables.contains(name)
+    let is_taken = seen.halves.iter().any(|half| split_table_name(half).0 == name)
         || seen.schemas.get(name).is_some_and(|other| !differing_paths(schema, other).is_empty())
         || seen.namesakes.iter().any(|other| other.name == *name && !differences(logical, other).is_empty());
     if is_taken {
@@ -106,7 +126,7 @@ pub struct Found {
     pub rows: [u64; 3],
 }
 
-/// The rows themselves are proved by the copy of each table.
+/// The rows of each migrated table are proved by its own copy.
 pub fn check(planned: &LogicalTable, found: &Seen<Found>) -> Check {
     let check =
         Check::that(format!("Logical table {}", planned.name), "As planned, and with the source's count of rows");
@@ -156,14 +176,21 @@ mod tests {
         let is_carried = (vec!["shop".to_owned()], vec![]);
         assert_eq!(planned(|_, _| {}), is_carried);
         assert_eq!(planned(|_, intent| intent.tables.truncate(1)), (vec![], vec![Level::Note]));
-        assert_eq!(planned(|seen, intent| seen.tables.extend(intent.tables.pop())), is_carried);
+        let with_b = |half: &str| {
+            planned(|seen, intent| {
+                intent.tables.truncate(1);
+                seen.halves.push(half.to_owned());
+            })
+        };
+        assert_eq!(with_b("b_REALTIME"), (is_carried.0, vec![Level::Warning]));
+        assert_eq!(with_b("b_OFFLINE"), (vec![], vec![Level::Note]));
     }
 
     #[test]
     fn one_that_cannot_be_made_is_never_left_out_in_silence() {
         let warns = (vec![], vec![Level::Warning]);
         assert_eq!(planned(|seen, _| seen.release = Some(Release::V1_3)), warns);
-        assert_eq!(planned(|seen, _| seen.tables.push("all".to_owned())), warns);
+        assert_eq!(planned(|seen, _| seen.halves.push("all_OFFLINE".to_owned())), warns);
         assert_eq!(planned(|seen, _| seen.namesakes.push(all())), warns);
         assert_eq!(planned(|_, intent| intent.broker_tenant = None), (vec![], vec![Level::Blocker]));
     }

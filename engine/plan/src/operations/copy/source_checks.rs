@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Time,
     finding::{Checks, Code, Finding},
-    model::{Amount, Definition, SHALLOW_RISK, SegmentListing, TableType, UploadLimit, VALID_MILLIS},
+    model::{Amount, Definition, SHALLOW_RISK, SegmentListing, TableConfig, TableType, UploadLimit, VALID_MILLIS},
     words::{self, count},
 };
 
@@ -28,8 +28,8 @@ pub(super) fn run(
             .run(checks, statuses.map(|segment| segment.status));
     }
     if intent.data == CopyData::Whole {
-        if streams.is_some() {
-            checks.check("The source's offsets have no gap or overlap", offset_breaks(manifest));
+        if let Some((old, _)) = streams {
+            checks.check("The source's offsets have no gap or overlap", offset_breaks(manifest, old));
         }
         checks.check("Every segment has a record", unrecorded(source.halves.values()));
         checks.check("Every segment has a file", missing_files(source, manifest));
@@ -108,12 +108,17 @@ fn transfer(source: &SourceTable, manifest: &Manifest, intent: &CopyIntent) -> V
     [caveat].into_iter().chain(passing).collect()
 }
 
-fn offset_breaks(manifest: &Manifest) -> Option<Finding> {
+fn offset_breaks(manifest: &Manifest, source: &TableConfig) -> Option<Finding> {
+    let remedy = if source.is_upsert() {
+        "If a segment was deleted, reload the source first. Otherwise the copy shows the older rows that it hid, and is not verified."
+    } else {
+        "If the source should have those rows, restore them there first."
+    };
     let breaks = manifest.breaks();
     (!breaks.is_empty()).then(|| {
         Finding::warning(Code::CopyOffsetGap, "The source's segments do not cover its stream evenly")
             .because("A segment was deleted or added by hand, or the source skipped or reset offsets. The copy gets the same segments, so it lacks or repeats the same rows.")
-            .remedy("If the source should have those rows, restore them there first.")
+            .remedy(remedy)
             .about(breaks)
     })
 }

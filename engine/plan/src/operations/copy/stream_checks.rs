@@ -102,10 +102,21 @@ impl StreamChecks<'_> {
                 .remedy(format!("Its account on {} needs the right to do that.", self.intent.to))
         }));
         let mut statuses = statuses;
-        checks.add((!self.manifest.partitions.is_empty() && statuses.all(SegmentStatus::is_complete)).then(|| {
-            Finding::note(Code::CopySourcePaused, "The source is not consuming")
-                .because("The copy will, so it gets ahead of the source if rows have arrived since.")
-        }));
+        let is_paused = !self.manifest.partitions.is_empty() && statuses.all(SegmentStatus::is_complete);
+        checks.add(is_paused.then(|| self.paused_source()));
+    }
+
+    fn paused_source(&self) -> Finding {
+        const TITLE: &str = "The source is not consuming";
+        let end_of = |partition: &Partition| Some(self.kafka.retained.as_ref().ok()?.get(&partition.id)?.latest);
+        let has_backlog = self.manifest.partitions.iter().any(|partition| end_of(partition) > Some(partition.start));
+        if self.old.is_upsert() && has_backlog && self.intent.start_offsets.is_empty() {
+            return Finding::warning(Code::CopySourcePaused, TITLE)
+                .because("The copy will read the messages that wait, and they can supersede any row. It cannot be verified until the source has read them too.")
+                .remedy("Resume the source first. If Pinot has paused it for its storage quota, raise that.");
+        }
+        Finding::note(Code::CopySourcePaused, TITLE)
+            .because("The copy will, so it gets ahead of the source if rows have arrived since.")
     }
 
     fn uncommittable(&self) -> Option<Finding> {

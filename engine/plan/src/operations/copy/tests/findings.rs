@@ -258,3 +258,13 @@ fn retention_is_no_excuse_for_a_missing_segment_of_1970() {
     assert!(!verify::past_retention(&early, Some(DAY), now()));
     assert!(verify::past_retention(&done(0, 0, 0, 1), Some(DAY), now()));
 }
+
+#[test]
+fn a_paused_upsert_source_with_a_backlog_warns_that_the_copy_cannot_be_verified() {
+    let pause = |world: &mut World| world.segments().truncate(2);
+    finds(&[(Note, "copy.source_paused")], pause);
+    finds(&[(Warning, "copy.source_paused")], |world| {
+        pause(world);
+        world.set(&["upsertConfig", "mode"], json!("FULL"));
+    });
+}
