@@ -23,7 +23,9 @@ mod write_gate;
 mod zookeeper;
 
 pub use archive_store::{ArchiveStore, free_space};
-pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, RoutingQuestion, SegmentNotes, Upload};
+pub use controller::{
+    Archive, Consumption, Launch, RebuildRound, Reload, ReplicaError, RoutingQuestion, SegmentNotes, Upload,
+};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
 pub use rows::{Rows, SEGMENTS_PER_QUERY};

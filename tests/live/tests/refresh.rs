@@ -1,5 +1,8 @@
 //! Changes that a reload carries out, and changes that must not be saved.
 
+mod consumers;
+mod real_tables;
+
 use decant_live::{Console, Fault, Lab, Proxy, eventually};
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -31,11 +31,14 @@ async fn an_index(console: &Console, table: &str) {
     assert_eq!(check(&job, "Archives"), format!("{segments} processed, {segments} replaced"));
 }
 
-/// The storage quota makes the controller refuse each upload, which the minion reports as a success.
+/// Each segment outgrows the storage quota, so the controller refuses it, which the minion reports as a success.
 async fn refused_uploads(console: &Console, table: &str) {
-    let edit = |config: &mut Value, _: &mut Value| {
-        add_bloom_filter(config);
-        config["quota"] = json!({"storage": "1K"});
+    let edit = |config: &mut Value, schema: &mut Value| {
+        let padded = json!({"name": "padded", "dataType": "STRING", "maxLength": 200_000});
+        schema["dimensionFieldSpecs"].as_array_mut().unwrap().push(padded);
+        let formula = json!({"columnName": "padded", "transformFunction": "rpad(customer, 200000, 'x')"});
+        config["ingestionConfig"]["transformConfigs"] = json!([formula]);
+        config["quota"] = json!({"storage": "1M"});
     };
     let job = console.refresh(table, GO, edit).await;
     assert_eq!(

@@ -12,14 +12,17 @@ use decant_pinot::{
     archive::{self, Identity},
 };
 use decant_plan::{
-    checks::consumers::{end_at_least, end_at_most},
+    checks::{
+        consumers::{end_at_least, end_at_most},
+        partitions::{ConsumerState, Partition},
+    },
     finding::Finding,
     model::{LlcName, Segment, SegmentStatus, TableConfig, TableType::Realtime},
     words::{self, count},
 };
 use tokio::time::Instant;
 
-use super::archives::Archives;
+use super::{archives::Archives, replicas};
 use crate::{
     Engine, Error, Result, now,
     runner::{JobContext, settle},
@@ -98,6 +101,25 @@ async fn without_file(pinot: &Pinot, table: &str, segments: &[String]) -> Result
     let mut records = pinot.segment_records(table, Realtime).await?;
     records.retain(|record| !record.status.is_complete() && segments.contains(&record.name));
     Ok(records.into_iter().map(|record| record.name).collect())
+}
+
+/// Asks Pinot to start those of these partitions that have no consumer, where they stopped. Repeat it until they have.
+/// It leaves a paused table alone.
+pub(crate) async fn revive(pinot: &Pinot, table: &str, partitions: &[&Partition]) -> Result<()> {
+    use ConsumerState::{Ended, GaveUp, HalfCommitted, InError};
+    if partitions.iter().any(|partition| matches!(partition.state, InError(_))) {
+        match replicas::reset(pinot, &Realtime.suffixed(table)).await {
+            // So Pinot answers while a server still works on the last reset.
+            Err(Error::Pinot(error)) if error.status() == Some(500) => {}
+            outcome => outcome?,
+        }
+    }
+    let lacks_segment = partitions.iter().any(|partition| matches!(partition.state, GaveUp | HalfCommitted | Ended));
+    if lacks_segment && !pinot.consumption(table).await?.paused {
+        // On a table that is not paused, this only runs the validation that makes missing segments.
+        pinot.resume(table).await?;
+    }
+    Ok(())
 }
 
 /// Pauses the table, and waits for its segments to commit. Where Pinot refuses that, they go on until they are deleted.

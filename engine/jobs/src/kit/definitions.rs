@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    checks::definitions::{halfway_states, needs_force},
+    checks::definitions::{assigns_alike, halfway_states, needs_force},
     model::{Definition, DefinitionDiff, TableType, Validation},
     words,
 };
@@ -17,6 +17,8 @@ use crate::{
     Engine, Error, Result,
     runner::{JobContext, Note},
 };
+
+const CANNOT_ASSIGN: &str = "Failed to calculate instance partitions";
 
 /// How often ZooKeeper has seen each document written, by the document's name in a message.
 type WriteCounts = BTreeMap<String, i64>;
@@ -133,18 +135,27 @@ impl<'a> Writer<'a> {
     async fn write_stage(&mut self, from: &Definition, to: &Definition) -> Result<()> {
         let Self { pinot, table, .. } = *self;
         if from.schema != to.schema {
-            // Pinot writes every config of this call too, changed or not.
-            let mut documents: Vec<String> = to.configs.keys().map(|kind| self.config_name(*kind)).collect();
-            documents.push(self.schema_name());
-            let force = needs_force(&from.schema, &to.schema);
-            return self.write(documents, pinot.replace_definition(table, to, force)).await;
+            return self.write_all(from, to).await;
         }
         for (kind, config) in &to.configs {
-            if from.configs.get(kind) != Some(config) {
-                self.write(vec![self.config_name(*kind)], pinot.replace_config(table, config)).await?;
+            let Some(old) = from.configs.get(kind).filter(|old| *old != config) else { continue };
+            match self.write(vec![self.config_name(*kind)], pinot.replace_config(table, config)).await {
+                // That call insists that servers could be assigned afresh, which a table that has lost one fails.
+                Err(error) if error.to_string().contains(CANNOT_ASSIGN) && assigns_alike(old, config) => {
+                    return self.write_all(from, to).await;
+                }
+                outcome => outcome?,
             }
         }
         Ok(())
+    }
+
+    /// Pinot writes every config of this call, changed or not.
+    async fn write_all(&mut self, from: &Definition, to: &Definition) -> Result<()> {
+        let Self { pinot, table, .. } = *self;
+        let mut documents: Vec<String> = to.configs.keys().map(|kind| self.config_name(*kind)).collect();
+        documents.push(self.schema_name());
+        self.write(documents, pinot.replace_definition(table, to, needs_force(&from.schema, &to.schema))).await
     }
 
     async fn write(

@@ -9,6 +9,17 @@ use sqlx::{query, query_as};
 use super::{Store, now_millis, time};
 use crate::Result;
 
+/// A job saves its documents one after the other. What lies between is no version, so the next state replaces it.
+const FORGET_HALF_SAVED: &str = "
+    DELETE FROM versions WHERE cluster = ?1 AND name = ?2 AND definition IS NOT ?4
+        AND number = (SELECT max(number) FROM versions WHERE cluster = ?1 AND name = ?2)
+        AND job_id IN (SELECT job_id FROM locks JOIN steps USING (job_id)
+            WHERE cluster = ?1 AND resource = ?3 AND exclusive AND key = 'save' AND finished_at IS NULL)";
+
+const CREDIT: &str = "
+    UPDATE versions SET job_id = ?3 WHERE cluster = ?1 AND name = ?2
+        AND number = (SELECT max(number) FROM versions WHERE cluster = ?1 AND name = ?2)";
+
 const RECORD: &str = "
     WITH latest AS (SELECT number, definition FROM versions WHERE cluster = ?1 AND name = ?2 ORDER BY number DESC LIMIT 1)
     INSERT INTO versions (cluster, name, number, seen_at, job_id, definition)
@@ -25,10 +36,18 @@ impl Store {
             let mut json = serde_json::to_value(definition)?;
             let lock = Lock::write_table(cluster, split_table_name(table).0);
             json.sort_all_objects();
+            let forget = query(FORGET_HALF_SAVED).bind(cluster).bind(table).bind(&lock.resource);
+            forget.bind(json.to_string()).execute(&mut *transaction).await?;
             let statement = query(RECORD).bind(cluster).bind(table).bind(now_millis()).bind(lock.resource);
             statement.bind(json.to_string()).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// Marks a table's latest version as a job's work.
+    pub async fn credit_version(&self, cluster: &str, table: &str, job: &str) -> Result<()> {
+        query(CREDIT).bind(cluster).bind(table).bind(job).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// Newest first, from `newest` down.

@@ -128,7 +128,22 @@ fn position(segment: &str, server: &str, report: &Value) -> Option<Position> {
 /// Pinot answers 500 when no replica is ready for the message yet. Asking again later works.
 fn too_early_is_fine(outcome: Result<()>) -> Result<()> {
     match outcome {
-        Err(error) if error.to_string().contains("No force commit message sent") => Ok(()),
+        // The sentence goes on differently in 1.3.
+        Err(error) if error.to_string().contains("No force commit message") => Ok(()),
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PinotError;
+
+    #[test]
+    fn a_commit_that_comes_too_early_is_no_error_in_any_release() {
+        let outcome = |message: &str| too_early_is_fine(Err(PinotError::Unusable(message.to_owned())));
+        assert!(outcome("No force commit message sent for table: t_REALTIME").is_ok());
+        assert!(outcome("No force commit message was sent for table: t_REALTIME segments: [s]").is_ok());
+        assert!(outcome("Force commit disabled for table: t_REALTIME").is_err());
     }
 }

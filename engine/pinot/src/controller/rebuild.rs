@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use decant_plan::model::{MINION_TAG, integer};
+use decant_plan::model::integer;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -56,6 +56,26 @@ impl Pinot {
         Ok(self.fetch::<BTreeMap<String, String>>(request).await?.into_values().next())
     }
 
+    /// The most segments that Pinot takes in one round, if the cluster sets a limit. It refuses a larger round.
+    pub async fn largest_round(&self) -> Result<Option<u64>> {
+        let settings: Value = match self.fetch(Request::get(&["cluster", "configs"])).await {
+            Err(error) if error.status() == Some(403) => return Ok(None),
+            other => other?,
+        };
+        Ok(integer(&settings["minion.maxAllowedSubTasksPerTask"]).and_then(|most| most.try_into().ok()))
+    }
+
+    /// Pinot then makes no round, and does not say why.
+    pub async fn are_rebuilds_stopped(&self) -> Result<bool> {
+        // The queue is made with the cluster's first such task.
+        let queues: Vec<String> = self.fetch(Request::get(&["tasks", "tasktypes"])).await?;
+        if !queues.iter().any(|queue| queue == TASK) {
+            return Ok(false);
+        }
+        let state: String = self.fetch(Request::get(&["tasks", TASK, "state"])).await?;
+        Ok(["STOPPED", "STOPPING"].contains(&state.as_str()))
+    }
+
     /// `None` if the task has been deleted.
     pub async fn rebuild_round(&self, helix_name: &str, task: &str) -> Result<Option<RebuildRound>> {
         let path = format!("/{helix_name}/CONFIGS/RESOURCE/TaskQueue_{TASK}_{task}");
@@ -64,9 +84,9 @@ impl Pinot {
         Ok(record.map(|record| RebuildRound { task: task.to_owned(), path, version, record }))
     }
 
-    /// Gives a held round to the minions. It fails if the round has changed since it was read.
-    pub async fn release_round(&self, mut round: RebuildRound) -> Result<()> {
-        round.record["simpleFields"][TAG_FIELD] = MINION_TAG.into();
+    /// Gives a held round to the minions with this tag. It fails if the round has changed since it was read.
+    pub async fn release_round(&self, mut round: RebuildRound, minion_tag: &str) -> Result<()> {
+        round.record["simpleFields"][TAG_FIELD] = minion_tag.into();
         self.put_znode(&round.path, round.record, round.version).await
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use decant_plan::{
     Time,
-    model::{Instance, Reason, ServerReport, Shape, integer, split_table_name},
+    model::{Instance, Reason, Release, ServerReport, Shape, integer, split_table_name},
     secrets::mask_text,
 };
 use reqwest::Method;
@@ -28,6 +28,14 @@ pub enum Reload {
     Failed(String),
     /// Pinot has forgotten the job, or the server does not say.
     Untold,
+}
+
+/// The last thing that went wrong with a replica, as its server remembers it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReplicaError {
+    /// By the server's clock. It tells one error from the next.
+    at: String,
+    pub cause: String,
 }
 
 /// The first line of a Java stack trace, and its root cause if that was not cut off.
@@ -85,31 +93,50 @@ impl Pinot {
     /// One replica of each of these segments. A segment is left out if no server answers for it.
     pub async fn loaded_shapes(&self, table: &str, segments: &[&str]) -> Result<BTreeMap<String, Shape>> {
         let mut shapes = BTreeMap::new();
-        let mut unlisted = Vec::new();
-        for batch in segments.chunks(SEGMENTS_PER_CALL) {
-            let mut request = Request::on_half(Method::GET, "segments", table, "metadata").query("columns", "*");
-            for segment in batch {
-                request = request.query("segments", segment);
-            }
-            let reply: Value = self.fetch_large(request).await?;
-            for segment in batch {
-                if reply[segment].is_object() {
-                    shapes.insert((*segment).to_owned(), shape::of_reply(&reply[segment]));
-                } else {
-                    unlisted.push(*segment);
-                }
-            }
+        if segments.is_empty() {
+            return Ok(shapes);
         }
-        // The controller asks every server, but passes on the answer of only one.
-        if !unlisted.is_empty() {
-            shapes.extend(self.shapes_from_servers(table, &unlisted).await?);
+        let lacking = |shapes: &BTreeMap<String, Shape>| -> Vec<&str> {
+            segments.iter().copied().filter(|segment| !shapes.contains_key(*segment)).collect()
+        };
+        if self.release().await?.is_none_or(Release::filters_metadata_by_segment) {
+            for batch in segments.chunks(SEGMENTS_PER_CALL) {
+                shapes.extend(self.shapes_from_controller(table, batch, batch).await?);
+            }
+            // The controller asks every server, but passes on the answer of only one.
+            shapes.extend(self.shapes_from_servers(table, &lacking(&shapes)).await?);
+        } else {
+            // Its answer would describe the whole table, so it comes last, and once.
+            shapes = self.shapes_from_servers(table, segments).await?;
+            let left = lacking(&shapes);
+            if !left.is_empty() {
+                shapes.extend(self.shapes_from_controller(table, &[], &left).await?);
+            }
         }
         Ok(shapes)
+    }
+
+    async fn shapes_from_controller(
+        &self,
+        table: &str,
+        filter: &[&str],
+        wanted: &[&str],
+    ) -> Result<BTreeMap<String, Shape>> {
+        let mut request = Request::on_half(Method::GET, "segments", table, "metadata").query("columns", "*");
+        for segment in filter {
+            request = request.query("segments", segment);
+        }
+        let reply: Value = self.fetch_large(request).await?;
+        let listed = wanted.iter().filter(|segment| reply[segment].is_object());
+        Ok(listed.map(|segment| ((*segment).to_owned(), shape::of_reply(&reply[segment]))).collect())
     }
 
     async fn shapes_from_servers(&self, table: &str, segments: &[&str]) -> Result<BTreeMap<String, Shape>> {
         let mut shapes = BTreeMap::new();
         let (raw_name, Some(kind)) = split_table_name(table) else { return Ok(shapes) };
+        if segments.is_empty() {
+            return Ok(shapes);
+        }
         let view = self.external_view(raw_name, kind).await?;
         let mut by_server: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for segment in segments {
@@ -153,9 +180,28 @@ impl Pinot {
         half["estimatedSizeInBytes"].as_u64()
     }
 
+    /// By server. Of a realtime table, servers tell only those of a segment that they consume.
+    pub async fn replica_errors(&self, table: &str, segment: &str) -> Result<BTreeMap<String, ReplicaError>> {
+        let reply: Value = self.fetch(Request::get(&["debug", "segments", table, segment]).about(table)).await?;
+        let error = |(server, state): (&String, &Value)| {
+            // Not its message, which quotes the row that failed.
+            let cause = gist(state["errorInfo"]["stackTrace"].as_str()?);
+            Some((server.clone(), ReplicaError { at: state["errorInfo"]["timestamp"].to_string(), cause }))
+        };
+        Ok(reply["serverState"].as_object().into_iter().flatten().filter_map(error).collect())
+    }
+
     /// Returns Pinot's job. Only a job for one segment ever reports its end.
-    pub async fn reload_replica(&self, table: &str, segment: &str, server: &str) -> Result<Option<String>> {
+    /// With `download`, the server starts from the archive, and so forgets what it has filled in.
+    pub async fn reload_replica(
+        &self,
+        table: &str,
+        segment: &str,
+        server: &str,
+        download: bool,
+    ) -> Result<Option<String>> {
         let request = Request::post(&["segments", table, segment, "reload"]).query("targetInstance", server);
+        let request = if download { request.query("forceDownload", true) } else { request };
         let reply: Value = self.fetch(request.about(table).repeatable()).await?;
         let sentence = reply["status"].as_str().and_then(|status| status.split_once("job id: "));
         Ok(sentence.and_then(|(_, rest)| rest.split([',', ' ']).next()).map(str::to_owned))

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use decant_plan::model::{Definition, Placement, TableConfig, TableType, Validation};
+use decant_plan::model::{Definition, Placement, Release, SaveRules, TableConfig, TableType, Validation};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::rejection::in_plain_words;
 use crate::{
     Pinot, PinotError, Result,
     error::optional,
@@ -73,6 +74,7 @@ impl Pinot {
     pub async fn as_stored(&self, table: &str, definition: &Definition) -> Result<(Validation, Definition)> {
         let request =
             Request::post(&["tableConfigs", "validate"]).only_reads().about(table).json(bundled(table, definition));
+        let request = self.despite_past_tasks(request, table, definition).await?;
         match self.fetch::<Value>(request.repeatable()).await {
             Ok(mut reply) => {
                 let unrecognised = reply["unrecognizedProperties"].as_object().into_iter().flatten();
@@ -88,17 +90,33 @@ impl Pinot {
                 Ok((Validation::Accepted { unrecognised }, stored))
             }
             Err(PinotError::Status { status: 400, message, .. }) => {
-                Ok((Validation::Rejected(message), definition.clone()))
+                Ok((Validation::Rejected(in_plain_words(&message)), definition.clone()))
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Pinot takes any record of a table's minion tasks for the remains of a dropped table, and refuses the config.
+    /// That is right only for a table that is yet to be created, so only an existing one skips the check.
+    async fn despite_past_tasks(&self, request: Request, table: &str, definition: &Definition) -> Result<Request> {
+        let has_tasks = definition.configs.values().any(|config| config.tasks().next().is_some());
+        let skips = has_tasks
+            && self.release().await?.is_none_or(Release::can_skip_task_validation)
+            && !self.configs(table).await?.is_empty();
+        Ok(if skips { request.query("validationTypesToSkip", "ACTIVE_TASKS") } else { request })
     }
 
     /// Pinot validates the parts together, and without `force` refuses to drop or retype a column.
     /// `force` also lets unsafe changes of the configs through.
     pub async fn replace_definition(&self, table: &str, definition: &Definition, force: bool) -> Result<()> {
         let request = Request::new(Method::PUT, &["tableConfigs", table]).query("forceTableSchemaUpdate", force);
+        let request = self.despite_past_tasks(request, table, definition).await?;
         self.perform(request.about(table).json(bundled(table, definition))).await
+    }
+
+    pub async fn save_rules(&self) -> Result<SaveRules> {
+        let reply: Value = self.fetch(Request::get(&["appconfigs"])).await?;
+        Ok(SaveRules::of(&reply["pinotConfig"]))
     }
 
     /// Never overwrites, which Pinot would by default.

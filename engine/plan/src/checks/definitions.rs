@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     finding::{Code, Finding},
     model::{
-        Definition,
+        Definition, TableConfig,
         structure::{column, columns, items, with_added_columns},
     },
     words,
@@ -31,6 +31,13 @@ pub fn needs_force(before: &Value, after: &Value) -> bool {
     !(columns_stay && key_stays)
 }
 
+/// Whether both configs ask for the same servers.
+pub fn assigns_alike(before: &TableConfig, after: &TableConfig) -> bool {
+    let settings = ["/tenants", "/instanceAssignmentConfigMap", "/instancePartitionsMap"];
+    let in_segments_config = ["/segmentsConfig/replication", "/segmentsConfig/replicaGroupStrategyConfig"];
+    settings.iter().chain(&in_segments_config).all(|setting| before.0.pointer(setting) == after.0.pointer(setting))
+}
+
 /// Pinot's force flag also switches off its guards of every config in the same call. So a change that needs the flag
 /// and changes a config too is saved in two calls. These are the states that can lie between them, the better first.
 pub fn halfway_states(live: &Definition, wanted: &Definition) -> Option<[Definition; 2]> {
@@ -48,7 +55,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{DefinitionDiff, TableConfig, TableType};
+    use crate::model::{DefinitionDiff, TableType};
 
     fn definition(columns: &[&str], indexed: &str) -> Definition {
         let specs: Value = columns.iter().map(|name| json!({"name": name, "dataType": "INT"})).collect();

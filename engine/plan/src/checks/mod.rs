@@ -6,4 +6,5 @@ pub mod consumers;
 pub mod definitions;
 pub mod instances;
 pub mod moves;
+pub mod partitions;
 pub mod replicas;

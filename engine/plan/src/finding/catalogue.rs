@@ -241,14 +241,28 @@ catalogue! {
             "`skipSegmentPreprocess` makes Pinot leave segments as they are";
         Blocker RefreshNoMinion = "refresh.no_minion", RefreshNoArchive = "refresh.no_archive":
             "A rebuild lacks a live minion, or a segment's archive";
+        Blocker RefreshQueueStopped = "refresh.queue_stopped": "Somebody has stopped Pinot's queue of refresh tasks";
+        Blocker RefreshQuota = "refresh.quota":
+            "The table is over its storage quota, so Pinot would refuse rebuilt archives. Without a rebuild it is a warning";
+        Blocker RefreshStrangeTimes = "refresh.strange_times":
+            "Pinot would refuse rebuilt archives whose times lie outside 1971 to 2071";
+        Blocker RefreshOverruled = "refresh.overruled":
+            "Pinot would refuse or alter a replication, a dimension table's quota, or a change from STRING to BOOLEAN";
+        Blocker RefreshTooFewServers = "refresh.too_few_servers": "A new instance assignment needs more servers";
+        Blocker RefreshStreamUnusable = "refresh.stream_unusable":
+            "The new topic cannot be read, or lacks the table's offsets. Brokers that Decant cannot reach are a warning";
         Blocker RefreshBackupUnusable = "refresh.backup_unusable":
             "The place for backups cannot be used, or is too small";
         Warning RefreshCannotCommit = "refresh.cannot_commit":
             "Pinot will not force a commit of this table. With a type change it is a blocker";
+        Warning RefreshOtherTopic = "refresh.other_topic": "Consumers go on at the same offsets in another topic";
+        Warning RefreshUntried = "refresh.untried":
+            "A paused table cannot try new stream settings. As a note, a new decoder needs messages to prove itself";
+        Warning RefreshRefills = "refresh.refills": "Servers will apply a default or formula that was changed earlier";
         Warning RefreshMaxLength = "refresh.max_length":
             "A smaller `maxLength` makes a rebuild cut text. With a rebuild it is a blocker";
         Warning RefreshFormulaInput = "refresh.formula_input":
-            "A new column's formula reads a column that the segments lack, so old rows get the default";
+            "A formula reads a column that the segments lack, or stands in the schema, so old rows get the default";
         Warning RefreshFormulaUnchecked = "refresh.formula_unchecked":
             "No query can repeat a new column's formula, so the job ends unverified";
         Warning RefreshMixedTypes = "refresh.mixed_types": "Queries on a column fail until every segment is converted";
@@ -270,6 +284,11 @@ catalogue! {
             "The table's own refresh task would overwrite archives unchecked";
         Note RefreshNewSegmentsOnly = "refresh.new_segments_only", RefreshNothing = "refresh.nothing":
             "A change will not reach old segments, or there is nothing to do";
+        Note RefreshRestartsConsumers = "refresh.restarts_consumers": "The job starts stopped partitions again";
+        Halts RefreshTakenBack = "refresh.taken_back":
+            "The change stopped a partition or made it drop rows, so the job has put the old config and schema back";
+        Halts RefreshStillStopped = "refresh.still_stopped":
+            "A partition that had stopped before the job does not consume with the change either";
         Stalls RefreshSlowCommit = "refresh.slow_commit": "Consuming segments have not committed 30 s after the request";
         Halts RefreshReloadFailed = "refresh.reload_failed",
               RefreshUntouched = "refresh.untouched",

@@ -7,9 +7,12 @@ use serde_json::Value;
 
 use super::{Definition, TableConfig, TableType, structure::with_added_columns};
 use crate::{
-    diff::{DocumentDiff, differing_paths},
-    secrets::mask,
+    diff::{DocumentDiff, differing_paths, leaves},
+    merge::{Merged, merge},
+    secrets::{MASK, mask, unmask},
 };
+
+const PINOTS_DEFAULT: &str = "Pinot's default";
 
 /// A definition before and after, masked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,44 @@ impl DefinitionDiff {
             configs.insert(*kind, DocumentDiff::new(&name, &config.0, &wanted.0, |_| reason.into()));
         }
         Self { schema, configs }
+    }
+
+    /// Marks the settings that are new, and that are not in `typed`, as Pinot's own additions.
+    pub fn mark_defaults(&mut self, typed: &Definition) {
+        let configs = self.configs.iter_mut().filter_map(|(kind, diff)| Some((diff, &typed.configs.get(kind)?.0)));
+        for (diff, typed) in configs.chain([(&mut self.schema, &typed.schema)]) {
+            let typed = leaves(typed);
+            let is_typed = |path: &str| typed.iter().any(|(typed, _)| typed == path);
+            for change in diff.changes.iter_mut().filter(|change| change.before.is_none() && !is_typed(&change.path)) {
+                PINOTS_DEFAULT.clone_into(&mut change.reason);
+            }
+        }
+    }
+
+    /// The paths that `mark_defaults` has marked in a config.
+    pub fn defaults(&self, kind: TableType) -> Vec<&str> {
+        let changes = self.configs.get(&kind).into_iter().flat_map(|diff| &diff.changes);
+        changes.filter(|change| change.reason == PINOTS_DEFAULT).map(|change| change.path.as_str()).collect()
+    }
+
+    /// `live` with this change taken back, and with whatever else was saved since. `base` has the old secrets.
+    pub fn undone(&self, live: &Definition, base: &Definition) -> Merged<Definition> {
+        let mut conflicts = Vec::new();
+        let mut undo = |diff: &DocumentDiff, live: &Value, base: &Value| {
+            let after = unmask(&diff.after, live);
+            let has_new_secret = diff.changes.iter().any(|change| change.before.iter().any(|old| old.contains(MASK)));
+            let before = unmask(&unmask(&diff.before, if has_new_secret { base } else { live }), live);
+            let merged = merge(&after, &before, live);
+            conflicts.extend(merged.conflicts);
+            if diff.changes.is_empty() { live.clone() } else { merged.value }
+        };
+        let mut value = Definition { schema: undo(&self.schema, &live.schema, &base.schema), ..live.clone() };
+        for (kind, config) in &mut value.configs {
+            if let Some((diff, base)) = self.configs.get(kind).zip(base.configs.get(kind)) {
+                config.0 = undo(diff, &config.0, &base.0);
+            }
+        }
+        Merged { value, conflicts }
     }
 
     pub fn documents(&self) -> impl Iterator<Item = &DocumentDiff> {

@@ -72,7 +72,7 @@ pub(crate) async fn await_checksums(
 }
 
 /// Resets a table's replicas in error, and waits a little for them to leave that state.
-pub(super) async fn reset(pinot: &Pinot, table: &str) -> Result<()> {
+pub(crate) async fn reset(pinot: &Pinot, table: &str) -> Result<()> {
     let Some(server) = server_with_error(pinot, table).await? else { return Ok(()) };
     pinot.reset_errors(table).await?;
     let has_shown = || async {

@@ -1,15 +1,14 @@
 //! Has consumers start new segments, with the config and the schema that have been saved.
 
 use decant_plan::{
-    finding::{Code, Finding},
     model::ReplicaState,
     picture::Segments,
     words::{self, count},
 };
 
-use super::RefreshRun;
+use super::{RefreshRun, take_back, trial};
 use crate::{
-    Result,
+    Error, Result,
     kit::{consumers, tables::TableState},
     runner::Note,
     watcher::Fresh,
@@ -19,9 +18,17 @@ use crate::{
 const CONSUMING: Note<Vec<String>> = Note::named("consuming");
 
 pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
+    let Some(work) = run.detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
+    match try_and_commit(run, &work.table).await {
+        // A job that failed here would leave the table with a change that is untried, or known to be bad.
+        Err(Error::Pinot(error)) if error.status() == Some(500) => Err(Error::Interrupted(error.to_string())),
+        outcome => outcome,
+    }
+}
+
+async fn try_and_commit(run: &RefreshRun<'_>, table: &str) -> Result<()> {
     let RefreshRun { job, watcher, detail } = run;
-    let Some(work) = detail.halves.iter().find(|half| half.commits) else { return Ok(()) };
-    let look = async || TableState::of(watcher.look(Fresh::States).await?, &work.table);
+    let look = async || TableState::of(watcher.look(Fresh::States).await?, table);
     let old = match job.journal.read(&CONSUMING).await? {
         Some(old) => old,
         None => {
@@ -30,7 +37,13 @@ pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
         }
     };
     job.journal.write(&CONSUMING, &old).await?;
-    consumers::commit(job, &watcher.pinot(), &detail.table, &old, |left| slow_commit(&work.table, left)).await?;
+    if detail.saves()
+        && let Some(harm) = trial::find_harm(run, table).await?
+    {
+        return take_back::and_fail(run, table, &harm).await;
+    }
+    // After a trial, this is left with the segments that were started again, and with waiting for files.
+    consumers::commit(job, &watcher.pinot(), &detail.table, &old, |left| trial::slow_commit(table, left)).await?;
 
     let mut waiting = job.waiting();
     loop {
@@ -42,13 +55,6 @@ pub(super) async fn consuming_segments(run: &RefreshRun<'_>) -> Result<()> {
         let reason = format!("Waiting for every replica to load {}.", words::list(&left));
         waiting.remaining(left.len() as u64).because(reason).await?;
     }
-}
-
-fn slow_commit(table: &str, segments: &[String]) -> Finding {
-    Finding::blocker(Code::RefreshSlowCommit, format!("{table} has been asked to commit, but has not"))
-        .because("A large segment takes minutes to build. Otherwise its servers cannot build or upload it.")
-        .remedy("Look at the servers' logs and the deep store.")
-        .about(segments)
 }
 
 /// A replica that did not commit goes on consuming a little longer than the ideal state says.

@@ -3,6 +3,7 @@
 mod backup;
 mod canary;
 mod commit;
+mod fills;
 mod observe;
 mod pages;
 mod put_back;
@@ -10,13 +11,15 @@ mod rebuild;
 mod reload;
 mod restore;
 mod save;
+mod take_back;
+mod trial;
 mod verify;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use decant_plan::{
-    finding::{Finding, Level},
+    finding::{Code, Finding, Level},
     key::NoRemedy,
     operations::refresh::{self, RefreshDetail, RefreshIntent, RefreshStep},
     receipt::Check,
@@ -88,9 +91,8 @@ impl Operation for Refresh {
             Ok(seen) => refresh::plan(&seen, &intent, now()),
             Err(error) => unobserved(refresh::outline(&intent), &intent.cluster, error)?,
         };
-        let if_rebuilt = planned.detail.rebuilds().then_some(Level::Blocker);
-        answers::add_step(engine, &mut planned.review, RefreshStep::Digest, &planned.detail.promise(), if_rebuilt)
-            .await?;
+        let if_anew = planned.detail.downloads().then_some(Level::Blocker);
+        answers::add_step(engine, &mut planned.review, RefreshStep::Digest, &planned.detail.promise(), if_anew).await?;
         Ok((intent, planned))
     }
 
@@ -123,6 +125,7 @@ impl Operation for Refresh {
         if job.has_begun(RefreshStep::Rebuild) {
             remarks.extend(rebuild::withdraw(engine, detail).await);
         }
+        remarks.extend(take_back::unfinished(engine, job, detail).await?);
         if let Some(diff) = &detail.diff
             && exit == Exit::Failed
             && job.has_begun(RefreshStep::Save)
@@ -145,6 +148,9 @@ impl Operation for Refresh {
     }
 
     fn left_behind(&self, job: &Job) -> String {
+        if job.obstacles().any(|obstacle| obstacle.is(Code::RefreshTakenBack)) {
+            return "The change has been taken back.".to_owned();
+        }
         let mut sentences = Vec::new();
         if job.has_done(RefreshStep::Save) {
             sentences.push("The change stays saved.");

@@ -8,14 +8,18 @@ use decant_plan::{
     diff::differing_paths,
     merge::Merged,
     model::{
-        Definition, Remedy, Shape, Validation, ValueTest,
+        Definition, Remedy, Shape, TableConfig, TableType, Validation, ValueTest,
         structure::{self, Column},
     },
-    operations::refresh::{Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot},
+    operations::refresh::{
+        Conversion, HalfSnapshot, RefreshIntent, RefreshSnapshot,
+        stream::{StreamMove, moves_stream},
+    },
     picture::{Staleness, Table},
     seen::{Seen, Unread},
 };
 
+use super::fills;
 use crate::{
     Engine, Error, Result,
     kit::{definitions, tables::TableState},
@@ -48,7 +52,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
 
     intent.settle_base(&live);
     let Merged { value: typed, conflicts } = intent.wanted(raw_name, &live).map_err(Error::Invalid)?;
-    let (validation, wanted) = validated(&pinot, raw_name, &live, typed).await?;
+    let (validation, wanted) = validated(&pinot, raw_name, &live, typed.clone()).await?;
     let mut halves = Vec::new();
     let mut picture = Arc::default();
     for (kind, config) in &live.configs {
@@ -60,7 +64,15 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
             let shapes = stale_shapes(&pinot, &state.table, &staleness).await?;
             let conversions = conversions(&pinot, &state.table, &shapes, &live, &wanted).await?;
             let names = structure::columns(&live.schema).map(|column| column.name.to_owned());
-            let lacking = names.filter(|name| shapes.iter().any(|shape| !shape.columns.contains_key(name))).collect();
+            let lacking: Vec<String> =
+                names.filter(|name| shapes.iter().any(|shape| !shape.columns.contains_key(name))).collect();
+            let search = fills::Search { pinot: &pinot, state: &state, live: &live, wanted: &wanted };
+            let (stored, outdated) = search.run(&reports, &lacking).await;
+            let new_config = &wanted.configs[kind];
+            let loaded_bytes = match new_config.storage_quota() {
+                Some(_) => pinot.loaded_bytes(&state.table.name).await,
+                None => None,
+            };
             let changed_at = changed_at(&watcher, &state.table.name).await?;
             halves.push(HalfSnapshot {
                 kind: *kind,
@@ -69,13 +81,50 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
                 changed_at,
                 conversions,
                 lacking,
+                stored,
+                outdated,
+                loaded_bytes,
+                stream_move: stream_move(&pinot, raw_name, config, new_config).await,
             });
             picture = state.picture;
         }
     }
     let rebuilds = intent.rebuild || halves.iter().any(|half| !half.conversions.is_empty());
     let backup_room = if rebuilds && !intent.no_backup { room(&archive_store).await } else { Ok(None) };
-    Ok(RefreshSnapshot { picture, live, wanted, conflicts, validation, halves, backup_to, backup_room })
+    // An account that may not read these two can still do the work.
+    let rules = if rules_matter(&live, &wanted, &halves) { pinot.save_rules().await.ok() } else { None };
+    let rebuilds_are_stopped = rebuilds && pinot.are_rebuilds_stopped().await.unwrap_or(false);
+    Ok(RefreshSnapshot {
+        picture,
+        live,
+        wanted,
+        typed,
+        conflicts,
+        validation,
+        halves,
+        backup_to,
+        backup_room,
+        rules,
+        rebuilds_are_stopped,
+    })
+}
+
+fn rules_matter(live: &Definition, wanted: &Definition, halves: &[HalfSnapshot]) -> bool {
+    let is_concerned = |(kind, config): (&TableType, &TableConfig)| {
+        config.is_dimension() || config.replication(*kind) < live.configs[kind].replication(*kind)
+    };
+    wanted.configs.iter().any(is_concerned) || halves.iter().any(|half| half.loaded_bytes.is_some())
+}
+
+/// `None` unless a table that consumes would go to other topics or brokers.
+async fn stream_move(pinot: &Pinot, table: &str, before: &TableConfig, after: &TableConfig) -> Option<StreamMove> {
+    if !moves_stream(before, after) {
+        return None;
+    }
+    let positions = pinot.positions_of(table, before).await.ok().filter(|positions| !positions.is_empty())?;
+    let partitions = Vec::from_iter(BTreeSet::from_iter(positions.iter().map(|position| position.partition)));
+    let (old, new) = tokio::join!(pinot.retained(before, &partitions), pinot.retained(after, &partitions));
+    Some(StreamMove { positions, old, new })
 }
 
 /// Pinot's opinion of an edit, and the edit as Pinot would store it.

@@ -6,7 +6,6 @@ use decant_pinot::RebuildRound;
 use decant_plan::{
     Time,
     finding::{Code, Finding},
-    model::Role,
     operations::refresh::{
         RefreshDetail,
         pace::{Pins, Rebuild, note_results},
@@ -24,6 +23,7 @@ use crate::{
 
 /// The minions may have replaced segments whose results the job has not noted.
 pub(super) const ROUND_IS_OPEN: Note<bool> = Note::named("round_is_open");
+const NO_ROUND: &str = "Pinot made no task, as when its queue of refresh tasks is stopped or the disks of the table's servers are too full";
 const UNRECORDED: &str =
     "The minion reported success, but Pinot recorded no upload. Its log has the cause, often a storage quota";
 
@@ -96,6 +96,7 @@ impl Rounds<'_> {
         let Self { run, table, .. } = *self;
         let converts = run.detail.converts(table);
         let mut errors = BTreeMap::new();
+        let largest_round = run.watcher.pinot().largest_round().await?.unwrap_or(u64::MAX);
         self.take_over().await?;
         loop {
             run.await_window().await;
@@ -106,7 +107,8 @@ impl Rounds<'_> {
             if before.replaced > 0 && !converts {
                 canary::require_same_answers(run, table).await?;
             }
-            let task = self.start_round(before.next_round(run.detail.parallel, converts, errors.len())).await?;
+            let size = before.next_round(run.detail.parallel, converts, errors.len());
+            let task = self.start_round(size.min(largest_round)).await?;
             self.await_minions(task.iter().cloned().collect()).await?;
             let after = self.look().await?;
             // A conversion that was cut short may still finish some segments.
@@ -156,7 +158,7 @@ impl Rounds<'_> {
         };
         self.back_up(&round).await?;
         self.require_same_definition().await?;
-        if let Err(error) = pinot.release_round(round).await
+        if let Err(error) = pinot.release_round(round, run.detail.minion_tag()).await
             && read_round(&run.watcher, &task).await?.is_none_or(|round| round.is_held())
         {
             return Err(error.into());
@@ -284,7 +286,7 @@ impl Rounds<'_> {
                 return Ok(());
             }
             let mut instances = state.picture.instances.values();
-            let has_minion = instances.any(|instance| instance.role() == Role::Minion && instance.usable());
+            let has_minion = instances.any(|instance| instance.has_tag(run.detail.minion_tag()) && instance.usable());
             let reason = if has_minion { "Waiting for the minions" } else { "No minion is live" };
             let left = rebuild.left.len() as u64;
             waiting.remaining(left).because(format!("{reason}, with {} to go.", count(left, "segment"))).await?;
@@ -309,7 +311,7 @@ fn untouched(table: &str, left: &[String], errors: &BTreeMap<String, String>) ->
     );
     let failed: Vec<String> = errors.iter().map(|(segment, error)| format!("{segment}: {error}")).collect();
     let untried = left.iter().filter(|segment| !errors.contains_key(*segment));
-    let cause = failed.first().map_or("Pinot found no segment to process", String::as_str);
+    let cause = failed.first().map_or(NO_ROUND, String::as_str);
     Finding::blocker(Code::RefreshUntouched, title)
         .because(format!("{cause}."))
         .remedy("Remove the cause, then try again.")

@@ -1,20 +1,21 @@
 //! Reloads the replicas that are out of date in waves, and halts at the first that fails.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use async_trait::async_trait;
-use decant_pinot::Reload;
+use decant_pinot::{Reload, ReplicaError};
 use decant_plan::{
-    model::{Remedy, Wanted},
+    model::{Release, Remedy, Wanted},
     operations::refresh::{
         RefreshDetail,
         pace::{self, Reloads},
+        refill::{StoredColumns, download_for},
     },
     words::{bytes, count},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{RefreshRun, backup, canary};
+use super::{RefreshRun, backup, canary, fills};
 use crate::{
     Error, Result,
     kit::{
@@ -46,20 +47,25 @@ impl Growth {
 }
 
 /// Fixed when the step begins, since what was reloaded cannot be told from a replica.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct WorkList {
     tables: Vec<(String, Reloads)>,
+    /// Each table and segment that servers must load from its archive.
+    #[serde(default)]
+    downloads: BTreeSet<(String, String)>,
     bytes_before: Option<u64>,
 }
 
 struct Wave {
     table: String,
     replicas: Vec<ReplicaId>,
+    /// Those of its segments that servers must load from their archives.
+    downloads: HashSet<String>,
 }
 
 pub(super) async fn all(run: &RefreshRun<'_>) -> Result<()> {
     let list = work_list(run).await?;
-    let planned = waves(&list.tables, run.detail.wave);
+    let planned = waves(&list, run.detail.wave);
     reload_planned(run, &planned).await?;
     // Segments that were committed meanwhile can have been built the old way.
     for wave in waves(&due(run, &RefreshDetail::default()).await?, run.detail.wave) {
@@ -82,25 +88,32 @@ async fn work_list(run: &RefreshRun<'_>) -> Result<WorkList> {
     if let Some(list) = run.job.journal.read(&WORK_LIST).await? {
         return Ok(list);
     }
-    let tables = due(run, run.detail).await?;
-    let list = WorkList { bytes_before: size(run, &tables).await, tables };
+    let mut list = due(run, run.detail).await?;
+    list.bytes_before = size(run, &list.tables).await;
     run.job.journal.write(&WORK_LIST, &list).await?;
     Ok(list)
 }
 
 /// The replicas that are stale, or that one of `changes` touches.
-async fn due(run: &RefreshRun<'_>, changes: &RefreshDetail) -> Result<Vec<(String, Reloads)>> {
-    let mut tables = Vec::new();
+async fn due(run: &RefreshRun<'_>, changes: &RefreshDetail) -> Result<WorkList> {
+    let mut list = WorkList::default();
     for table in run.detail.halves.iter().map(|half| &half.table) {
         let state = TableState::with_records(&run.watcher, table).await?;
         let pins = backup::pins(&run.job.engine, &run.job.id, table).await?;
         let (reports, _) = run.watcher.survey(&state.picture, &state.table).await?;
-        let reloads = pace::reloads(changes, table, &state.segments, &reports, &pins);
+        let refills = changes.refills(table);
+        let stored = match refills {
+            [] => StoredColumns::default(),
+            _ => fills::stored_columns(&run.watcher.pinot(), &state, usize::MAX).await?,
+        };
+        let reloads = pace::reloads(changes, table, &state.segments, &reports, &pins, &stored);
+        let downloads = reloads.values().flatten().filter(|name| download_for(refills, &stored, name) == Some(true));
+        list.downloads.extend(downloads.map(|segment| (table.clone(), segment.clone())));
         if !reloads.is_empty() {
-            tables.push((table.clone(), reloads));
+            list.tables.push((table.clone(), reloads));
         }
     }
-    Ok(tables)
+    Ok(list)
 }
 
 async fn size(run: &RefreshRun<'_>, tables: &[(String, Reloads)]) -> Option<u64> {
@@ -111,12 +124,14 @@ async fn size(run: &RefreshRun<'_>, tables: &[(String, Reloads)]) -> Option<u64>
     Some(total)
 }
 
-fn waves(tables: &[(String, Reloads)], size: u32) -> Vec<Wave> {
+fn waves(list: &WorkList, size: u32) -> Vec<Wave> {
     let id = |(server, segment): (&str, &str)| ReplicaId { server: server.to_owned(), segment: segment.to_owned() };
     let mut waves = Vec::new();
-    for (table, reloads) in tables {
+    for (table, reloads) in &list.tables {
         for replicas in pace::waves(reloads, size as usize) {
-            waves.push(Wave { table: table.clone(), replicas: replicas.into_iter().map(id).collect() });
+            let segments = replicas.iter().map(|(_, segment)| (*segment).to_owned());
+            let downloads = segments.filter(|name| list.downloads.contains(&(table.clone(), name.clone()))).collect();
+            waves.push(Wave { table: table.clone(), replicas: replicas.into_iter().map(id).collect(), downloads });
         }
     }
     waves
@@ -149,7 +164,14 @@ async fn reload_planned(run: &RefreshRun<'_>, waves: &[Wave]) -> Result<()> {
 }
 
 async fn reload(run: &RefreshRun<'_>, wave: &Wave) -> Result<()> {
-    let mut goal = Reloaded { run, table: &wave.table, pinot_jobs: HashMap::new() };
+    let reports_failures = run.watcher.pinot().release().await?.is_none_or(Release::reports_failed_reloads);
+    let mut goal = Reloaded {
+        run,
+        table: &wave.table,
+        downloads: &wave.downloads,
+        pinot_jobs: HashMap::new(),
+        earlier_errors: (!reports_failures).then(HashMap::new),
+    };
     reload_wave(run.job, &run.watcher, &wave.table, wave.replicas.clone(), &mut goal).await
 }
 
@@ -173,14 +195,27 @@ async fn await_downloads(run: &RefreshRun<'_>, table: &str) -> Result<()> {
 struct Reloaded<'a> {
     run: &'a RefreshRun<'a>,
     table: &'a str,
+    downloads: &'a HashSet<String>,
     pinot_jobs: HashMap<ReplicaId, Vec<String>>,
+    /// Where those jobs report no failure, each replica's last error from before it was asked. A new one is the reload's.
+    earlier_errors: Option<HashMap<ReplicaId, Option<ReplicaError>>>,
 }
 
 #[async_trait]
 impl ReloadGoal for Reloaded<'_> {
     async fn ask(&mut self, replicas: &[ReplicaId]) -> Result<()> {
         for replica in replicas {
-            let id = self.run.watcher.pinot().reload_replica(self.table, &replica.segment, &replica.server).await?;
+            if self.earlier_errors.is_some() {
+                let error = self.last_error(replica).await?;
+                self.earlier_errors.get_or_insert_default().entry(replica.clone()).or_insert(error);
+            }
+            let ReplicaId { server, segment } = replica;
+            let download = self.downloads.contains(segment);
+            let id = match self.run.watcher.pinot().reload_replica(self.table, segment, server, download).await {
+                // Its server has gone, or it has been moved or deleted, since the last look.
+                Err(error) if error.status() == Some(404) => return Err(Error::Interrupted(error.to_string())),
+                outcome => outcome?,
+            };
             self.pinot_jobs.entry(replica.clone()).or_default().extend(id);
         }
         Ok(())
@@ -213,7 +248,21 @@ impl Reloaded<'_> {
                 break;
             }
         }
+        if let Some(earlier) = self.earlier_errors.as_ref().and_then(|errors| errors.get(replica))
+            && latest == Reload::Running
+            && let Some(error) = self.last_error(replica).await?.filter(|error| Some(error) != earlier.as_ref())
+        {
+            return Ok(Reload::Failed(error.cause));
+        }
         Ok(latest)
+    }
+
+    async fn last_error(&self, replica: &ReplicaId) -> Result<Option<ReplicaError>> {
+        match self.run.watcher.pinot().replica_errors(self.table, &replica.segment).await {
+            // The account may lack the right to debug.
+            Err(error) if !error.is_transient() => Ok(None),
+            errors => Ok(errors?.remove(&replica.server)),
+        }
     }
 
     /// Whether the server's own account of the replica leaves a reload nothing to do.

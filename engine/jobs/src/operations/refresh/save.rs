@@ -5,7 +5,7 @@ use decant_plan::{
     operations::refresh::RefreshIntent,
 };
 
-use super::RefreshRun;
+use super::{RefreshRun, trial};
 use crate::{
     Error, Result,
     kit::definitions,
@@ -25,6 +25,8 @@ pub(super) async fn edit(run: &RefreshRun<'_>) -> Result<()> {
         }
         Ok(wanted.value)
     };
+    run.job.await_window().await;
+    trial::mark_before(run).await?;
     reviewed(run.job, &run.watcher, table, diff, wanted).await
 }
 
@@ -45,10 +47,14 @@ pub(super) async fn reviewed(
         Ok(diff.changed_documents(live, wanted(live)?))
     };
     definitions::save(job, &watcher.pinot(), table, edit).await?;
-    // Recorded here too, so that the version is known as this job's even if the job ends at once.
+    record_versions(job, watcher, table).await?;
+    job.event("Saved the change").await
+}
+
+/// The watcher does so too, but perhaps only once the job has ended, and then the version is not known as its work.
+pub(super) async fn record_versions(job: &JobContext, watcher: &Watcher, table: &str) -> Result<()> {
     let cluster_view = watcher.look(Fresh::States).await?;
     let halves: Vec<_> =
         cluster_view.picture.tables_called(table).into_iter().filter_map(|half| versions::definition(half)).collect();
-    job.engine.store.record_versions(&cluster_view.cluster, &halves).await?;
-    job.event("Saved the change").await
+    job.engine.store.record_versions(&cluster_view.cluster, &halves).await
 }

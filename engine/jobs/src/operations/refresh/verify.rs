@@ -15,7 +15,7 @@ use decant_plan::{
     seen::Unread,
 };
 
-use super::{RefreshRun, backup, rebuild};
+use super::{RefreshRun, backup, fills, rebuild, trial};
 use crate::{
     Result,
     kit::{answers, definitions, tables::TableState},
@@ -36,6 +36,12 @@ pub(super) async fn all(run: &RefreshRun<'_>) -> Result<Vec<Check>> {
         let pins = backup::pins(&job.engine, &job.id, &work.table).await?;
         let look = || replicas(run, &work.table, &pins);
         checks.extend(job.settle(SETTLE_FOR, look, |checks| all_passed(checks)).await?);
+        if !work.refills.is_empty() {
+            checks.extend(job.settle(SETTLE_FOR, || fills::checks(run, work), |checks| all_passed(checks)).await?);
+        }
+        if work.consumes_otherwise {
+            checks.extend(trial::check(run, &work.table).await?);
+        }
         if work.rebuilds {
             checks.extend(archives(run, &work.table, &pins).await?);
         }

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::{HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys, promise};
+use super::{
+    HalfSnapshot, HalfWork, RefreshDetail, RefreshSnapshot, keys, promise, refill, refusals, stream, trial::Risks,
+};
 use crate::{
+    Time,
     checks::definitions::conflict,
     finding::{Checks, Code, Finding, Level},
     model::{
-        MINION_TAG, Remedy, TableConfig, Validation, flag, live_with_tag,
+        Amount, MINION_TAG, Remedy, TableConfig, Validation, flag,
         structure::{Column, column, columns},
     },
     picture::Staleness,
     secrets,
     seen::Unread,
-    words::{self, agree, bytes, count},
+    words::{self, agree, bytes, count, number},
 };
 
-pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
+pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail, now: Time) -> Checks {
     let mut checks = Checks::default();
     let halves = || seen.halves.iter().zip(&detail.halves);
     let config = |half: &HalfSnapshot| &seen.wanted.configs[&half.kind];
@@ -24,8 +27,18 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
         checks.check("The edit undoes nobody else's", conflict(&seen.conflicts));
         let keys = keys::finding(&seen.live, &seen.wanted, &detail.conversions);
         checks.check("No key, and no column's shape, changes", keys.into_iter().chain(shapes(seen)));
-        checks.check("Decant knows what each change does", effects(seen, detail));
-        checks.check("Old rows keep their meaning, and new columns get their values", promise::findings(seen));
+        checks
+            .check("Decant knows what each change does", effects(seen, detail).into_iter().chain(retention(seen, now)));
+        checks.check("Old rows keep their meaning, and new columns get their values", promise::findings(seen, detail));
+        checks.check("Pinot saves the change as it is", refusals::of_saving(seen));
+    }
+    let risks = detail.diff.as_ref().map(Risks::of).unwrap_or_default();
+    for (half, work) in halves() {
+        if work.consumes_otherwise {
+            checks.check("Consumers can go on from where they are", stream::findings(seen, half, work, risks));
+        }
+        checks.add(refill::findings(half, work));
+        checks.add(refusals::quota(seen, half, work));
     }
     if !detail.conversions.is_empty() {
         let mut findings = Vec::new();
@@ -45,9 +58,12 @@ pub(super) fn all(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Checks {
         let findings =
             halves().filter(|(_, work)| work.rebuilds).flat_map(|(half, work)| rebuild(half, work, config(half)));
         checks.check("Every segment can be rebuilt, with all its rows", findings);
-        checks.check("A minion is live", minion(seen));
+        checks.check("A minion is live, and takes tasks", minion(seen, detail));
         checks.check("The archives can be backed up", backup(seen, detail));
-    } else if !detail.saves() && detail.stale.iter().all(|staleness| staleness.count() == Some(0)) {
+    } else if !detail.saves()
+        && detail.effects.is_empty()
+        && detail.stale.iter().all(|staleness| staleness.count() == Some(0))
+    {
         checks.add([Finding::note(Code::RefreshNothing, "There is nothing to save, reload or rebuild")]);
     }
     checks
@@ -58,6 +74,11 @@ fn validity(seen: &RefreshSnapshot) -> Option<Finding> {
     if !masks.is_empty() {
         let finding = Finding::blocker(Code::RefreshMasked, "A masked value has no saved secret behind it");
         return Some(finding.remedy("Type the real value.").about(masks));
+    }
+    if let Ok(Validation::Rejected(_)) = seen.validation
+        && let Some(finding) = refusals::unreadable_default(&seen.wanted.schema)
+    {
+        return Some(finding);
     }
     match &seen.validation {
         Ok(Validation::Rejected(why)) | Err(Unread { reason: why, .. }) => {
@@ -123,12 +144,6 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
             .because("The values of a removed column are lost when a segment is next rebuilt."),
         );
     }
-    if shortens_retention(seen) {
-        findings.push(
-            Finding::warning(Code::RefreshRetention, "Retention becomes shorter")
-                .because("Pinot deletes the segments that are then too old, at its next retention run."),
-        );
-    }
     let later = changes_with(detail, Remedy::NewSegmentsOnly);
     if !later.is_empty() {
         let title = format!("{} will not reach old segments", count(later.len(), "change"));
@@ -141,11 +156,36 @@ fn effects(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
     findings
 }
 
-fn shortens_retention(seen: &RefreshSnapshot) -> bool {
-    seen.live.configs.iter().any(|(kind, config)| {
-        let before = config.retention_millis(*kind).unwrap_or(i64::MAX);
-        seen.wanted.configs[kind].retention_millis(*kind).is_some_and(|after| after < before)
-    })
+fn retention(seen: &RefreshSnapshot, now: Time) -> Option<Finding> {
+    let mut purged = Amount::default();
+    let mut all = Amount::default();
+    let mut is_shorter = false;
+    for half in &seen.halves {
+        let before = seen.live.configs[&half.kind].retention_millis(half.kind).unwrap_or(i64::MAX);
+        let after = seen.wanted.configs[&half.kind].retention_millis(half.kind);
+        let Some(after) = after.filter(|after| *after < before) else { continue };
+        is_shorter = true;
+        for at in 0..half.segments.len() {
+            let end = half.segments.facts(at).filter(|facts| facts.status.is_complete()).map(|facts| facts.end_millis);
+            all += half.segments.amount_of(at);
+            if end.and_then(|end| end.get()).is_some_and(|end| now.timestamp_millis() - end > after) {
+                purged += half.segments.amount_of(at);
+            }
+        }
+    }
+    let finding = match purged.segments {
+        0 => {
+            Finding::warning(Code::RefreshRetention, "Retention becomes shorter").because("No segment is too old yet.")
+        }
+        segments => {
+            let title =
+                format!("The shorter retention deletes {} of {}", number(segments), count(all.segments, "segment"));
+            let rows = format!("{} of {}", number(purged.rows), count(all.rows, "row"));
+            Finding::warning(Code::RefreshRetention, title)
+                .because(format!("Pinot does that at its next retention run. They hold {rows}."))
+        }
+    };
+    is_shorter.then_some(finding)
 }
 
 fn mixed_types(detail: &RefreshDetail) -> Finding {
@@ -231,6 +271,7 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
                 .about(&unstored),
         );
     }
+    findings.extend(refusals::strange_times(half, work, config));
     if let Some(filter) = config.row_filter() {
         findings.push(
             Finding::warning(Code::RefreshFilter, format!("A rebuild drops the rows of {table} that match its filter"))
@@ -248,12 +289,19 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
     findings
 }
 
-fn minion(seen: &RefreshSnapshot) -> Option<Finding> {
-    let instances: Vec<_> = seen.picture.instances.values().cloned().collect();
-    live_with_tag(&instances, MINION_TAG).next().is_none().then(|| {
-        Finding::blocker(Code::RefreshNoMinion, "No minion is live")
-            .because(format!("A rebuild runs on a minion with the tag {MINION_TAG}."))
-            .remedy("Start one. Indexes and new columns need only a reload.")
+fn minion(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Option<Finding> {
+    if detail.minion_tag.is_none() {
+        let finding = Finding::blocker(Code::RefreshNoMinion, "No minion is live")
+            .because(format!(
+                "A rebuild runs on a minion with the tag {MINION_TAG}, or with one that the table's tasks name."
+            ))
+            .remedy("Start one. Indexes and new columns need only a reload.");
+        return Some(finding);
+    }
+    seen.rebuilds_are_stopped.then(|| {
+        Finding::blocker(Code::RefreshQueueStopped, "Pinot's queue of refresh tasks has been stopped")
+            .because("It makes no task until the queue is resumed.")
+            .remedy("Ask why, and resume it with PUT /tasks/RefreshSegmentTask/resume.")
     })
 }
 

@@ -25,6 +25,9 @@ pub struct Effect {
     pub tier: Option<String>,
     /// Even a server that is too old for `isStale` shows the result.
     pub plain_to_see: bool,
+    /// Only the segments in which servers fill the column in are concerned.
+    #[serde(default)]
+    pub only_where_filled: bool,
     pub amount: Amount,
 }
 
@@ -39,9 +42,10 @@ fn effect(change: String, remedy: Remedy, why: impl Into<String>) -> Effect {
     Effect { change, remedy, why: why.into(), ..Effect::default() }
 }
 
-/// Leaves each effect's table and amount to the caller.
-pub fn between(before: Side, after: Side, kind: TableType) -> Vec<Effect> {
-    let mut all = [of_columns(before, after), of_indexes(before, after), of_settings(before, after)].concat();
+/// Leaves each effect's table and amount to the caller, and the defaults, formulas and roles of columns to `refill`.
+/// `defaults` are the paths of the settings that Pinot has added by itself.
+pub fn between(before: Side, after: Side, kind: TableType, defaults: &[&str]) -> Vec<Effect> {
+    let mut all = [of_columns(before, after), of_indexes(before, after), of_settings(before, after, defaults)].concat();
     for effect in &mut all {
         effect.commits = kind == TableType::Realtime && (effect.commits || effect.remedy == Remedy::ForceCommit);
         if effect.remedy == Remedy::ForceCommit && !effect.commits {
@@ -69,8 +73,7 @@ fn of_columns(before: Side, after: Side) -> Vec<Effect> {
             all.push(effect(change, Remedy::Rebuild, "A reload would report success and convert nothing."));
         }
         let mut others = differing_paths(old.spec, new.spec);
-        others.retain(|path| !["dataType", "fieldType"].contains(&path.as_str()));
-        others.extend((old.role != new.role).then(|| "role".to_owned()));
+        others.retain(|path| !["dataType", "fieldType", "defaultNullValue", "transformFunction"].contains(&&**path));
         if !others.is_empty() {
             let change = format!("{name} has another {}", words::list(others));
             all.push(effect(change, Remedy::NewSegmentsOnly, "A reload leaves stored values as they are."));
@@ -111,7 +114,8 @@ const AT_LOAD: &str = "Servers apply it when they load a segment.";
 const UNRECOGNISED: &str = "Decant does not know what this does to existing segments.";
 
 /// Starts of paths, separated by spaces. The first line that has a match decides.
-const SETTINGS: [(&str, Remedy, &str); 8] = [
+const SETTINGS: [(&str, Remedy, &str); 9] = [
+    ("ingestionConfig.segmentTimeValueCheck", Remedy::Nothing, "It applies when a segment is built or uploaded."),
     (
         "tableIndexConfig.streamConfigs ingestionConfig.streamIngestionConfig",
         Remedy::ForceCommit,
@@ -154,21 +158,22 @@ const SETTINGS: [(&str, Remedy, &str); 8] = [
     ),
 ];
 
-fn of_settings(before: Side, after: Side) -> Vec<Effect> {
+fn of_settings(before: Side, after: Side, defaults: &[&str]) -> Vec<Effect> {
     let moved =
         Vec::from_iter(indexes(before.config, None).symmetric_difference(&indexes(after.config, None)).cloned());
-    let is_added = |name: &str| column(before.schema, name).is_none() && column(after.schema, name).is_some();
-    // The expression of a new column is part of adding it.
+    let is_column = |name: &str| column(before.schema, name).or(column(after.schema, name)).is_some();
+    // The formula of a column is part of that column's own effect.
     let settled = |config: &TableConfig| {
         let mut config = config.0.clone();
         if let Some(Value::Array(transforms)) = config.pointer_mut("/ingestionConfig/transformConfigs") {
-            transforms.retain(|transform| !transform["columnName"].as_str().is_some_and(is_added));
+            transforms.retain(|transform| !transform["columnName"].as_str().is_some_and(is_column));
         }
         config
     };
     let mut all: Vec<Effect> = Vec::new();
     for path in differing_paths(&settled(before.config), &settled(after.config)) {
         if let Some(effect) = of_path(&path, after.config, &moved)
+            && !defaults.contains(&path.as_str())
             && !all.contains(&effect)
         {
             all.push(effect);

@@ -8,7 +8,11 @@ mod intent;
 mod keys;
 pub mod pace;
 mod promise;
+pub mod refill;
+mod refusals;
 pub mod restore;
+pub mod stream;
+pub mod trial;
 pub mod verify;
 
 use std::sync::Arc;
@@ -16,14 +20,17 @@ use std::sync::Arc;
 pub use conversion::{Conversion, Safety};
 pub use effects::{Effect, Side};
 pub use intent::{MAX_PARALLEL, MAX_WAVE, RefreshIntent};
+use refill::{Outdated, Refill, StoredColumns};
 use serde::{Deserialize, Serialize};
+use stream::StreamMove;
 
 use crate::{
     Time,
+    checks::partitions::{ConsumerState, Partition},
     key::Key,
     model::{
-        Amount, Definition, DefinitionDiff, Remedy, ReplicaState, Shape, TableType, Validation, split_table_name,
-        structure,
+        Amount, Definition, DefinitionDiff, MINION_TAG, Remedy, ReplicaState, SaveRules, Shape, TableType, Validation,
+        split_table_name, structure,
     },
     picture::{Currency, Picture, Reports, Segments, Staleness, each_replica},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -53,6 +60,13 @@ pub struct HalfSnapshot {
     pub conversions: Vec<Conversion>,
     /// The columns of the saved schema that some segments lack.
     pub lacking: Vec<String>,
+    /// Of the oldest segments.
+    pub stored: StoredColumns,
+    pub outdated: Vec<Outdated>,
+    /// Of all replicas. It is read only for a table with a storage quota.
+    pub loaded_bytes: Option<u64>,
+    /// It is read only if consumers would go to other topics or brokers.
+    pub stream_move: Option<StreamMove>,
 }
 
 pub struct RefreshSnapshot {
@@ -60,6 +74,8 @@ pub struct RefreshSnapshot {
     /// Both with their secrets. `wanted` is as Pinot would store it, if Pinot accepts it.
     pub live: Definition,
     pub wanted: Definition,
+    /// The edit before Pinot added its defaults.
+    pub typed: Definition,
     /// The settings of the edit that somebody else has changed since it began.
     pub conflicts: Vec<String>,
     pub validation: Seen<Validation>,
@@ -67,6 +83,9 @@ pub struct RefreshSnapshot {
     pub backup_to: String,
     /// The bytes that are free there, where there is a limit.
     pub backup_room: Seen<Option<u64>>,
+    /// Absent if they do not bear on the plan, or the controller does not tell them.
+    pub rules: Option<SaveRules>,
+    pub rebuilds_are_stopped: bool,
 }
 
 /// What happens to one half of the table.
@@ -87,6 +106,11 @@ pub struct HalfWork {
     /// The columns of the saved schema that some segments lack.
     #[serde(default)]
     pub lacking: Vec<String>,
+    #[serde(default)]
+    pub refills: Vec<Refill>,
+    /// The change bears on how it consumes, whether or not the job can have it commit.
+    #[serde(default)]
+    pub consumes_otherwise: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -104,9 +128,21 @@ pub struct RefreshDetail {
     pub parallel: u32,
     /// Absent when nothing is backed up.
     pub backup_to: Option<String>,
+    /// Of the minions that rebuild. Absent is Pinot's default.
+    #[serde(default)]
+    pub minion_tag: Option<String>,
 }
 
 impl RefreshDetail {
+    pub fn minion_tag(&self) -> &str {
+        self.minion_tag.as_deref().unwrap_or(MINION_TAG)
+    }
+
+    /// Whether servers load archives anew.
+    pub fn downloads(&self) -> bool {
+        self.rebuilds() || self.halves.iter().flat_map(|half| &half.refills).any(|refill| refill.downloads)
+    }
+
     pub fn saves(&self) -> bool {
         self.diff.as_ref().is_some_and(|diff| !diff.is_empty())
     }
@@ -142,7 +178,8 @@ impl RefreshDetail {
     pub fn touches(&self, table: &str, tier: Option<&str>) -> bool {
         let works =
             |effect: &&Effect| effect.table == table && matches!(effect.remedy, Remedy::Reload | Remedy::Rebuild);
-        self.effects.iter().filter(works).any(|effect| effect.tier.is_none() || effect.tier.as_deref() == tier)
+        let everywhere = self.effects.iter().filter(|effect| !effect.only_where_filled);
+        everywhere.filter(works).any(|effect| effect.tier.is_none() || effect.tier.as_deref() == tier)
     }
 }
 
@@ -170,14 +207,17 @@ pub(crate) fn assumptions(table: &str, live: &Definition) -> Vec<Assumption> {
 pub fn plan(seen: &RefreshSnapshot, intent: &RefreshIntent, now: Time) -> Planned<RefreshDetail> {
     let mut plan = outline(intent);
     let detail = &mut plan.detail;
-    detail.diff = Some(DefinitionDiff::new(&seen.live, &seen.wanted, "Your edit"));
+    let mut diff = DefinitionDiff::new(&seen.live, &seen.wanted, "Your edit");
+    diff.mark_defaults(&seen.typed);
+    detail.diff = Some(diff);
     for half in &seen.halves {
         add_half(detail, seen, half, intent.rebuild, now);
     }
     detail.effects.sort_by_key(|effect| std::cmp::Reverse(effect.remedy));
     detail.backup_to = (detail.rebuilds() && !intent.no_backup).then(|| seen.backup_to.clone());
+    detail.minion_tag = refusals::minion_tag(&seen.picture, &seen.wanted).filter(|_| detail.rebuilds());
     plan.assumptions = assumptions(&detail.table, &seen.live);
-    plan.review.checks = checks::all(seen, detail);
+    plan.review.checks = checks::all(seen, detail, now);
     plan.review.steps = steps(detail);
     plan.review.confirmation = detail.conversions.iter().any(Conversion::loses_data).then(|| detail.table.clone());
     plan
@@ -194,31 +234,36 @@ fn segments_in(segments: &Segments, state: ReplicaState) -> impl Iterator<Item =
 
 fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnapshot, rebuild: bool, now: Time) {
     let table = half.kind.suffixed(&detail.table);
-    let effects = measured_effects(seen, half, &table);
+    let before = Side { schema: &seen.live.schema, config: &seen.live.configs[&half.kind] };
+    let after = Side { schema: &seen.wanted.schema, config: &seen.wanted.configs[&half.kind] };
+    let defaults = detail.diff.as_ref().map(|diff| diff.defaults(half.kind)).unwrap_or_default();
+    let mut effects = effects::between(before, after, half.kind, &defaults);
+    measure(&mut effects, &half.segments, &table);
+    let (of_refills, refills) = refill::plan(before, after, half, &table);
+    effects.extend(of_refills);
     let is_changed = !effects.is_empty();
     let wants_commit = effects.iter().any(|effect| effect.commits);
     detail.effects.extend(effects);
     detail.conversions.extend(half.conversions.iter().cloned());
     detail.stale.push(Staleness::of(&table, &half.segments, &half.reports, now));
 
-    let mut work = measured_work(detail, half, table);
+    let mut work = measured_work(detail, half, table, refills);
     let converts = !half.conversions.is_empty();
     work.rebuilds = converts || (rebuild && work.processed.segments > 0);
     // A segment that began before the change would be committed with an archive that lacks it.
     let wants_commit = wants_commit || (work.rebuilds && is_changed);
     let may_commit = !seen.live.configs[&half.kind].refuses_forced_commits();
-    let consumes = segments_in(&half.segments, ReplicaState::Consuming).next().is_some();
+    let is_open = |partition: &Partition| partition.state != ConsumerState::Ended;
+    let consumes = segments_in(&half.segments, ReplicaState::Consuming).next().is_some()
+        || Partition::all(&seen.picture, &half.segments).iter().any(is_open);
     work.commits = consumes && (converts || (wants_commit && may_commit));
+    work.consumes_otherwise = half.kind == TableType::Realtime && detail.saves() && (wants_commit || work.commits);
     detail.halves.push(work);
 }
 
-/// What each change takes, with the segments that it concerns.
-fn measured_effects(seen: &RefreshSnapshot, half: &HalfSnapshot, table: &str) -> Vec<Effect> {
-    let segments = &half.segments;
-    let before = Side { schema: &seen.live.schema, config: &seen.live.configs[&half.kind] };
-    let after = Side { schema: &seen.wanted.schema, config: &seen.wanted.configs[&half.kind] };
-    let mut effects = effects::between(before, after, half.kind);
-    for effect in &mut effects {
+/// Gives each effect its table, and the segments that it concerns.
+fn measure(effects: &mut [Effect], segments: &Segments, table: &str) {
+    for effect in effects {
         let on_tier = |at: &usize| effect.tier.is_none() || effect.tier.as_deref() == tier_of(segments, *at);
         effect.amount = match effect.remedy {
             Remedy::Nothing | Remedy::Unrecognised => Amount::default(),
@@ -227,19 +272,19 @@ fn measured_effects(seen: &RefreshSnapshot, half: &HalfSnapshot, table: &str) ->
             }
             _ => segments_in(segments, ReplicaState::Online).filter(on_tier).map(|at| segments.amount_of(at)).sum(),
         };
-        effect.table = table.to_owned();
+        table.clone_into(&mut effect.table);
     }
-    effects
 }
 
 /// What a reload would cost, and what a rebuild would.
-fn measured_work(detail: &RefreshDetail, half: &HalfSnapshot, table: String) -> HalfWork {
+fn measured_work(detail: &RefreshDetail, half: &HalfSnapshot, table: String, refills: Vec<Refill>) -> HalfWork {
     let segments = &half.segments;
     let mut work = HalfWork::default();
     let mut last_needed = None;
     each_replica(segments, &half.reports, |at, _, verdict| {
         let is_stale = matches!(verdict, Currency::Stale(reason) if reason.can_be_fixed());
-        if is_stale || detail.touches(&table, tier_of(segments, at)) {
+        let is_refilled = refill::download_for(&refills, &half.stored, segments.layout().names().get(at)).is_some();
+        if is_stale || is_refilled || detail.touches(&table, tier_of(segments, at)) {
             work.reloads += segments.amount_of(at);
             if last_needed.replace(at) != Some(at) {
                 work.needed += segments.amount_of(at);
@@ -253,7 +298,7 @@ fn measured_work(detail: &RefreshDetail, half: &HalfSnapshot, table: String) -> 
             work.downloads += segments.layout().replicas(at).iter().map(|_| segments.amount_of(at)).sum();
         }
     }
-    HalfWork { table, lacking: half.lacking.clone(), ..work }
+    HalfWork { table, lacking: half.lacking.clone(), refills, ..work }
 }
 
 fn steps(detail: &RefreshDetail) -> Vec<Step> {
@@ -269,7 +314,11 @@ fn steps(detail: &RefreshDetail) -> Vec<Step> {
     let commits = detail.halves.iter().any(|half| half.commits);
     if commits {
         let call = Call::write(cluster, format!("POST /tables/{table}/forceCommit"));
-        steps.push(Step::new(RefreshStep::Commit, "Commit the consuming segments", [call]));
+        let title = match detail.saves() {
+            true => "Commit one partition, and take the change back unless that consumes well. Then commit the rest",
+            false => "Commit the consuming segments",
+        };
+        steps.push(Step::new(RefreshStep::Commit, title, [call]));
     }
     if detail.rebuilds() {
         let title = if detail.conversions.is_empty() {

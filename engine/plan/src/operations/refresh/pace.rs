@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RefreshDetail, tier_of};
+use super::{
+    RefreshDetail,
+    refill::{StoredColumns, download_for},
+    tier_of,
+};
 use crate::{
     Time,
     model::{Facts, Figure, Remedy},
@@ -15,7 +19,14 @@ use crate::{
 pub type Reloads = BTreeMap<String, Vec<String>>;
 
 /// The replicas that a change touches or that are stale. A rebuilt segment is fetched anew, so it is left out.
-pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports: &Reports, pins: &Pins) -> Reloads {
+pub fn reloads(
+    detail: &RefreshDetail,
+    table: &str,
+    segments: &Segments,
+    reports: &Reports,
+    pins: &Pins,
+    stored: &StoredColumns,
+) -> Reloads {
     let mut all = Reloads::new();
     let is_live = |server: &str| {
         segments.layout().server_position(server).is_some_and(|at| segments.shares[usize::from(at)].serving > 0)
@@ -27,7 +38,11 @@ pub fn reloads(detail: &RefreshDetail, table: &str, segments: &Segments, reports
             Currency::InError => false,
             // A server that is down loads the new config when it starts.
             Currency::Unknown if !is_live(server) => false,
-            _ => detail.touches(table, tier_of(segments, at)),
+            _ => {
+                let has_rows = segments.amount_of(at).rows > 0;
+                let is_refilled = has_rows && download_for(detail.refills(table), stored, name).is_some();
+                is_refilled || detail.touches(table, tier_of(segments, at))
+            }
         };
         if is_due && !is_rebuilt(segments, at, pins) {
             all.entry(server.to_owned()).or_default().push(name.to_owned());

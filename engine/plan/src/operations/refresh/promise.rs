@@ -1,6 +1,9 @@
 //! What a refresh promises about the table's answers, and where that may not be what the user expects.
 
-use super::{HalfWork, RefreshDetail, RefreshSnapshot};
+use super::{
+    HalfWork, RefreshDetail, RefreshSnapshot,
+    refill::{as_servers_fill, server_formula},
+};
 use crate::{
     checks::answers::{ExpectedHarm, Filled, Promise, PromisedTable},
     finding::{Code, Finding},
@@ -31,8 +34,10 @@ impl RefreshDetail {
                 let has_new_default = old.data_type == new.data_type && old.default_value() != new.default_value();
                 has_new_default || expression(old_config, old) != expression(config, new)
             });
+            let is_refilled = is_refilled || work.refills.iter().any(|refill| refill.column == new.name);
             if old.is_none() || is_refilled || work.lacking.iter().any(|name| name == new.name) {
-                filled.push(Filled::of(new, config, &before.schema));
+                let fill = if work.rebuilds { Filled::of } else { as_servers_fill };
+                filled.push(fill(new, config, &before.schema));
             }
         }
         let removed = columns(&before.schema).filter(|old| column(&after.schema, old.name).is_none());
@@ -51,15 +56,29 @@ fn absent_inputs<'a>(definition: &Definition, formula: &'a Formula) -> Vec<&'a s
     formula.inputs().filter(|input| column(&definition.schema, input).is_none()).collect()
 }
 
-pub(super) fn findings(seen: &RefreshSnapshot) -> Vec<Finding> {
+pub(super) fn findings(seen: &RefreshSnapshot, detail: &RefreshDetail) -> Vec<Finding> {
     let rows: u64 = seen.halves.iter().map(|half| half.segments.amount.rows).sum();
+    let of_formula = |new: Column| {
+        seen.wanted.configs.values().find_map(|config| {
+            let text = expression(config, new)?;
+            let is_overlooked = server_formula(config, new.name).is_none() && !detail.rebuilds();
+            if is_overlooked { Some(formula_in_schema(new, rows)) } else { formula(&seen.live, text, new, rows) }
+        })
+    };
+    let is_refilled =
+        |name: &str| detail.halves.iter().flat_map(|half| &half.refills).any(|refill| refill.column == name);
     let of_column = |new: Column| match column(&seen.live.schema, new.name) {
+        Some(old) if is_refilled(new.name) => time_unit(old, new, rows).or_else(|| of_formula(new)),
         Some(old) => time_unit(old, new, rows),
-        None => {
-            seen.wanted.configs.values().find_map(|config| formula(&seen.live, expression(config, new)?, new, rows))
-        }
+        None => of_formula(new),
     };
     columns(&seen.wanted.schema).filter(|_| rows > 0).filter_map(of_column).collect()
+}
+
+fn formula_in_schema(new: Column, rows: u64) -> Finding {
+    Finding::warning(Code::RefreshFormulaInput, format!("{} gets only its default in {}", new.name, count(rows, "row")))
+        .because("Its formula stands in the schema, which servers overlook when they fill a column in.")
+        .remedy("Move it to the config's ingestionConfig.transformConfigs.")
 }
 
 fn time_unit(old: Column, new: Column, rows: u64) -> Option<Finding> {

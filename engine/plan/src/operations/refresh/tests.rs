@@ -1,3 +1,5 @@
+mod real_tables;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -88,12 +90,19 @@ fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshS
             changed_at: at(0),
             conversions,
             lacking: Vec::new(),
+            stored: StoredColumns::default(),
+            outdated: Vec::new(),
+            loaded_bytes: None,
+            stream_move: None,
         }],
         picture: Arc::new(cluster.picture()),
         conflicts: Vec::new(),
         validation: Ok(Validation::Accepted { unrecognised: Vec::new() }),
         backup_to: "/backups".to_owned(),
         backup_room: Ok(None),
+        rules: None,
+        rebuilds_are_stopped: false,
+        typed: wanted.clone(),
         live,
         wanted,
     }
@@ -347,8 +356,14 @@ fn text_is_never_cut_unawares() {
 #[test]
 fn a_change_reaches_replicas_whose_server_gave_no_report() {
     let seen = snapshot(live(TableType::Realtime), &[("config tableIndexConfig.loadMode", json!("HEAP"))], 0);
-    let reloads =
-        pace::reloads(&planned(&seen, false).detail, TABLE, &seen.halves[0].segments, &Reports::new(), &Pins::new());
+    let reloads = pace::reloads(
+        &planned(&seen, false).detail,
+        TABLE,
+        &seen.halves[0].segments,
+        &Reports::new(),
+        &Pins::new(),
+        &StoredColumns::default(),
+    );
     assert_eq!(reloads.values().flatten().count(), 4);
 }
 
