@@ -39,7 +39,11 @@ async fn a_first_derived_column_is_one_edit_and_one_version_and_a_bad_default_is
     let cause = |plan: decant_live::Run| plan.json["findings"][0]["cause"].as_str().unwrap().to_owned();
     let bad_default = console.refresh(&table.name, "", |_, schema| set_fee(schema, "free")).await;
     assert_eq!(cause(bad_default), "The default of fee, \"free\", is no INT.");
-    let bad_type = cause(console.refresh(&table.name, "", |_, schema| super::retype(schema, "amount", "INTT")).await);
+    let misspelt_type = |_: &mut Value, schema: &mut Value| {
+        set_fee(schema, 0);
+        super::retype(schema, "fee", "INTT");
+    };
+    let bad_type = cause(console.refresh(&table.name, "", misspelt_type).await);
     assert!(bad_type.contains("dataType") && !bad_type.contains("org.apache") && !bad_type.contains('{'), "{bad_type}");
 
     let derived = |config: &mut Value, schema: &mut Value| {
