@@ -329,7 +329,7 @@ pub(crate) async fn accept(origin: &str, request: &Request, outcome: reqwest::Re
         origin: origin.to_owned(),
         request: request.label(),
         status: status.as_u16(),
-        message: shortened(&mask_reply(&message, &request.body)),
+        message: shortened(&crate::controller::rejection::in_plain_words(&mask_reply(&message, &request.body))),
     })
 }
 

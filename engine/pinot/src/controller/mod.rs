@@ -6,7 +6,7 @@ mod rebalance;
 mod rebuild;
 mod records;
 mod refresh;
-mod rejection;
+pub(crate) mod rejection;
 mod replace;
 mod segments;
 mod tables;

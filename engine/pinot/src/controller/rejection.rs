@@ -3,10 +3,9 @@
 use regex_lite::Regex;
 
 /// Leaves out the document that Pinot quotes, and the names of Java's classes.
-pub(super) fn in_plain_words(message: &str) -> String {
+pub(crate) fn in_plain_words(message: &str) -> String {
     let Some(quoted) = message.strip_prefix("Invalid TableConfigs json string") else { return message.to_owned() };
-    // A long message has lost its middle, and may have lost the word with it.
-    let reason = quoted.rsplit_once("Reason: ").or(quoted.rsplit_once(" … ")).map_or(quoted, |(_, reason)| reason);
+    let reason = quoted.rsplit_once("Reason: ").map_or(quoted, |(_, reason)| reason);
     let (problem, chain) = reason.split_once("(through reference chain:").unwrap_or((reason, ""));
     let problem = problem.rsplit_once("problem: ").map_or(problem, |(_, problem)| problem);
     let problem = problem.split("at [Source").next().unwrap_or_default();
@@ -28,7 +27,7 @@ mod tests {
 
     #[test]
     fn the_quoted_document_and_the_classes_are_left_out() {
-        let message = "Invalid TableConfigs json string: {\"tableName\":\"t\" … }}. Reason: Cannot deserialize value of \
+        let message = "Invalid TableConfigs json string: {\"tableName\":\"t\"}. Reason: Cannot deserialize value of \
             type `org.apache.pinot.spi.data.FieldSpec$DataType` from String \"INTT\"\n at [Source: UNKNOWN; byte offset: \
             #UNKNOWN] (through reference chain: org.apache.pinot.spi.config.TableConfigs[\"schema\"]->org.apache.pinot.\
             spi.data.Schema[\"metricFieldSpecs\"]->java.util.ArrayList[1]->org.apache.pinot.spi.data.MetricFieldSpec[\"dataType\"])";

@@ -7,7 +7,6 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::rejection::in_plain_words;
 use crate::{
     Pinot, PinotError, Result,
     error::optional,
@@ -90,7 +89,7 @@ impl Pinot {
                 Ok((Validation::Accepted { unrecognised }, stored))
             }
             Err(PinotError::Status { status: 400, message, .. }) => {
-                Ok((Validation::Rejected(in_plain_words(&message)), definition.clone()))
+                Ok((Validation::Rejected(message), definition.clone()))
             }
             Err(error) => Err(error),
         }
