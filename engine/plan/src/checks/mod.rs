@@ -7,4 +7,5 @@ pub mod definitions;
 pub mod instances;
 pub mod moves;
 pub mod release;
+pub mod partitions;
 pub mod replicas;
