@@ -63,6 +63,10 @@ async fn a_table_over_its_quota_and_with_rows_of_1970_is_copied_and_topped_up_wi
     assert_eq!((failed.code, failed.finding_codes()), (1, vec!["copy.limits_lifted"]), "{failed:#?}");
     assert!(west.writes().contains(&format!("PUT /tables/{table}")), "{:?}", west.writes());
     assert_eq!(limits_on_west(&lab, &table, "OFFLINE").await, limits);
+    // The write lands, and then the clean-up writes too.
+    west.disturb(|call| if call.starts_with("PUT /tables/") { Fault::FailReply } else { Fault::None });
+    assert_eq!(console.follow(failed.id(), "--resume").await.json["state"], "failed");
+    assert_eq!(limits_on_west(&lab, &table, "OFFLINE").await, limits);
     west.calm();
     console.follow(failed.id(), "--resume").await.verified();
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 201.0);
@@ -205,7 +209,7 @@ async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot() {
     assert_eq!(last.check(&format!("Logical table {logical}"))["found"], "300 rows on both");
     assert_eq!(lab.agreed_totals(&logical, &logical).await[0], 300.0);
     let undo = console.run(&format!("undo {}", last.json["detail"][0]["job"].as_str().unwrap())).await;
-    assert_eq!((undo.code, undo.finding_codes()), (3, vec!["copy.logical_table"]));
+    assert_eq!((undo.code, undo.finding_codes()), (3, vec!["undo.logical_table"]));
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use decant_plan::{
 
 use crate::{
     Engine, Error, Result,
-    runner::{JobContext, Note},
+    runner::{JobContext, Journal, Note},
 };
 
 const CANNOT_ASSIGN: &str = "Failed to calculate instance partitions";
@@ -46,6 +46,24 @@ pub(crate) async fn save(
         live = stage;
     }
     job.journal.forget(&writer.note).await
+}
+
+/// Comes before a write by the clean-up of a stopped job, which its resume would otherwise take for somebody else's.
+pub(crate) async fn expect_own_write(journal: &Journal, table: &str, kind: TableType) -> Result<()> {
+    let note = unconfirmed_note(table);
+    let Some(mut unconfirmed) = journal.read(&note).await? else { return Ok(()) };
+    if let Some(counts) = unconfirmed.get_mut(&config_name(table, kind)) {
+        *counts = after_one_more_call(*counts.start(), Some(counts));
+    }
+    journal.write(&note, &unconfirmed).await
+}
+
+fn unconfirmed_note(table: &str) -> Note<Unconfirmed> {
+    Note::keyed(format!("unconfirmed writes of {table}"))
+}
+
+fn config_name(table: &str, kind: TableType) -> String {
+    format!("The config of {}", kind.suffixed(table))
 }
 
 /// With its secrets. `table` has no type.
@@ -102,7 +120,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     async fn open(job: &'a JobContext, pinot: &'a Pinot, table: &'a str) -> Result<Self> {
-        let note = Note::keyed(format!("unconfirmed writes of {table}"));
+        let note = unconfirmed_note(table);
         let unconfirmed = job.journal.read(&note).await?.unwrap_or_default();
         let helix_name = pinot.helix_name().await?;
         let mut writer = Self { job, pinot, table, helix_name, counts: WriteCounts::new(), note, unconfirmed };
@@ -116,7 +134,7 @@ impl<'a> Writer<'a> {
     }
 
     fn config_name(&self, kind: TableType) -> String {
-        format!("The config of {}", kind.suffixed(self.table))
+        config_name(self.table, kind)
     }
 
     async fn read_counts(&self) -> Result<WriteCounts> {

@@ -55,8 +55,8 @@ catalogue! {
              commit";
         Blocker CopySchemaDiffers = "copy.schema_differs": "The target has a different schema of that name";
         Blocker CopyTooFewInstances = "copy.too_few_instances":
-            "A tenant or tag has no live instances, or fewer than the replicas";
-        Blocker CopyInvalid = "copy.invalid": "The target's validation rejects the config";
+            "A tenant, tag or pool has no live instances, or too few";
+        Blocker CopyInvalid = "copy.invalid": "The target would reject or change the config";
         Blocker CopyBadEdit = "copy.bad_edit": "The edited config no longer fits the source's";
         Blocker CopyDeepStoreShared = "copy.deep_store_shared": "Both tables would keep their files in one place";
         Blocker CopyUnsupported = "copy.unsupported": "The table reads a stream other than Kafka";
@@ -65,8 +65,9 @@ catalogue! {
         Blocker CopyNoRecord = "copy.no_record": "A segment serves, but its record in ZooKeeper is gone";
         Warning CopyOffsetGap = "copy.offset_gap":
             "The source's offsets have a gap or an overlap, which the copy will have too";
-        Blocker CopyLogicalTable = "copy.logical_table":
-            "A logical table of the source cannot be made on the target. While it lacks a member it is a note";
+        Warning CopyLogicalTable = "copy.logical_table":
+            "A logical table is left behind, or will answer from a table that is not migrated. While it lacks one of \
+             its tables it is a note";
         Blocker CopyNoRoom = "copy.no_room": "The target refuses uploads, since a server's disk is over its limit";
         Note CopyLimitsLifted = "copy.limits_lifted":
             "The storage quota or the check of times is off until the segments have arrived";
@@ -111,7 +112,8 @@ catalogue! {
             "Kafka cannot be asked, so only the job can find an expired watermark";
         Note CopyPauseFlag = "copy.pause_flag":
             "Decant needs the right to write ZooKeeper through the target's controller";
-        Note CopySourcePaused = "copy.source_paused": "The copy will consume, although the source does not";
+        Note CopySourcePaused = "copy.source_paused":
+            "The copy will consume, although the source does not. For an upsert table with a backlog it is a warning";
     }
 
     "Top-up and deepening" {
@@ -134,6 +136,7 @@ catalogue! {
         Blocker UndoAhead = "undo.ahead": "The copy has consumed rows that the source has not";
         Blocker CopyFilesInUse = "copy.files_in_use":
             "A shallow copy depends on files that an undo, a top-up or a copy would delete or overwrite";
+        Blocker UndoLogicalTable = "undo.logical_table": "A logical table answers from the copy";
         Blocker UndoNothing = "undo.nothing": "Nothing that the copy created is left";
         Warning UndoLosesRows = "undo.loses_rows":
             "Rows that exist only on the copy are lost, as you chose with `--lose-rows`";
@@ -144,7 +147,7 @@ catalogue! {
         Blocker RebalanceRunning = "rebalance.running": "Pinot is rebalancing the table already";
         Blocker RebalanceUnknown = "rebalance.unknown": "The table's state or its dry run cannot be read";
         Blocker RebalanceRefused = "rebalance.refused":
-            "There is no placement, mostly because a tag has too few servers";
+            "There is no placement, mostly because a tag has too few servers, or this Pinot would ignore an option";
         Blocker RebalanceReceiverDown = "rebalance.receiver_down":
             "A server that would receive replicas is dead, disabled or restarting";
         Blocker RebalanceDonorDown = "rebalance.donor_down":
@@ -159,6 +162,7 @@ catalogue! {
             "An upsert or dedup partition would lie on different servers";
         Halts RebalanceTagsChanged = "rebalance.tags_changed":
             "The server to be drained has been given a tag since the plan";
+        Note RebalanceUntagged = "rebalance.untagged": "A drain has stopped: *Give the tags back*";
         Warning RebalanceDowntime = "rebalance.downtime":
             "Queries will miss segments, as with any table of one replica";
         Warning RebalanceRoutingMode = "rebalance.routing_mode":
@@ -203,7 +207,7 @@ catalogue! {
     "Tiers",
     "A plan can also have the findings of a rebalance." {
         Blocker TiersInvalid = "tiers.invalid", TiersRejected = "tiers.rejected":
-            "The policy is incomplete, or Pinot's validation rejects the config";
+            "The policy is incomplete or has an unknown key, or Pinot's validation rejects the config";
         Blocker TiersUpsert = "tiers.upsert": "An upsert table cannot have tiers";
         Blocker TiersDedup = "tiers.dedup": "A tier would take segments whose keys a dedup table still needs";
         Blocker TiersTooFewServers = "tiers.too_few_servers": "A tag has no servers, or fewer than the replicas";

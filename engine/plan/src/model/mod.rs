@@ -46,7 +46,6 @@ pub use preview::{PreCheck, Preview};
 pub use release::Release;
 pub use segment::{Amount, Placement, Segment, SegmentListing, SegmentStatus, before_a_rewind};
 pub use save_rules::SaveRules;
-pub use segment::{Amount, Placement, Segment, SegmentListing, SegmentStatus};
 pub use server_facts::{Directories, ServerFacts};
 pub use shape::{ColumnShape, Shape, Wanted};
 pub use stale::{Reason, Remedy, ServerReport};

@@ -104,7 +104,7 @@ fn obstacle(seen: &LogicalSnapshot, logical: &LogicalTable, intent: &MigrationIn
     let tenant = logical.broker_tenant();
     let has_broker = live_with_tag(&seen.instances, &format!("{tenant}_BROKER")).count() > 0;
     (!has_broker).then(|| {
-        Finding::blocker(Code::CopyLogicalTable, format!("{to} has no live broker for the logical table {name}"))
+        Finding::blocker(Code::CopyTooFewInstances, format!("{to} has no live broker for the logical table {name}"))
             .because(format!("Its broker tenant is {tenant}."))
             .remedy("Choose another broker tenant, or tag a broker.")
     })

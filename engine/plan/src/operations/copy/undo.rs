@@ -182,7 +182,7 @@ pub fn judge(copy: &CopyRecord, stakes: &Stakes, lose_rows: Option<u64>) -> Chec
     );
     checks.add(stakes.logical_tables.iter().map(|logical| {
         Finding::blocker(
-            Code::CopyLogicalTable,
+            Code::UndoLogicalTable,
             format!("The logical table {logical} answers from {}", copy.target_table),
         )
         .because("Pinot drops no table that a logical table names.")

@@ -100,7 +100,7 @@ pub fn unplanned_tags(picture: &Picture, server: &str, planned: &[String]) -> Se
 pub fn offer_of_tags(server: &str, removed: &[String]) -> Option<Finding> {
     let tags = Vec::from_iter(removed.iter().filter(|tag| *tag != UNTAGGED));
     (!tags.is_empty()).then(|| {
-        Finding::note(Code::RebalanceTagsChanged, format!("{server} is without its tags, so it gets no new segment"))
+        Finding::note(Code::RebalanceUntagged, format!("{server} is without its tags, so it gets no new segment"))
             .because(format!("This drain took {} off it.", words::list(tags)))
             .remedy("Giving them back moves no replica. A rebalance then fills the server again.")
             .offering_to_undo(RebalanceRemedy::GiveTagsBack, "Give the tags back")
