@@ -18,7 +18,7 @@ use_demo_lab() {
   export DECANT_URL=http://127.0.0.1:${DECANT_PORT:-7878}
 }
 
-# Leaves the console running at $DECANT_URL, until this script ends.
+# Leaves the console running at $DECANT_URL, until this script ends. $DEMO_LINK opens it.
 start_demo() {
   need_rust
   need_lab_tools
@@ -33,12 +33,16 @@ start_demo() {
   say "Starting the clusters"
   lab up
   lab seed
+  # The link holds the key, which other users of this host must not read.
+  install -m 600 /dev/null "$DECANT_LAB_DIR/address"
   "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
   console=$!
   until [[ -s $DECANT_LAB_DIR/address ]]; do
     kill -0 "$console" 2>/dev/null || die "The console did not start. DECANT_PORT chooses another port."
     sleep 0.2
   done
+  DEMO_LINK=$(awk 'END { print $NF }' "$DECANT_LAB_DIR/address")
+  export DEMO_LINK
   for cluster in east west; do
     "$DECANT_BIN" cluster add $cluster --zookeeper "$(lab_address "['zookeeper']")" \
       --controller "$(lab_address "['clusters']['$cluster']['controller']")" >/dev/null
@@ -48,7 +52,8 @@ start_demo() {
 demo_guide() {
   cat <<TEXT
 
-Open $DECANT_URL and try these. Run the commands in a second terminal. Ctrl-C stops everything.
+Open $DEMO_LINK
+and try these. Run the commands in a second terminal. Ctrl-C stops everything.
 
   1. Copy a table      Copy a table > orders, to west. Rows keep arriving while it runs.
   2. Add a server      ./x demo add 4, then Rebalance > history_OFFLINE. Choose batches, which leave you time for 3.
@@ -65,9 +70,10 @@ TEXT
 
 # Prints a Python expression over `answer`, which is what the console's API has at a path.
 ask_console() {
-  python3 -c "
-import json, urllib.request as web
-answer = json.load(web.build_opener(web.ProxyHandler({})).open('$DECANT_URL/api/v1$1'))
+  KEY=$("$TARGET/debug/decant" key 2>/dev/null) python3 -c "
+import json, os, urllib.request as web
+request = web.Request('$DECANT_URL/api/v1$1', headers={'Authorization': 'Bearer ' + os.environ['KEY']})
+answer = json.load(web.build_opener(web.ProxyHandler({})).open(request))
 print($2)"
 }
 

@@ -3,6 +3,7 @@
 mod cli;
 #[cfg(test)]
 mod imports;
+mod key_file;
 mod outbound;
 mod serve;
 mod settings;

@@ -6,9 +6,13 @@ use axum::http::uri::Authority;
 
 /// It follows no redirect, so what it sends goes only to `url`.
 pub fn client(url: &str, agent: &str, timeout: Duration) -> reqwest::Result<reqwest::Client> {
+    builder(url, agent, timeout).build()
+}
+
+pub fn builder(url: &str, agent: &str, timeout: Duration) -> reqwest::ClientBuilder {
     let client = reqwest::Client::builder().user_agent(agent).redirect(reqwest::redirect::Policy::none());
     let client = client.connect_timeout(Duration::from_secs(5)).timeout(timeout);
-    if leads_to_loopback(url) { client.no_proxy() } else { client }.build()
+    if leads_to_loopback(url) { client.no_proxy() } else { client }
 }
 
 pub const AGENT: &str = concat!("decant/", env!("CARGO_PKG_VERSION"));

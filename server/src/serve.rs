@@ -2,24 +2,27 @@
 
 use std::{
     io::{self, IsTerminal},
-    net::{SocketAddr, TcpListener},
+    net::SocketAddr,
     sync::Arc,
     time::Duration,
 };
 
-use axum_server::{Handle, tls_rustls::RustlsConfig};
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use decant_app::{Console, paths};
 use decant_jobs::Engine;
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
     cli::{Failure, output},
+    key_file::{KeyFile, KeyFolder},
     settings::{Flags, PublicUrl, Tls},
-    web::{self, Metrics, Policy},
+    web::{self, Key, Metrics, Policy, connections},
 };
 
-const REQUESTS_GRACE: Duration = Duration::from_secs(10);
 const JOBS_GRACE: Duration = Duration::from_secs(20);
 
 pub async fn run(flags: Flags) -> Result<(), Failure> {
@@ -42,8 +45,11 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let ends = [listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?];
 
     let engine = Engine::open(settings.engine).await.map_err(Failure::failed)?;
-    let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref());
-    output::text(&format!("Decant is at {}{}", bound.origin, public.prefix));
+    let has_key = !needs_sign_in && !engine.accounts.any().await?;
+    let policy = Policy { key: has_key.then(Key::random), trusted_proxies: settings.trusted_proxies };
+    let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref(), &policy);
+    let key_file = policy.key.as_ref().and_then(|key| leave_for_commands(key, address));
+    announce(&console, &bound, policy.key.as_ref());
     if needs_sign_in {
         prepare_sign_in(&console, address).await?;
     }
@@ -52,21 +58,17 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         tokio::spawn(webhook.run(console.clone(), metrics.clone()));
     }
 
-    let policy = Policy { needs_sign_in, trusted_proxies: settings.trusted_proxies };
-    let service =
-        web::router(console, policy, settings.provider, metrics).into_make_service_with_connect_info::<SocketAddr>();
-    let handle = Handle::new();
-    tokio::spawn(stop_on_signal(ends, engine.clone(), handle.clone()));
     tokio::spawn(renew_on_signal(listen_for(SignalKind::hangup())?, certificate.clone()));
-    let server = axum_server::from_tcp(listener).map_err(Failure::failed)?.handle(handle);
-    let served = match certificate {
-        Some((config, _)) => server.acceptor(axum_server::tls_rustls::RustlsAcceptor::new(config)).serve(service).await,
-        None => server.serve(service).await,
+    let server = connections::Server {
+        router: web::router(console, policy, settings.provider, metrics),
+        tls: certificate.map(|(config, _)| RustlsAcceptor::new(config)),
+        cap: connections::cap(),
     };
+    server.run(listener, stop_on_signal(ends, &engine, key_file)).await;
     if tokio::time::timeout(JOBS_GRACE, engine.close()).await.is_err() {
         tracing::warn!("A job did not stop in time. It goes on from its journal at the next start.");
     }
-    served.map_err(Failure::failed)
+    Ok(())
 }
 
 fn start_log(json: bool) {
@@ -78,10 +80,8 @@ fn start_log(json: bool) {
 }
 
 fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
-    let bound = TcpListener::bind(address).and_then(|listener| {
-        listener.set_nonblocking(true)?;
-        listener.local_addr().map(|address| (listener, address))
-    });
+    let bound =
+        connections::listen(address).and_then(|listener| listener.local_addr().map(|address| (listener, address)));
     bound.map_err(|error| {
         Failure::failed(format!("Cannot listen on {address}: {error}. Choose another port with --listen."))
     })
@@ -94,6 +94,26 @@ async fn load_certificate(files: &Tls) -> Result<RustlsConfig, Failure> {
         let key = files.key.display();
         Failure::usage(format!("tls: {certificate} and {key} must be PEM files of a certificate and its key: {error}."))
     })
+}
+
+/// In one write, so that a program which reads it need not wait to see whether a link follows.
+fn announce(console: &Console, bound: &PublicUrl, key: Option<&Key>) {
+    let mut lines = format!("Decant is at {}{}\n", bound.origin, paths::at(""));
+    if let Some(key) = key {
+        lines += &format!("Open it with its key: {}\n", console.url(&paths::enter(key.secret())));
+    }
+    output::raw(lines.as_bytes());
+}
+
+fn leave_for_commands(key: &Key, address: SocketAddr) -> Option<KeyFile> {
+    let left = KeyFolder::of_user().and_then(|folder| folder.leave(address, key.secret()));
+    left.inspect_err(|error| {
+        tracing::warn!(
+            "Commands will not find the key, as ~/.local/state/decant cannot be written: {error}. \
+             Set HOME to a directory of this user, or give them the key in DECANT_TOKEN."
+        );
+    })
+    .ok()
 }
 
 async fn prepare_sign_in(console: &Console, address: SocketAddr) -> Result<(), Failure> {
@@ -110,14 +130,15 @@ async fn prepare_sign_in(console: &Console, address: SocketAddr) -> Result<(), F
     Ok(())
 }
 
-async fn stop_on_signal([mut terminate, mut interrupt]: [Signal; 2], engine: Arc<Engine>, server: Handle<SocketAddr>) {
+async fn stop_on_signal([mut terminate, mut interrupt]: [Signal; 2], engine: &Engine, key_file: Option<KeyFile>) {
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     tracing::info!("Stopping. Running jobs go on at the next start.");
     engine.begin_to_close();
-    server.graceful_shutdown(Some(REQUESTS_GRACE));
+    // Before the port is free for somebody else.
+    drop(key_file);
 }
 
 async fn renew_on_signal(mut hangup: Signal, certificate: Option<(RustlsConfig, Tls)>) {

@@ -15,6 +15,11 @@ export const test = base.extend<{ decant: Decant; tolerated: RegExp[] }, { mende
     await decant.discard();
   },
   baseURL: async ({ decant }, use) => use(decant.url),
+  /** It has followed the link that the console printed. */
+  context: async ({ context, decant }, use) => {
+    await context.request.get(decant.link(), { maxRedirects: 0 });
+    await use(context);
+  },
   /** A test adds the messages that it causes on purpose. */
   tolerated: [
     // Needing `decant` makes this end first, while the console still answers.

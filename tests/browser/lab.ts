@@ -85,6 +85,11 @@ export class Decant {
     this.url = this.printed.match(/http\S+/)?.[0] ?? "";
   }
 
+  /** The link with its key. */
+  link(): string {
+    return this.printed.match(/http\S+\?key=\w+/)?.[0] ?? "";
+  }
+
   async restartWith(settings: Record<string, string>): Promise<void> {
     await this.stop();
     this.settings = settings;

@@ -9,6 +9,8 @@ const JOB = { timeout: 180_000 };
 
 test.describe.configure({ timeout: 400_000 });
 
+test.beforeEach(({ context }) => context.request.get(process.env.DEMO_LINK ?? "", { maxRedirects: 0 }));
+
 async function shoot(page: Page, name: string, colorScheme: "light" | "dark" = "light"): Promise<void> {
   await inspect(page);
   await page.emulateMedia({ colorScheme });

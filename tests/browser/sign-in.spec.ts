@@ -2,6 +2,32 @@ import { expect } from "@playwright/test";
 import { arrive, choosePassword, follow, inspect, PASSWORD, press, signIn, test } from "./fixtures.ts";
 import { client, startProvider } from "./provider.ts";
 
+test("without accounts, only the printed link or its key lets a browser in", async ({ page, decant }) => {
+  await page.context().clearCookies();
+  await page.goto("/jobs?state=failed");
+  await arrive(page, "Enter the key");
+  await page.getByLabel("Key").fill("a guess");
+  await press(page, "Open Decant");
+  await expect(page.getByText("That is not the key.")).toBeVisible();
+  await inspect(page);
+  await page.getByLabel("Key").fill(decant.run("key"));
+  await press(page, "Open Decant");
+  await expect(page).toHaveURL("/jobs?state=failed");
+
+  await page.context().clearCookies();
+  await page.goto(decant.link());
+  await arrive(page, "Connect your first cluster");
+  expect(page.url()).not.toContain("key");
+  await page.goto("/people");
+  await arrive(page, "People");
+  await press(page, "Make the first admin");
+  await arrive(page, "Make the first admin");
+  await page.getByLabel("Name").fill("first");
+  await choosePassword(page, "Make the account");
+  await arrive(page, "Connect your first cluster");
+  expect(() => decant.run("key")).toThrow(/needs sign-in/);
+});
+
 test("the first admin comes from the printed link, signs in with a password, and makes a token", async ({
   page,
   decant,

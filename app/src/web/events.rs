@@ -28,8 +28,10 @@ pub async fn stream(visit: Visit) -> impl IntoResponse {
 pub async fn of_share(visit: Visit) -> impl IntoResponse {
     let engine = visit.engine.clone();
     let token = visit.param("token").to_owned();
-    let last = stream::iter([Event::default().data("ended")]).chain(stream::pending());
-    let Ok(share) = engine.open_share(&token).await else { return respond(&visit, last.boxed()) };
+    let ended = stream::iter([Event::default().data("ended")]);
+    // Without a link that works, nobody keeps a connection.
+    let Ok(share) = engine.open_share(&token).await else { return respond(&visit, ended.boxed()) };
+    let last = ended.chain(stream::pending());
     let topics =
         share.job_id.iter().map(|id| Topic::Job(id).key()).chain([Topic::Shares(share.subject()).key()]).collect();
     let life = share.expires_at.map_or(Duration::MAX, |at| (at - decant_jobs::now()).to_std().unwrap_or_default());

@@ -32,6 +32,8 @@ pub struct Console {
     pub origin: Arc<str>,
     /// What people call the identity provider, if there is one.
     pub provider: Option<Arc<str>>,
+    /// Until there is an account, its key lets people in.
+    pub has_key: bool,
 }
 
 /// The address that a request comes from, behind any trusted proxy.

@@ -16,6 +16,8 @@ pub const PEOPLE: &str = "/people";
 pub const AUDIT: &str = "/audit";
 pub const ACCOUNT: &str = "/account";
 pub const SIGN_IN: &str = "/sign-in";
+/// Takes the key of a console without accounts.
+pub const ENTER: &str = "/enter";
 /// Leads to the identity provider.
 pub const PROVIDER: &str = "/sign-in/provider";
 pub const EVENTS: &str = "/events";
@@ -51,6 +53,10 @@ pub fn own_or_start(wanted: &str) -> String {
 
 pub fn sign_in(next: &str) -> String {
     if next == at("/") { at(SIGN_IN) } else { filtered(at(SIGN_IN), "next", next) }
+}
+
+pub fn enter(key: &str) -> String {
+    filtered(at(ENTER), "key", key)
 }
 
 pub fn welcome(token: &str) -> String {

@@ -23,6 +23,14 @@ pub(crate) fn data_directories(settings: &Settings) -> DataDirectories {
     DataDirectories { data: settings.get("datadir").cloned(), tiers: settings.iter().filter_map(tier).collect() }
 }
 
+/// A server ignores the directory of a tier that `tierNames` does not list.
+fn listed_directories(settings: &Settings) -> DataDirectories {
+    let names = settings.get("tierconfigs.tiernames").map_or("", String::as_str).replace(['-', '_'], "");
+    let mut directories = data_directories(settings);
+    directories.tiers.retain(|tier, _| names.split(',').any(|name| name.trim().eq_ignore_ascii_case(tier)));
+    directories
+}
+
 impl Pinot {
     /// Pinot 1.4 and later say.
     pub async fn disk(&self, server: &Instance) -> Option<Disk> {
@@ -39,7 +47,7 @@ impl Pinot {
     }
 
     pub async fn data_directories(&self, server: &Instance) -> DataDirectories {
-        data_directories(&self.settings(server).await.unwrap_or_default())
+        listed_directories(&self.settings(server).await.unwrap_or_default())
     }
 
     async fn settings(&self, server: &Instance) -> Option<Settings> {
@@ -76,5 +84,17 @@ impl Pinot {
             Err(error) if error.is_timeout() => Some(Pulse::Silent),
             Err(error) => refused(&error).then_some(Pulse::Refuses),
         }
+    }
+}
+
+#[cfg(test)]
+mod directory_tests {
+    use super::*;
+
+    #[test]
+    fn a_replacement_is_told_only_the_directories_of_listed_tiers() {
+        let tiers = [("tiernames", "hot,Cold_1"), ("cold1.datadir", "/cold"), ("unlisted.datadir", "/other")];
+        let settings = tiers.map(|(key, value)| (format!("tierconfigs.{key}"), value.to_owned())).into();
+        assert_eq!(Vec::from_iter(listed_directories(&settings).tiers.into_values()), ["/cold"]);
     }
 }

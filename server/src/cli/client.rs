@@ -1,14 +1,17 @@
 //! Calls to the console's JSON API.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use decant_plan::address::http_address;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Exit, Failure, output};
-use crate::{outbound, web::COMMAND_LINE_AGENT};
+use super::{Exit, Failure, key, output};
+use crate::{
+    outbound,
+    web::{COMMAND_LINE_AGENT, KEY_HEADER, NEEDS_KEY},
+};
 
 /// Planning reads every segment's record, which takes a large table's controller minutes.
 const TIMEOUT: Duration = Duration::from_secs(900);
@@ -21,17 +24,31 @@ pub struct Client {
     pub url: String,
     pub json: bool,
     http: reqwest::Client,
+    /// Where every request goes, if that is on this host.
+    own_address: Option<SocketAddr>,
 }
 
 impl Client {
     pub fn new(url: &str, json: bool) -> Result<Self, Failure> {
         let url = http_address(url).map_err(|error| Failure::usage(format!("--url: {error}")))?.url;
-        let http = outbound::client(&url, COMMAND_LINE_AGENT, TIMEOUT).map_err(Failure::failed)?;
-        Ok(Self { url, json, http })
+        let own_address = key::own_address(&url);
+        let mut http = outbound::builder(&url, COMMAND_LINE_AGENT, TIMEOUT);
+        if let Some(address) = own_address {
+            http = http.resolve("localhost", address);
+        }
+        Ok(Self { url, json, http: http.build().map_err(Failure::failed)?, own_address })
+    }
+
+    /// It is looked up each time, as the console may have ended or been restarted.
+    pub fn key(&self) -> Option<String> {
+        key::find(self.own_address?)
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(method, format!("{}/api/v1{path}", self.url));
+        let mut request = self.http.request(method, format!("{}/api/v1{path}", self.url));
+        if let Some(key) = self.key() {
+            request = request.header(KEY_HEADER, key);
+        }
         match std::env::var("DECANT_TOKEN") {
             Ok(token) if !token.trim().is_empty() => request.bearer_auth(token.trim()),
             _ => request,
@@ -90,6 +107,7 @@ impl Client {
             return Err(Failure::failed(format!("{} It said {status}.", self.stranger())));
         };
         let exit = match status {
+            StatusCode::UNAUTHORIZED if message == NEEDS_KEY => Exit::Usage,
             StatusCode::UNAUTHORIZED => return Err(Failure::usage(NO_TOKEN)),
             StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::PAYLOAD_TOO_LARGE => Exit::Usage,
             StatusCode::CONFLICT | StatusCode::FORBIDDEN => Exit::Blocked,

@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod data;
 mod jobs;
+mod key;
 mod moves;
 mod operations;
 pub mod output;
@@ -23,7 +24,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::client::Client;
 use crate::{serve, settings};
 
-const AFTER_HELP: &str = "A console with sign-in needs an API token in DECANT_TOKEN.\n\
+const AFTER_HELP: &str = "Commands find the key of a console that you run. Any other needs a token in DECANT_TOKEN.\n\
                           Exit codes: 0 fine or verified, 1 failed, 2 wrong usage, 3 blocked.";
 
 /// Safe operations for Apache Pinot clusters.
@@ -44,6 +45,8 @@ struct Arguments {
 enum Command {
     /// Run the console
     Serve(settings::Flags),
+    /// Print the key of your console that has no accounts, and its link
+    Key,
     /// Register, list and remove clusters
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -128,6 +131,7 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
     let client = || Client::new(&url, json);
     match command {
         Command::Serve(settings) => serve::run(settings).await.map(|()| Exit::Fine),
+        Command::Key => key::print(&client()?).await,
         Command::Cluster(command) => command.run(&client()?).await,
         Command::Status(command) => command.run(&client()?).await,
         Command::Operation(command) => command.run(&client()?).await,

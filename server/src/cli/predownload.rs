@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use backon::{ConstantBuilder, Retryable};
 use decant_jobs::{
     Authorization, Connection, ZooKeeperAccess,
-    predownload::{self, Settings, Tally},
+    predownload::{self, Environment, Settings, Tally},
 };
 use decant_plan::{
     address::{http_address, tidy, zookeeper_address},
@@ -15,6 +15,7 @@ use decant_plan::{
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Client, Exit, Failure, amounts, output, read_text};
+use crate::settings::environment;
 
 const PINOTS_STATUS_DIRECTORY: &str = "/shared/predownload/status";
 const DRAW_EVERY: Duration = Duration::from_millis(200);
@@ -35,9 +36,12 @@ pub struct Command {
     /// Reads the records there, which spares the controller
     #[arg(long, value_name = "HOST:PORT[/CHROOT]")]
     zookeeper: Option<String>,
-    /// Repeat it for each tier that has a directory
+    /// A tier's directory, whatever a table's config says. Repeat it for each tier
     #[arg(long, value_name = "TIER=DIR", value_parser = tier_directory)]
     tier_dir: Vec<(String, PathBuf)>,
+    /// A tier's directory in the server's properties, over which a table's config wins
+    #[arg(long, value_name = "TIER=DIR", value_parser = tier_directory)]
+    server_tier_dir: Vec<(String, PathBuf)>,
     /// The server's own properties file, for whatever no flag sets
     #[arg(long, value_name = "FILE")]
     properties: Option<PathBuf>,
@@ -75,7 +79,7 @@ fn tier_directory(text: &str) -> Result<(String, PathBuf), String> {
         .split_once('=')
         .map(|(tier, path)| (tier.trim(), path.trim()))
         .filter(|(tier, path)| !tier.is_empty() && !path.is_empty());
-    parts.map(|(tier, path)| (tier.to_lowercase(), path.into())).ok_or("write it like cold=/mnt/cold".to_owned())
+    parts.map(|(tier, path)| (tier.to_owned(), path.into())).ok_or("write it like cold=/mnt/cold".to_owned())
 }
 
 fn time(text: &str) -> Result<Duration, String> {
@@ -85,7 +89,17 @@ fn time(text: &str) -> Result<Duration, String> {
 }
 
 impl Command {
+    /// A job's command has the directories as the old server tells them, which is with any placeholder still in them.
+    fn require_no_placeholder(&self) -> Result<(), String> {
+        let of_tiers = self.tier_dir.iter().chain(&self.server_tier_dir).map(|(_, path)| path);
+        match self.data_dir.iter().chain(of_tiers).find(|path| path.to_string_lossy().contains("${")) {
+            Some(path) => Err(format!("{} has a placeholder. Give the directory that it stands for.", path.display())),
+            None => Ok(()),
+        }
+    }
+
     fn settings(&self) -> Result<Settings, String> {
+        self.require_no_placeholder()?;
         let read = |file: &Option<PathBuf>| file.as_deref().map(read_text).transpose();
         let addresses =
             self.controller.iter().map(|url| http_address(url).map_err(|why| format!("--controller: {why}")));
@@ -109,7 +123,8 @@ impl Command {
         let mut settings = Settings {
             instance: self.instance.as_deref().map(|id| tidy(id).to_owned()),
             data_directory: self.data_dir.clone(),
-            tier_directories: self.tier_dir.iter().cloned().collect(),
+            tier_directories: self.tier_dir.clone(),
+            server_tier_directories: self.server_tier_dir.clone(),
             connection: Connection {
                 helix_name: None,
                 controllers: addresses.into_iter().map(|address| address.url).collect(),
@@ -124,7 +139,9 @@ impl Command {
             max_segment_bytes: self.max_segment_size,
             ..Settings::default()
         };
-        read(&self.properties)?.map_or(Ok(()), |text| settings.fill_from(&text))?;
+        if let Some(file) = &self.properties {
+            settings.fill_from(file, Environment(environment().collect()))?;
+        }
         Ok(settings)
     }
 

@@ -56,7 +56,7 @@ pub struct Settings {
     pub engine: EngineSettings,
 }
 
-fn environment() -> impl Iterator<Item = (String, String)> {
+pub fn environment() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
 }
 
@@ -137,7 +137,7 @@ impl Flags {
 }
 
 impl Settings {
-    /// Otherwise only this machine can reach the console, and sign-in begins with the first account.
+    /// Otherwise the console has a key for this machine, until the first account is made.
     pub fn needs_sign_in(&self) -> bool {
         !self.listen.ip().is_loopback()
             || self.public_url.is_some()

@@ -9,6 +9,8 @@ use std::{
 };
 
 use axum::{
+    Extension,
+    body::Body,
     extract::{ConnectInfo, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, Uri, header, request::Parts},
     middleware::Next,
@@ -17,10 +19,12 @@ use axum::{
 use decant_app::{Console, Pattern, Peer, cookies, paths, refusal};
 use decant_jobs::{Caller, Channel, Error};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use http_body_util::BodyExt;
 use ipnet::IpNet;
 
 use super::{
-    MAX_REQUEST_BYTES, Metrics,
+    Key, Metrics, NEEDS_KEY, body,
+    connections::{Activity, Asker},
     origin::{self, text},
 };
 use crate::outbound::is_loopback;
@@ -44,8 +48,8 @@ const SAFETY_HEADERS: [(&str, &str); 4] = [
 
 #[derive(Default)]
 pub struct Policy {
-    /// Even while there is no account.
-    pub needs_sign_in: bool,
+    /// It makes an admin while there is no account. Without one, everybody must sign in.
+    pub key: Option<Key>,
     pub trusted_proxies: Vec<IpNet>,
 }
 
@@ -59,6 +63,7 @@ pub struct Guard {
 pub async fn admit(
     State(guard): State<Arc<Guard>>,
     ConnectInfo(connected): ConnectInfo<SocketAddr>,
+    Extension(activity): Extension<Arc<Activity>>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -72,11 +77,11 @@ pub async fn admit(
     let admitted = guard.check(&parts, &host, peer).await;
     let who = admitted.as_ref().ok().and_then(|caller| Some(caller.as_ref()?.name.clone()));
     let mut response = match admitted {
-        Ok(_) if is_too_large(&parts.headers) => too_large(parts.uri.path()),
         Ok(caller) => {
             parts.extensions.insert(Peer(peer));
+            let asker = if caller.is_some() { Asker::Member } else { Asker::Stranger };
             caller.into_iter().for_each(|caller| _ = parts.extensions.insert(caller));
-            next.run(Request::from_parts(parts, body)).await
+            answer(parts, body, next, &activity, asker).await
         }
         Err(error) => refusal(parts.uri.path(), &error),
     };
@@ -95,6 +100,27 @@ pub async fn admit(
     response
 }
 
+/// Tells the connection for how long it is needed. A stranger cannot prolong that by sending or reading slowly.
+async fn answer(request: Parts, body: Body, next: Next, activity: &Arc<Activity>, asker: Asker) -> Response {
+    let is_member = matches!(asker, Asker::Member);
+    let _receiving = is_member.then(|| activity.answer(asker));
+    let body = match body::receive(&request, body, asker).await {
+        Ok(body) => body,
+        Err(refusal) => return refusal,
+    };
+    let answering = activity.answer(asker);
+    let response = next.run(Request::from_parts(request, body)).await;
+    if !is_member && text(response.headers(), "content-type") != Some("text/event-stream") {
+        return response;
+    }
+    // The closure changes nothing. It holds `answering` until the body has been sent.
+    let hold = move |error| {
+        let _held = &answering;
+        error
+    };
+    response.map(|body| Body::new(body.map_err(hold)))
+}
+
 /// A proxy may have taken it off already.
 fn without_prefix(uri: &Uri) -> Option<Uri> {
     match uri.path_and_query()?.as_str().strip_prefix(&paths::at(""))? {
@@ -102,19 +128,6 @@ fn without_prefix(uri: &Uri) -> Option<Uri> {
         rest if rest.is_empty() || rest.starts_with('?') => format!("/{rest}").parse().ok(),
         _ => None,
     }
-}
-
-fn is_too_large(headers: &HeaderMap) -> bool {
-    text(headers, "content-length")
-        .and_then(|length| length.parse::<usize>().ok())
-        .is_some_and(|length| length > MAX_REQUEST_BYTES)
-}
-
-fn too_large(path: &str) -> Response {
-    let limit = decant_plan::words::bytes(MAX_REQUEST_BYTES as u64);
-    let mut response = refusal(path, &Error::Invalid(format!("The request is larger than the limit of {limit}.")));
-    *response.status_mut() = StatusCode::PAYLOAD_TOO_LARGE;
-    response
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -137,24 +150,39 @@ impl Guard {
             Some(agent) if agent.starts_with("decant-cli/") => Channel::CommandLine,
             _ => Channel::Api,
         };
-        if !self.policy.needs_sign_in && !accounts.any().await? {
-            let door = if request.uri.path().starts_with(paths::API) { program } else { Channel::Browser };
-            return require_local(headers, host).map(|()| Some(Caller::local(door)));
+        let path = request.uri.path();
+        let is_api = path.starts_with(paths::API);
+        let caller = match &self.policy.key {
+            Some(key) if !accounts.any().await? => {
+                require_local(headers, host)?;
+                if key.admits(&self.console, headers) {
+                    return Ok(Some(Caller::local(if is_api { program } else { Channel::Browser })));
+                }
+                if is_api {
+                    return Err(Error::Unidentified(NEEDS_KEY.to_owned()));
+                }
+                None
+            }
+            _ => self.signed_in(headers, program).await?,
+        };
+        // A stranger behind the same proxy must not make the console look dead.
+        if !super::health::PROBES.contains(&path) {
+            self.count(caller.as_ref().map_or_else(|| format!("[{peer}]"), |caller| caller.name.clone()))?;
         }
+        Ok(caller)
+    }
+
+    async fn signed_in(&self, headers: &HeaderMap, program: Channel) -> Result<Option<Caller>, Error> {
+        let accounts = &self.console.engine.accounts;
         let by_token = match bearer(headers) {
             Some(token) => accounts.of_api_token(token, program).await?,
             None => None,
         };
         // A proxy in front may add a token of its own, so one that is unknown does not hide the session.
-        let caller = match (by_token, cookies::read(headers, cookies::SESSION)) {
-            (None, Some(session)) => accounts.of_session(&session, Channel::Browser).await?,
-            (caller, _) => caller,
-        };
-        // A stranger behind the same proxy must not make the console look dead.
-        if !super::health::PROBES.contains(&request.uri.path()) {
-            self.count(caller.as_ref().map_or_else(|| format!("[{peer}]"), |caller| caller.name.clone()))?;
+        match (by_token, cookies::read(headers, cookies::SESSION)) {
+            (None, Some(session)) => accounts.of_session(&session, Channel::Browser).await,
+            (caller, _) => Ok(caller),
         }
-        Ok(caller)
     }
 
     fn count(&self, key: String) -> Result<(), Error> {
@@ -175,7 +203,7 @@ impl Guard {
     }
 }
 
-/// Without sign-in, being on this machine is the only credential. After DNS rebinding, a request has another host.
+/// The key is for this host alone, as it crosses no network safely. After DNS rebinding, a request has another host.
 fn require_local(headers: &HeaderMap, host: &str) -> Result<(), Error> {
     if is_loopback(host) && !origin::is_forwarded(headers) {
         return Ok(());

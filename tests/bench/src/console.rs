@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -15,31 +16,36 @@ use tokio::{
 
 use crate::{
     cluster::{Cluster, Table},
-    report::{get, http},
+    report::http,
 };
 
 pub struct Console {
     pub url: String,
+    key: String,
     process: Child,
     data: tempfile::TempDir,
 }
 
-async fn serve(data: &std::path::Path) -> Result<(Child, String)> {
+/// Returns the process, its URL and its key.
+async fn serve(data: &std::path::Path) -> Result<(Child, String, String)> {
     let mut command = Command::new(std::env::var("DECANT_BIN").context("DECANT_BIN names the binary")?);
     command
         .args(["serve", "--listen", "127.0.0.1:0", "--data"])
         .arg(data)
         .env("DECANT_LOG", "warn,zookeeper_client=off");
     let mut process = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    let line = BufReader::new(process.stdout.take().context("no output")?).lines().next_line().await?;
-    Ok((process, line.context("decant serve did not start")?.rsplit(' ').next().unwrap_or_default().to_owned()))
+    let mut lines = BufReader::new(process.stdout.take().context("no output")?).lines();
+    lines.next_line().await?.context("decant serve did not start")?;
+    let line = lines.next_line().await?.context("decant serve printed no link")?;
+    let (url, key) = line.rsplit(' ').next().and_then(|link| link.split_once("/enter?key=")).context("no key")?;
+    Ok((process, url.to_owned(), key.to_owned()))
 }
 
 impl Console {
     pub async fn on(controller: &str, zookeeper: Option<&str>) -> Result<Self> {
         let data = tempfile::tempdir()?;
-        let (process, url) = serve(data.path()).await?;
-        let console = Self { url, process, data };
+        let (process, url, key) = serve(data.path()).await?;
+        let console = Self { url, key, process, data };
         console
             .post("/clusters", json!({"name": "bench", "controllers": [controller], "zookeeper": zookeeper}))
             .await?;
@@ -47,9 +53,18 @@ impl Console {
         Ok(console)
     }
 
+    pub fn request(&self, path: &str) -> RequestBuilder {
+        http().get(format!("{}{path}", self.url)).bearer_auth(&self.key)
+    }
+
+    async fn get(&self, path: &str) -> Result<Vec<u8>> {
+        Ok(self.request(path).send().await?.error_for_status()?.bytes().await?.into())
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
         Ok(http()
             .post(format!("{}/api/v1{path}", self.url))
+            .bearer_auth(&self.key)
             .json(&body)
             .send()
             .await?
@@ -67,7 +82,7 @@ impl Console {
         let mut is_cancelled = false;
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let job: Value = serde_json::from_slice(&get(&format!("{}/api/v1{path}", self.url)).await?)?;
+            let job: Value = serde_json::from_slice(&self.get(&format!("/api/v1{path}")).await?)?;
             let mut steps = job["steps"].as_array().into_iter().flatten();
             let step = steps.find(|step| step["key"] == key).context("no such step")?;
             let time = |field: &str| step[field].as_str()?.parse::<DateTime<Utc>>().ok();
@@ -90,17 +105,17 @@ impl Console {
     pub async fn restart(&mut self, path: &str) -> Result<(f64, Value)> {
         self.stop().await?;
         let began = Instant::now();
-        (self.process, self.url) = serve(self.data.path()).await?;
+        (self.process, self.url, self.key) = serve(self.data.path()).await?;
         let answer = self.api(path).await?;
         Ok((began.elapsed().as_secs_f64(), answer))
     }
 
     pub async fn api(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(&get(&format!("{}/api/v1/clusters/bench{path}", self.url)).await?)?)
+        Ok(serde_json::from_slice(&self.get(&format!("/api/v1/clusters/bench{path}")).await?)?)
     }
 
     pub async fn page(&self, path: &str) -> Result<String> {
-        Ok(String::from_utf8(get(&format!("{}/clusters/bench{path}", self.url)).await?)?)
+        Ok(String::from_utf8(self.get(&format!("/clusters/bench{path}")).await?)?)
     }
 
     pub fn peak_megabytes(&self) -> Result<f64> {
@@ -111,8 +126,8 @@ impl Console {
         let page = self.page(path).await?;
         let events =
             page.split("data-events=\"").nth(1).and_then(|rest| rest.split('"').next()).context("no event stream")?;
-        let events = http().get(format!("{}{}", self.url, events.replace("&amp;", "&"))).send().await?;
-        Ok(OpenPage { url: format!("{}/clusters/bench{path}", self.url), events })
+        let events = self.request(&events.replace("&amp;", "&")).send().await?;
+        Ok(OpenPage { page: self.request(&format!("/clusters/bench{path}")), events })
     }
 
     /// Puts more and more replicas in error, and gives the times until an open page says so, shortest first.
@@ -144,13 +159,14 @@ pub fn peak_megabytes(process: u32) -> Result<f64> {
 
 /// Does what the browser's script does: on each event, asks for the page again.
 pub struct OpenPage {
-    url: String,
+    page: RequestBuilder,
     events: reqwest::Response,
 }
 
 impl OpenPage {
     pub async fn next(&mut self) -> Result<String> {
         while !self.events.chunk().await?.context("the event stream ended")?.starts_with(b"data") {}
-        Ok(String::from_utf8(get(&self.url).await?)?)
+        let page = self.page.try_clone().context("the request has a body")?;
+        Ok(page.send().await?.error_for_status()?.text().await?)
     }
 }

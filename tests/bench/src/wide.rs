@@ -10,7 +10,7 @@ use crate::{
     cluster::{Cluster, Table, gzipped},
     console::Console,
     counter::Counter,
-    report::{Report, Timing, get, http, median},
+    report::{Report, Timing, get, median},
 };
 
 const CALLS_AT_ONCE: usize = 8;
@@ -72,7 +72,7 @@ async fn first_load(console: &Console, cluster: &Cluster, report: &mut Report) -
     let files = ["style.css", "console.js", "console_bg.wasm", "icon.svg"].map(|file| format!("{assets}/{file}"));
     let mut ours = 0;
     for path in files.iter().map(String::as_str).chain(["/clusters/bench"]) {
-        let request = http().get(format!("{}{path}", console.url)).header("accept-encoding", "gzip");
+        let request = console.request(path).header("accept-encoding", "gzip");
         ours += request.send().await?.error_for_status()?.bytes().await?.len();
     }
     println!("\nFirst load, gzipped");

@@ -8,6 +8,7 @@ use std::{
     process::Stdio,
 };
 
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -22,11 +23,19 @@ pub struct Console {
     _log: KeptOnFailure,
     /// Holds the data directory and the log.
     pub folder: tempfile::TempDir,
-    /// What commands and calls sign in with.
+    /// What calls sign in with: the key of the running process, and from the first account on an API token.
     pub token: String,
+    /// Until then, commands are left to find the key by themselves.
+    has_accounts: bool,
     process: Child,
+    launch: Launch,
+}
+
+/// How a console's processes are started.
+struct Launch {
     binary: PathBuf,
     variables: BTreeMap<String, String>,
+    open_files: Option<u32>,
 }
 
 /// A console's data, as a kill at one moment would have left it.
@@ -109,18 +118,32 @@ async fn copy_folder(from: &Path, to: &Path) {
     assert!(Command::new("cp").arg("-Rp").arg(from.join(".")).arg(to).status().await.unwrap().success());
 }
 
-async fn serve(binary: &Path, folder: &Path, variables: &BTreeMap<String, String>) -> (Child, String) {
-    let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
-    let mut command = command_of(binary);
-    command
-        .args(["serve", "--listen", "127.0.0.1:0", "--data"])
-        .arg(folder)
-        .envs(variables)
-        .env("LAB_READER_PASSWORD", "lab-reader-password");
-    let mut process =
-        command.stdout(Stdio::piped()).stderr(log).spawn().expect("decant is built; `./x test live` builds it");
-    let line = BufReader::new(process.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
-    (process, line.expect("decant serve starts").rsplit(' ').next().unwrap().to_owned())
+impl Launch {
+    fn command(&self) -> Command {
+        let Some(most) = self.open_files else { return command_of(&self.binary) };
+        let mut shell = command_of(Path::new("sh"));
+        shell.args(["-c", &format!("ulimit -n {most} && exec \"$@\""), "sh"]).arg(&self.binary);
+        shell
+    }
+
+    /// Returns the process, its URL, and its key if it printed one.
+    async fn serve(&self, folder: &Path) -> (Child, String, Option<String>) {
+        let log = fs::File::options().create(true).append(true).open(folder.join("log")).unwrap();
+        let mut command = self.command();
+        command
+            .args(["serve", "--listen", "127.0.0.1:0", "--data"])
+            .arg(folder)
+            .envs(&self.variables)
+            .env("LAB_READER_PASSWORD", "lab-reader-password");
+        let mut process =
+            command.stdout(Stdio::piped()).stderr(log).spawn().expect("decant is built; `./x test live` builds it");
+        // Both lines come in one write.
+        let mut output = BufReader::new(process.stdout.as_mut().unwrap());
+        let printed = String::from_utf8_lossy(output.fill_buf().await.unwrap()).into_owned();
+        let url = printed.split_whitespace().find(|word| word.starts_with("http")).expect("decant serve starts");
+        let key = printed.split_once("?key=").map(|(_, key)| key.trim().to_owned());
+        (process, url.to_owned(), key)
+    }
 }
 
 impl Console {
@@ -130,32 +153,45 @@ impl Console {
 
     /// With these in its environment.
     pub async fn with(variables: BTreeMap<String, String>) -> Self {
-        Self::launch(built_binary(), variables).await
+        Self::launch(Launch { binary: built_binary(), variables, open_files: None }).await
+    }
+
+    /// Under `ulimit -n`.
+    pub async fn with_open_files(most: u32, variables: BTreeMap<String, String>) -> Self {
+        Self::launch(Launch { binary: built_binary(), variables, open_files: Some(most) }).await
     }
 
     /// The last release's console, which that release's commands drive too.
     pub async fn released() -> Self {
-        Self::launch(released_binary(), BTreeMap::new()).await
+        Self::launch(Launch { binary: released_binary(), variables: BTreeMap::new(), open_files: None }).await
     }
 
-    async fn launch(binary: PathBuf, variables: BTreeMap<String, String>) -> Self {
+    async fn launch(launch: Launch) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (process, url) = serve(&binary, folder.path(), &variables).await;
+        let (process, url, key) = launch.serve(folder.path()).await;
         Self {
             url,
             _log: KeptOnFailure(folder.path().join("log")),
             folder,
-            token: String::new(),
+            token: key.unwrap_or_default(),
+            has_accounts: false,
             process,
-            binary,
-            variables,
+            launch,
+        }
+    }
+
+    async fn serve_again(&mut self) {
+        let key;
+        (self.process, self.url, key) = self.launch.serve(self.folder.path()).await;
+        if let Some(key) = key {
+            self.token = key;
         }
     }
 
     /// Adds an account, which turns sign-in on, and returns its API token. Later calls are made as the first, an admin.
     pub async fn account(&mut self, name: &str, role: &str) -> String {
         let data = format!("--data {}", self.folder.path().display());
-        let add = if self.token.is_empty() {
+        let add = if !self.has_accounts {
             format!("data admin {name} {data}")
         } else {
             format!("user add {name} --role {role}")
@@ -163,7 +199,8 @@ impl Console {
         let added = self.run(&add).await;
         let made = self.run(&format!("data token {name} test {data}")).await;
         let token = made.json["token"].as_str().unwrap_or_else(|| panic!("{added:#?} {made:#?}")).to_owned();
-        if self.token.is_empty() {
+        if !self.has_accounts {
+            self.has_accounts = true;
             self.token = token.clone();
         }
         token
@@ -173,7 +210,7 @@ impl Console {
     pub async fn terminate_and_restart(&mut self) -> bool {
         self.signal("-TERM").await;
         let ended = tokio::time::timeout(crate::PATIENCE, self.process.wait()).await.unwrap().unwrap();
-        (self.process, self.url) = serve(&self.binary, self.folder.path(), &self.variables).await;
+        self.serve_again().await;
         ended.success()
     }
 
@@ -215,12 +252,12 @@ impl Console {
     pub async fn restart_after(&mut self, meanwhile: impl Future<Output = ()>) {
         self.process.kill().await.unwrap();
         meanwhile.await;
-        (self.process, self.url) = serve(&self.binary, self.folder.path(), &self.variables).await;
+        self.serve_again().await;
     }
 
     /// Starts the built binary on the same data.
     pub async fn upgrade(&mut self) {
-        self.binary = built_binary();
+        self.launch.binary = built_binary();
         self.terminate_and_restart().await;
     }
 
@@ -251,12 +288,12 @@ impl Console {
 
     /// Runs a command with `--json`.
     pub async fn run(&self, arguments: &str) -> Run {
-        self.run_as(&self.token, arguments).await
+        self.run_as(if self.has_accounts { &self.token } else { "" }, arguments).await
     }
 
     pub async fn run_as(&self, token: &str, arguments: &str) -> Run {
         Run::of(
-            command_of(&self.binary)
+            command_of(&self.launch.binary)
                 .env("DECANT_URL", &self.url)
                 .env("DECANT_TOKEN", token)
                 .args(arguments.split_whitespace()),
@@ -306,14 +343,13 @@ impl Console {
         self.run(&format!("refresh {table} --cluster east --config {config} --schema {schema} {options}")).await
     }
 
+    /// A request for any of the console's paths, with `token`.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        http().request(method, format!("{}{path}", self.url)).bearer_auth(&self.token)
+    }
+
     pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
-        let reply = http()
-            .post(format!("{}/api/v1{path}", self.url))
-            .bearer_auth(&self.token)
-            .json(&body)
-            .send()
-            .await
-            .unwrap();
+        let reply = self.request(Method::POST, &format!("/api/v1{path}")).json(&body).send().await.unwrap();
         (reply.status().as_u16(), reply.json().await.unwrap())
     }
 
@@ -325,7 +361,7 @@ impl Console {
     }
 
     pub async fn text(&self, path: &str) -> String {
-        http().get(format!("{}{path}", self.url)).bearer_auth(&self.token).send().await.unwrap().text().await.unwrap()
+        self.request(Method::GET, path).send().await.unwrap().text().await.unwrap()
     }
 
     pub async fn get(&self, path: &str) -> Value {

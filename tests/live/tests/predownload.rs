@@ -6,10 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use decant_live::{Console, Lab, Run, Sample, decant, eventually};
+use decant_live::{Console, Lab, Run, Sample, Tls, decant, eventually};
 use object_store::{ObjectStoreExt, aws::AmazonS3Builder};
 use serde_json::{Value, json};
 use tokio::process::Command;
+use zookeeper_client::{Acls, CreateMode};
 
 /// A table of four segments on the servers 1 and 4. No other test has one on server 4 meanwhile.
 async fn table_on_four(lab: &Lab, rows: u32) -> Sample {
@@ -187,4 +188,92 @@ async fn a_rebuild_is_backed_up_to_s3_and_restored_from_there_on_a_complete_pino
     console.run(&format!("restore {} --apply --accept-warnings", job.id())).await.verified();
     assert_eq!((read(), console.has_on_disk("lab-secret-key")), (before, false));
     assert_eq!(lab.east.get(&format!("/schemas/{table}")).await["metricFieldSpecs"][0]["dataType"], "INT");
+}
+
+/// Copies what ZooKeeper has of one table into a cluster of the same name, whose one server holds every segment.
+/// Its controller is east's behind TLS, and its config gives the tier `cold` a directory. Returns the segments.
+async fn cluster_of_its_own(lab: &Lab, table: &Sample, tls: &Tls, cold: &Path) -> Vec<String> {
+    let client = lab.zookeeper().await;
+    let put = async |path: &str, record: Value| {
+        let path = format!("/{table}{path}");
+        client.mkdir(&path, &CreateMode::Persistent.with_acls(Acls::anyone_all())).await.unwrap();
+        client.set_data(&path, record.to_string().as_bytes(), None).await.unwrap();
+    };
+    let fields = |fields: Value| json!({"simpleFields": fields});
+    let (host, port) = tls.address.split_once(':').unwrap();
+    let ports = json!({"HELIX_HOST": host, "HELIX_PORT": port, "PINOT_TLS_PORT": port});
+    put("/LIVEINSTANCES/Controller_named", json!({})).await;
+    put("/CONFIGS/PARTICIPANT/Controller_named", fields(ports)).await;
+    put("/CONFIGS/PARTICIPANT/Server_old", json!({})).await;
+    let tier = json!({
+        "pinot.server.instance.tierConfigs.tierNames": "cold", "pinot.server.instance.tierConfigs.cold.dataDir": cold,
+    });
+    put(&format!("/CONFIGS/CLUSTER/{table}"), fields(tier)).await;
+
+    let segments = names(&lab.home.join(format!("east/deep-store/{table}")));
+    for (segment, tier) in segments.iter().zip([None, Some("cold")]) {
+        let path = format!("/PROPERTYSTORE/SEGMENTS/{table}_OFFLINE/{segment}");
+        let (bytes, _) = client.get_data(&format!("/east{path}")).await.unwrap();
+        let crc = serde_json::from_slice::<Value>(&bytes).unwrap()["simpleFields"]["segment.crc"].take();
+        let mut record = fields(json!({"segment.crc": crc}));
+        tier.into_iter().for_each(|tier| record["simpleFields"]["segment.tier"] = tier.into());
+        put(&path, record).await;
+    }
+    let layout = Value::from_iter(segments.iter().map(|segment| (segment, json!({"Server_old": "ONLINE"}))));
+    put(&format!("/IDEALSTATES/{table}_OFFLINE"), json!({"mapFields": layout})).await;
+    segments
+}
+
+/// Whether the trace has a sync of the path, and of everything below it.
+fn has_synced_all(trace: &str, now: &Path, then: &Path) -> bool {
+    trace.lines().any(|line| line == format!("sync {}", then.display()))
+        && names(now).iter().all(|name| has_synced_all(trace, &now.join(name), &then.join(name)))
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn from_properties_alone_segments_come_over_tls_and_are_synced_where_the_server_will_look() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 2 --rows-per-day 100").await;
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().canonicalize().unwrap();
+    let tls = Tls::before(lab.east.controller.trim_start_matches("http://"), false).await;
+    let segments = cluster_of_its_own(&lab, &table, &tls, &folder.join("cold")).await;
+    let shared = format!("pinot.cluster.name={table}\r\npinot.zk.server={}\r\nindex=${{base}}/data\r\n", lab.zookeeper);
+    let own = "include=shared.conf\nbase=${env:BASE}\npinot.server.instance.data-dir=${index}\n\
+               dynamic.env.config=pinot.server.instance.id\npinot.server.instance.id=SERVER_ID\n";
+    for (name, text) in [("shared.conf", &*shared), ("server.conf", own), ("ca.pem", &tls.authority)] {
+        fs::write(folder.join(name), text).unwrap();
+    }
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/predownload.c"), "-o"]);
+    assert!(compile.arg(folder.join("trace.so")).status().await.unwrap().success());
+    let run = async |variables: &[(&str, &Path)]| {
+        let mut command = decant();
+        command.args(["predownload", "--properties", "server.conf", "--ca", "ca.pem", "--status-dir", "status"]);
+        command.current_dir(&folder).env("SERVER_ID", "Server_old").env("LD_PRELOAD", folder.join("trace.so"));
+        Run::of(command.envs(variables.iter().copied())).await
+    };
+    let places = [("data", &segments[0]), ("cold", &segments[1])];
+    let places = places.map(|(tier, segment)| folder.join(format!("{tier}/{table}_OFFLINE/{segment}")));
+
+    let unknown = run(&[]).await;
+    assert!(unknown.code == 2 && unknown.json["problems"].to_string().contains("BASE is not set"), "{unknown:?}");
+    let first = run(&[("BASE", &folder)]).await;
+    assert_eq!((first.code, &first.json["fetched"]), (0, &json!(2)), "{first:?}");
+    for place in &places {
+        let (before, after) = first.stderr.split_once(&format!(" to {}\n", place.display())).unwrap();
+        let (_, staged) = before.rsplit_once("rename ").unwrap();
+        assert!(has_synced_all(before, place, Path::new(staged)), "{first:?}");
+        let (before_the_marker, _) = after.split_once("/status/SUCCESS").unwrap();
+        for parent in place.ancestors().skip(1).take(3) {
+            assert!(before_the_marker.contains(&format!("sync {}\n", parent.display())), "{first:?}");
+        }
+    }
+
+    let again = run(&[("BASE", &folder)]).await;
+    assert_eq!((again.code, &again.json["kept"]), (0, &json!(2)), "{again:?}");
+    assert!(places.iter().all(|place| has_synced_all(&again.stderr, place, place)), "{again:?}");
+    let failing = run(&[("BASE", &folder), ("SYNC_FAILS_BELOW", &folder.join("cold"))]).await;
+    assert_eq!(ending(&failing, &folder), (2, "hopeless".into(), "NONRETRIABLEFAILURE".into()));
 }

@@ -99,6 +99,7 @@ async fn a_change_made_elsewhere_is_noticed_and_refreshed_within_the_window() {
     let routine = json!({"window": "Daily 00:00-24:00 UTC", "operation": "refresh", "automatic": true});
     decant_live::http()
         .request(Method::PUT, format!("{}/api/v1{path}/routine", console.url))
+        .bearer_auth(&console.token)
         .json(&routine)
         .send()
         .await

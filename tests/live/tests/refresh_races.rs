@@ -79,7 +79,7 @@ async fn submit(console: &Console, page: &str, action: &str, typed: &[(&str, &st
             fields.query_pairs_mut().append_pair(parts[0], &parts[2].replace("&quot;", "\""));
         }
     }
-    let request = http().post(format!("{}/actions/{action}", console.url));
+    let request = http().post(format!("{}/actions/{action}", console.url)).bearer_auth(&console.token);
     let request = request.header("content-type", "application/x-www-form-urlencoded");
     let reply = request.body(fields.query().unwrap().to_owned()).send().await.unwrap().text().await.unwrap();
     let next: Value = serde_json::from_str(&reply).unwrap_or_else(|_| panic!("{reply}"));

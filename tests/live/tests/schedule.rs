@@ -76,7 +76,7 @@ async fn a_routine_moves_what_is_due_within_its_window_and_not_outside_it() {
         let [from, to] = [from_hours, from_hours + 2].map(|hours| (Utc::now() + TimeDelta::hours(hours)).format("%R"));
         let routine = json!({"window": format!("{from}-{to} utc"), "operation": "tiers", "automatic": true});
         let request = http().put(format!("{}/api/v1/clusters/east/tables/{table}/routine", console.url));
-        request.json(&routine).send().await.unwrap().error_for_status().unwrap();
+        request.bearer_auth(&console.token).json(&routine).send().await.unwrap().error_for_status().unwrap();
     };
     let own_jobs = async || console.get("/jobs?operation=tiers").await;
 

@@ -2,6 +2,7 @@
 
 use axum::{Router, response::Redirect};
 use decant_live::{Console, Fault, Inbox, Lab, Proxy, Run, decant};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -19,7 +20,8 @@ async fn it_serves_tls_logs_json_and_keeps_its_data_to_itself() {
     let http = reqwest::Client::builder().no_proxy().tls_certs_only([trusted]).build().unwrap();
     assert!(console.url.starts_with("https://"));
     assert_eq!(http.get(format!("{}/readyz", console.url)).send().await.unwrap().text().await.unwrap(), "ready\n");
-    assert_eq!(http.post(format!("{}/api/v1/jobs/none/cancel", console.url)).send().await.unwrap().status(), 404);
+    let cancel = http.post(format!("{}/api/v1/jobs/none/cancel", console.url)).bearer_auth(&console.token);
+    assert_eq!(cancel.send().await.unwrap().status(), 404);
     let log = std::fs::read_to_string(console.folder.path().join("log")).unwrap();
     let line: Value = serde_json::from_str(log.lines().last().unwrap()).unwrap();
     assert_eq!(
@@ -42,7 +44,7 @@ async fn a_job_that_is_terminated_in_mid_transfer_ends_verified_after_the_restar
     target.disturb_uploads_after(1, Fault::Hang);
     let job = console.start(console.copy(&table.name, "--tag hdd_OFFLINE=cold_OFFLINE").await.id()).await;
     target.await_held().await;
-    let events = decant_live::http().get(format!("{}/events", console.url)).send().await.unwrap();
+    let events = console.request(Method::GET, "/events").send().await.unwrap().error_for_status().unwrap();
     target.calm();
     assert!(console.terminate_and_restart().await);
     assert!(events.text().await.is_ok(), "an open page's stream ends in order");

@@ -56,7 +56,7 @@ fn without_sign_in() -> impl IntoView {
     view! {
         <Header title="People" />
         <section class="panel">
-            <Empty title="There are no accounts, so whoever reaches Decant from its own host is an admin. Roles and approvals need sign-in.">
+            <Empty title="There are no accounts, so whoever has the key is an admin. Roles and approvals need sign-in.">
                 <ServerForm action=BeginSignIn::PATH.to_owned()><button class="primary">"Make the first admin"</button></ServerForm>
             </Empty>
         </section>

@@ -1,4 +1,4 @@
-//! Signing in, and choosing a password through a one-time link.
+//! Signing in, giving the key, and choosing a password through a one-time link.
 
 use decant_jobs::{Error, SHORTEST_PASSWORD};
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -15,6 +15,9 @@ pub async fn show(visit: Visit) -> PageResult {
         return Ok(Page::redirect(next));
     }
     let is_empty = !visit.engine.accounts.any().await? && visit.console.provider.is_none();
+    if is_empty && visit.console.has_key {
+        return Ok(Page::new(Section::Outside, "Enter the key", move |_| key_form(next)));
+    }
     Ok(Page::new(Section::Outside, "Sign in", move |visit| {
         let provider = visit.console.provider.as_ref().map(|name| {
             let href = paths::filtered(paths::at(paths::PROVIDER), "next", &next);
@@ -41,6 +44,20 @@ pub async fn show(visit: Visit) -> PageResult {
             </section>
         }
     }))
+}
+
+fn key_form(next: String) -> impl IntoView {
+    view! {
+        <section class="panel gate">
+            <h1>"Enter the key"</h1>
+            <p class="dim">"Open the link that " <code>"decant serve"</code> " printed, or paste its key here. " <code>"decant key"</code> " prints both again."</p>
+            <form action=paths::at(paths::ENTER)>
+                <Hidden name="next" value=next />
+                <Field label="Key"><input type="password" name="key" required autocomplete="off" /></Field>
+                <button class="primary">"Open Decant"</button>
+            </form>
+        </section>
+    }
 }
 
 /// A new password, typed twice.

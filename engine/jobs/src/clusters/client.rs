@@ -3,8 +3,8 @@
 use decant_pinot::{Authorization, Connection, Pinot, ZooKeeperAccess};
 use decant_plan::address::tidy;
 
-use super::{Cluster, Credentials, input::Secrets};
-use crate::{Error, KEY_VARIABLE, Result};
+use super::{Cluster, Credentials, input::Secrets, variable};
+use crate::{Error, Result};
 
 impl Cluster {
     pub(super) fn client(&self, stored: Secrets) -> Result<Pinot> {
@@ -25,7 +25,7 @@ impl Cluster {
 impl Credentials {
     fn secret(&self, stored: Option<String>) -> Result<String> {
         match &self.variable {
-            Some(name) => from_environment(name),
+            Some(name) => variable::read(name).map_err(Error::Invalid),
             None => stored.ok_or_else(|| Error::Invalid("Give the password or token.".to_owned())),
         }
     }
@@ -48,17 +48,6 @@ impl Credentials {
         }
         Ok(Authorization::Bearer(token.to_owned()))
     }
-}
-
-fn from_environment(name: &str) -> Result<String> {
-    let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    // The name is not quoted back, in case somebody put the secret itself there.
-    let value = (plain && name != KEY_VARIABLE).then(|| std::env::var(name).ok()).flatten();
-    value.ok_or_else(|| {
-        Error::Invalid(
-            "The credential's environment variable is not set for `decant serve`. Set it, and restart.".to_owned(),
-        )
-    })
 }
 
 #[cfg(test)]

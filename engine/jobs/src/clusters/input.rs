@@ -59,6 +59,7 @@ fn credentials(user: Option<String>, secret: &Option<Secret>) -> Result<Option<C
         (Some(Secret::Variable(name)), _) => Some(tidy(name).trim_matches(['$', '{', '}']).to_owned()),
         _ => None,
     };
+    variable.as_deref().map(super::variable::require_not_own).transpose()?;
     Ok(secret.is_some().then_some(Credentials { user, variable }))
 }
 

@@ -4,6 +4,7 @@ mod client;
 mod declared;
 mod input;
 mod mode;
+mod variable;
 
 use std::sync::Arc;
 

@@ -34,7 +34,7 @@ pub enum Channel {
 }
 
 impl Caller {
-    /// Whoever can reach a console that needs no sign-in, or can write to its data.
+    /// Whoever has the key of a console without accounts, or can write to its data.
     pub fn local(door: Channel) -> Self {
         Self::system(LOCAL, door)
     }

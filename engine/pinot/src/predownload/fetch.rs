@@ -17,6 +17,7 @@ use url::Url;
 use super::{
     STAGING, STAGING_PREFIX, Settings, Stop, Tally,
     inventory::{Cluster, Wanted},
+    sync,
     unpack::{Incoming, unpack},
 };
 use crate::{
@@ -154,21 +155,22 @@ impl<'a> Fetcher<'a> {
         Ok(archive_stores[&root].clone())
     }
 
-    /// Unpacks beside the segment's place and then renames, so that the place never holds half a segment.
+    /// Unpacks beside the segment's place, syncs and then renames, so that the place never holds half a segment.
     async fn place(&self, mut archive: Archive, wanted: &Wanted) -> io::Result<()> {
         fs::create_dir_all(wanted.directory.join(STAGING))?;
         let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(wanted.directory.join(STAGING))?;
         let (sender, receiver) = tokio::sync::mpsc::channel(2);
         let limit = self.settings.max_segment_bytes;
-        let place = wanted.directory.join(&wanted.segment);
-        let crc = wanted.crc;
+        let place = wanted.place();
+        let recorded = wanted.crcs;
         let unpacked = tokio::task::spawn_blocking(move || {
             let new = staging.path().join("new");
             let old = staging.path().join("old");
             let found = unpack(Incoming::new(receiver), &new, limit)?;
-            if crc.is_some_and(|crc| crc != found) {
+            if recorded.is_some_and(|recorded| !recorded.accepts(found)) {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, "its archive does not have the recorded CRC"));
             }
+            sync::tree(&new)?;
             if place.exists() {
                 fs::rename(&place, old)?;
             }

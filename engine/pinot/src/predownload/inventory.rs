@@ -6,12 +6,17 @@ use std::{
     sync::Arc,
 };
 
-use decant_plan::model::{Facts, Layout, ReplicaState, find_name, split_table_name};
+use decant_plan::model::{Facts, Layout, ReplicaState, find_name, integer, split_table_name};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use zookeeper_client::Client;
 
-use super::{Settings, Stop};
+use super::{
+    Settings, Stop,
+    crc::Crcs,
+    places::{self, Places},
+};
 use crate::{Pinot, PinotError, Result, feed};
 
 const READS_AT_ONCE: usize = 16;
@@ -19,7 +24,7 @@ const READS_AT_ONCE: usize = 16;
 /// A cluster's records, from ZooKeeper or through the controller.
 pub(super) struct Cluster {
     pub pinot: Pinot,
-    zookeeper: Option<zookeeper_client::Client>,
+    zookeeper: Option<Client>,
     helix_name: String,
     pub instance: String,
 }
@@ -29,12 +34,29 @@ pub(super) struct Wanted {
     pub segment: String,
     /// The table's directory on the segment's tier.
     pub directory: PathBuf,
-    pub crc: Option<i64>,
+    pub crcs: Option<Crcs>,
     pub bytes: u64,
     pub url: String,
     pub encrypted: bool,
     /// The servers that should have it, with the old server last.
     pub holders: Vec<String>,
+}
+
+impl Wanted {
+    pub fn place(&self) -> PathBuf {
+        self.directory.join(&self.segment)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.crcs.zip(Crcs::of_directory(&self.place())).is_some_and(|(recorded, found)| recorded.accepts(found))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClusterConfig {
+    #[serde(default)]
+    simple_fields: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Deserialize)]
@@ -43,12 +65,29 @@ struct Ideal {
     map_fields: Layout,
 }
 
-/// The addresses of the live controllers, from their ids.
-fn controllers(live: &[String]) -> Vec<String> {
-    let address = |id: &String| {
-        id.strip_prefix("Controller_")?.rsplit_once('_').map(|(host, port)| format!("http://{host}:{port}"))
-    };
-    live.iter().filter_map(address).collect()
+/// A controller's addresses, by the fields of its instance config. Its id need not hold its host or its port.
+fn controller_urls(fields: &Value, has_credentials: bool) -> Vec<String> {
+    let Some(host) = fields["HELIX_HOST"].as_str() else { return Vec::new() };
+    let host = host.strip_prefix("Controller_").unwrap_or(host);
+    let port = |key: &str| integer(&fields[key]).filter(|port| *port > 0);
+    let secure = port("PINOT_TLS_PORT");
+    // It is the port of the first listener, which may be the one with TLS. Credentials never go round that one.
+    let plain = port("HELIX_PORT").filter(|plain| secure.is_none_or(|secure| secure != *plain && !has_credentials));
+    let ports = [("https", secure), ("http", plain)];
+    ports.into_iter().filter_map(|(scheme, port)| Some(format!("{scheme}://{host}:{}", port?))).collect()
+}
+
+async fn live_controllers(client: &Client, has_credentials: bool) -> Result<Vec<String>, zookeeper_client::Error> {
+    let mut urls = Vec::new();
+    for id in client.list_children("/LIVEINSTANCES").await?.iter().filter(|id| id.starts_with("Controller_")) {
+        let bytes = match client.get_data(&format!("/CONFIGS/PARTICIPANT/{id}")).await {
+            Err(zookeeper_client::Error::NoNode) => continue,
+            other => other?.0,
+        };
+        let config: Value = feed::record(&bytes).unwrap_or_default();
+        urls.extend(controller_urls(&config["simpleFields"], has_credentials));
+    }
+    Ok(urls)
 }
 
 impl Cluster {
@@ -67,8 +106,8 @@ impl Cluster {
                 Err(_) => {}
             }
             if let Some(client) = zookeeper.as_ref().filter(|_| connection.controllers.is_empty()) {
-                connection.controllers =
-                    controllers(&client.list_children("/LIVEINSTANCES").await.map_err(|error| access.failure(error))?);
+                let live = live_controllers(client, connection.authorization.is_some()).await;
+                connection.controllers = live.map_err(|error| access.failure(error))?;
             }
         }
         if connection.controllers.is_empty() {
@@ -116,8 +155,38 @@ impl Cluster {
         Ok(feed::instance_url(server, &fields["HELIX_HOST"], &fields["HELIX_PORT"], fields))
     }
 
+    async fn places<'a>(&self, settings: &'a Settings, data: &'a Path) -> Result<Places<'a>, Stop> {
+        let config = self.record::<ClusterConfig>(&format!("/CONFIGS/CLUSTER/{}", self.helix_name)).await?;
+        let fields = config.into_iter().flat_map(|config| config.simple_fields);
+        let config = fields.filter_map(|(key, value)| Some((key, value?))).collect();
+        let own = settings.properties.clone().unwrap_or_default();
+        let properties = own.clone().with_cluster_config(&config);
+        // A placeholder's default gives way to a key of the cluster's config.
+        if let Ok(Some(in_file)) = places::data_directory(&own)
+            && in_file == data
+            && places::data_directory(&properties) != Ok(Some(in_file))
+        {
+            let why = "The cluster's config changes the server's dataDir. Set that without a placeholder.";
+            return Err(Stop::Lasting(why.to_owned()));
+        }
+        // Servers have recorded their version since 1.4.
+        let server =
+            self.record::<Value>(&format!("/CONFIGS/PARTICIPANT/{}", self.instance)).await?.unwrap_or_default();
+        Ok(Places { settings, data, properties, is_1_4_or_later: server["simpleFields"]["pinotVersion"].is_string() })
+    }
+
+    /// A table's `tierConfigs`.
+    async fn tiers(&self, table: &str) -> Result<Vec<Value>> {
+        let path = format!("/PROPERTYSTORE/CONFIGS/TABLE/{table}");
+        let config = self.record::<Value>(&path).await?.unwrap_or_default();
+        let text = config["simpleFields"]["tierConfigs"].as_str().unwrap_or("[]");
+        let unreadable = |_| PinotError::Malformed { request: path, problem: "its tierConfigs is no list".to_owned() };
+        serde_json::from_str(text).map_err(unreadable)
+    }
+
     /// Also returns the records that could not be read, each in words.
-    pub async fn wanted(&self, settings: &Settings, data: &Path) -> Result<(Vec<Wanted>, Vec<String>)> {
+    pub async fn wanted(&self, settings: &Settings, data: &Path) -> Result<(Vec<Wanted>, Vec<String>), Stop> {
+        let places = self.places(settings, data).await?;
         let mut all = Vec::new();
         let mut unreadable = Vec::new();
         let mut tolerate = |error: PinotError| match error {
@@ -138,17 +207,20 @@ impl Cluster {
                     continue;
                 }
             };
-            let config =
-                self.record::<Value>(&format!("/PROPERTYSTORE/CONFIGS/TABLE/{table}")).await?.unwrap_or_default();
-            let tiers = config["simpleFields"]["tierConfigs"].as_str().and_then(|text| serde_json::from_str(text).ok());
-            let place = Place { settings, data, tiers: tiers.unwrap_or_default(), table: table.into() };
+            let table = match self.tiers(&table).await {
+                Ok(tiers) => Table { name: table.into(), tiers, places: &places },
+                Err(error) => {
+                    tolerate(error)?;
+                    continue;
+                }
+            };
             let holders = |at: usize| {
                 let online = layout.replicas(at).iter().filter(|replica| replica.state == ReplicaState::Online);
                 Vec::from_iter(online.map(|replica| layout.server(*replica).to_owned()))
             };
             let held = (0..layout.names().len()).filter(|at| holders(*at).contains(&self.instance));
             let mut reads = stream::iter(held)
-                .map(|at| self.segment(&place, layout.names().get(at), holders(at)))
+                .map(|at| self.segment(&table, layout.names().get(at), holders(at)))
                 .buffered(READS_AT_ONCE);
             loop {
                 match reads.try_next().await {
@@ -162,8 +234,8 @@ impl Cluster {
     }
 
     /// `None` for one that has been deleted, or has no file yet.
-    async fn segment(&self, place: &Place<'_>, segment: &str, mut holders: Vec<String>) -> Result<Option<Wanted>> {
-        let path = format!("/PROPERTYSTORE/SEGMENTS/{}/{segment}", place.table);
+    async fn segment(&self, table: &Table<'_>, segment: &str, mut holders: Vec<String>) -> Result<Option<Wanted>> {
+        let path = format!("/PROPERTYSTORE/SEGMENTS/{}/{segment}", table.name);
         if segment.contains(['/', '\0']) || ["", ".", "..", super::STAGING].contains(&segment) {
             return Err(PinotError::Malformed {
                 request: path,
@@ -178,11 +250,17 @@ impl Cluster {
             .into_iter()
             .find_map(text);
         holders.sort_by_key(|server| *server == self.instance);
-        Ok(facts.status.is_complete().then(|| Wanted {
-            table: place.table.clone(),
+        if !facts.status.is_complete() {
+            return Ok(None);
+        }
+        Ok(Some(Wanted {
+            table: table.name.clone(),
             segment: segment.to_owned(),
-            directory: place.on(facts.tier.as_deref()).join(&*place.table),
-            crc: facts.crc.get(),
+            directory: table
+                .places
+                .on(facts.tier.as_deref(), &table.name, &table.tiers)
+                .map_err(PinotError::Unusable)?,
+            crcs: facts.crc.get().map(|whole| Crcs::of_record(whole, fields)),
             bytes: facts.bytes.count().unwrap_or(0),
             url: url.unwrap_or_default().to_owned(),
             encrypted: text("segment.crypter").is_some_and(|class| !class.is_empty()),
@@ -191,27 +269,27 @@ impl Cluster {
     }
 }
 
-struct Place<'a> {
-    settings: &'a Settings,
-    data: &'a Path,
-    table: Arc<str>,
+struct Table<'a> {
+    name: Arc<str>,
     tiers: Vec<Value>,
+    places: &'a Places<'a>,
 }
 
-impl Place<'_> {
-    fn on(&self, tier: Option<&str>) -> &Path {
-        let Some(tier) = tier else { return self.data };
-        let config = self.tiers.iter().find(|candidate| candidate["name"] == tier);
-        let in_table = config
-            .and_then(|config| config["tierBackendProperties"]["dataDir"].as_str())
-            .filter(|path| !path.is_empty());
-        fn within<'a>(directories: &'a BTreeMap<String, PathBuf>, tier: &str) -> Option<&'a Path> {
-            directories.get(&tier.to_lowercase()).map(PathBuf::as_path)
-        }
-        let Settings { tier_directories, server_tier_directories, .. } = self.settings;
-        within(tier_directories, tier)
-            .or(in_table.map(Path::new))
-            .or(within(server_tier_directories, tier))
-            .unwrap_or(self.data)
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_controller_with_tls_is_asked_there_and_gets_no_credentials_in_the_clear() {
+        let urls = |first: &str, tls: Option<&str>, has_credentials| {
+            let fields = json!({"HELIX_HOST": "Controller_a", "HELIX_PORT": first, "PINOT_TLS_PORT": tls});
+            controller_urls(&fields, has_credentials).join(" ")
+        };
+        assert_eq!(urls("9000", None, true), "http://a:9000");
+        assert_eq!(urls("9443", Some("9443"), false), "https://a:9443");
+        assert_eq!(urls("9000", Some("9443"), true), "https://a:9443");
+        assert_eq!(urls("9000", Some("9443"), false), "https://a:9443 http://a:9000");
     }
 }

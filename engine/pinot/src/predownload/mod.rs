@@ -1,12 +1,17 @@
 //! Fills a new server's directories with the old one's segments. It only reads the cluster, and never joins it.
 
+mod crc;
 mod fetch;
 mod inventory;
+mod marker;
+mod places;
+mod properties;
 mod settings;
+mod sync;
 mod unpack;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs::{self, File},
     io,
     os::unix::fs::MetadataExt,
@@ -21,9 +26,12 @@ use decant_plan::{
     words::{self, bytes},
 };
 use futures::{StreamExt, stream};
+pub use marker::mark;
+pub use properties::Environment;
 pub use settings::Settings;
 
 use self::{
+    crc::Crcs,
     fetch::Fetcher,
     inventory::{Cluster, Wanted},
 };
@@ -88,20 +96,6 @@ pub async fn run(settings: &Settings, tally: &Tally) -> Predownload {
     tally.read()
 }
 
-/// Leaves only this ending's marker in `directory`.
-pub fn mark(directory: &Path, ending: Ending, millis: i64) -> io::Result<()> {
-    fs::create_dir_all(directory)?;
-    for entry in fs::read_dir(directory)? {
-        let entry = entry?;
-        let kinds = [Ending::Complete, Ending::Partial, Ending::Hopeless].map(|ending| ending.signals().1);
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if name.split_once('_').is_some_and(|(kind, at)| kinds.contains(&kind) && at.parse::<u64>().is_ok()) {
-            fs::remove_file(entry.path())?;
-        }
-    }
-    File::create(directory.join(format!("{}_{millis}", ending.signals().1))).map(drop)
-}
-
 /// Two runs would clear each other's staging.
 fn claim(data: &Path) -> Result<File, Stop> {
     let directory =
@@ -125,7 +119,10 @@ async fn survey(settings: &Settings, instance: &str, data: &Path) -> Result<(Clu
 
 /// Repeats until a pass finds nothing that has not been tried.
 async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
-    let needs = |what: &str| Stop::Lasting(format!("Give {what}, or a server's properties that have it."));
+    let needs = |what: &str| {
+        let hint = settings.properties.as_ref().map_or("", |_| " A byte order mark hides their first line from Pinot.");
+        Stop::Lasting(format!("Give {what}, or a server's properties that have it.{hint}"))
+    };
     let instance = settings.instance.as_deref().ok_or_else(|| needs("--instance"))?;
     let data = settings.data_directory.as_deref().ok_or_else(|| needs("--data-dir"))?;
     if settings.connection.controllers.is_empty()
@@ -135,13 +132,13 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
     }
     tally.change(|counts| counts.instance = instance.to_owned());
     let _sole_writer = claim(data)?;
-    let mut tried = HashMap::<(PathBuf, Option<i64>), Result<(), String>>::new();
+    let mut tried = HashMap::<(PathBuf, Option<Crcs>), Result<(), String>>::new();
     let parallel = settings
         .parallel
         .unwrap_or_else(|| std::thread::available_parallelism().map_or(4, |cores| (2 * cores.get()).clamp(4, 16)));
     loop {
         let (cluster, wanted, unreadable) = survey(settings, instance, data).await?;
-        let key = |segment: &Wanted| (segment.directory.join(&segment.segment), segment.crc);
+        let key = |segment: &Wanted| (segment.place(), segment.crcs);
         let unread = unreadable.len() as u64;
         let mut now = Predownload {
             instance: cluster.instance.clone(),
@@ -152,18 +149,20 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
         (now.bytes_fetched, now.problems) =
             (tally.read().bytes_fetched, unreadable.into_iter().take(MOST_PROBLEMS).collect());
         let mut todo = Vec::new();
+        let mut kept = Vec::new();
         for segment in &wanted {
             match tried.get(&key(segment)) {
                 Some(outcome) => count(&mut now, segment, outcome),
-                None if segment.crc.is_some() && unpack::local_crc(&key(segment).0) == segment.crc => now.kept += 1,
+                None if segment.is_in_place() => kept.push(segment.place()),
                 None => todo.push(segment),
             }
         }
+        now.kept = kept.len() as u64;
         now.bytes_left = todo.iter().map(|segment| segment.bytes).sum();
         tally.change(|counts| *counts = now);
         clear_staging(&wanted);
         if todo.is_empty() {
-            return Ok(());
+            return sync_the_rest(kept, &wanted).await;
         }
         check_room(&todo)?;
         // The largest first, so that the pass does not end on one long download.
@@ -183,6 +182,21 @@ async fn passes(settings: &Settings, tally: &Tally) -> Result<(), Stop> {
     }
 }
 
+/// A fetched segment is on the disk before it gets its name. That leaves the names, and what others have written.
+async fn sync_the_rest(kept: Vec<PathBuf>, wanted: &[Wanted]) -> Result<(), Stop> {
+    let tables = BTreeSet::from_iter(wanted.iter().map(|segment| segment.directory.clone()));
+    let synced = tokio::task::spawn_blocking(move || {
+        for segment in &kept {
+            sync::tree(segment).map_err(|error| Stop::disk(segment, &error))?;
+        }
+        for table in tables.iter().filter(|table| table.exists()) {
+            sync::with_parents(table).map_err(|error| Stop::disk(table, &error))?;
+        }
+        Ok(())
+    });
+    synced.await.map_err(|error| Stop::Passing(error.to_string()))?
+}
+
 fn count(tally: &mut Predownload, wanted: &Wanted, outcome: &Result<(), String>) {
     match outcome {
         Ok(()) => tally.fetched += 1,
@@ -197,7 +211,7 @@ fn count(tally: &mut Predownload, wanted: &Wanted, outcome: &Result<(), String>)
 
 /// Removes what a killed run has left. No server ever does that in a tier's directory.
 fn clear_staging(wanted: &[Wanted]) {
-    for staging in std::collections::BTreeSet::from_iter(wanted.iter().map(|segment| segment.directory.join(STAGING))) {
+    for staging in BTreeSet::from_iter(wanted.iter().map(|segment| segment.directory.join(STAGING))) {
         let entries = fs::read_dir(&staging).into_iter().flatten().flatten();
         let ours = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX));
         ours.for_each(|entry| _ = fs::remove_dir_all(entry.path()));

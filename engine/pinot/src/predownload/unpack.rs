@@ -10,7 +10,8 @@ use bytes::{Buf, Bytes};
 use decant_plan::words;
 use tokio::sync::mpsc::Receiver;
 
-use crate::{archive::decompressed, shape};
+use super::crc::Crcs;
+use crate::archive::decompressed;
 
 const MAX_ENTRIES: usize = 100_000;
 const BUFFER_BYTES: usize = 256 << 10;
@@ -54,16 +55,8 @@ fn refused(why: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why)
 }
 
-/// The CRC that a server would find in this directory.
-pub(super) fn local_crc(segment: &Path) -> Option<i64> {
-    let files = [segment.join("v3"), segment.to_owned()].into_iter().find(|folder| folder.is_dir())?;
-    let mut creation = [0; 8];
-    File::open(files.join("creation.meta")).and_then(|mut file| file.read_exact(&mut creation)).ok()?;
-    shape::crc(&creation).filter(|_| files.join("metadata.properties").is_file())
-}
-
-/// Writes the contents of the archive's one directory into `target`, and returns its CRC.
-pub(super) fn unpack(archive: impl BufRead + 'static, target: &Path, limit: u64) -> io::Result<i64> {
+/// Writes the contents of the archive's one directory into `target`, and returns its CRCs.
+pub(super) fn unpack(archive: impl BufRead + 'static, target: &Path, limit: u64) -> io::Result<Crcs> {
     let too_large = || refused(format!("it expands beyond the limit of {}", words::bytes(limit)));
     let mut archive = tar::Archive::new(decompressed(archive)?.take(limit));
     let mut buffer = vec![0; BUFFER_BYTES];
@@ -103,7 +96,7 @@ pub(super) fn unpack(archive: impl BufRead + 'static, target: &Path, limit: u64)
     if rest.limit() == 0 {
         return Err(too_large());
     }
-    local_crc(target).ok_or_else(|| refused("it holds no segment".to_owned()))
+    Crcs::of_directory(target).ok_or_else(|| refused("it holds no segment".to_owned()))
 }
 
 #[cfg(test)]
@@ -130,7 +123,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let outcome = unpack(io::Cursor::new(archive), &folder.path().join("segment"), limit);
         assert!(folder.path().read_dir().unwrap().all(|entry| entry.unwrap().file_name() == "segment"));
-        outcome.map_err(|error| error.to_string())
+        outcome.map(|crcs| crcs.whole).map_err(|error| error.to_string())
     }
 
     fn gzipped(bytes: &[u8]) -> Vec<u8> {

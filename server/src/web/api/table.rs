@@ -15,7 +15,7 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::exchange::{Call, Input, Output, add_parameter};
-use crate::web::MAX_REQUEST_BYTES;
+use crate::web::body::MAX_REQUEST_BYTES;
 
 pub struct Api {
     routes: Routes,

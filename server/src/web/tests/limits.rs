@@ -49,6 +49,20 @@ async fn a_body_beyond_the_limits_is_refused_with_the_limit() {
 }
 
 #[tokio::test]
+async fn a_body_of_unannounced_length_is_limited_too_and_a_strangers_sooner() {
+    let served = Served::new().await;
+    for (token, length, status) in [(served.known("token"), 4_000_001, "413"), ("unknown", 256_001, "401")] {
+        let head = format!("authorization: Bearer {token}\r\ntransfer-encoding: chunked\r\n\r\n{length:x}\r\n");
+        let request = format!("POST /actions/session/begin HTTP/1.1\r\nhost: a\r\n{head}{}", "a".repeat(length));
+        let mut socket = tokio::net::TcpStream::connect(served.url.trim_start_matches("http://")).await.unwrap();
+        let mut reply = [0; 12];
+        socket.write_all(request.as_bytes()).await.unwrap();
+        socket.read_exact(&mut reply).await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&reply), format!("HTTP/1.1 {status}"));
+    }
+}
+
+#[tokio::test]
 async fn a_flood_from_strangers_slows_neither_accounts_nor_probes() {
     let served = Served::new().await;
     let status = async |path: &str| served.request(Method::GET, path).send().await.unwrap().status();

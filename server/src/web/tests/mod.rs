@@ -1,17 +1,22 @@
 //! The whole server on a loopback port, with the data of an earlier run and clusters that do not answer.
 
+mod connections;
+mod key;
 mod limits;
 mod releases;
 mod rules;
 
-use std::{net::SocketAddr, path::Path};
+use std::path::Path;
 
 use decant_jobs::{Caller, Channel, ClusterInput, DataDirectory, EngineSettings};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
-use tokio::net::TcpListener;
 
 use super::*;
+use crate::web::connections::Server;
+
+/// The most connections that a test's server keeps open.
+const CAP: usize = 40;
 
 struct Served {
     url: String,
@@ -27,9 +32,9 @@ fn fixtures() -> std::path::PathBuf {
 }
 
 async fn listen(router: Router) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let listener = super::connections::listen(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).into_future());
+    tokio::spawn(Server { router, tls: None, cap: CAP }.run(listener, std::future::pending()));
     url
 }
 
@@ -53,10 +58,20 @@ impl Served {
             clusters: clusters.into(),
             ..Default::default()
         };
+        Self::start(settings, Policy::default(), known, data).await
+    }
+
+    /// With no data, and so with no account.
+    async fn with_key(key: &Key) -> Self {
+        let data = tempfile::tempdir().unwrap();
+        let settings = EngineSettings { data: data.path().into(), ..Default::default() };
+        Self::start(settings, Policy { key: Some(key.clone()), ..Policy::default() }, Value::Null, data).await
+    }
+
+    async fn start(settings: EngineSettings, policy: Policy, known: Value, data: tempfile::TempDir) -> Self {
         let engine = Engine::open(settings).await.unwrap();
-        let policy = Policy { needs_sign_in: true, ..Policy::default() };
-        let url =
-            listen(router(console(engine.clone(), "https://decant.example", None), policy, None, Arc::default())).await;
+        let origin = if policy.key.is_some() { "http://127.0.0.1:7878" } else { "https://decant.example" };
+        let url = listen(router(console(engine.clone(), origin, None, &policy), policy, None, Arc::default())).await;
         let http = crate::outbound::client(&url, "test", std::time::Duration::from_secs(120)).unwrap();
         Self { url, engine, known, http, _data: data }
     }

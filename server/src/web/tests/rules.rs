@@ -8,7 +8,7 @@ use super::*;
 const RANKS: [&str; 4] = ["anybody", "viewer", "operator", "admin"];
 
 /// Each with its rank, its method and its path.
-fn reviewed() -> BTreeSet<(usize, String, String)> {
+pub(super) fn reviewed() -> BTreeSet<(usize, String, String)> {
     let rule = |line: &str| {
         let [rank, method, path] = Vec::from_iter(line.split_whitespace())[..] else { panic!("{line}") };
         (RANKS.iter().position(|known| *known == rank).unwrap(), method.to_owned(), path.to_owned())
@@ -18,7 +18,7 @@ fn reviewed() -> BTreeSet<(usize, String, String)> {
 
 #[test]
 fn every_route_and_server_function_has_a_reviewed_rule() {
-    let listed = routes(None, Arc::default()).listed.into_iter();
+    let listed = routes(None, None, Arc::default()).listed.into_iter();
     let listed = BTreeSet::from_iter(listed.map(|(method, path, rule)| (rule as usize, method.to_string(), path)));
     let reviewed = reviewed();
     let lines =

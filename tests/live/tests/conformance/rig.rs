@@ -105,7 +105,8 @@ impl<S: Scenario> Rig<S> {
     }
 
     fn post(&mut self, path: &str, body: Value) {
-        let request = http().post(format!("{}/api/v1{path}", self.console.url)).json(&body);
+        let request =
+            http().post(format!("{}/api/v1{path}", self.console.url)).bearer_auth(&self.console.token).json(&body);
         self.request = Some(tokio::spawn(async move {
             let reply = request.send().await.unwrap();
             let what = format!("{} answers {}", reply.url().path(), reply.status());

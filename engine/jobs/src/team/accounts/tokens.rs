@@ -82,7 +82,9 @@ impl Accounts {
             return Err(Error::Forbidden("You can make tokens only for yourself.".to_owned()));
         }
         if !self.any().await? {
-            return Err(Error::Blocked("There are no accounts, so no token is needed.".to_owned()));
+            return Err(Error::Blocked(
+                "There are no accounts to make a token for. `decant key` prints the key.".to_owned(),
+            ));
         }
         let account = self.get(name).await?;
         let label = tidy(label);

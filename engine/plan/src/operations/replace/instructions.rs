@@ -18,7 +18,9 @@ impl Instructions {
     pub fn new(detail: &ReplaceDetail, console: &str, token: &str) -> Self {
         let data = detail.directories.data.as_deref().unwrap_or("/var/pinot/server/data/index");
         let mut options = vec![("--instance", detail.server.clone()), ("--data-dir", data.to_owned())];
-        options.extend(detail.directories.tiers.iter().map(|(tier, path)| ("--tier-dir", format!("{tier}={path}"))));
+        options.extend(
+            detail.directories.tiers.iter().map(|(tier, path)| ("--server-tier-dir", format!("{tier}={path}"))),
+        );
         options.extend(detail.controllers.iter().map(|url| ("--controller", url.clone())));
         options.push(("--url", console.to_owned()));
         let mut command = format!("{TOKEN_VARIABLE}={token} decant predownload");

@@ -1,5 +1,8 @@
 //! Sign-in through an OpenID Connect provider: the authorization code flow, with PKCE.
 
+#[cfg(test)]
+mod tests;
+
 use std::{error::Error as StdError, net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
@@ -214,9 +217,10 @@ impl Provider {
             .map_err(failed("The provider gave no token"))?;
         let token = tokens.id_token().map(ToString::to_string).unwrap_or_default();
         let token: Token = token.parse().map_err(failed("The provider gave no ID token"))?;
-        let verified = token
-            .into_claims(&client.id_token_verifier(), &attempt.nonce)
-            .map_err(failed("The ID token is not valid"))?;
+        // Zitadel, for one, adds its project as an audience.
+        let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let verified = token.into_claims(&verifier, &attempt.nonce).map_err(failed("The ID token is not valid"))?;
+        require_issued_to(client.client_id(), verified.authorized_party(), verified.audiences().len())?;
 
         let mut sources = vec![json!(verified)];
         // Many providers put names and groups only here.
@@ -227,16 +231,42 @@ impl Provider {
                 request.request_async(&http).await.map_err(failed("The provider did not describe the user"))?;
             sources.push(json!(more));
         }
-        let role = self.role(&sources.iter().find_map(|claims| self.groups(claims)).unwrap_or_default());
+        let role = self.role(&self.all_groups(&sources)?);
         let issuer = verified.issuer().as_str();
         let subject = verified.subject().as_str();
         let names = [names(&sources), vec![subject]].concat();
         console.engine.accounts.sign_in_external(&format!("{issuer} {subject}"), &names, role, peer).await
     }
 
+    fn groups_claim(&self) -> &str {
+        self.settings.groups_claim.as_deref().unwrap_or("groups")
+    }
+
+    /// Groups that were left out are unknown. Taken for none, they would demote the account or remove it.
+    fn all_groups<'a>(&self, sources: &'a [Value]) -> Result<Vec<&'a str>, Error> {
+        if let Some(groups) = sources.iter().find_map(|claims| self.groups(claims)) {
+            return Ok(groups);
+        }
+        let name = self.groups_claim();
+        // The two ways in which Entra ID says that somebody has more groups than fit in a token.
+        let leaves_out = |claims: &Value| {
+            let has_groups = claims["hasgroups"] == true || claims["hasgroups"] == "true";
+            claims["_claim_names"].get(name).is_some() || (name == "groups" && has_groups)
+        };
+        let groups_matter = self.settings.roles.keys().any(|group| group != "*");
+        if groups_matter && sources.iter().any(leaves_out) {
+            return Err(Error::Failed(
+                "The identity provider left your groups out, as Entra ID does for more than 200, so your role is \
+                 unknown. An admin should have it send only the groups that are assigned to Decant, or use app roles."
+                    .to_owned(),
+            ));
+        }
+        Ok(Vec::new())
+    }
+
     /// The claim's name may be a URL, or a path with dots.
     fn groups<'a>(&self, claims: &'a Value) -> Option<Vec<&'a str>> {
-        let name = self.settings.groups_claim.as_deref().unwrap_or("groups");
+        let name = self.groups_claim();
         match claims.get(name).or_else(|| name.split('.').try_fold(claims, |claims, key| claims.get(key)))? {
             Value::Array(groups) => Some(groups.iter().filter_map(Value::as_str).collect()),
             one => one.as_str().map(|group| vec![group]),
@@ -248,26 +278,21 @@ impl Provider {
     }
 }
 
+/// A token for several audiences may have been issued to any of them. Its `azp` says to which.
+fn require_issued_to(client: &ClientId, party: Option<&ClientId>, audiences: usize) -> Result<(), Error> {
+    if party.map_or(audiences == 1, |party| party == client) {
+        return Ok(());
+    }
+    Err(Error::Failed(
+        "The ID token is not valid: its azp claim does not name Decant's client_id. \
+         An admin should check the oidc settings."
+            .to_owned(),
+    ))
+}
+
 fn names(sources: &[Value]) -> Vec<&str> {
     ["preferred_username", "email"]
         .iter()
         .filter_map(|key| sources.iter().find_map(|claims| claims[key].as_str()))
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn groups_add_up_to_a_role_and_an_unknown_one_gives_none() {
-        let settings = "issuer = 'https://id.example'\nclient_id = 'a'\ngroups_claim = 'realm.roles'\n\
-                        roles = { east = 'operator:east', west = 'operator:west', all = 'viewer' }";
-        let provider = Provider::new(toml::from_str(settings).unwrap()).unwrap();
-        let role = |groups: Value| {
-            provider.role(&provider.groups(&json!({"realm": {"roles": groups}})).unwrap()).map(String::from)
-        };
-        assert_eq!(role(json!(["all", "west", "other", "east"])).unwrap(), "operator:east,west");
-        assert_eq!((role(json!("all")).unwrap(), role(json!(["other", "East"]))), ("viewer".to_owned(), None));
-    }
 }
