@@ -21,7 +21,7 @@ pub const KEY_HEADER: &str = "x-decant-key";
 pub const NEEDS_KEY: &str = "This console needs its key. `decant key` prints it for the user who runs `decant serve`. \
                              Give it as a bearer token, or to a command in DECANT_TOKEN.";
 
-const WRONG_KEY: &str = "That is not the key. Decant makes a new one at each start, and `decant key` prints it.";
+const WRONG_KEY: &str = "That is not the key. Decant makes a new one at each start.";
 
 /// It is made at each start, so one that has got into a log or a history is soon worthless.
 #[derive(Clone)]
