@@ -6,24 +6,41 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import claims, classpath, lifecycle, processes, roles, s3, samples, tags
-from .layout import CLUSTERS, GUARDED, WEST, LabError
+from . import claims, classpath, lifecycle, processes, production, roles, s3, samples, tags
+from .layout import CLUSTERS, GUARDED, SERVERS, WEST, LabError
 
 AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
+_WITH_SERVERS = [cluster.name for cluster in SERVERS]
+
+
+def _up(args: argparse.Namespace) -> None:
+    lifecycle.up(with_production=args.production)
+
+
+def _production(args: argparse.Namespace) -> None:
+    if args.down:
+        production.down()
+    else:
+        print(json.dumps(production.up()))
+
+
+def _lose_archives(args: argparse.Namespace) -> None:
+    production.lose_archives(args.name)
 
 
 def _sample(args: argparse.Namespace) -> None:
     claims.claim(args.name)
     sizes = (args.rows, args.partitions, args.days, args.rows_per_day)
-    samples.create(samples.Sample(args.kind, args.name, *sizes, prefix=args.prefix, server_tenant=args.tenant))
+    samples.create(samples.Sample(args.kind, args.name, *sizes, args.prefix, args.tenant, CLUSTERS[args.cluster]))
 
 
 def _push(args: argparse.Namespace) -> None:
     sample = samples.Sample("offline", args.name, days=args.days, rows_per_day=args.rows_per_day, prefix=args.prefix)
-    samples.push_days(sample, args.half, CLUSTERS[args.cluster])
+    samples.push_days(replace(sample, cluster=CLUSTERS[args.cluster]), args.half)
 
 
 def _push_file(args: argparse.Namespace) -> None:
@@ -102,7 +119,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_lifecycle(command: AddCommand) -> None:
     command("install", "download and compile what the lab runs on", lambda _: classpath.install())
-    command("up", "start ZooKeeper, Kafka and the clusters east and west", lambda _: lifecycle.up())
+    up = command("up", "start ZooKeeper, Kafka and the clusters east and west", _up)
+    up.add_argument("--production", action="store_true", help="start prod in place of east")
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
     command("bare-west", "add a second idle controller to that, and print its address", _bare_west)
     command("mend", "bring back whatever was stopped, and remove what killed tests left", lambda _: lifecycle.mend())
@@ -110,6 +128,8 @@ def _add_lifecycle(command: AddCommand) -> None:
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
     command("seed", "create the demo's tables on east, and keep rows arriving", lambda _: samples.seed_demo())
     command("guarded", "start a third controller, which demands a password", _guarded)
+    shaped = command("production", "add prod, a cluster with TLS and passwords, and print how to reach it", _production)
+    shaped.add_argument("--down", action="store_true", help="stop it")
 
     command("s3", "start an S3 store, and print the variables for it", lambda _: print(json.dumps(s3.up())))
 
@@ -122,22 +142,25 @@ def _add_lifecycle(command: AddCommand) -> None:
 
 
 def _add_data(command: AddCommand) -> None:
-    sample = command("sample", "create one sample table on east", _sample)
+    sample = command("sample", "create one sample table", _sample)
     sample.add_argument("kind", choices=samples.KINDS)
     sample.add_argument("--rows", type=int, default=samples.Sample.rows)
     sample.add_argument("--tenant", default=samples.Sample.server_tenant, help="of its servers")
 
     push = command("push", "upload a segment for each past day into a table", _push)
-    push.add_argument("--cluster", choices=("east", "west"), default="east")
     push.add_argument("--half", choices=("OFFLINE", "REALTIME"), default="OFFLINE")
     for builds in (sample, push):
         builds.add_argument("name")
+        builds.add_argument("--cluster", choices=_WITH_SERVERS, default="east")
         builds.add_argument("--days", type=int, default=samples.Sample.days)
         builds.add_argument("--rows-per-day", type=int, default=samples.Sample.rows_per_day)
         builds.add_argument("--prefix", default="", help="starts the names of the segments")
 
+    lose = command("lose-archives", "delete a table's files from prod's deep store", _lose_archives)
+    lose.add_argument("name")
+
     push_file = command("push-file", "upload a file of JSON lines into an offline table, as one segment", _push_file)
-    push_file.add_argument("cluster", choices=("east", "west"))
+    push_file.add_argument("cluster", choices=_WITH_SERVERS)
     for argument in ("name", "segment"):
         push_file.add_argument(argument)
     send_file = command("send-file", "send a file to a topic: on each line a partition and a message", _send_file)
@@ -164,7 +187,7 @@ def _add_data(command: AddCommand) -> None:
 
 def _add_servers(command: AddCommand) -> None:
     tenant = command("tenant", "give a tenant's tags to exactly these servers", _tenant)
-    tenant.add_argument("cluster", choices=("east", "west"))
+    tenant.add_argument("cluster", choices=_WITH_SERVERS)
     tenant.add_argument("name")
     tenant.add_argument("servers", type=int, nargs="*", metavar="NUMBER")
     tenant.add_argument("--add", action="store_true", help="leave the tags on the servers that have them")
@@ -174,7 +197,7 @@ def _add_servers(command: AddCommand) -> None:
         command("successor", "write the properties of a server's replacement, and print their path", _successor),
         command("swap", "kill a server, and start its replacement", _swap),
     ):
-        on_server.add_argument("cluster", choices=("east", "west"))
+        on_server.add_argument("cluster", choices=_WITH_SERVERS)
         on_server.add_argument("number", type=int, choices=range(1, 10))
 
     for on_process in (

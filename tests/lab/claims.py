@@ -12,13 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from . import rest, samples, tags
-from .layout import EAST, HOME, WEST, Cluster, LabError, exclusively
+from . import processes, rest, samples, tags
+from .layout import HOME, SERVERS, Cluster, LabError, exclusively
 
 _FOLDER = HOME / "claims"
 _SPENT = HOME / "spent-topics"
 _SPENT_SECONDS = 60
-_OWNER = os.environ.get("DECANT_LAB_OWNER")
+OWNER = os.environ.get("DECANT_LAB_OWNER")
 _LOG_LINES = 400
 
 
@@ -27,11 +27,11 @@ def _without_database(name: str) -> str:
 
 
 def claim(name: str) -> None:
-    if _OWNER and name not in (tags.DEFAULT_TENANT, EAST.tenant, WEST.tenant):
+    if OWNER and name not in (tags.DEFAULT_TENANT, *(cluster.tenant for cluster in SERVERS)):
         _FOLDER.mkdir(exist_ok=True)
         # Renamed into place, so that nobody reads it half written.
         draft = HOME / f"claim.{os.getpid()}"
-        draft.write_text(_OWNER)
+        draft.write_text(OWNER)
         draft.rename(_FOLDER / _without_database(name))
 
 
@@ -44,7 +44,7 @@ def _owners() -> dict[str, str]:
 
 
 def of_this_owner() -> tuple[str, ...]:
-    return tuple(name for name, owner in _owners().items() if owner == _OWNER)
+    return tuple(name for name, owner in _owners().items() if owner == OWNER)
 
 
 def orphaned() -> tuple[str, ...]:
@@ -79,7 +79,7 @@ def _delete(cluster: Cluster, path: str) -> None:
 def release(names: tuple[str, ...]) -> None:
     if not names:
         return
-    for cluster in (EAST, WEST):
+    for cluster in processes.clusters():
         for logical in _stored(cluster, "LOGICAL/TABLE", names):
             _delete(cluster, f"/logicalTables/{logical}")
         # By halves: dropping one that does not exist makes Pinot fail a table that another test is creating.
@@ -116,7 +116,7 @@ def keep_logs(folder: Path) -> None:
 
 
 def keep_tables(folder: Path, names: tuple[str, ...]) -> None:
-    for cluster in (EAST, WEST):
+    for cluster in processes.clusters():
         for table in _stored(cluster, "CONFIGS/TABLE", names):
             records = {}
             for part in ("", "/idealstate", "/externalview"):

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from . import claims, classpath, processes, rest, roles, tags
+from . import claims, classpath, processes, production, rest, roles, tags
 from .layout import (
     BASE_PORT,
     CLUSTERS,
@@ -17,6 +17,7 @@ from .layout import (
     LOOPBACK,
     SECURE_KAFKA,
     SERVERS,
+    WEST,
     ZOOKEEPER,
     Cluster,
     LabError,
@@ -26,7 +27,7 @@ from .layout import (
 _OUT_OF_ROUTING = ("shutdownInProgress", "queriesDisabled")
 
 
-def up(bare: bool = False) -> None:
+def up(bare: bool = False, with_production: bool = False) -> None:
     if any(processes.pid(name) for name in processes.names()):
         raise LabError(f"A lab is running in {HOME}. Stop it with `./x lab down`.")
     down()
@@ -40,8 +41,12 @@ def up(bare: bool = False) -> None:
         roles.zookeeper()
         if bare:
             processes.await_ready([roles.controller(EAST, idle=True)])
+        elif with_production:
+            _start((WEST,))
+            print("Starting prod", flush=True)
+            production.up()
         else:
-            _start_everything()
+            _start((EAST, WEST))
     except BaseException:
         _kill_everything()
         raise
@@ -68,31 +73,32 @@ def _is_free(port: int) -> bool:
     return True
 
 
-def _start_everything() -> None:
-    print("Starting ZooKeeper, Kafka and two controllers", flush=True)
+def _start(clusters: tuple[Cluster, ...]) -> None:
+    print("Starting ZooKeeper, Kafka and the controllers", flush=True)
     roles.kafka()
-    processes.await_ready([roles.controller(cluster) for cluster in SERVERS])
+    processes.await_ready([roles.controller(cluster) for cluster in clusters])
     print("Starting brokers and servers", flush=True)
     started = []
-    for cluster, count in SERVERS.items():
+    for cluster in clusters:
         # Its extra listeners cannot be kept on loopback, and nothing here needs them.
         rest.call(cluster, "POST", "/cluster/configs", {"pinot.multistage.engine.enabled": "false"})
-        started += [roles.broker(cluster), *(roles.server(cluster, number + 1) for number in range(count))]
+        started += [roles.broker(cluster), *(roles.server(cluster, number + 1) for number in range(SERVERS[cluster]))]
         if classpath.complete_pinot():
             started.append(roles.minion(cluster))
     processes.await_ready(started)
-    for cluster in SERVERS:
+    for cluster in clusters:
         tags.add_standard(cluster)
 
 
 def mend() -> None:
     with exclusively("mend"):
-        # Everything else needs ZooKeeper to start.
-        for name in sorted(processes.names(), key=lambda name: name != "zookeeper"):
+        production.end_with_test()
+        # Everything else needs these to start.
+        for name in sorted(processes.names(), key=lambda name: not name.endswith(("zookeeper", "s3"))):
             processes.send(name, signal.SIGCONT)
             if not processes.pid(name):
                 processes.relaunch(name)
-        for cluster in SERVERS:
+        for cluster in processes.clusters():
             tags.add_standard(cluster)
             for instance in rest.call(cluster, "GET", "/instances")["instances"]:
                 _put_in_service(cluster, instance)
@@ -141,7 +147,7 @@ def describe() -> dict[str, object]:
         raise LabError(f"No lab is running in {HOME}. Start one with `./x lab up`.")
     return {
         "home": str(HOME),
-        "complete": "east-minion" in processes.names(),
+        "complete": any(name.endswith("-minion") for name in processes.names()),
         "zookeeper": ZOOKEEPER,
         "kafka": KAFKA,
         "secure_kafka": SECURE_KAFKA,

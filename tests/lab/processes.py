@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from .layout import HOME, SOURCE, LabError
+from .layout import HOME, SERVERS, SOURCE, Cluster, LabError
 
 READY = "Role started"
 START_SECONDS = 420
@@ -76,6 +76,11 @@ def _record(name: str) -> str:
 
 def names() -> list[str]:
     return sorted(file.stem for file in HOME.glob("*.process"))
+
+
+def clusters() -> list[Cluster]:
+    """Those with servers that this lab has started."""
+    return [cluster for cluster in SERVERS if f"{cluster.name}-server1" in names()]
 
 
 def pid(name: str) -> int | None:

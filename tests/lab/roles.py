@@ -4,20 +4,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import classpath, processes
-from .layout import BASE_PORT, EAST, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, SECURE_KAFKA, ZOOKEEPER, Cluster
-
-_ACCOUNTS = "controller.admin.access.control.principals"
-_PASSWORD_PROTECTION = {
-    "controller.admin.access.control.factory.class": (
-        "org.apache.pinot.controller.api.access.BasicAuthAccessControlFactory"
-    ),
-    _ACCOUNTS: "admin,reader",
-    f"{_ACCOUNTS}.admin.password": "lab-admin-password",
-    f"{_ACCOUNTS}.reader.password": "lab-reader-password",
-    f"{_ACCOUNTS}.reader.permissions": "READ",
-}
-
+from . import classpath, processes, security
+from .layout import EAST, GUARDED, HOME, KAFKA, KAFKA_QUORUM, LOOPBACK, SECURE_KAFKA, ZOOKEEPER, Cluster
 
 _SERVER = "server.starter.helix.HelixServerStarter"
 _PERIODIC_TASKS = (
@@ -31,18 +19,18 @@ _PERIODIC_TASKS = (
 )
 
 
-def zookeeper() -> str:
+def zookeeper(name: str = "zookeeper", address: str = ZOOKEEPER) -> str:
     settings = {
         "admin.enableServer": "false",
-        "clientPort": BASE_PORT,
+        "clientPort": address.rpartition(":")[2],
         "clientPortAddress": LOOPBACK,
-        "dataDir": HOME / "zookeeper",
+        "dataDir": HOME / name,
         "forceSync": "no",
         "maxClientCnxns": 0,
     }
-    file = processes.settings_file("zookeeper", settings)
+    file = processes.settings_file(name, settings)
     main = "org.apache.zookeeper.server.ZooKeeperServerMain"
-    return processes.launch("zookeeper", processes.java(classpath.pinot(), main, file))
+    return processes.launch(name, processes.java(classpath.pinot(), main, file))
 
 
 def _kafka_security() -> dict[str, object]:
@@ -85,7 +73,9 @@ def _role(name: str, jars: str, starter: str, settings: Mapping[str, object]) ->
 
 
 def _command(jars: str, starter: str, file: str) -> list[str]:
-    return processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file)
+    # The client for S3 has its keys and its region, and must never look for others outside the machine.
+    no_metadata = ["env", "AWS_EC2_METADATA_DISABLED=true"]
+    return [*no_metadata, *processes.java(jars, "StartRole", f"org.apache.pinot.{starter}", file)]
 
 
 def _launch_server(cluster: Cluster, number: int, file: str) -> str:
@@ -100,39 +90,62 @@ def _http(prefix: str, port: int) -> dict[str, object]:
 
 
 def _joins(cluster: Cluster) -> dict[str, object]:
-    return {"pinot.cluster.name": cluster.name, "pinot.zk.server": ZOOKEEPER}
+    return {"pinot.cluster.name": cluster.name, "pinot.zk.server": cluster.zookeeper}
 
 
-def controller(cluster: Cluster, idle: bool = False) -> str:
+def controller(cluster: Cluster, idle: bool = False, number: int = 1) -> str:
     """An idle controller runs no periodic task, which would slow its answers at random moments."""
+    name, port = cluster.process("controller", number), cluster.controller_port(number)
     settings = {
         **({f"controller.{task}.initialDelayInSeconds": 86_400 for task in _PERIODIC_TASKS} if idle else {}),
-        **_http("controller", cluster.port),
-        **(_PASSWORD_PROTECTION if cluster == GUARDED else {}),
+        **(security.controller_accounts() if cluster == GUARDED else {}),
         "controller.data.dir": cluster.home / "deep-store",
         "controller.helix.cluster.name": cluster.name,
         "controller.host": LOOPBACK,
-        "controller.local.temp.dir": cluster.home / "controller-temp",
+        "controller.local.temp.dir": cluster.home / f"controller{number}-temp",
         # It would move the tests' segments at random moments.
         "controller.segment.relocator.frequencyPeriod": "0s",
-        "controller.vip.port": cluster.port,
-        "controller.zk.str": ZOOKEEPER,
+        "controller.vip.port": port,
+        "controller.zk.str": cluster.zookeeper,
+        **(security.controller(port) if cluster.is_production_shaped else _http("controller", port)),
     }
-    return _role(f"{cluster.name}-controller", classpath.controller(), "controller.ControllerStarter", settings)
+    return _role(name, classpath.controller(), "controller.ControllerStarter", settings)
 
 
-def broker(cluster: Cluster) -> str:
-    settings = {**_joins(cluster), **_http("pinot.broker.client", cluster.port + 1), "pinot.broker.hostname": LOOPBACK}
-    return _role(f"{cluster.name}-broker", classpath.worker(), "broker.broker.helix.HelixBrokerStarter", settings)
+def _production_broker(cluster: Cluster, number: int) -> dict[str, object]:
+    """Neither rotates between replicas, unless it is too old for these settings. The second also has a plain port."""
+    port = cluster.broker_port(number)
+    name = {"instanceId": f"Broker_{cluster.name}_{number}"}
+    if number == 1:
+        return {**name, **security.broker(port, None), "pinot.broker.use.fixed.replica": "true"}
+    return {
+        **name,
+        **security.broker(port, cluster.port + 5),
+        "pinot.broker.adaptive.server.selector.enable.stats.collection": "true",
+        "pinot.broker.adaptive.server.selector.type": "NUM_INFLIGHT_REQ",
+    }
+
+
+def broker(cluster: Cluster, number: int = 1) -> str:
+    plain = _http("pinot.broker.client", cluster.broker_port(number))
+    settings = {
+        **_joins(cluster),
+        **(_production_broker(cluster, number) if cluster.is_production_shaped else plain),
+        "pinot.broker.hostname": LOOPBACK,
+    }
+    starter = "broker.broker.helix.HelixBrokerStarter"
+    return _role(cluster.process("broker", number), classpath.worker(), starter, settings)
 
 
 def minion(cluster: Cluster) -> str:
+    port = cluster.port + 2
+    # The last setting opens a plain listener by itself.
+    plain = {**_http("pinot.minion.adminapi", port), "pinot.minion.port": port}
     settings = {
         **_joins(cluster),
-        **_http("pinot.minion.adminapi", cluster.port + 2),
+        **(security.minion(port) if cluster.is_production_shaped else plain),
         "dataDir": cluster.home / "minion",
         "pinot.minion.host": LOOPBACK,
-        "pinot.minion.port": cluster.port + 2,
     }
     return _role(f"{cluster.name}-minion", classpath.worker(), "minion.MinionStarter", settings)
 
@@ -147,9 +160,14 @@ def _tier_directory(home: Path) -> dict[str, object]:
 
 
 def _server_settings(cluster: Cluster, number: int, port: int, home: Path) -> dict[str, object]:
+    if cluster.is_production_shaped:
+        # The first also listens for plain HTTP.
+        admin = security.server(port + 1, cluster.port + 6 if number == 1 else None)
+    else:
+        admin = _http("pinot.server.adminapi", port + 1)
     return {
         **_joins(cluster),
-        **_http("pinot.server.adminapi", port + 1),
+        **admin,
         **(_tier_directory(home) if classpath.complete_pinot() else {}),
         "pinot.server.grpc.enable": "false",
         "pinot.server.instance.dataDir": home / "index",

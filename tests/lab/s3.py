@@ -11,6 +11,8 @@ from . import processes
 from .layout import BASE_PORT, CACHE, HOME, LOOPBACK, LabError
 
 PORT = BASE_PORT + 10
+ENDPOINT = f"http://{LOOPBACK}:{PORT}"
+REGION = "us-east-1"
 BUCKET = "lab"
 KEYS = {"accessKey": "lab-access-key", "secretKey": "lab-secret-key"}
 
@@ -42,21 +44,28 @@ def _start(program: str, home: Path) -> None:
 def up() -> dict[str, str]:
     """Returns the variables with which a client reaches it."""
     if not processes.pid("s3"):
-        program = _program()
-        _start(program, HOME / "s3")
+        _start(_program(), HOME / "s3")
         while not _accepts(PORT):
             if not processes.pid("s3"):
                 raise LabError(f"SeaweedFS did not start. See {HOME / 's3.log'}.")
             time.sleep(0.3)
-        shell = [program, "shell", f"-master={LOOPBACK}:{PORT + 2}.{PORT + 3}"]
-        subprocess.run(shell, input=f"s3.bucket.create -name {BUCKET}\n".encode(), check=True, capture_output=True)
+        _shell(f"s3.bucket.create -name {BUCKET}")
     return {
-        "AWS_ENDPOINT": f"http://{LOOPBACK}:{PORT}",
+        "AWS_ENDPOINT": ENDPOINT,
         "AWS_ALLOW_HTTP": "true",
-        "AWS_REGION": "us-east-1",
+        "AWS_REGION": REGION,
         "AWS_ACCESS_KEY_ID": KEYS["accessKey"],
         "AWS_SECRET_ACCESS_KEY": KEYS["secretKey"],
     }
+
+
+def delete_folder(path: str) -> None:
+    _shell(f"fs.rm -r /buckets/{BUCKET}/{path}")
+
+
+def _shell(line: str) -> None:
+    shell = [_program(), "shell", f"-master={LOOPBACK}:{PORT + 2}.{PORT + 3}"]
+    subprocess.run(shell, input=f"{line}\n".encode(), check=True, capture_output=True)
 
 
 def _accepts(port: int) -> bool:

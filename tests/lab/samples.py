@@ -27,7 +27,9 @@ class Sample:
     rows_per_day: int = 2_000
     prefix: str = ""
     """Starts the name of each offline segment, in place of the table's name."""
-    server_tenant: str = EAST.tenant
+    server_tenant: str = ""
+    """The cluster's own, unless this is set."""
+    cluster: Cluster = EAST
 
 
 DEMO = (
@@ -56,7 +58,7 @@ def _config(sample: Sample, table_type: str) -> Json:
     return {
         "tableName": sample.name,
         "tableType": table_type,
-        "tenants": {"broker": EAST.tenant, "server": sample.server_tenant},
+        "tenants": {"broker": sample.cluster.tenant, "server": sample.server_tenant or sample.cluster.tenant},
         # Servers of the mixed lab know a realtime table's replication only by its old name.
         "segmentsConfig": {"timeColumnName": "ts", "replication": "2", "replicasPerPartition": "2"},
         "tableIndexConfig": {"loadMode": "MMAP", "invertedIndexColumns": ["city"]},
@@ -69,7 +71,7 @@ def _offline_config(sample: Sample) -> Json:
         refreshed = {"batchIngestionConfig": {"segmentIngestionType": "REFRESH"}}
         return _config(sample, "OFFLINE") | {"isDimTable": True, "ingestionConfig": refreshed}
     tier = {"name": "cold", "segmentSelectorType": "time", "segmentAge": "90d", "storageType": "pinot_server"}
-    return _config(sample, "OFFLINE") | {"tierConfigs": [tier | {"serverTag": EAST.cold_tag}]}
+    return _config(sample, "OFFLINE") | {"tierConfigs": [tier | {"serverTag": sample.cluster.cold_tag}]}
 
 
 def _topics(sample: Sample) -> list[str]:
@@ -122,21 +124,21 @@ def delete_topics(prefixes: list[str]) -> None:
 
 
 def create(sample: Sample) -> None:
-    """Creates the table on east, with its data."""
-    rest.call(EAST, "POST", "/schemas", _schema(sample))
+    """Creates the table, with its data."""
+    rest.call(sample.cluster, "POST", "/schemas", _schema(sample))
     if sample.kind not in ("offline", "dimension"):
         topics = _topics(sample)
         for topic in topics:
             feed("send", topic, sample.rows // len(topics), sample.fed_partitions)
-        rest.call(EAST, "POST", "/tables", _realtime_config(sample))
+        rest.call(sample.cluster, "POST", "/tables", _realtime_config(sample))
     if sample.kind in ("offline", "dimension", "hybrid"):
-        rest.call(EAST, "POST", "/tables", _offline_config(sample))
+        rest.call(sample.cluster, "POST", "/tables", _offline_config(sample))
         push_days(sample, "OFFLINE")
 
 
-def push_days(sample: Sample, half: str, cluster: Cluster = EAST) -> None:
+def push_days(sample: Sample, half: str) -> None:
     contents = ("days", sample.days, sample.rows_per_day, sample.prefix or sample.name)
-    _push(cluster, half, _offline_config(sample), _schema(sample), contents)
+    _push(sample.cluster, half, _offline_config(sample), _schema(sample), contents)
 
 
 def push_file(cluster: Cluster, table: str, segment: str, rows: Path) -> None:

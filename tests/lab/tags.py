@@ -38,6 +38,10 @@ def add_standard(cluster: Cluster) -> None:
     _edit(cluster, "Server", lambda server, tags: tags | for_servers if _number(server) <= SERVERS[cluster] else tags)
 
 
+def add_to_broker(cluster: Cluster, broker: str, tenant: str) -> None:
+    _edit(cluster, "Broker", lambda each, tags: tags | {f"{tenant}_BROKER"} if each == broker else tags)
+
+
 def set_tenant(cluster: Cluster, tenant: str, servers: list[int], *, only: bool = True) -> None:
     def change(server: str, tags: set[str]) -> set[str]:
         if _number(server) in servers:
