@@ -1,6 +1,6 @@
 //! Connecting a cluster, testing the connection, and changing or removing it.
 
-use decant_jobs::{Cluster, ClusterInput, Secret, probe::Report};
+use decant_jobs::{Cluster, ClusterInput, Credentials, Secret, probe::Report};
 use leptos::{prelude::*, server_fn::ServerFn};
 use serde::{Deserialize, Serialize};
 
@@ -77,9 +77,9 @@ fn report_panel(report: Report) -> impl IntoView {
 fn form(saved: Option<Cluster>) -> impl IntoView {
     let editing = saved.is_some();
     let zookeeper_access = zookeeper_access(&saved.clone().unwrap_or_default());
-    let Cluster { name, controllers, broker, zookeeper, credentials, ca_pem, .. } = saved.unwrap_or_default();
+    let Cluster { name, controllers, broker, zookeeper, credentials, ca_pem, identity, .. } = saved.unwrap_or_default();
     let stored = credentials.as_ref().is_some_and(|credentials| credentials.variable.is_none());
-    let secured = credentials.is_some() || ca_pem.is_some();
+    let secured = credentials.is_some() || ca_pem.is_some() || identity.is_some();
     let (user, variable) = credentials.map(|credentials| (credentials.user, credentials.variable)).unwrap_or_default();
     view! {
         <ServerForm action=SaveCluster::PATH.to_owned()>
@@ -100,7 +100,7 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
                     </Field>
                 </div>
                 <details class="fold" open=secured>
-                    <summary>"Credentials and private CA"</summary>
+                    <summary>"Credentials and certificates"</summary>
                     <div class="fields">
                         <Field label="User" hint="Leave it empty to send a bearer token.">
                             <input name="form[user]" value=user autocomplete="off" />
@@ -119,6 +119,7 @@ fn form(saved: Option<Cluster>) -> impl IntoView {
                                 <TextArea name="form[ca_pem]" label="CA certificate" value=ca_pem.unwrap_or_default() rows=3 />
                             </Field>
                         </div>
+                        {client_certificate("pinot_identity", "Pinot", identity)}
                     </div>
                 </details>
                 {zookeeper_access}
@@ -146,16 +147,39 @@ fn zookeeper_access(cluster: &Cluster) -> impl IntoView + use<> {
                     <input type="password" name="form[zookeeper_secret]" autocomplete="new-password" placeholder=has_login.then_some("Unchanged") />
                 </Field>
                 <Hidden name="form[zookeeper_variable]" value=variable.unwrap_or_default() />
-                <Hidden name="form[identity_variable]" value=identity.and_then(|identity| identity.variable).unwrap_or_default() />
-                <div class="wide">
-                    <Field label="Client certificate" hint="PEM text with the certificate and its private key, if ZooKeeper asks for one. Stored encrypted.">
-                        <TextArea name="form[identity]" label="Client certificate" value="" rows=3 />
-                    </Field>
-                </div>
-                {has_identity.then(|| view! { <label class="choice"><input type="checkbox" name="form[keep_identity]" value="true" checked /> "Keep the present certificate"</label> })}
+                {client_certificate("zookeeper_identity", "ZooKeeper", identity)}
             </div>
         </details>
     }
+}
+
+/// The fields of a `CertificateForm`. `peer` is who asks for the certificate.
+fn client_certificate(field: &str, peer: &str, saved: Option<Credentials>) -> impl IntoView + use<> {
+    let name = |part: &str| format!("form[{field}][{part}]");
+    let label = format!("Client certificate for {peer}");
+    let hint = format!("PEM text with the certificate and its private key, if {peer} asks for one. Stored encrypted.");
+    let keep = saved.map(|saved| {
+        let variable = name("variable");
+        view! {
+            <Hidden name=variable value=saved.variable.unwrap_or_default() />
+            <label class="choice"><input type="checkbox" name=name("keep") value="true" checked /> "Keep the present certificate"</label>
+        }
+    });
+    let pem = name("pem");
+    view! {
+        <div class="wide">
+            <Field label=label.clone() hint=hint><TextArea name=pem label=label value="" rows=3 /></Field>
+        </div>
+        {keep}
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct CertificateForm {
+    pem: String,
+    variable: String,
+    keep: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -174,9 +198,8 @@ pub struct ConnectionForm {
     zookeeper_user: String,
     zookeeper_secret: String,
     zookeeper_variable: String,
-    identity: String,
-    identity_variable: String,
-    keep_identity: bool,
+    pinot_identity: CertificateForm,
+    zookeeper_identity: CertificateForm,
 }
 
 impl std::fmt::Debug for ConnectionForm {
@@ -195,6 +218,7 @@ impl From<ConnectionForm> for ClusterInput {
             };
         let has_login = !form.zookeeper_user.trim().is_empty();
         let only_if = |wanted: bool, text: String| if wanted { text } else { String::new() };
+        let certificate = |form: CertificateForm| secret(form.pem, only_if(form.keep, form.variable), form.keep);
         Self {
             name: form.name,
             controllers: vec![form.controllers],
@@ -209,11 +233,8 @@ impl From<ConnectionForm> for ClusterInput {
                 only_if(has_login, form.zookeeper_variable),
                 has_login && form.editing,
             ),
-            zookeeper_identity: secret(
-                form.identity,
-                only_if(form.keep_identity, form.identity_variable),
-                form.keep_identity,
-            ),
+            identity: certificate(form.pinot_identity),
+            zookeeper_identity: certificate(form.zookeeper_identity),
             mode: None,
         }
     }

@@ -44,7 +44,12 @@ pub fn Select(
 }
 
 #[component]
-pub fn TextArea(name: &'static str, #[prop(into)] value: String, rows: u32, label: &'static str) -> impl IntoView {
+pub fn TextArea(
+    #[prop(into)] name: String,
+    #[prop(into)] value: String,
+    rows: u32,
+    #[prop(into)] label: String,
+) -> impl IntoView {
     let text = raw_text(&value);
     view! { <textarea name=name rows=rows aria-label=label spellcheck="false" inner_html=text></textarea> }
 }

@@ -2,6 +2,10 @@
 
 use decant_plan::{secrets::mask_text, seen::Unread};
 
+/// Servers differ in which of these they send to a client that has no certificate, or a wrong one.
+const CLIENT_CERTIFICATE_ALERTS: [&str; 4] =
+    ["alert: CertificateRequired", "alert: BadCertificate", "alert: CertificateUnknown", "alert: UnknownCA"];
+
 pub type Result<T, E = PinotError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -12,7 +16,7 @@ pub enum PinotError {
     Status { origin: String, request: String, status: u16, message: String },
     #[error("The reply to {request} is not what Pinot sends: {problem}.")]
     Malformed { request: String, problem: String },
-    /// A controller or broker belongs to another cluster.
+    /// A controller or broker belongs to another cluster, or an address is that of another role.
     #[error("{0}")]
     Stranger(String),
     /// The call cannot be made as asked.
@@ -34,12 +38,16 @@ impl PinotError {
     }
 
     pub(crate) fn unreachable(origin: &str, error: &reqwest::Error) -> Self {
-        let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
-        let root = mask_text(&root.map(ToString::to_string).unwrap_or_default());
+        let root = root_cause(error);
         let cause = if error.is_timeout() {
             "it timed out".to_owned()
         } else if root.contains("UnknownIssuer") {
             "its certificate comes from an unknown authority, so add that authority's certificate".to_owned()
+        } else if CLIENT_CERTIFICATE_ALERTS.iter().any(|alert| root.contains(alert)) {
+            "it wants a client certificate that it trusts, so add one with its key".to_owned()
+        } else if root.contains("tls handshake eof") {
+            "it hung up during the TLS handshake, as Pinot does when it wants a client certificate that it trusts"
+                .to_owned()
         } else if root.contains("InvalidContentType") {
             "it does not speak TLS, so try http://".to_owned()
         } else if root.contains("invalid HTTP version") {
@@ -49,6 +57,17 @@ impl PinotError {
         };
         Self::Unreachable { origin: origin.to_owned(), cause }
     }
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
+    mask_text(&root.map(ToString::to_string).unwrap_or_default())
+}
+
+/// Whether a call has failed in a way that only a port with TLS can cause.
+pub(crate) fn comes_from_a_tls_peer(error: &reqwest::Error) -> bool {
+    let root = root_cause(error);
+    root.contains("invalid peer certificate") || root.contains("received fatal alert")
 }
 
 impl From<PinotError> for Unread {

@@ -18,17 +18,19 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{PinotError, Result, WriteGate, ZooKeeperAccess, membership::Membership};
+use crate::{PinotError, Result, WriteGate, ZooKeeperAccess, addresses::Scheme, membership::Membership};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Calls that fan out to servers wait 30 s for them.
 const ORDINARY_TIMEOUT: Duration = Duration::from_secs(45);
 /// For replies that grow with the table: the records of 400,000 segments take 36 s and 151 MB.
 pub(crate) const BULK_TIMEOUT: Duration = Duration::from_secs(300);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_REPLY_BYTES: usize = 1 << 30;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 const MAX_ERROR_CHARS: usize = 600;
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+const WITHHELD: &str =
+    "Decant sent no credentials, since this address has no TLS and the controller's has. Give it TLS.";
 const PATH_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// How to reach one cluster. Addresses are in the form that `decant_plan::address` gives.
@@ -40,6 +42,8 @@ pub struct Connection {
     pub authorization: Option<Authorization>,
     /// Authorities to trust beside the system's, as PEM.
     pub ca_pem: Option<String>,
+    /// A client certificate and its private key, as PEM, for every role that asks for one.
+    pub identity_pem: Option<String>,
     /// The name that the cluster had when it was saved. A controller that gives another is refused.
     pub helix_name: Option<String>,
 }
@@ -173,27 +177,10 @@ impl From<PinotError> for Failure {
 
 impl Pinot {
     pub fn new(connection: Connection) -> Result<Self> {
-        let bad_ca = || {
-            PinotError::Unusable(
-                "The CA certificate must be PEM text that starts with -----BEGIN CERTIFICATE-----.".into(),
-            )
-        };
-        // Following a redirect could carry credentials to an address that is not the cluster's.
-        let mut client =
-            reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        if let Some(pem) = &connection.ca_pem {
-            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).ok();
-            client = client.tls_certs_merge(authorities.filter(|found| !found.is_empty()).ok_or_else(bad_ca)?);
-        }
+        let client = crate::client::build(&connection)?;
         if connection.controllers.is_empty() {
             return Err(PinotError::Unusable("A cluster needs the address of at least one controller.".into()));
         }
-        let client = client.build().map_err(|error| match connection.ca_pem {
-            Some(_) => bad_ca(),
-            None => {
-                PinotError::Unusable(format!("TLS cannot be set up ({error}). Install the system's CA certificates."))
-            }
-        })?;
         Ok(Self {
             connection,
             client,
@@ -214,12 +201,29 @@ impl Pinot {
         prepared: RequestBuilder,
     ) -> Result<reqwest::Result<Response>> {
         let Some(write_gate) = self.write_gate.as_ref().filter(|_| request.writes) else {
-            return Ok(prepared.send().await);
+            return Ok(self.transmit(prepared).await);
         };
         let ticket = write_gate.permit(&request.described()).await?;
-        let outcome = prepared.send().await;
+        let outcome = self.transmit(prepared).await;
         write_gate.conclude(ticket, outcome.as_ref().ok().map(|reply| reply.status().as_u16())).await;
         Ok(outcome)
+    }
+
+    /// Turns away from a controller that fails, so that a call which is sent only once goes elsewhere the next time.
+    async fn transmit(&self, prepared: RequestBuilder) -> reqwest::Result<Response> {
+        let outcome = prepared.send().await;
+        let failed_at = match &outcome {
+            Ok(reply) => matches!(reply.status().as_u16(), 502..=504).then(|| reply.url()),
+            Err(error) => error.url(),
+        };
+        let controllers = &self.connection.controllers;
+        let position =
+            |url: &url::Url| controllers.iter().position(|base| url.as_str().starts_with(&format!("{base}/")));
+        if let Some(index) = failed_at.and_then(position) {
+            let next = (index + 1) % controllers.len();
+            _ = self.preferred.compare_exchange(index, next, Ordering::Relaxed, Ordering::Relaxed);
+        }
+        outcome
     }
 
     pub(crate) fn controller(&self) -> &str {
@@ -265,7 +269,26 @@ impl Pinot {
 
     /// Sends once, to one of the cluster's own addresses.
     pub(crate) async fn send_to(&self, base: &str, request: &Request) -> Result<Response> {
-        accept(base, request, self.exchange(request, self.prepare(base, request)?).await?).await
+        let mut reply = accept(base, request, self.exchange(request, self.prepare(base, request)?).await?).await;
+        if let Err(PinotError::Status { status: 401 | 403, message, .. }) = &mut reply
+            && self.connection.authorization.is_some()
+            && !self.may_send_credentials_to(base)
+        {
+            *message = WITHHELD.to_owned();
+        }
+        reply
+    }
+
+    /// Whether an address speaks HTTP in the way that its scheme says. It gets no credentials. Returns its status.
+    pub(crate) async fn greet(&self, base: &str) -> reqwest::Result<u16> {
+        let reply = self.client.get(format!("{base}/health")).timeout(GREETING_TIMEOUT).send().await?;
+        Ok(reply.status().as_u16())
+    }
+
+    /// What TLS protects on the way to a controller must not travel in the clear to a broker or a server.
+    fn may_send_credentials_to(&self, base: &str) -> bool {
+        let is_controller = self.connection.controllers.iter().any(|controller| controller == base);
+        is_controller || base.starts_with("https:") || self.scheme() == Scheme::Plain
     }
 
     pub(crate) async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -301,7 +324,7 @@ impl Pinot {
         if let Some(database) = &request.database {
             builder = builder.header("database", database);
         }
-        Ok(match &self.connection.authorization {
+        Ok(match self.connection.authorization.as_ref().filter(|_| self.may_send_credentials_to(base)) {
             Some(Authorization::Basic { user, password }) => builder.basic_auth(user, Some(password)),
             Some(Authorization::Bearer(token)) => builder.bearer_auth(token),
             Some(Authorization::Header(value)) => builder.header(reqwest::header::AUTHORIZATION, value),
@@ -369,6 +392,7 @@ pub(crate) async fn parse<T: DeserializeOwned>(request: &Request, response: Resp
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::stand_in::{ClosedPort, StandIn};
 
     #[test]
     fn names_stay_one_part_of_the_path() {
@@ -377,13 +401,30 @@ mod tests {
         assert!(["", ".", ".."].into_iter().all(|segment| url(segment).is_err()));
     }
 
-    #[test]
-    fn a_ca_that_is_not_pem_is_refused() {
-        let connection = Connection {
-            controllers: vec!["http://c".into()],
-            ca_pem: Some("nonsense".into()),
-            ..Connection::default()
-        };
-        assert!(Pinot::new(connection).is_err_and(|error| error.to_string().contains("BEGIN CERTIFICATE")));
+    #[tokio::test]
+    async fn a_password_goes_to_a_plain_server_only_beside_a_plain_controller() {
+        let controller = ClosedPort::new();
+        for (scheme, is_sent, cause) in [("http", true, "missing or wrong"), ("https", false, "sent no credentials")] {
+            let server = StandIn::with([("/", 401, Value::Null)]).await;
+            let connection = Connection {
+                controllers: vec![format!("{scheme}://127.0.0.1:{}", controller.port)],
+                broker: Some(server.url()),
+                authorization: Some(Authorization::Bearer("token".to_owned())),
+                ..Connection::default()
+            };
+            let refusal = Pinot::new(connection).unwrap().send_to(&server.url(), &Request::get(&["a"])).await;
+            assert!(refusal.unwrap_err().to_string().contains(cause));
+            assert_eq!(server.requests()[0].has_credentials, is_sent);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_call_that_is_sent_once_turns_the_next_from_a_dead_controller() {
+        let dead = ClosedPort::new();
+        let live = StandIn::with([]).await;
+        let controllers = vec![format!("http://127.0.0.1:{}", dead.port), live.url()];
+        let pinot = Pinot::new(Connection { controllers, ..Connection::default() }).unwrap();
+        assert!(pinot.send_to(pinot.controller(), &Request::get(&["a"])).await.unwrap_err().is_transient());
+        assert_eq!(pinot.controller(), live.url());
     }
 }

@@ -2,8 +2,11 @@
 //!
 //! Every call is bounded in time and size, and every error text has been masked.
 
+mod addresses;
 pub mod archive;
 mod archive_store;
+mod brokers;
+mod client;
 mod controller;
 mod error;
 pub mod feed;
@@ -18,12 +21,15 @@ mod rows;
 mod servers;
 mod shape;
 mod sql;
+#[cfg(test)]
+mod stand_in;
 mod throttle;
 mod write_gate;
 mod zookeeper;
 
 pub use archive_store::{ArchiveStore, free_space};
-pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, RoutingQuestion, SegmentNotes, Upload};
+pub use brokers::RoutingQuestion;
+pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, SegmentNotes, Upload};
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
 pub use rows::{Rows, SEGMENTS_PER_QUERY};

@@ -5,10 +5,15 @@ use std::time::Duration;
 use decant_plan::{model::Release, receipt::Outcome, words::count};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Pinot, PinotError, Result, http::Request};
+use crate::{
+    Pinot, PinotError, Result,
+    http::{Request, parse},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(8);
+const SERVERS_TO_TRY: usize = 5;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -37,7 +42,8 @@ fn tried(subject: &str, result: Result<String>) -> Line {
 
 impl Pinot {
     pub async fn probe(&self) -> Report {
-        let answers = futures::future::join_all(self.connection.controllers.iter().map(|url| self.ping(url))).await;
+        let answers =
+            futures::future::join_all(self.connection.controllers.iter().map(|url| self.ping_controller(url))).await;
         let mut lines = Vec::new();
         let mut has_stranger = false;
         // In order, so that the first that answers says which cluster is meant.
@@ -45,9 +51,9 @@ impl Pinot {
             if answer.is_ok()
                 && let Err(error @ PinotError::Stranger(_)) = self.require_own_controller(url).await
             {
-                has_stranger = true;
                 answer = Err(error);
             }
+            has_stranger |= matches!(answer, Err(PinotError::Stranger(_)));
             lines.push(tried("Controller", answer));
         }
         if has_stranger || lines.iter().all(|line| line.outcome == Outcome::Failed) {
@@ -57,13 +63,18 @@ impl Pinot {
         let mut usable = tables.is_ok();
         lines.push(tried("Reading", tables.map(|tables| format!("Allowed: {}", count(tables.len(), "table")))));
         if usable {
-            let (version, writing, broker, zookeeper) =
-                tokio::join!(self.version_line(), self.writing_line(), self.ping_broker(), self.zookeeper_line());
+            let (version, writing, broker, servers, zookeeper) = tokio::join!(
+                self.version_line(),
+                self.writing_line(),
+                self.ping_broker(),
+                self.servers_line(),
+                self.zookeeper_line()
+            );
             usable = !matches!(broker, Some(Err(PinotError::Stranger(_))));
             let unset =
                 || line("Broker", Outcome::Skipped, "Not set. Queries go to the brokers that the controller names.");
             let broker = broker.map_or_else(unset, |answer| tried("Broker", answer));
-            lines.extend([writing, version, broker, zookeeper]);
+            lines.extend([writing, version, broker, zookeeper, servers]);
         }
         Report { usable, lines }
     }
@@ -74,7 +85,76 @@ impl Pinot {
             Err(error) if error.status() == Some(404) => Err(PinotError::Unusable(format!(
                 "{base} answers, but not as Pinot does. Check the port and the path."
             ))),
+            Err(error @ PinotError::Unreachable { .. }) => Err(self.wrong_scheme(base).await.unwrap_or(error)),
             Err(error) => Err(error),
+        }
+    }
+
+    /// A port that is spoken to in the wrong way mostly just hangs up or stays silent, so the other way is tried.
+    async fn wrong_scheme(&self, base: &str) -> Option<PinotError> {
+        let (other, speaks) = match base.split_once("://")? {
+            ("https", rest) => (format!("http://{rest}"), "plain HTTP, not TLS"),
+            (_, rest) => (format!("https://{rest}"), "TLS, not plain HTTP"),
+        };
+        let is_spoken = match self.greet(&other).await {
+            // Some gateways refuse plain HTTP on their TLS port in plain HTTP.
+            Ok(status) => status != 400,
+            Err(error) => crate::error::comes_from_a_tls_peer(&error),
+        };
+        is_spoken.then(|| PinotError::Unusable(format!("{base} speaks {speaks}. Give {other} instead.")))
+    }
+
+    async fn ping_controller(&self, base: &str) -> Result<String> {
+        let answer = self.ping(base).await?;
+        // Every role has a health check.
+        match self.send_to(base, &Request::get(&["cluster", "info"]).timeout(TIMEOUT)).await {
+            Err(error) if error.status() == Some(404) => Err(self.wrong_role(base, "controller", 9000).await),
+            _ => Ok(answer),
+        }
+    }
+
+    async fn wrong_role(&self, base: &str, wanted: &str, usual_port: u16) -> PinotError {
+        let request = Request::get(&["appconfigs"]).timeout(TIMEOUT);
+        let settings: Result<Value> = async { parse(&request, self.send_to(base, &request).await?).await }.await;
+        let settings = settings.unwrap_or_default();
+        let keys = Vec::from_iter(settings["pinotConfig"].as_object().into_iter().flat_map(|settings| settings.keys()));
+        let roles = [
+            ("controller.", "controller"),
+            ("pinot.broker.", "broker"),
+            ("pinot.server.", "server"),
+            ("pinot.minion.", "minion"),
+        ];
+        // Every role also has the settings of the whole cluster, so its own are only the most.
+        let share = |prefix: &str| keys.iter().filter(|key| key.starts_with(prefix)).count();
+        let found = roles
+            .into_iter()
+            .filter(|(prefix, role)| *role != wanted && share(prefix) > 0)
+            .max_by_key(|(prefix, _)| share(prefix));
+        let is = found.map_or("another part of Pinot".to_owned(), |(_, role)| format!("a {role}"));
+        PinotError::Stranger(format!(
+            "{base} is {is}, not a {wanted}. Give a {wanted}'s address, whose port is usually {usual_port}."
+        ))
+    }
+
+    /// Servers' admin ports say what no controller does, such as whether they are ready and how full their disks are.
+    async fn servers_line(&self) -> Line {
+        let ids = match self.live_servers().await {
+            Ok(ids) if ids.is_empty() => return line("Servers", Outcome::Skipped, "None is live."),
+            Ok(ids) => ids,
+            Err(error) => return line("Servers", Outcome::Unknown, error.to_string()),
+        };
+        let tests = ids.iter().take(SERVERS_TO_TRY).map(|id| async move {
+            let no_address = || PinotError::Unusable(format!("{id} has no address in its instance config."));
+            self.test_admin_port(&self.advertised_url(id).await?.ok_or_else(no_address)?).await
+        });
+        let outcomes = futures::future::join_all(tests).await;
+        let asked = outcomes.len();
+        let errors = Vec::from_iter(outcomes.into_iter().filter_map(Result::err));
+        let refusal = errors.iter().find(|error| matches!(error.status(), Some(401 | 403)));
+        match (refusal, errors.first()) {
+            (Some(error), _) => line("Servers", Outcome::Failed, format!("An admin port refuses Decant. {error}")),
+            (None, Some(error)) => line("Servers", Outcome::Unknown, error.to_string()),
+            (None, None) => line("Servers", Outcome::Passed, format!("Reached {}", count(asked, "admin port"))),
         }
     }
 
@@ -111,7 +191,12 @@ impl Pinot {
         let broker = self.connection.broker.as_ref()?;
         let tested = async {
             let answer = self.ping(broker).await?;
-            self.test_broker(broker).await.map(|()| answer)
+            match self.test_broker(broker).await {
+                Err(error) if matches!(error.status(), Some(404 | 405)) => {
+                    Err(self.wrong_role(broker, "broker", 8099).await)
+                }
+                tested => tested.map(|()| answer),
+            }
         };
         Some(tested.await)
     }
@@ -126,5 +211,26 @@ impl Pinot {
             Ok(format!("{} holds the cluster {name}", access.address))
         };
         tried("ZooKeeper", found.await)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::stand_in::StandIn;
+
+    #[tokio::test]
+    async fn an_admin_port_that_refuses_decant_is_named() {
+        let server = StandIn::with([("/appconfigs", 403, Value::Null)]).await;
+        let controller = StandIn::with([
+            ("/liveinstances", 200, json!({"instances": ["Server_a"]})),
+            ("/cluster/info", 200, json!({"clusterName": "c"})),
+            ("Server_a", 200, json!({"simpleFields": {"HELIX_HOST": "127.0.0.1", "adminPort": server.port}})),
+        ]);
+        let line = controller.await.client(None).servers_line().await;
+        assert_eq!(line.outcome, Outcome::Failed);
+        assert!(line.detail.contains(&format!("{} answered 403", server.url())), "{line:?}");
     }
 }

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use decant_plan::{
-    model::{digest::Scope, integer},
-    secrets::mask_text,
-};
+use decant_plan::{model::digest::Scope, secrets::mask_text};
 use serde_json::{Value, json};
 
 use crate::{
@@ -15,6 +12,8 @@ use crate::{
 };
 
 const BROKERS_TO_TRY: usize = 3;
+/// Pinot's code for a query to a broker that is disabled, or of another tenant.
+const BROKER_RESOURCE_MISSING: u64 = 410;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(15);
 /// For the broker to say that the query has timed out.
 const GRACE: Duration = Duration::from_secs(5);
@@ -22,6 +21,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub(crate) struct Query<'a> {
     /// Without its type.
     table: &'a str,
+    /// As the query has it. The halves of a table can have different brokers.
+    name: String,
     scope: Scope,
     sql: String,
     pub timeout: Duration,
@@ -44,7 +45,7 @@ impl<'a> Query<'a> {
             Scope::Ordinary => table.to_owned(),
         };
         let sql = format!("SELECT {select} FROM {}{rest}", identifier(&name));
-        Self { table, scope, sql, timeout: USUAL_TIMEOUT, is_heavy: false }
+        Self { table, name, scope, sql, timeout: USUAL_TIMEOUT, is_heavy: false }
     }
 
     fn request(&self, path: &[&str]) -> Request {
@@ -84,39 +85,44 @@ impl Pinot {
         let mut first = None;
         if let Some(broker) = &self.connection.broker {
             match self.ask(broker, &direct).await {
-                Ok(answer) if is_enough(&answer) => return Ok(answer),
-                outcome => first = Some(outcome),
+                // The table's users do not ask this broker, so its answer says nothing of what they get.
+                Ok(reply) if lacks_the_table(&reply) => {}
+                reply => match reply.map(|reply| judged(broker, reply)) {
+                    Ok(answer) if is_enough(&answer) => return Ok(answer),
+                    outcome => first = Some(outcome),
+                },
             }
         }
-        for broker in self.brokers(query.table).await.unwrap_or_default().into_iter().take(BROKERS_TO_TRY) {
-            match self.ask(&broker, &direct).await {
+        for id in self.brokers_of(&query.name).await.unwrap_or_default().into_iter().take(BROKERS_TO_TRY) {
+            let outcome = async {
+                let broker = self.broker_url(&id).await?;
+                Ok(judged(&broker, self.ask(&broker, &direct).await?))
+            };
+            match outcome.await {
                 Ok(answer) if is_enough(&answer) => return Ok(answer),
                 outcome => first = first.or(Some(outcome)),
             }
         }
-        match self.ask(self.controller(), &query.request(&["sql"])).await {
+        let controller = self.controller();
+        match self.ask(controller, &query.request(&["sql"])).await.map(|reply| judged(controller, reply)) {
             Ok(answer) if is_enough(&answer) => Ok(answer),
             outcome => first.unwrap_or(outcome),
         }
     }
 
-    pub(crate) async fn brokers(&self, table: &str) -> Result<Vec<String>> {
-        let request = Request::get(&["v2", "brokers", "tables", table]).query("state", "ONLINE").about(table);
-        let brokers: Vec<Value> = self.fetch(request).await?;
-        // Brokers do not record their scheme. Taking the controller's keeps credentials off plain HTTP where it uses TLS.
-        let scheme = self.controller().split(':').next().unwrap_or("https");
-        let url = |broker: &Value| {
-            let host = broker["host"].as_str()?;
-            Some(format!("{scheme}://{}:{}", host.strip_prefix("Broker_").unwrap_or(host), integer(&broker["port"])?))
-        };
-        Ok(brokers.iter().filter_map(url).collect())
-    }
-
-    async fn ask(&self, base: &str, request: &Request) -> Result<Result<Answer, String>> {
+    async fn ask(&self, base: &str, request: &Request) -> Result<Value> {
         let reply: Value = parse(request, self.send_to(base, request).await?).await?;
         self.require_own_broker(base, reply["brokerId"].as_str()).await?;
-        Ok(whole(reply).map_err(|problem| format!("The answer from {base} is incomplete: {problem}")))
+        Ok(reply)
     }
+}
+
+fn lacks_the_table(reply: &Value) -> bool {
+    reply["exceptions"][0]["errorCode"] == BROKER_RESOURCE_MISSING
+}
+
+fn judged(origin: &str, reply: Value) -> Result<Answer, String> {
+    whole(reply).map_err(|problem| format!("The answer from {origin} is incomplete: {problem}"))
 }
 
 /// Pinot answers 200 even when servers failed, with whatever the others returned.
@@ -143,6 +149,18 @@ fn whole(mut reply: Value) -> Result<Answer, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::stand_in::{self, StandIn};
+
+    #[tokio::test]
+    async fn a_configured_broker_of_another_tenant_is_passed_over() {
+        let refusal = json!({"exceptions": [{"errorCode": 410, "message": "BrokerResourceMissingError"}]});
+        let other_tenant = StandIn::with([("/query/sql", 200, refusal)]).await;
+        let answer = json!({"numServersQueried": 1, "numServersResponded": 1, "resultTable": {"rows": [[5]]}});
+        let serving = StandIn::with([("/query/sql", 200, answer)]).await;
+        let pinot = stand_in::controller(&[serving.port]).await.client(Some(&other_tenant));
+        let query = Query::new("t", Scope::Ordinary, "COUNT(*)", "");
+        assert_eq!(pinot.query_once(&query).await.unwrap().unwrap().rows, [json!([5])]);
+    }
 
     #[test]
     fn a_partial_answer_is_no_answer() {

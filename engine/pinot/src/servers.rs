@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use decant_plan::model::{DataDirectories, Directories, Disk, Instance, Pulse, integer};
+use decant_plan::{
+    model::{DataDirectories, Directories, Disk, Instance, Pulse, integer},
+    seen::{Seen, Unread},
+};
 use serde_json::Value;
 
 use crate::{
@@ -52,12 +55,19 @@ impl Pinot {
     }
 
     /// Whether its readiness check passes. A port that refuses the connection is a server that is not ready.
-    pub async fn is_ready(&self, server: &Instance) -> Option<bool> {
-        match self.send_to(server.url.as_ref()?, &Request::get(&["health", "readiness"]).timeout(TIMEOUT)).await {
-            Ok(_) => Some(true),
-            Err(error) if error.status() == Some(503) => Some(false),
-            Err(_) => (self.pulse(server).await? == Pulse::Refuses).then_some(false),
+    pub async fn is_ready(&self, server: &Instance) -> Seen<bool> {
+        let url = server.url.as_ref().ok_or_else(|| Unread::because("Its admin port is unknown."))?;
+        match self.send_to(url, &Request::get(&["health", "readiness"]).timeout(TIMEOUT)).await {
+            Ok(_) => Ok(true),
+            Err(error) if error.status() == Some(503) => Ok(false),
+            Err(_) if self.pulse(server).await == Some(Pulse::Refuses) => Ok(false),
+            Err(error) => Err(error.into()),
         }
+    }
+
+    /// Whether the admin port at this address lets Decant read the server's settings.
+    pub(crate) async fn test_admin_port(&self, url: &str) -> crate::Result<()> {
+        self.send_to(url, &Request::get(&["appconfigs"]).timeout(TIMEOUT / 2)).await.map(drop)
     }
 
     /// Any answer counts, even a refusal of our credentials.
@@ -75,6 +85,24 @@ impl Pinot {
             Ok(_) => Some(Pulse::Answers),
             Err(error) if error.is_timeout() => Some(Pulse::Silent),
             Err(error) => refused(&error).then_some(Pulse::Refuses),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stand_in::StandIn;
+
+    #[tokio::test]
+    async fn an_admin_port_that_refuses_decant_is_not_called_silent() {
+        for status in [401, 403] {
+            let port = StandIn::with([("/", status, Value::Null)]).await;
+            let server = Instance { url: Some(port.url()), ..Instance::default() };
+            let pinot = port.client(None);
+            let unread = pinot.is_ready(&server).await.unwrap_err();
+            assert!(unread.refused && unread.reason.contains(&format!("answered {status}")), "{unread}");
+            assert_eq!(pinot.pulse(&server).await, Some(Pulse::Answers));
         }
     }
 }

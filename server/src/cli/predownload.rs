@@ -65,6 +65,9 @@ pub struct Command {
     /// The PEM certificate of a private authority
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
+    /// A PEM file with a client certificate and its private key, if Pinot asks for one
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
     /// A replacement's token, with which progress is reported to the console at --url
     #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
     token: Option<String>,
@@ -116,6 +119,7 @@ impl Command {
                 zookeeper: zookeeper.map(|address| ZooKeeperAccess { address, ..Default::default() }),
                 authorization,
                 ca_pem: read(&self.ca)?,
+                identity_pem: read(&self.identity)?,
                 broker: None,
             },
             parallel: self.parallel.map(usize::from),

@@ -44,6 +44,9 @@ pub struct ClusterOptions {
     /// The PEM certificate of a private authority
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
+    /// A PEM file with a client certificate and its private key, if Pinot asks for one. It is stored encrypted
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
     /// normal, protected or read-only [default: normal]
     #[arg(long)]
     mode: Option<String>,
@@ -64,6 +67,7 @@ impl ClusterOptions {
             user: self.user,
             secret: secret(self.secret_file, self.secret_env)?,
             ca_pem: read(self.ca)?,
+            identity: secret(self.identity, None)?,
             zookeeper_user: self.zookeeper_user,
             zookeeper_secret: secret(self.zookeeper_secret_file, self.zookeeper_secret_env)?,
             zookeeper_identity: secret(self.zookeeper_identity, None)?,

@@ -29,7 +29,26 @@ async fn a_pasted_address_is_tested_and_tidied() {
         console.run(&format!("cluster add other --controller {pasted} --zookeeper {}/other", lab.zookeeper)).await;
     assert_eq!(outcome(&wrong_chroot, "ZooKeeper"), "failed");
     assert_eq!(console.run(&format!("cluster add EAST --controller {pasted}")).await.code, 2, "the name is taken");
-    assert_eq!(console.run(&format!("cluster add broker --controller {}", lab.east.broker)).await.code, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn an_address_of_another_role_or_scheme_is_named_as_that() {
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
+    let controller = &lab.east.controller;
+    let broker = &lab.east.broker;
+    let admin_port = lab.east.get("/instances/Server_east_1").await["adminPort"].take();
+    for (addresses, cause) in [
+        (broker.clone(), "is a broker, not a controller"),
+        (format!("{controller} --controller {broker}"), "is a broker, not a controller"),
+        (format!("127.0.0.1:{admin_port}"), "is a server, not a controller"),
+        (format!("{controller} --broker {controller}"), "is a controller, not a broker"),
+        (controller.replace("http", "https"), "speaks plain HTTP, not TLS"),
+    ] {
+        let refused = console.run(&format!("cluster add wrong --controller {addresses}")).await;
+        assert!(refused.code == 1 && refused.stderr.contains(cause), "{cause}: {refused:?}");
+    }
 }
 
 #[tokio::test]

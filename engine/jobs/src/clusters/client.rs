@@ -14,10 +14,12 @@ impl Cluster {
                 Some(Authorization::Basic { user, password }) => Some((user, password)),
                 _ => None,
             };
-        let identity_pem = self.zookeeper_identity.as_ref().map(|login| login.secret(stored.identity)).transpose()?;
+        let identity_pem =
+            self.zookeeper_identity.as_ref().map(|login| login.secret(stored.zookeeper_identity)).transpose()?;
         let Self { controllers, broker, zookeeper, ca_pem, helix_name, .. } = self.clone();
         let zookeeper = zookeeper.map(|address| ZooKeeperAccess { address, digest, identity_pem });
-        let connection = Connection { controllers, broker, zookeeper, authorization, ca_pem, helix_name };
+        let identity_pem = self.identity.as_ref().map(|login| login.secret(stored.pinot_identity)).transpose()?;
+        let connection = Connection { controllers, broker, zookeeper, authorization, ca_pem, identity_pem, helix_name };
         Pinot::new(connection).map_err(|error| Error::Invalid(error.to_string()))
     }
 }

@@ -23,6 +23,8 @@ pub struct ClusterInput {
     pub user: Option<String>,
     pub secret: Option<Secret>,
     pub ca_pem: Option<String>,
+    /// A client certificate with its private key, as PEM, for the roles of Pinot that ask for one.
+    pub identity: Option<Secret>,
     /// For ZooKeeper's digest authentication.
     pub zookeeper_user: Option<String>,
     pub zookeeper_secret: Option<Secret>,
@@ -36,7 +38,9 @@ pub struct ClusterInput {
 pub(super) struct Secrets<T = String> {
     pub pinot: Option<T>,
     pub zookeeper: Option<T>,
-    pub identity: Option<T>,
+    #[serde(rename = "identity")]
+    pub zookeeper_identity: Option<T>,
+    pub pinot_identity: Option<T>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +103,7 @@ impl ClusterInput {
                 .map(|a| a.url),
             zookeeper: given(&self.zookeeper).map(zookeeper_address).transpose()?,
             credentials: credentials(user, &secret)?,
+            identity: credentials(None, &self.identity)?,
             zookeeper_login: credentials(zookeeper_user, &self.zookeeper_secret)?,
             zookeeper_identity: credentials(None, &self.zookeeper_identity)?,
             helix_name: None,
@@ -110,8 +115,9 @@ impl ClusterInput {
             return Err("That holds a private key. Give only the authority's certificate.".to_owned());
         }
         let zookeeper = self.zookeeper_secret.clone();
-        let identity = self.zookeeper_identity.clone();
-        Ok((cluster, Secrets { pinot: secret, zookeeper, identity }))
+        let zookeeper_identity = self.zookeeper_identity.clone();
+        let pinot_identity = self.identity.clone();
+        Ok((cluster, Secrets { pinot: secret, zookeeper, zookeeper_identity, pinot_identity }))
     }
 }
 
@@ -129,6 +135,12 @@ mod tests {
         assert_eq!(cluster.controllers, ["http://a:9000", "http://b:9000"]);
         assert_eq!(cluster.credentials, Some(Credentials { user: Some("ann".to_owned()), variable: None }));
         assert!(matches!(secret.pinot, Some(Secret::Value(password)) if password == "hunter2"));
+    }
+
+    #[test]
+    fn a_stored_identity_stays_that_for_zookeeper() {
+        let stored: Secrets = serde_json::from_str(r#"{"pinot": null, "zookeeper": null, "identity": "pem"}"#).unwrap();
+        assert_eq!((stored.zookeeper_identity.as_deref(), stored.pinot_identity), (Some("pem"), None));
     }
 
     #[test]

@@ -28,8 +28,11 @@ pub struct Cluster {
     pub zookeeper: Option<String>,
     pub credentials: Option<Credentials>,
     pub ca_pem: Option<String>,
+    /// Its secret is a client certificate with its key, for Pinot.
+    #[serde(default)]
+    pub identity: Option<Credentials>,
     pub zookeeper_login: Option<Credentials>,
-    /// Its secret is a client certificate with its key.
+    /// Its secret is a client certificate with its key, for ZooKeeper.
     pub zookeeper_identity: Option<Credentials>,
     /// Its name in ZooKeeper. Keeping it lets the picture load while no controller answers.
     pub helix_name: Option<String>,
@@ -99,8 +102,8 @@ impl Engine {
 
     async fn resolve(&self, input: &ClusterInput) -> Result<(Cluster, Secrets)> {
         let (cluster, given) = input.resolve().map_err(Error::Invalid)?;
-        let keeps =
-            [&given.pinot, &given.zookeeper, &given.identity].iter().any(|one| matches!(one, Some(Secret::Stored)));
+        let all = [&given.pinot, &given.pinot_identity, &given.zookeeper, &given.zookeeper_identity];
+        let keeps = all.iter().any(|one| matches!(one, Some(Secret::Stored)));
         let (old, stored) = match keeps {
             true => (self.cluster(&cluster.name).await?, self.stored_secrets(&cluster.name).await?),
             false => Default::default(),
@@ -115,10 +118,13 @@ impl Engine {
             _ => Ok(None),
         };
         let known = |url: &String| old.controllers.contains(url) || old.broker.as_ref() == Some(url);
+        let same_pinot = cluster.controllers.iter().chain(&cluster.broker).all(known);
+        let same_zookeeper = cluster.zookeeper == old.zookeeper;
         let secrets = Secrets {
-            pinot: value(given.pinot, stored.pinot, cluster.controllers.iter().chain(&cluster.broker).all(known))?,
-            zookeeper: value(given.zookeeper, stored.zookeeper, cluster.zookeeper == old.zookeeper)?,
-            identity: value(given.identity, stored.identity, cluster.zookeeper == old.zookeeper)?,
+            pinot: value(given.pinot, stored.pinot, same_pinot)?,
+            pinot_identity: value(given.pinot_identity, stored.pinot_identity, same_pinot)?,
+            zookeeper: value(given.zookeeper, stored.zookeeper, same_zookeeper)?,
+            zookeeper_identity: value(given.zookeeper_identity, stored.zookeeper_identity, same_zookeeper)?,
         };
         Ok((cluster, secrets))
     }

@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use decant_plan::model::{DeepStore, Instance, Release, Role, flag};
+use decant_plan::model::{DeepStore, Instance, Release, Role, flag, integer};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Pinot, PinotError, Result, error::optional, feed::instance_url, http::Request};
+use crate::{
+    Pinot, PinotError, Result,
+    addresses::{Scheme, instance_url},
+    error::optional,
+    http::Request,
+};
 
 const LOOKUPS_AT_ONCE: usize = 8;
 
@@ -55,7 +60,13 @@ impl Pinot {
         })
     }
 
-    /// Every broker, server and minion.
+    /// The ids of the servers that are connected.
+    pub(crate) async fn live_servers(&self) -> Result<Vec<String>> {
+        let live: InstanceIds = self.fetch(Request::get(&["liveinstances"])).await?;
+        Ok(live.instances.into_iter().filter(|id| Role::of(id) == Role::Server).collect())
+    }
+
+    /// Every broker, server and minion. Only the servers have their addresses.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
         let (all, live) = tokio::try_join!(
             self.fetch::<InstanceIds>(Request::get(&["instances"])),
@@ -70,12 +81,22 @@ impl Pinot {
 
     pub(crate) async fn instance(&self, id: &str, live: bool) -> Result<Option<Instance>> {
         let config: Option<Value> = optional(self.fetch(Request::get(&["instances", id])).await)?;
-        Ok(config.map(|config| Instance {
+        let Some(config) = config else { return Ok(None) };
+        let is_plain = self.scheme() == Scheme::Plain && integer(&config["adminPort"]).is_some_and(|port| port > 0);
+        let url = match Role::of(id) {
+            Role::Server if is_plain => {
+                let fields = json!({"HELIX_HOST": config["hostName"], "adminPort": config["adminPort"]});
+                instance_url(id, &fields, Scheme::Plain)
+            }
+            Role::Server => self.advertised_url(id).await?,
+            _ => None,
+        };
+        Ok(Some(Instance {
             id: id.to_owned(),
             tags: serde_json::from_value(config["tags"].clone()).unwrap_or_default(),
             enabled: flag(&config["enabled"]),
             live,
-            url: instance_url(id, &config["hostName"], &config["port"], &config),
+            url,
             ..Instance::default()
         }))
     }

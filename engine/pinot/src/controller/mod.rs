@@ -17,5 +17,4 @@ pub use rebalance::Launch;
 pub use rebuild::RebuildRound;
 pub use records::SegmentNotes;
 pub use refresh::Reload;
-pub use replace::RoutingQuestion;
 pub use segments::{Archive, Upload};

@@ -4,7 +4,7 @@ use std::io::{BufReader, Read};
 
 use decant_plan::{
     Time,
-    model::{Facts, Instance, Layout, Role, TableConfig, flag, integer},
+    model::{Facts, Instance, Layout, TableConfig, flag},
     picture::{Ideal, Pause, Update},
     seen::{Seen, Unread},
     words,
@@ -19,6 +19,7 @@ use super::{
     jobs,
     place::{Kind, Place},
 };
+use crate::addresses::{Scheme, instance_url};
 
 const MAX_EXPANDED_BYTES: u64 = 1 << 30;
 
@@ -60,7 +61,7 @@ pub(super) fn facts(bytes: &[u8]) -> Option<Facts> {
 }
 
 /// `found` is the record with the time of its last change, or why it was not given.
-pub(super) fn update(place: Place, found: Option<Result<(&[u8], i64), String>>) -> Update {
+pub(super) fn update(place: Place, found: Option<Result<(&[u8], i64), String>>, preferred: Scheme) -> Update {
     fn decoded<T: DeserializeOwned, U>(
         place: &Place,
         found: Option<Result<(&[u8], i64), String>>,
@@ -73,7 +74,9 @@ pub(super) fn update(place: Place, found: Option<Result<(&[u8], i64), String>>) 
     let name = place.name.clone();
     match place.kind {
         Kind::Live => Update::Live(name, found.is_some()),
-        Kind::Instance => Update::Instance(name, decoded(&place, found, |all, _| Ok(instance(&place.name, &all)))),
+        Kind::Instance => {
+            Update::Instance(name, decoded(&place, found, |all, _| Ok(instance(&place.name, &all, preferred))))
+        }
         Kind::Config => Update::Config(name, decoded(&place, found, |all, _| config(all))),
         Kind::Schema => Update::Schema(name, decoded(&place, found, |all, _| schema(all))),
         Kind::Ideal => Update::Ideal(name, decoded(&place, found, |all, changed_at| Ok(ideal(all, changed_at)))),
@@ -119,31 +122,18 @@ fn schema(record: Record<Value, IgnoredAny>) -> Result<Value, String> {
     embedded(&record.simple_fields["schemaJSON"]).ok_or_else(|| "its schemaJSON is not JSON".to_owned())
 }
 
-fn instance(id: &str, record: &Value) -> Instance {
+fn instance(id: &str, record: &Value, preferred: Scheme) -> Instance {
     let fields = &record["simpleFields"];
     Instance {
         id: id.to_owned(),
         tags: Vec::deserialize(&record["listFields"]["TAG_LIST"]).unwrap_or_default(),
         enabled: fields["HELIX_ENABLED"].is_null() || flag(&fields["HELIX_ENABLED"]),
-        url: instance_url(id, &fields["HELIX_HOST"], &fields["HELIX_PORT"], fields),
+        url: instance_url(id, fields, preferred),
         version: fields["pinotVersion"].as_str().filter(|text| *text != "UNKNOWN").map(str::to_owned),
         queries_disabled: flag(&fields["queriesDisabled"]),
         shutdown_in_progress: flag(&fields["shutdownInProgress"]),
         ..Instance::default()
     }
-}
-
-pub(crate) fn instance_url(id: &str, host: &Value, port: &Value, fields: &Value) -> Option<String> {
-    const DEFAULT_ADMIN_PORT: i64 = 8097;
-    let host = host.as_str()?;
-    let host = ["Server_", "Broker_", "Controller_"].iter().find_map(|role| host.strip_prefix(role)).unwrap_or(host);
-    let set = |port: &Value| integer(port).filter(|port| *port > 0);
-    let (scheme, port) = match (Role::of(id), set(&fields["adminPort"]), set(&fields["adminHttpsPort"])) {
-        (Role::Server, None, Some(secure)) => ("https", secure),
-        (Role::Server, plain, _) => ("http", plain.unwrap_or(DEFAULT_ADMIN_PORT)),
-        _ => ("http", set(port)?),
-    };
-    Some(format!("{scheme}://{host}:{port}"))
 }
 
 #[cfg(test)]
@@ -161,7 +151,7 @@ mod tests {
     }
 
     fn read(path: &str, bytes: &[u8]) -> Update {
-        update(Place::parse(path).unwrap(), Some(Ok((bytes, 0))))
+        update(Place::parse(path).unwrap(), Some(Ok((bytes, 0))), Scheme::Plain)
     }
 
     #[test]
@@ -187,12 +177,5 @@ mod tests {
             };
             assert!(unread.reason.contains("TABLE/t_OFFLINE") && !unread.reason.contains("hunter2"), "{unread}");
         }
-    }
-
-    #[test]
-    fn a_servers_address_follows_its_ports() {
-        let url = |ports| instance_url("s1", &json!("Server_h"), &json!("8098"), &ports).unwrap();
-        let urls = [json!({}), json!({"adminPort": "1"}), json!({"adminPort": -1, "adminHttpsPort": "2"})].map(url);
-        assert_eq!(urls, ["http://h:8097", "http://h:1", "https://h:2"]);
     }
 }

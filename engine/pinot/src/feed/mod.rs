@@ -6,6 +6,6 @@ mod place;
 mod polled;
 mod watched;
 
-pub(crate) use decode::{instance_url, record};
+pub(crate) use decode::record;
 pub use place::Versions;
 pub use watched::Session;

@@ -24,6 +24,7 @@ const MOST_SINGLE_READS: usize = 20;
 impl Pinot {
     /// What has changed since `versions`, which it then notes. It asks for one thing at a time.
     pub async fn poll(&self, helix_name: &str, versions: &mut Versions) -> Result<Vec<Update>> {
+        let scheme = self.scheme();
         let mut updates = Vec::new();
         let mut seen = HashMap::new();
         for kind in Kind::ALL {
@@ -41,13 +42,14 @@ impl Pinot {
                     None if kind == Kind::Live => Some(Vec::new()),
                     None => self.znode(&format!("{folder}/{}", place.name)).await?,
                 };
-                let decode = move || decode::update(place, bytes.as_deref().map(|bytes| Ok((bytes, stamp.mtime))));
+                let decode =
+                    move || decode::update(place, bytes.as_deref().map(|bytes| Ok((bytes, stamp.mtime))), scheme);
                 updates.push(off_thread(decode).await?);
             }
             seen.extend(listed);
         }
         let gone = versions.places.keys().filter(|place| !seen.contains_key(place));
-        updates.extend(gone.map(|place| decode::update(place.clone(), None)));
+        updates.extend(gone.map(|place| decode::update(place.clone(), None, scheme)));
         versions.places = seen;
         Ok(updates)
     }

@@ -112,8 +112,7 @@ impl Cluster {
             return Ok(None);
         }
         let config = self.record::<Value>(&format!("/CONFIGS/PARTICIPANT/{server}")).await?.unwrap_or_default();
-        let fields = &config["simpleFields"];
-        Ok(feed::instance_url(server, &fields["HELIX_HOST"], &fields["HELIX_PORT"], fields))
+        Ok(crate::addresses::instance_url(server, &config["simpleFields"], self.pinot.scheme()))
     }
 
     /// Also returns the records that could not be read, each in words.

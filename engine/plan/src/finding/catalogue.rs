@@ -292,6 +292,7 @@ catalogue! {
         Blocker StopOnlyCopy = "stop.only_copy": "Neither the deep store nor another server has some segments";
         Blocker StopUnknown = "stop.unknown": "Health, routing or a table's state cannot be read";
         Warning StopPeerAbsent = "stop.peer_absent": "A peer that ZooKeeper lists does not answer, or gets no queries";
+        Warning StopPeerUnconfirmed = "stop.peer_unconfirmed": "Brokers with adaptive selection do not show whether they would use a peer";
         Warning StopRebalancing = "stop.rebalancing": "A rebalance would stall";
         Note StopOneLeft = "stop.one_left", StopConsuming = "stop.consuming":
             "Segments would be down to one replica, or must be read from the stream again";

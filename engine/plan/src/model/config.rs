@@ -207,11 +207,6 @@ impl TableConfig {
         self.0["routing"]["instanceSelectorType"].as_str().is_some_and(|set| set.eq_ignore_ascii_case(selector))
     }
 
-    /// Each broker then always picks the same replica, so its choice says nothing of the others.
-    pub fn routes_to_fixed_replica(&self) -> bool {
-        flag(&self.0["routing"]["useFixedReplica"])
-    }
-
     pub fn is_dimension(&self) -> bool {
         flag(&self.0["isDimTable"])
     }

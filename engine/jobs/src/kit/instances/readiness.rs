@@ -65,7 +65,7 @@ impl Server<'_> {
         // The session comes first, so that everything after it is the new process's doing.
         let session = self.session().await.map_err(Unread::from);
         let picture = &self.watcher.look(Fresh::States).await?.picture;
-        let ready = self.is_ready(picture).await.ok_or_else(|| Unread::because("Its admin port does not answer."));
+        let ready = self.is_ready(picture).await;
         let tables = TablesOn::servers(picture, &[self.id]);
         let (messages, routing, lag) = tokio::join!(
             pinot.messages(helix_name, self.id),
@@ -76,9 +76,10 @@ impl Server<'_> {
         Ok(Signs { picture, server: self.id, old_session, session, ready, messages, routing, lag }.judge())
     }
 
-    /// Whether its own readiness check passes. Absent if its admin port does not say.
-    pub(super) async fn is_ready(&self, picture: &Picture) -> Option<bool> {
-        self.watcher.pinot().is_ready(picture.instances.get(self.id)?).await
+    /// Whether its own readiness check passes.
+    pub(super) async fn is_ready(&self, picture: &Picture) -> Seen<bool> {
+        let server = picture.instances.get(self.id).ok_or_else(|| Unread::because("It has no instance config."))?;
+        self.watcher.pinot().is_ready(server).await
     }
 
     async fn lag(&self, picture: &Picture) -> Seen<Lag> {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use decant_plan::{checks::instances::TablesOn, seen::Unread};
+use decant_plan::{
+    checks::instances::{TablesOn, ready::Routing},
+    seen::Unread,
+};
 
 use super::{Server, brokers};
 use crate::{
@@ -13,6 +16,9 @@ use crate::{
 
 /// For queries that a broker sent just before it learned of the change. Pinot's default timeout is as long.
 const DRAIN_FOR: Duration = Duration::from_secs(10);
+
+const ADAPTIVE: &str = "None does now. But a broker with adaptive selection shows only the replicas that it prefers, \
+                        and not whether it has learned that this one is out.";
 
 pub(crate) const STILL_MARKED: &str =
     "It stays out of routing until it next starts, or until shutdownInProgress is false in its instance config.";
@@ -44,12 +50,11 @@ impl Server<'_> {
             let picture = self.watcher.cluster_view().picture;
             let tables = TablesOn::servers(&picture, &[self.id]);
             let picking = match brokers::routing_to(&self.watcher.pinot(), &tables, self.id).await {
+                Ok(Routing { picking: 0, adaptive: 0, .. }) => return Ok(tables.doubt()),
+                Ok(Routing { picking: 0, .. }) => return Ok(Some(Unread::because(ADAPTIVE))),
                 Ok(routing) => routing.picking,
                 Err(unread) => return Ok(Some(unread)),
             };
-            if picking == 0 {
-                return Ok(tables.doubt());
-            }
             waiting.remaining(picking as u64).because(format!("A broker still sends queries to {}.", self.id)).await?;
         }
     }
@@ -67,7 +72,7 @@ impl Server<'_> {
             return Ok(PutBack::NotNeeded);
         }
         let picture = self.watcher.look(Fresh::States).await?.picture;
-        let is_up = !port_has_answered || self.is_ready(&picture).await == Some(true);
+        let is_up = !port_has_answered || self.is_ready(&picture).await == Ok(true);
         if !is_up || self.session().await?.as_deref() != session {
             return Ok(PutBack::HasStopped);
         }

@@ -10,6 +10,7 @@ use decant_plan::{
     },
     model::Pulse,
     picture::{Picture, Segments, Table},
+    seen::Seen,
 };
 use futures::{FutureExt, StreamExt, stream};
 
@@ -49,10 +50,12 @@ pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Ar
     let picture = watcher.look(Fresh::NewRecords(&names)).await?.picture;
 
     let pinot = watcher.pinot();
-    let tables = TablesOn::servers(&picture, &servers).enabled();
+    let tables = TablesOn::servers(&picture, &servers);
     let mut witness = Witness::default();
-    ask_servers(&pinot, &picture, &tables, &mut witness).await;
-    ask_brokers(&pinot, &tables, &servers, &mut witness).await;
+    ask_servers(&pinot, &picture, &tables.enabled(), &mut witness).await;
+    if let Err(unread) = ask_brokers(&pinot, &tables, &servers, &mut witness).await {
+        witness.doubts.push(format!("Routing cannot be read. {unread}"));
+    }
     let report = stop::judge(&picture, &servers, &witness, now());
     Ok((picture, report))
 }
@@ -75,26 +78,28 @@ async fn ask_servers(pinot: &Pinot, picture: &Picture, tables: &[(&Table, &Segme
         let silent = answers.into_iter().filter(|(_, has_answered)| !has_answered);
         witness.absent.extend(silent.map(|(id, _)| (id, "does not answer")));
     } else if !answers.is_empty() {
-        let doubt = "Decant reaches no server's admin port, so a crash in the last 30 s would not show.";
+        let doubt = "Decant reaches no server's admin port, so a crash in the last 30 s would not show. \
+                     The cluster's connection test says why.";
         witness.doubts.push(doubt.to_owned());
     }
 }
 
-async fn ask_brokers(pinot: &Pinot, tables: &[(&Table, &Segments)], stopping: &[String], witness: &mut Witness) {
-    let mut unseen = all_serving(tables);
-    unseen.retain(|id| !witness.absent.contains_key(*id) && !stopping.contains(id));
-    for (table, segments) in tables {
-        let sought: BTreeSet<String> = serving(segments).filter(|id| unseen.contains(id)).cloned().collect();
-        if sought.is_empty() {
-            continue;
-        }
-        match brokers::picks(pinot, table, &sought).await {
-            Ok(brokers) => unseen.retain(|id| !brokers.iter().all(|picked| picked.contains(*id))),
-            Err(unread) => {
-                witness.doubts.push(format!("Routing cannot be read. {unread}"));
-                return;
+async fn ask_brokers(pinot: &Pinot, tables: &TablesOn<'_>, stopping: &[String], witness: &mut Witness) -> Seen<()> {
+    for tables in brokers::by_tenant(tables)? {
+        let mut unseen = all_serving(&tables);
+        unseen.retain(|id| !witness.absent.contains_key(*id) && !stopping.contains(id));
+        let mut never_picked = unseen.clone();
+        for (table, segments) in &tables {
+            let sought: BTreeSet<String> = serving(segments).filter(|id| unseen.contains(id)).cloned().collect();
+            if sought.is_empty() {
+                continue;
             }
+            let brokers = brokers::picks(pinot, table, &sought).await?;
+            unseen.retain(|id| !sought.contains(*id) || brokers.iter().any(|picks| picks.rules_out(id)));
+            never_picked.retain(|id| !brokers.iter().any(|picks| picks.servers.contains(*id)));
         }
+        witness.unconfirmed.extend(never_picked.difference(&unseen).map(|id| (*id).clone()));
+        witness.absent.extend(unseen.into_iter().map(|id| (id.clone(), "gets no queries from some broker")));
     }
-    witness.absent.extend(unseen.into_iter().map(|id| (id.clone(), "gets no queries from some broker")));
+    Ok(())
 }

@@ -59,7 +59,7 @@ impl Pinot {
             events.push(each.boxed());
         }
         Ok(Session {
-            reader: Reader::new(client, access.clone()),
+            reader: Reader::new(client, access.clone(), self.scheme()),
             events,
             light: Lane::default(),
             heavy: Lane::default(),

@@ -9,6 +9,7 @@ use zookeeper_client::{Client, Error, MultiReadResult};
 
 use crate::{
     PinotError, Result, ZooKeeperAccess,
+    addresses::Scheme,
     error::off_thread,
     feed::{
         Versions, decode,
@@ -46,6 +47,7 @@ impl Reading {
 pub(super) struct Reader {
     client: Client,
     access: Arc<ZooKeeperAccess>,
+    preferred: Scheme,
 }
 
 fn batches<T>(mut items: impl Iterator<Item = T>, size: usize) -> impl Iterator<Item = Vec<T>> {
@@ -53,8 +55,8 @@ fn batches<T>(mut items: impl Iterator<Item = T>, size: usize) -> impl Iterator<
 }
 
 impl Reader {
-    pub fn new(client: Client, access: ZooKeeperAccess) -> Self {
-        Self { client, access: Arc::new(access) }
+    pub fn new(client: Client, access: ZooKeeperAccess, preferred: Scheme) -> Self {
+        Self { client, access: Arc::new(access), preferred }
     }
 
     pub fn failure(&self, error: Error) -> PinotError {
@@ -117,7 +119,10 @@ impl Reader {
     async fn places(&self, places: Vec<Place>) -> Result<Reading> {
         let read = |batch: Vec<Place>| {
             let reader = self.clone();
-            async move { decoded(reader.znodes(batch.iter().map(Place::path).collect()).await?, batch).await }
+            async move {
+                let znodes = reader.znodes(batch.iter().map(Place::path).collect()).await?;
+                decoded(znodes, batch, reader.preferred).await
+            }
         };
         let reads: Vec<_> = batches(places.into_iter(), PLACES_PER_READ).map(read).collect();
         let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
@@ -153,7 +158,7 @@ impl Reader {
     }
 }
 
-async fn decoded(znodes: Vec<Znode>, places: Vec<Place>) -> Result<Reading> {
+async fn decoded(znodes: Vec<Znode>, places: Vec<Place>, preferred: Scheme) -> Result<Reading> {
     off_thread(move || {
         let mut reading = Reading::default();
         for (place, znode) in places.into_iter().zip(znodes) {
@@ -165,7 +170,7 @@ async fn decoded(znodes: Vec<Znode>, places: Vec<Place>) -> Result<Reading> {
             let found = znode
                 .as_ref()
                 .map(|found| found.as_ref().map(|(data, stamp)| (&**data, stamp.mtime)).map_err(Clone::clone));
-            reading.updates.push(decode::update(place, found));
+            reading.updates.push(decode::update(place, found, preferred));
         }
         reading
     })

@@ -4,11 +4,28 @@ mod impact;
 pub mod ready;
 pub mod stop;
 
+use std::collections::BTreeSet;
+
 use crate::{
     picture::{Picture, Segments, Table},
     seen::Unread,
     words,
 };
+
+/// The servers to which one broker was seen to send a table's queries.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Picks {
+    pub servers: BTreeSet<String>,
+    /// It takes the least loaded replicas instead of each in turn, so it may use others at any moment.
+    pub is_adaptive: bool,
+}
+
+impl Picks {
+    /// Whether the broker has shown that it does not use the server.
+    pub fn rules_out(&self, server: &str) -> bool {
+        !self.is_adaptive && !self.servers.contains(server)
+    }
+}
 
 /// The tables that some servers have replicas of.
 pub struct TablesOn<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::TablesOn;
+use super::{Picks, TablesOn};
 use crate::{
     checks::replicas::Condition,
     model::InstanceState,
@@ -36,6 +36,16 @@ pub struct Routing {
     pub asked: usize,
     /// Those that send it queries.
     pub picking: usize,
+    /// Those that prefer other servers by their load, and so do not show whether they would.
+    pub adaptive: usize,
+}
+
+impl Routing {
+    pub fn to(server: &str, brokers: &[Picks]) -> Self {
+        let picking = brokers.iter().filter(|picks| picks.servers.contains(server)).count();
+        let ruling_out = brokers.iter().filter(|picks| picks.rules_out(server)).count();
+        Self { asked: brokers.len(), picking, adaptive: brokers.len() - picking - ruling_out }
+    }
 }
 
 /// Where a server's consumers are behind the stream and behind every other replica.
@@ -207,8 +217,17 @@ impl Signs<'_> {
         if matches!(self.routing, Ok(Routing { asked: 0, .. })) {
             return check.is(Outcome::Unknown, "No broker was asked.");
         }
-        check.judge(&self.routing, |Routing { asked, picking }| {
-            either(picking == asked, "They do", format!("Only {picking} of {} so far", count(*asked, "broker")))
+        let check = match self.routing {
+            Ok(Routing { adaptive: 1.., .. }) => Check::that("Routing", "No broker leaves it out, but for its load"),
+            _ => check,
+        };
+        check.judge(&self.routing, |&Routing { asked, picking, adaptive }| {
+            let share = format!("{picking} of {}", count(asked, "broker"));
+            match adaptive {
+                _ if picking + adaptive < asked => Err(format!("Only {share} so far")),
+                0 => Ok("Every broker sends it queries".to_owned()),
+                _ => Ok(format!("Picked by {share}. Adaptive selection has the rest prefer other replicas for now")),
+            }
         })
     }
 

@@ -1,6 +1,9 @@
 //! What stopping some servers would do to queries and to data.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,8 @@ use crate::{
 pub struct Witness {
     /// Servers that ZooKeeper has as serving and that are not, each with how that shows.
     pub absent: BTreeMap<String, &'static str>,
+    /// Servers that no broker was seen to use, and that none has ruled out.
+    pub unconfirmed: BTreeSet<String>,
     /// Why health or routing could not be checked.
     pub doubts: Vec<String>,
 }
@@ -65,6 +70,7 @@ pub fn judge(picture: &Picture, servers: &[String], witness: &Witness, as_of: Ti
         only_copies(&at_risk.only_copy),
         doubts(witness, &held),
         absent_peers(witness, servers),
+        unconfirmed_peers(witness),
         rebalances(&tables),
         down_to_one(&at_risk.one_left),
         consumers(&tables),
@@ -115,6 +121,16 @@ fn absent_peers(witness: &Witness, servers: &[String]) -> Option<Finding> {
     let does = agree(peers.len(), "does", "do");
     let title = format!("{} {does} not count, whatever ZooKeeper says", count(peers.len(), "other server"));
     Some(Finding::warning(Code::StopPeerAbsent, title).because(format!("{}.", words::list(peers))))
+}
+
+fn unconfirmed_peers(witness: &Witness) -> Option<Finding> {
+    if witness.unconfirmed.is_empty() {
+        return None;
+    }
+    let title = format!("No broker was seen to use {}", words::list(&witness.unconfirmed));
+    let cause = "With adaptive selection, brokers show only the replicas that they prefer. The others count on the word \
+                 of ZooKeeper and of their admin ports.";
+    Some(Finding::warning(Code::StopPeerUnconfirmed, title).because(cause))
 }
 
 fn rebalances(tables: &[Impact]) -> Option<Finding> {

@@ -32,7 +32,7 @@ fn report(view: &str, servers: &str, witness: &Witness) -> StopReport {
 #[test]
 fn only_replicas_that_really_serve_make_a_stop_safe() {
     let calm = Witness::default();
-    let crashed = Witness { absent: [("b".into(), "does not answer")].into(), doubts: Vec::new() };
+    let crashed = Witness { absent: [("b".into(), "does not answer")].into(), ..Witness::default() };
     let doubtful = Witness { doubts: vec!["No broker answers.".into()], ..Witness::default() };
     let broken = IDEAL.replace("s1:a,b", "s1:a,b=ERROR");
     for (view, servers, witness, expected) in [
@@ -61,7 +61,7 @@ fn a_slow_server_still_has_the_last_replica_and_strict_routing_loses_whole_group
             report.findings.into_iter().filter(|finding| finding.level == Level::Blocker).map(|finding| finding.code),
         )
     };
-    let slow = Witness { absent: [("a".into(), "does not answer")].into(), doubts: Vec::new() };
+    let slow = Witness { absent: [("a".into(), "does not answer")].into(), ..Witness::default() };
     assert_eq!(codes(report(&IDEAL.replace(",c=CONSUMING", ""), "a", &slow)), ["stop.last_replica"]);
 
     let mut cluster = Cluster::with("s1:a,b,c s2:a,b,c", "s1:a,b=ERROR,c s2:a,b,c=ERROR");
@@ -92,7 +92,7 @@ fn readiness(picture: &Picture, change: impl FnOnce(&mut Signs)) -> Readiness {
         session: Ok(Some("2".to_owned())),
         ready: Ok(true),
         messages: Ok(0),
-        routing: Ok(Routing { asked: 2, picking: 2 }),
+        routing: Ok(Routing { asked: 2, picking: 2, adaptive: 0 }),
         lag: Ok(Lag::default()),
     };
     change(&mut signs);
@@ -140,7 +140,8 @@ fn a_table_that_cannot_be_read_is_never_left_out() {
 #[test]
 fn routing_passes_only_on_the_word_of_every_broker() {
     let picture = cluster(IDEAL).picture();
-    let with = |asked, picking| readiness(&picture, |signs| signs.routing = Ok(Routing { asked, picking }));
+    let with =
+        |asked, picking| readiness(&picture, |signs| signs.routing = Ok(Routing { asked, picking, adaptive: 0 }));
     assert_open(with(0, 0), &[("Routing", Unknown)]);
     assert_open(with(2, 1), &[("Routing", Failed)]);
 
@@ -182,4 +183,17 @@ fn a_new_consumer_must_pass_what_its_peer_had_at_the_look_before() {
     };
     assert!(behind(None, 100) > 1000, "it has not begun");
     assert_eq!([behind(Some(99), 100), behind(Some(99), 110), behind(Some(110), 120)], [1, 1, 0]);
+}
+
+#[test]
+fn an_adaptive_broker_that_prefers_others_neither_blocks_nor_counts_as_picking() {
+    let picks = |server: &str, is_adaptive| super::Picks { servers: [server.to_owned()].into(), is_adaptive };
+    let picture = cluster(IDEAL).picture();
+    let with = |brokers: &[super::Picks]| readiness(&picture, |signs| signs.routing = Ok(Routing::to("a", brokers)));
+    assert_open(with(&[picks("b", false), picks("b", true)]), &[("Routing", Failed)]);
+    let ready = with(&[picks("a", false), picks("b", true)]);
+    assert!(ready.is_ready() && ready.checks.iter().any(|check| check.found.contains("Picked by 1 of 2 brokers")));
+
+    let judged = report(IDEAL, "a", &Witness { unconfirmed: ["b".to_owned()].into(), ..Witness::default() });
+    assert!(judged.safe && judged.findings.iter().any(|finding| finding.code == "stop.peer_unconfirmed"));
 }
