@@ -35,9 +35,11 @@ async fn run(turn: &Turn, arguments: &str) -> String {
 async fn status(turn: &Turn) -> &'static Value {
     static STATUS: tokio::sync::OnceCell<Value> = tokio::sync::OnceCell::const_new();
     let prepare = async || {
-        let status = serde_json::from_str(&run(turn, "status").await).unwrap();
+        let status: Value = serde_json::from_str(&run(turn, "status").await).unwrap();
         // An old server does not survive its start if a table is dropped meanwhile, so this one starts before any test.
-        run(turn, "server east 4").await;
+        if status["running"].as_array().unwrap().contains(&json!("east-controller")) {
+            run(turn, "server east 4").await;
+        }
         // An earlier run may have been killed.
         run(turn, "mend").await;
         status
@@ -84,6 +86,7 @@ impl Lab {
                 name: name.to_owned(),
                 controller: text(&addresses["controller"]),
                 broker: text(&addresses["broker"]),
+                client: http(),
             }
         };
         let [east, west, guarded] = ["east", "west", "guarded"].map(cluster);
@@ -136,20 +139,29 @@ impl Lab {
     }
 
     pub async fn sample_called(&self, name: String, kind: &str, rows: u64, options: &str) -> Sample {
-        self.run(&format!("sample {kind} {name} --rows {rows} {options}")).await;
+        self.make_sample(&self.east, name, kind, rows, options).await
+    }
+
+    /// As `sample`, on any cluster.
+    pub async fn sample_in(&self, cluster: &Cluster, kind: &str, rows: u64, options: &str) -> Sample {
+        self.make_sample(cluster, unique(kind), kind, rows, options).await
+    }
+
+    async fn make_sample(&self, cluster: &Cluster, name: String, kind: &str, rows: u64, options: &str) -> Sample {
+        self.run(&format!("sample {kind} {name} --cluster {} --rows {rows} {options}", cluster.name)).await;
         let sample = Sample { name, _turn: self.turn.clone() };
         let half = if ["offline", "dimension"].contains(&kind) { "OFFLINE" } else { "REALTIME" };
         let mut nudged = Instant::now();
         eventually("the sample is loaded", async || {
-            let ideal = self.east.get(&format!("/tables/{sample}/idealstate")).await;
-            let view = self.east.get(&format!("/tables/{sample}/externalview")).await;
+            let ideal = cluster.get(&format!("/tables/{sample}/idealstate")).await;
+            let view = cluster.get(&format!("/tables/{sample}/externalview")).await;
             let stored =
-                self.east.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
+                cluster.query(&format!("SELECT COUNT(*) FROM {sample}_{half} OPTION(skipUpsert=true)")).await?;
             // A dedup table drops about one row in seven.
             let is_full = stored[0][0] == rows || (kind == "dedup" && stored[0][0].as_u64() > Some(rows * 4 / 5));
             // An old server that begins a partition's segments out of order holds the earlier one until the next commit.
             if ideal != view && half == "REALTIME" && nudged.elapsed() > Duration::from_secs(45) {
-                _ = http().post(format!("{}/tables/{sample}/forceCommit", self.east.controller)).send().await;
+                _ = cluster.client.post(format!("{}/tables/{sample}/forceCommit", cluster.controller)).send().await;
                 nudged = Instant::now();
             }
             if ideal == view && (half == "OFFLINE" || is_full) { Ok(()) } else { Err(stored) }
@@ -215,23 +227,25 @@ pub struct Cluster {
     pub name: String,
     pub controller: String,
     pub broker: String,
+    /// It has what the cluster demands of a client.
+    pub(crate) client: reqwest::Client,
 }
 
 impl Cluster {
     /// The reply, whatever its status.
     pub async fn get(&self, path: &str) -> Value {
-        http().get(format!("{}{path}", self.controller)).send().await.unwrap().json().await.unwrap()
+        self.client.get(format!("{}{path}", self.controller)).send().await.unwrap().json().await.unwrap()
     }
 
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) {
-        let request = http().request(method, format!("{}{path}", self.controller));
+        let request = self.client.request(method, format!("{}{path}", self.controller));
         let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.unwrap();
         assert!(reply.status().is_success(), "{path}: {}", reply.text().await.unwrap());
     }
 
     /// `state` is `enable` or `disable`. Pinot saves it at once, but answers 500 if replicas take 10 s to follow.
     pub async fn set_state(&self, server: &str, state: &str) {
-        let reply = http().put(format!("{}/instances/{server}/state?state={state}", self.controller)).send().await;
+        let reply = self.client.put(format!("{}/instances/{server}/state?state={state}", self.controller)).send().await;
         let said = reply.unwrap().text().await.unwrap();
         let now = self.get(&format!("/instances/{server}")).await;
         assert_eq!(now["enabled"], state == "enable", "{said}");
@@ -244,7 +258,7 @@ impl Cluster {
         for path in
             halves.map(|half| format!("tables/{name}?retention=0d&type={half}")).chain([format!("schemas/{name}")])
         {
-            http().delete(format!("{}/{path}", self.controller)).send().await.unwrap();
+            self.client.delete(format!("{}/{path}", self.controller)).send().await.unwrap();
         }
     }
 
@@ -261,7 +275,7 @@ impl Cluster {
         assert_eq!(view, self.get(&format!("/tables/{table}/idealstate")).await[half]);
         let mut replicas = BTreeMap::new();
         for server in view.as_object().unwrap().values().flat_map(|states| states.as_object().unwrap().keys()) {
-            *replicas.entry(server.replace("Server_east_", "")).or_default() += 1;
+            *replicas.entry(server.replace(&format!("Server_{}_", self.name), "")).or_default() += 1;
         }
         replicas
     }
@@ -290,7 +304,7 @@ impl Cluster {
             for (server, _) in servers.as_object().unwrap().iter().filter(|(_, state)| *state == "ONLINE") {
                 let port = self.get(&format!("/instances/{server}")).await["adminPort"].take();
                 let url = format!("http://127.0.0.1:{port}/tables/{table}/segments/{segment}/metadata?columns=*");
-                all.push(http().get(url).send().await.unwrap().json().await.unwrap());
+                all.push(self.client.get(url).send().await.unwrap().json().await.unwrap());
             }
         }
         all
@@ -328,7 +342,7 @@ impl Cluster {
 
     /// The rows of a complete answer.
     pub async fn query(&self, sql: &str) -> Result<Value, Value> {
-        let request = http().post(format!("{}/query/sql", self.broker)).json(&json!({"sql": sql}));
+        let request = self.client.post(format!("{}/query/sql", self.broker)).json(&json!({"sql": sql}));
         let reply: Value = request.send().await.unwrap().json().await.unwrap();
         if reply["exceptions"] == json!([]) {
             Ok(reply["resultTable"]["rows"].clone())

@@ -23,13 +23,18 @@ pub async fn await_ask(console: &Console, job: &str, code: &str) -> Value {
     console.await_value(&format!("/jobs/{job}"), "/findings/0/code", json!(code)).await
 }
 
+/// From the command that the job shows.
+pub async fn job_token(console: &Console, job: &str) -> String {
+    let instructions = console.get(&format!("/jobs/{job}/instructions")).await;
+    let assignment = instructions["command"].as_str().unwrap().split(' ').next().unwrap();
+    assignment.strip_prefix("DECANT_JOB_TOKEN=").unwrap().to_owned()
+}
+
 /// From nothing but the new server's own properties.
 async fn predownload(console: &Console, job: &str, properties: &str, options: &str) -> Run {
-    let instructions = console.get(&format!("/jobs/{job}/instructions")).await;
-    let (variable, token) =
-        instructions["command"].as_str().unwrap().split(' ').next().unwrap().split_once('=').unwrap();
+    let token = job_token(console, job).await;
     let arguments = ["predownload", "--url", &console.url, "--properties", properties];
-    Run::of(decant().env(variable, token).args(arguments).args(options.split_whitespace())).await
+    Run::of(decant().env("DECANT_JOB_TOKEN", token).args(arguments).args(options.split_whitespace())).await
 }
 
 fn home_of(properties: &str) -> PathBuf {
@@ -206,7 +211,7 @@ async fn brokers_are_asked_about_a_table_with_a_fixed_replica_too() {
     let safe = console.run("safe-to-stop east_4 --cluster east").await;
     assert_eq!(safe.code, 0, "{safe:#?}");
 
-    proxy.disturb(|call| if call.starts_with("GET /v2/brokers") { Fault::Fail } else { Fault::None });
+    proxy.disturb(|call| if call.ends_with("/livebrokers") { Fault::Fail } else { Fault::None });
     let unknown = console.run("safe-to-stop east_4 --cluster east").await;
     assert_eq!((unknown.code, unknown.finding_codes()[0]), (3, "stop.unknown"), "{unknown:#?}");
 }

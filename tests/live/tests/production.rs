@@ -1,1 +1,0 @@
-//! Operations on clusters that are shaped like production ones.
