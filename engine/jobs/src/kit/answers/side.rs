@@ -9,7 +9,7 @@ use decant_plan::{
         compare::{Cells, Offsets, lies_beyond},
     },
     model::{
-        Definition, TableType,
+        Definition, TableType, before_a_rewind,
         digest::{Grouping, Groups, HashFunction, Recipe, RowFilter, Scope},
     },
 };
@@ -40,7 +40,7 @@ impl<'a> Side<'a> {
         Self { pinot, table, definition, scope: Scope::Ordinary, left_out: HashSet::new(), meter: None, cut: None }
     }
 
-    /// The finished segments whose replicas do not store the same rows. A scan sees only one replica of each.
+    /// The finished segments whose replicas do not answer alike. A scan sees only one replica of each.
     pub async fn odd_segments(&self) -> Result<Vec<String>> {
         let hash = self.hash_function().await?;
         let mut odd = Vec::new();
@@ -49,7 +49,7 @@ impl<'a> Side<'a> {
             let half = Half { pinot: self.pinot, table: self.table, kind, is_hybrid: false };
             odd.extend(half.odd_segments(whole.recipes(self.definition, hash).remove(0)).await?);
         }
-        Ok(odd)
+        if odd.is_empty() { self.odd_winners().await } else { Ok(odd) }
     }
 
     pub(super) async fn hash_function(&self) -> Result<HashFunction> {
@@ -110,8 +110,11 @@ impl<'a> Side<'a> {
         names.retain(|name| !self.left_out.contains(name));
         if let Some(cut) = &self.cut {
             let records = self.pinot.segment_records(self.table, TableType::Realtime).await?;
-            for segment in records.iter().filter(|segment| lies_beyond(segment, cut)) {
-                names.remove(&segment.name);
+            let rewound = before_a_rewind(&records);
+            for segment in records.iter().filter(|segment| !rewound.contains(segment.name.as_str())) {
+                if lies_beyond(segment, cut) {
+                    names.remove(&segment.name);
+                }
             }
         }
         let mut names = Vec::from_iter(names);

@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Duration};
 use decant_plan::{
     checks::{
         answers::{Change, Reading, Sameness, apart_from_blank, sample, without_columns, without_varying_columns},
-        compare::{Answers, Bucket, Question},
+        compare::{Answers, Bucket, Question, Verdict},
     },
     model::{
         Definition, Segment, TableConfig, TableType,
@@ -153,8 +153,9 @@ async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]
         let manifest = run.manifest().await?;
         let anchors = run.anchors().await?;
         let history = run.source.segments(source.table, REALTIME).await?.segments.into_iter();
-        source.left_out =
-            history.filter(|segment| !manifest.is_streamed(segment)).map(|segment| segment.name).collect();
+        // One that never finished has no file, so any row that it answers with must be found missing.
+        let is_history = |segment: &Segment| segment.status.is_complete() && !manifest.is_streamed(segment);
+        source.left_out = history.filter(is_history).map(|segment| segment.name).collect();
         let copied = run.target.segments(target.table, REALTIME).await?.segments.into_iter();
         target.left_out = copied.filter(|segment| !follows(&anchors, segment)).map(|segment| segment.name).collect();
         source.scope = Scope::Stored(REALTIME);
@@ -163,5 +164,8 @@ async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]
     let mut answers = answers::diff([source, target], Bucket::Day, false).await?;
     // The target has the schema that was planned, whatever has been added to the source's since.
     answers.skipped.clear();
+    if answers.judge().0 != Verdict::Different {
+        answers.odd_segments[1] = Side::whole(&run.target, run.name(), &new).odd_winners().await?;
+    }
     Ok(answers)
 }
