@@ -198,6 +198,10 @@ impl Scene {
         let plans = [self.console.run(&format!("restore {}", jobs[1]["id"].as_str().unwrap())).await];
         self.verified_round(&plans).await;
         assert_eq!([self.totals(&indexed).await, self.totals(&filtered).await], before);
+        let cluster = self.prod.cluster().await;
+        for table in [&indexed, &filtered] {
+            cluster.drop_table(&table.name).await;
+        }
     }
 
     /// Server 3 is replaced after a predownload, and then drained.
@@ -237,14 +241,13 @@ impl Scene {
     }
 }
 
-/// It has got something done, or has reached its last step before the verification.
+/// It is creating a table, has got something done, or has reached its last step before the verification.
 fn is_under_way(job: &Value) -> bool {
     let steps = job["steps"].as_array().unwrap();
-    // A controller that dies while it creates a table leaves half of one, which a copy does not clear away.
-    let has_its_table = steps.iter().all(|step| step["key"] != "create" || step["state"] == "done");
+    let creates = steps.iter().any(|step| step["key"] == "create" && step["state"] != "waiting");
     let has_progress = job["progress"]["done"].as_u64() > Some(0);
     let is_at_its_last = job["operation"] != "rebalance" && steps[steps.len() - 2]["state"] != "waiting";
-    job["state"] != "running" || (has_its_table && (has_progress || is_at_its_last))
+    job["state"] != "running" || creates || has_progress || is_at_its_last
 }
 
 #[tokio::test]
@@ -256,9 +259,9 @@ async fn copies_and_moves_outlive_the_lead_controller() {
 async fn everything(deaths: Deaths) {
     let Some(lab) = Lab::complete().await else { return };
     let mut scene = Scene::new(lab, deaths).await;
+    scene.rebuilds().await;
     scene.copies_and_moves().await;
     scene.replacement_and_drain().await;
-    scene.rebuilds().await;
 }
 
 #[tokio::test]

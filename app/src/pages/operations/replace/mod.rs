@@ -39,7 +39,7 @@ impl ReplaceView {
             None => "The old server did not say where it keeps its data, so correct the directory.",
         };
         let note = format!(
-            "{paths} Add --user and --secret-file if Pinot wants credentials. The token can only report to this job."
+            "{paths} Add --user and --secret-file if Pinot wants credentials, and --ca and --identity if its TLS needs them. The token can only report to this job."
         );
         view! { <Panel title="On the new host" aside=tabs.view><pre tabindex="0" class="to-copy">{text}</pre> <p class="note">{note}</p></Panel> }.into_any()
     }
