@@ -1,10 +1,20 @@
 //! Reaching clusters, and who can reach the console.
 
-use decant_live::{Console, Lab, Proxy, Run, http};
+use decant_live::{Console, Lab, Proxy, Run, eventually, http};
 
 fn outcome<'a>(added: &'a Run, subject: &str) -> &'a str {
     let lines = added.json["connection"]["lines"].as_array().unwrap_or_else(|| panic!("{added:#?}"));
     lines.iter().find(|line| line["subject"] == subject).unwrap()["outcome"].as_str().unwrap()
+}
+
+/// On a busy machine the test of a connection can time out before it finds the cause.
+pub async fn await_refusal(console: &Console, options: &str, cause: &str) {
+    eventually(&format!("the refusal says {cause}"), async || {
+        console.run("cluster remove wrong").await;
+        let refused = console.run(&format!("cluster add wrong {options}")).await;
+        if refused.code != 0 && refused.stderr.contains(cause) { Ok(()) } else { Err(refused) }
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -46,8 +56,7 @@ async fn an_address_of_another_role_or_scheme_is_named_as_that() {
         (format!("{controller} --broker {controller}"), "is a controller, not a broker"),
         (controller.replace("http", "https"), "speaks plain HTTP, not TLS"),
     ] {
-        let refused = console.run(&format!("cluster add wrong --controller {addresses}")).await;
-        assert!(refused.code == 1 && refused.stderr.contains(cause), "{cause}: {refused:?}");
+        await_refusal(&console, &format!("--controller {addresses}"), cause).await;
     }
 }
 

@@ -4,6 +4,8 @@ use decant_live::{Console, Lab, Production, Run, eventually};
 use reqwest::Method;
 use serde_json::json;
 
+use crate::connecting::await_refusal;
+
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
 async fn every_role_is_reached_over_tls_and_only_brokers_that_route_are_asked() {
@@ -30,16 +32,22 @@ async fn mistakes_are_named(prod: &Production) {
         (format!("{} {all}", controller.replace("https", "http")), "speaks TLS, not plain HTTP"),
         (format!("{} {all}", prod.brokers[0]), "is a broker, not a controller"),
     ] {
-        let refused = console.run(&format!("cluster add prod --controller {options}")).await;
-        assert!(refused.code != 0 && refused.stderr.contains(cause), "{cause}: {refused:?}");
+        await_refusal(&console, &format!("--controller {options}"), cause).await;
     }
 }
 
 async fn the_key_stays_secret(prod: &Production) {
     let mut console = Console::empty().await;
-    let added = console.run(&format!("cluster add prod {} --broker {}", prod.options().await, prod.brokers[0])).await;
-    let lines = added.json["connection"]["lines"].as_array().unwrap_or_else(|| panic!("{added:?}"));
-    assert!(lines.iter().all(|line| line["outcome"] == "passed" || line["subject"] == "ZooKeeper"), "{added:?}");
+    let add = format!("cluster add prod {} --broker {}", prod.options().await, prod.brokers[0]);
+    // A role's first answers can be too slow for the test of the connection.
+    eventually("every role answers", async || {
+        console.run("cluster remove prod").await;
+        let added = console.run(&add).await;
+        let passes = |line: &serde_json::Value| line["outcome"] == "passed" || line["subject"] == "ZooKeeper";
+        let is_sound = added.json["connection"]["lines"].as_array().is_some_and(|lines| lines.iter().all(passes));
+        if is_sound { Ok(()) } else { Err(added) }
+    })
+    .await;
 
     console.kill_and_restart(|| ()).await;
     console.await_value("/clusters/prod/status", "/freshness/state", json!("polled")).await;

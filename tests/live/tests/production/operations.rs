@@ -22,7 +22,7 @@ enum Deaths {
     Never,
     /// While the first job is under way, and just before the others start. It stays dead.
     Once,
-    /// While all jobs are under way, so at whatever call they have reached.
+    /// While all jobs are under way, so at whatever call they have reached. It is started again at once.
     InEveryRound,
 }
 
@@ -97,9 +97,7 @@ impl Scene {
         .await;
         let killed = self.kill_leader(leader).await;
         jobs.extend(join_all(after.iter().map(|plan| self.start(plan))).await);
-        let ended = join_all(jobs.iter().map(|job| self.await_end(job))).await;
-        self.revive(killed).await;
-        ended
+        tokio::join!(join_all(jobs.iter().map(|job| self.await_end(job))), self.revive(killed)).0
     }
 
     async fn verified_round(&mut self, plans: &[Run]) -> Vec<String> {
@@ -129,11 +127,13 @@ impl Scene {
         let tenant = lab.claim("moving").await;
         lab.run(&format!("tenant prod {tenant} 1 2")).await;
         lab.run(&format!("tenant prod {tenant}cold 2 3")).await;
+        // Pinot gives a dead controller's tables to another only after minutes, and commits none of their segments until then.
+        let kind = if self.deaths == Deaths::Once { "offline" } else { "hybrid" };
         let own_tenant = format!("--tenant {tenant}");
-        let (streamed, shallow, migrated, moved, tiered, reloaded) = tokio::join!(
-            lab.sample_in(&lab.west, "hybrid", 3300, SMALL),
+        let (copied, shallow, migrated, moved, tiered, reloaded) = tokio::join!(
+            lab.sample_in(&lab.west, kind, 3300, SMALL),
             lab.sample_in(&lab.west, "offline", 0, SMALL),
-            self.sample("hybrid", 3300, ""),
+            self.sample(kind, 3300, ""),
             self.sample("offline", 0, &own_tenant),
             self.sample("offline", 0, ""),
             self.sample("offline", 0, ""),
@@ -143,37 +143,37 @@ impl Scene {
         let console = &self.console;
         let plans = [
             console.rebalance(&format!("{moved} --batch 1 --set externalViewCheckIntervalInMs=2500")).await,
-            console.run(&format!("copy {streamed} {INTO_PROD}")).await,
+            console.run(&format!("copy {copied} {INTO_PROD}")).await,
             console.run(&format!("copy {shallow} {INTO_PROD} --transfer shallow")).await,
             console.run(&format!("migrate {migrated} {OUT_OF_PROD}")).await,
             console.tiers(&tiered.name, policy, "").await,
             console.refresh(&reloaded.name, "", |_, schema| add_column(schema)).await,
         ];
         let jobs = self.verified_round(&plans).await;
-        for table in [&streamed, &shallow, &migrated] {
+        for table in [&copied, &shallow, &migrated] {
             self.assert_same_on_both(table).await;
         }
         assert_eq!([self.holders(&moved).await, self.holders(&tiered).await], [["1", "3"], ["2", "3"]]);
         let filled = format!("SELECT COUNT(*) FROM {reloaded} WHERE channel = 'web'");
         assert_eq!(self.prod.cluster().await.query(&filled).await, Ok(json!([[150]])));
 
-        self.lab.run(&format!("push {streamed} --cluster west --days 1 --rows-per-day 10 --prefix late")).await;
+        self.lab.run(&format!("push {copied} --cluster west --days 1 --rows-per-day 10 --prefix late")).await;
         let plans = [
             self.console.run(&format!("top-up {}", jobs[1])).await,
             self.console.run(&format!("deepen {}", jobs[2])).await,
         ];
         self.verified_round(&plans).await;
-        let compared = self.console.run(&format!("compare {streamed} --from west --to east")).await;
+        let compared = self.console.run(&format!("compare {copied} --from west --to east")).await;
         assert_eq!((compared.code, &compared.json["verdict"]), (0, &json!("same")), "{compared:?}");
         let cluster = self.prod.cluster().await;
-        assert_eq!(cluster.segment_names(&streamed.name, "OFFLINE").await.len(), 4);
+        assert_eq!(cluster.segment_names(&copied.name, "OFFLINE").await.len(), 4);
         let records = cluster.get(&format!("/segments/{shallow}/zkmetadata?type=OFFLINE")).await;
         assert!(!records.to_string().contains(&self.lab.west.controller), "{records}");
 
         let plans = [self.console.run(&format!("undo {}", jobs[1])).await];
         self.verified_round(&plans).await;
         let cluster = self.prod.cluster().await;
-        assert!(!cluster.has_table(&streamed.name).await);
+        assert!(!cluster.has_table(&copied.name).await);
         for table in [&shallow, &migrated, &moved, &tiered, &reloaded] {
             cluster.drop_table(&table.name).await;
         }
@@ -256,9 +256,11 @@ async fn copies_and_moves_outlive_the_lead_controller() {
     Scene::new(Lab::alone().await, Deaths::Once).await.copies_and_moves().await;
 }
 
-async fn everything(deaths: Deaths) {
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn every_operation_runs_with_an_s3_store_on_a_complete_pinot() {
     let Some(lab) = Lab::complete().await else { return };
-    let mut scene = Scene::new(lab, deaths).await;
+    let mut scene = Scene::new(lab, Deaths::Never).await;
     scene.rebuilds().await;
     scene.copies_and_moves().await;
     scene.replacement_and_drain().await;
@@ -266,12 +268,16 @@ async fn everything(deaths: Deaths) {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn every_operation_runs_with_an_s3_store_on_a_complete_pinot() {
-    everything(Deaths::Never).await;
+async fn copies_and_moves_with_an_s3_store_outlive_each_lead_controller_on_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    Scene::new(lab, Deaths::InEveryRound).await.copies_and_moves().await;
 }
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn every_operation_with_an_s3_store_outlives_the_lead_controller_on_a_complete_pinot() {
-    everything(Deaths::InEveryRound).await;
+async fn rebuilds_and_server_changes_with_an_s3_store_outlive_each_lead_controller_on_a_complete_pinot() {
+    let Some(lab) = Lab::complete().await else { return };
+    let mut scene = Scene::new(lab, Deaths::InEveryRound).await;
+    scene.rebuilds().await;
+    scene.replacement_and_drain().await;
 }
