@@ -115,6 +115,10 @@ impl Scene {
             if let Some(stall) = findings.find(|finding| finding["code"] == "stall.controller") {
                 self.console.run(&format!("jobs {id} --remedy {}", stall["action"]["key"].as_str().unwrap())).await;
             }
+            // So does the upload of a minion that was given its task by that controller.
+            if job["state"] == "failed" && job["findings"][0]["code"] == "refresh.untouched" {
+                return Err(format!("{:?}", self.console.run(&format!("jobs {id} --resume")).await));
+            }
             let has_ended = ["verified", "unverified", "failed"].iter().any(|state| job["state"] == *state);
             if has_ended { Ok(job) } else { Err(job.to_string()) }
         })
