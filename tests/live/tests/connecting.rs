@@ -1,10 +1,20 @@
 //! Reaching clusters, and who can reach the console.
 
-use decant_live::{Console, Lab, Proxy, Run, http};
+use decant_live::{Console, Lab, Proxy, Run, eventually, http};
 
 fn outcome<'a>(added: &'a Run, subject: &str) -> &'a str {
     let lines = added.json["connection"]["lines"].as_array().unwrap_or_else(|| panic!("{added:#?}"));
     lines.iter().find(|line| line["subject"] == subject).unwrap()["outcome"].as_str().unwrap()
+}
+
+/// On a busy machine the test of a connection can time out before it finds the cause.
+pub async fn await_refusal(console: &Console, options: &str, cause: &str) {
+    eventually(&format!("the refusal says {cause}"), async || {
+        console.run("cluster remove wrong").await;
+        let refused = console.run(&format!("cluster add wrong {options}")).await;
+        if refused.code != 0 && refused.stderr.contains(cause) { Ok(()) } else { Err(refused) }
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -29,7 +39,25 @@ async fn a_pasted_address_is_tested_and_tidied() {
         console.run(&format!("cluster add other --controller {pasted} --zookeeper {}/other", lab.zookeeper)).await;
     assert_eq!(outcome(&wrong_chroot, "ZooKeeper"), "failed");
     assert_eq!(console.run(&format!("cluster add EAST --controller {pasted}")).await.code, 2, "the name is taken");
-    assert_eq!(console.run(&format!("cluster add broker --controller {}", lab.east.broker)).await.code, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn an_address_of_another_role_or_scheme_is_named_as_that() {
+    let lab = Lab::shared().await;
+    let console = Console::empty().await;
+    let controller = &lab.east.controller;
+    let broker = &lab.east.broker;
+    let admin_port = lab.east.get("/instances/Server_east_1").await["adminPort"].take();
+    for (addresses, cause) in [
+        (broker.clone(), "is a broker, not a controller"),
+        (format!("{controller} --controller {broker}"), "is a broker, not a controller"),
+        (format!("127.0.0.1:{admin_port}"), "is a server, not a controller"),
+        (format!("{controller} --broker {controller}"), "is a controller, not a broker"),
+        (controller.replace("http", "https"), "speaks plain HTTP, not TLS"),
+    ] {
+        await_refusal(&console, &format!("--controller {addresses}"), cause).await;
+    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    model::{Admission, Definition, Instance, UploadLimit, flag, integer},
+    model::{Admission, Definition, Instance, SaveRules, UploadLimit, flag, integer},
     tags,
 };
 use futures::{StreamExt, stream};
@@ -36,10 +36,8 @@ impl Pinot {
     pub async fn admission(&self, definition: &Definition, instances: &[Instance]) -> Result<Admission> {
         let reply: Option<Value> = unless_forbidden(self.fetch(Request::get(&["appconfigs"])).await)?;
         let settings = reply.as_ref().map_or(&Value::Null, |reply| &reply["pinotConfig"]);
-        let max_dimension_size = settings["controller.dimtable.maxsize"].as_str().unwrap_or("200M");
         Ok(Admission {
-            min_replicas: integer(&settings["table.minreplicas"]).and_then(|replicas| replicas.try_into().ok()),
-            max_dimension_size: reply.is_some().then(|| max_dimension_size.to_owned()),
+            rules: reply.is_some().then(|| SaveRules::of(settings)),
             pools: self.pools(definition, instances).await?,
             absent_instance_partitions: self.absent_instance_partitions(definition).await?,
             full_servers: self.full_servers(settings, definition, instances).await,

@@ -151,8 +151,7 @@ impl Cluster {
             return Ok(None);
         }
         let config = self.record::<Value>(&format!("/CONFIGS/PARTICIPANT/{server}")).await?.unwrap_or_default();
-        let fields = &config["simpleFields"];
-        Ok(feed::instance_url(server, &fields["HELIX_HOST"], &fields["HELIX_PORT"], fields))
+        Ok(crate::addresses::instance_url(server, &config["simpleFields"], self.pinot.scheme()))
     }
 
     async fn places<'a>(&self, settings: &'a Settings, data: &'a Path) -> Result<Places<'a>, Stop> {

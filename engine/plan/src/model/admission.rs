@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::SaveRules;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Admission {
-    /// It raises a lower replication to this.
-    pub min_replicas: Option<u32>,
-    /// The largest storage quota that it allows a dimension table, such as `200M`.
-    pub max_dimension_size: Option<String>,
+    /// Absent if Decant may not read the controller's settings.
+    pub rules: Option<SaveRules>,
     /// How many servers each pool has, for each tag that the table assigns by pool.
     pub pools: BTreeMap<String, BTreeMap<i64, i64>>,
     /// The stored sets of servers that the table's `instancePartitionsMap` names, and that the cluster lacks.

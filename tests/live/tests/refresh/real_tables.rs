@@ -117,3 +117,15 @@ async fn a_table_that_could_not_be_assigned_afresh_can_still_be_edited() {
     console.refresh(&table.name, GO, |config, _| config["query"] = json!({"timeoutMs": 9000})).await.verified();
     assert_eq!(lab.east.get(&format!("/tables/{table}")).await["OFFLINE"]["query"]["timeoutMs"], 9000);
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_rebuild_of_archives_outside_the_deep_store_is_blocked() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 10").await;
+    let console = Console::on(&lab).await;
+    let shallow = "--tag hdd_OFFLINE=cold_OFFLINE --transfer shallow --apply --accept-warnings";
+    console.copy(&table.name, shallow).await.verified();
+    let plan = console.run(&format!("refresh {table} --cluster west --rebuild")).await;
+    assert!(plan.code == 3 && plan.finding_codes().contains(&"refresh.no_archive"), "{plan:#?}");
+}

@@ -27,6 +27,7 @@ use crate::{
 };
 
 const STORE_PATIENCE: Duration = Duration::from_secs(15);
+const MOST_ARCHIVE_LOOKUPS: usize = 20;
 
 pub(super) async fn changed_at(watcher: &Watcher, table: &str) -> Result<Time> {
     Ok(watcher.pinot().changed_at(watcher.helix_name().await?, table).await?)
@@ -85,11 +86,15 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
                 outdated,
                 loaded_bytes,
                 stream_move: stream_move(&pinot, raw_name, config, new_config).await,
+                archives_elsewhere: Vec::new(),
             });
             picture = state.picture;
         }
     }
     let rebuilds = intent.rebuild || halves.iter().any(|half| !half.conversions.is_empty());
+    for half in halves.iter_mut().filter(|_| rebuilds && !intent.no_backup) {
+        half.archives_elsewhere = archives_elsewhere(&pinot, raw_name, half.kind).await?;
+    }
     let backup_room = if rebuilds && !intent.no_backup { room(&archive_store).await } else { Ok(None) };
     // An account that may not read these two can still do the work.
     let rules = if rules_matter(&live, &wanted, &halves) { pinot.save_rules().await.ok() } else { None };
@@ -107,6 +112,23 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
         rules,
         rebuilds_are_stopped,
     })
+}
+
+/// Each look costs the controller a read from the deep store, so it asks only for the likeliest.
+async fn archives_elsewhere(pinot: &Pinot, table: &str, kind: TableType) -> Result<Vec<String>> {
+    let addresses = pinot.download_urls(table, kind).await?;
+    let mut segments = pinot.segments(table, kind).await?.segments;
+    segments.retain(|segment| segment.status.is_complete() && !segment.only_on_servers);
+    let is_usual = |name: &str| addresses.get(name).is_some_and(|url| url.ends_with(&format!("/{table}/{name}")));
+    let (usual, odd): (Vec<_>, Vec<_>) = segments.into_iter().map(|segment| segment.name).partition(|name| is_usual(name));
+    let mut elsewhere = Vec::new();
+    // A shallow copy has usual addresses, of another cluster.
+    for name in odd.into_iter().take(MOST_ARCHIVE_LOOKUPS).chain(usual.into_iter().take(1)) {
+        if pinot.stored_archive(table, &name).await?.is_none() {
+            elsewhere.push(name);
+        }
+    }
+    Ok(elsewhere)
 }
 
 fn rules_matter(live: &Definition, wanted: &Definition, halves: &[HalfSnapshot]) -> bool {

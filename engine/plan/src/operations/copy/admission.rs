@@ -46,7 +46,7 @@ fn is_heeded(assignment: &str, kind: TableType, config: &TableConfig) -> bool {
 }
 
 fn raised_replication(admission: &Admission, kind: TableType, config: &TableConfig, to: &str) -> Option<Finding> {
-    let least = admission.min_replicas.filter(|least| config.replication(kind) < *least)?;
+    let least = u32::try_from(admission.rules.as_ref()?.min_replicas).ok().filter(|least| config.replication(kind) < *least)?;
     let finding =
         Finding::blocker(Code::CopyInvalid, format!("{to} gives every table at least {}", count(least, "replica")))
             .because("Its table.minReplicas would change the replication that you reviewed.")
@@ -55,25 +55,13 @@ fn raised_replication(admission: &Admission, kind: TableType, config: &TableConf
 }
 
 fn oversized_dimension(admission: &Admission, config: &TableConfig, to: &str) -> Option<Finding> {
-    let allowed = admission.max_dimension_size.as_deref().filter(|_| config.is_dimension())?;
-    let quota = config.0["quota"]["storage"].as_str()?;
-    (bytes(quota)? > bytes(allowed)?).then(|| {
-        Finding::blocker(Code::CopyInvalid, format!("{to} allows a dimension table at most {allowed}"))
-            .because(format!("The table's quota.storage is {quota}."))
-            .remedy("Lower it under Destination, or raise controller.dimTable.maxSize.")
-    })
-}
-
-/// Reads a size as Pinot does, such as `200M` or `1.5GB`.
-fn bytes(size: &str) -> Option<f64> {
-    let size = size.to_ascii_uppercase();
-    let size = size.strip_suffix('B').unwrap_or(&size);
-    for (unit, power) in ['K', 'M', 'G', 'T', 'P'].into_iter().zip(1..) {
-        if let Some(number) = size.strip_suffix(unit) {
-            return Some(number.parse::<f64>().ok()? * 1024_f64.powi(power));
-        }
-    }
-    size.parse().ok()
+    let allowed = admission.rules.as_ref()?.dimension_bytes.filter(|_| config.is_dimension())?;
+    let quota = config.storage_quota().filter(|quota| *quota > allowed)?;
+    let title = format!("{to} allows a dimension table at most {}", words::bytes(allowed));
+    let finding = Finding::blocker(Code::CopyInvalid, title)
+        .because(format!("The table's quota.storage is {}.", words::bytes(quota)))
+        .remedy("Lower it under Destination, or raise controller.dimTable.maxSize.");
+    Some(finding)
 }
 
 /// Follows Pinot's choice of pools, which starts at a place that depends on the table's name.

@@ -271,6 +271,14 @@ fn rebuild(half: &HalfSnapshot, work: &HalfWork, config: &TableConfig) -> Vec<Fi
                 .about(&unstored),
         );
     }
+    if !half.archives_elsewhere.is_empty() {
+        findings.push(
+            Finding::blocker(Code::RefreshNoArchive, format!("Archives of {table} cannot be backed up"))
+                .because("They are not in the controller's deep store, as after a push of metadata or a shallow copy.")
+                .remedy("Push them as files, or make the copy deep. Or rebuild with no backup.")
+                .about(&half.archives_elsewhere),
+        );
+    }
     findings.extend(refusals::strange_times(half, work, config));
     if let Some(filter) = config.row_filter() {
         findings.push(

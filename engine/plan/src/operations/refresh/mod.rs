@@ -67,6 +67,8 @@ pub struct HalfSnapshot {
     pub loaded_bytes: Option<u64>,
     /// It is read only if consumers would go to other topics or brokers.
     pub stream_move: Option<StreamMove>,
+    /// Segments whose archives the controller does not serve. They are looked for only for a rebuild with a backup.
+    pub archives_elsewhere: Vec<String>,
 }
 
 pub struct RefreshSnapshot {

@@ -94,6 +94,7 @@ fn snapshot(live: Definition, edits: &[(&str, Value)], misfits: u64) -> RefreshS
             outdated: Vec::new(),
             loaded_bytes: None,
             stream_move: None,
+            archives_elsewhere: Vec::new(),
         }],
         picture: Arc::new(cluster.picture()),
         conflicts: Vec::new(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     checks::partitions::{ConsumerState, Partition, StreamSegment},
-    model::{DefinitionDiff, RowCounts, TableConfig, TableType},
+    model::{DefinitionDiff, RowCounts, TableConfig, TableType, structure},
     picture::Position,
     receipt::{Check, Outcome},
     words::{self, count, number},
@@ -26,6 +26,7 @@ const MESSAGES_FOR_A_FILTER: u64 = 1000;
 pub struct Risks {
     /// Other stream settings, apart from those for the size of segments and the rate.
     pub reads_otherwise: bool,
+    /// Another decoder, or another formula for a column that the table has already.
     pub decodes_otherwise: bool,
     /// Another filter or aggregation, so the old share of rows says nothing.
     pub discards_otherwise: bool,
@@ -38,6 +39,12 @@ impl Risks {
         let Some(config) = diff.configs.get(&TableType::Realtime) else { return Self::default() };
         let after = TableConfig(config.after.clone());
         let mut risks = Self { discards: after.discards_rows() || after.aggregates_rows(), ..Self::default() };
+        let before = TableConfig(config.before.clone());
+        // A formula that throws drops the row. That of a new column is tried on the old rows.
+        risks.decodes_otherwise = structure::columns(&diff.schema.after).any(|new| {
+            let Some(old) = structure::column(&diff.schema.before, new.name) else { return false };
+            structure::expression(&after, new).is_some_and(|formula| structure::expression(&before, old) != Some(formula))
+        });
         let may_discard = ["filterConfig", "aggregationConfigs", "aggregateMetrics"];
         for path in config.changes.iter().map(|change| &change.path) {
             let is_tuning = path.contains("realtime.segment.") || path.contains("rate.limit");

@@ -1,18 +1,18 @@
 use super::{findings::finds, *};
-use crate::finding::Level::Blocker;
+use crate::{finding::Level::Blocker, model::SaveRules};
 
 #[test]
 fn what_pinot_checks_only_on_creation_blocks_the_plan() {
     let invalid = [(Blocker, "copy.invalid")];
-    finds(&invalid, |world| world.target.admission.min_replicas = Some(3));
-    finds(&[], |world| world.target.admission.min_replicas = Some(2));
+    finds(&invalid, |world| world.target.admission.rules = Some(SaveRules::of(&json!({"table.minreplicas": "3"}))));
+    finds(&[], |world| world.target.admission.rules = Some(SaveRules::of(&json!({"table.minreplicas": "2"}))));
     finds(&invalid, |world| world.target.admission.absent_instance_partitions.push("other_OFFLINE".to_owned()));
     finds(&[(Blocker, "copy.no_room")], |world| world.target.admission.full_servers.push("Server_1".to_owned()));
     let dimension = |quota: &'static str| {
         move |world: &mut World| {
             world.set(&["isDimTable"], json!(true));
             world.set(&["quota", "storage"], json!(quota));
-            world.target.admission.max_dimension_size = Some("200M".to_owned());
+            world.target.admission.rules = Some(SaveRules::of(&json!({})));
         }
     };
     finds(&invalid, dimension("0.2gb"));

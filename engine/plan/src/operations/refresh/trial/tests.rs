@@ -107,3 +107,18 @@ fn the_canary_is_the_busiest_of_the_partitions_that_work() {
     look.positions[1].offset = Some(31);
     assert_eq!(look.canary(&before), Some(1), "only it gets messages now");
 }
+
+#[test]
+fn only_messages_can_prove_a_formula_for_a_stored_column() {
+    use serde_json::json;
+
+    let definition = |columns: &[&str], transforms| crate::model::Definition {
+        schema: json!({"metricFieldSpecs": Vec::from_iter(columns.iter().map(|name| json!({"name": name, "dataType": "INT"})))}),
+        configs: [(TableType::Realtime, TableConfig(json!({"ingestionConfig": {"transformConfigs": transforms}})))].into(),
+    };
+    let after = definition(&["fee"], json!([{"columnName": "fee", "transformFunction": "lower(charged)"}]));
+    let needs_messages = |before| Risks::of(&DefinitionDiff::new(&before, &after, "")).needs_messages();
+    assert!(needs_messages(definition(&["fee"], json!([]))));
+    assert!(!needs_messages(definition(&[], json!([]))));
+    assert!(!needs_messages(after.clone()));
+}
