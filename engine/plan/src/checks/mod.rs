@@ -6,6 +6,6 @@ pub mod consumers;
 pub mod definitions;
 pub mod instances;
 pub mod moves;
-pub mod release;
 pub mod partitions;
+pub mod release;
 pub mod replicas;

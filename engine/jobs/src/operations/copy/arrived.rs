@@ -67,4 +67,3 @@ impl<'a> Arrived<'a> {
         obsolete
     }
 }
-

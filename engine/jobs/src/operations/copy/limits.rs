@@ -91,7 +91,13 @@ pub(super) async fn put_back(run: &CopyRun<'_>) -> Result<()> {
 }
 
 /// For a job that has stopped. `copy_job` created the table. Returns what the operator must still do.
-pub(super) async fn clean_up(engine: &Engine, job: &Job, copy_job: &str, cluster: &str, table: &str) -> Result<Option<String>> {
+pub(super) async fn clean_up(
+    engine: &Engine,
+    job: &Job,
+    copy_job: &str,
+    cluster: &str,
+    table: &str,
+) -> Result<Option<String>> {
     let journal = engine.journal(&job.id);
     let Some(lifted) = journal.read(&notes::LIFTED).await? else { return Ok(None) };
     let created = engine.journal(copy_job).read(&notes::CREATED).await?.unwrap_or_default();

@@ -43,8 +43,9 @@ impl Suspects {
         arrived: &Arrived<'_>,
     ) -> Result<Vec<(TableType, Segment)>> {
         let brought = run.brought().await?;
-        let is_unexpected =
-            |copy: &Segment| copy.status == SegmentStatus::Uploaded && !brought.contains(&(copy.name.clone(), copy.crc));
+        let is_unexpected = |copy: &Segment| {
+            copy.status == SegmentStatus::Uploaded && !brought.contains(&(copy.name.clone(), copy.crc))
+        };
         let outdated = arrived.outdated(manifest);
         let mut found = Vec::new();
         for (kind, pinned) in arrived.lacks(manifest) {

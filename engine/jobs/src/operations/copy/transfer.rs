@@ -12,7 +12,9 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{arrived::Arrived, discard, limits::Lifter, mover::Movers, pin, replaced, run::CopyRun, suspects::Suspects};
+use super::{
+    arrived::Arrived, discard, limits::Lifter, mover::Movers, pin, replaced, run::CopyRun, suspects::Suspects,
+};
 use crate::{Error, Result};
 
 /// How often the source may change under one attempt.

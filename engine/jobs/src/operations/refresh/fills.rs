@@ -6,7 +6,7 @@ use decant_pinot::{Pinot, Rows};
 use decant_plan::{
     checks::answers::Filled,
     model::{
-        Definition, RowCounts,
+        Definition, RowCounts, TableType,
         digest::{Expected, Recipe, RowFilter, Scope},
         structure::{Column, column, columns},
     },
@@ -22,7 +22,7 @@ use tokio::time::timeout;
 
 use super::RefreshRun;
 use crate::{
-    Result,
+    Error, Result,
     kit::{definitions, tables::TableState},
 };
 
@@ -52,6 +52,23 @@ async fn unlike(pinot: &Pinot, table: &Table, filled: &Filled, segments: &[Strin
     for segment in segments.chunks(1) {
         let rows = Rows { table: table.raw_name(), scope, filters, recipe: &Recipe::default(), expected: 0 };
         counts.extend(pinot.count_by_segment(rows, segment).await?);
+    }
+    Ok(counts)
+}
+
+/// Asks once for each replica, since brokers take them in turn and only one may be behind.
+async fn unlike_on_any_replica(
+    pinot: &Pinot,
+    table: &Table,
+    filled: &Filled,
+    segments: &[String],
+    replicas: u32,
+) -> Seen<RowCounts> {
+    let mut counts = RowCounts::new();
+    for segment in segments.chunks(1) {
+        for _ in 0..replicas {
+            counts.extend(unlike(pinot, table, filled, segment).await?);
+        }
     }
     Ok(counts)
 }
@@ -123,6 +140,22 @@ impl Search<'_> {
     }
 }
 
+/// The plan looks only at the oldest segments, and may not have reached a server.
+pub(super) async fn refuse_chained_columns(
+    run: &RefreshRun<'_>,
+    kind: TableType,
+    stored: &StoredColumns,
+) -> Result<()> {
+    let live = definitions::read(&run.watcher.pinot(), &run.detail.table).await?;
+    let side = live.configs.get(&kind).map(|config| Side { schema: &live.schema, config });
+    match side.and_then(|side| refill::chained_column(side, stored)) {
+        Some(column) => Err(Error::Failed(format!(
+            "Loading the archives anew would leave {column} with only its default, so old segments keep their values."
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Whether each refilled column has its new values wherever servers fill it in.
 pub(super) async fn checks(run: &RefreshRun<'_>, work: &HalfWork) -> Result<Vec<Check>> {
     let pinot = run.watcher.pinot();
@@ -136,7 +169,9 @@ pub(super) async fn checks(run: &RefreshRun<'_>, work: &HalfWork) -> Result<Vec<
             names.filter(|segment| stored.has(segment, name) != Some(true)).map(str::to_owned).collect();
         let counts = match column(&live.schema, name).zip(live.configs.get(&state.table.kind)) {
             Some((column, config)) => {
-                unlike(&pinot, &state.table, &as_servers_fill(column, config, &live.schema), &segments).await
+                let filled = as_servers_fill(column, config, &live.schema);
+                unlike_on_any_replica(&pinot, &state.table, &filled, &segments, config.replication(state.table.kind))
+                    .await
             }
             None => Err(Unread::because("The column has been removed.")),
         };

@@ -120,7 +120,8 @@ async fn archives_elsewhere(pinot: &Pinot, table: &str, kind: TableType) -> Resu
     let mut segments = pinot.segments(table, kind).await?.segments;
     segments.retain(|segment| segment.status.is_complete() && !segment.only_on_servers);
     let is_usual = |name: &str| addresses.get(name).is_some_and(|url| url.ends_with(&format!("/{table}/{name}")));
-    let (usual, odd): (Vec<_>, Vec<_>) = segments.into_iter().map(|segment| segment.name).partition(|name| is_usual(name));
+    let (usual, odd): (Vec<_>, Vec<_>) =
+        segments.into_iter().map(|segment| segment.name).partition(|name| is_usual(name));
     let mut elsewhere = Vec::new();
     // A shallow copy has usual addresses, of another cluster.
     for name in odd.into_iter().take(MOST_ARCHIVE_LOOKUPS).chain(usual.into_iter().take(1)) {

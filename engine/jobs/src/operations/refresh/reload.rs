@@ -106,6 +106,9 @@ async fn due(run: &RefreshRun<'_>, changes: &RefreshDetail) -> Result<WorkList> 
             [] => StoredColumns::default(),
             _ => fills::stored_columns(&run.watcher.pinot(), &state, usize::MAX).await?,
         };
+        if refills.iter().any(|refill| refill.downloads) {
+            fills::refuse_chained_columns(run, state.table.kind, &stored).await?;
+        }
         let reloads = pace::reloads(changes, table, &state.segments, &reports, &pins, &stored);
         let downloads = reloads.values().flatten().filter(|name| download_for(refills, &stored, name) == Some(true));
         list.downloads.extend(downloads.map(|segment| (table.clone(), segment.clone())));
@@ -163,7 +166,26 @@ async fn reload_planned(run: &RefreshRun<'_>, waves: &[Wave]) -> Result<()> {
     Ok(())
 }
 
+/// A server refuses an archive that is missing or damaged, but would put another version in the place of its good copy.
+async fn refuse_stale_archives(run: &RefreshRun<'_>, wave: &Wave) -> Result<()> {
+    for segment in &wave.downloads {
+        let archive = match backup::download(&run.job.engine, &run.watcher.pinot(), &wave.table, segment).await {
+            Err(Error::Failed(_)) => continue,
+            archive => archive?,
+        };
+        let segments = TableState::with_records(&run.watcher, &wave.table).await?.segments;
+        let recorded = segments.layout().names().position(segment).and_then(|at| segments.facts(at)?.crc.get());
+        if recorded.is_some() && recorded != archive.shape.crc {
+            return Err(Error::Failed(format!(
+                "The archive of {segment} has another checksum than its record, so no server was told to load it. Push the segment again, then resume."
+            )));
+        }
+    }
+    Ok(())
+}
+
 async fn reload(run: &RefreshRun<'_>, wave: &Wave) -> Result<()> {
+    refuse_stale_archives(run, wave).await?;
     let reports_failures = run.watcher.pinot().release().await?.is_none_or(Release::reports_failed_reloads);
     let mut goal = Reloaded {
         run,

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use decant_plan::{
-    checks::partitions::{ConsumerState, Partition},
+    checks::partitions::{ConsumerState, Partition, StreamSegment},
     finding::{Code, Finding},
     model::{Definition, DefinitionDiff, TableType::Realtime},
     operations::refresh::{RefreshDetail, RefreshIntent, trial::Trial},
@@ -42,8 +42,8 @@ struct TakenBack {
     stage: Stage,
     /// Those that the change has reached.
     partitions: BTreeSet<u32>,
-    /// The segments that could not be deleted safely.
-    kept: BTreeSet<String>,
+    /// The segments whose messages the stream is not known to have still. Those with rows stay.
+    doubtful: BTreeSet<String>,
 }
 
 /// It always ends in an error, also when the job is resumed afterwards.
@@ -59,7 +59,7 @@ pub(super) async fn and_fail(run: &RefreshRun<'_>, table: &str, harm: &Harm) -> 
         progress.reach(run, Stage::Saved).await?;
     }
     if progress.stage < Stage::Deleted {
-        delete_suspects(run, table, &trial, &mut progress).await?;
+        delete_suspects(run, table, diff, &trial, &mut progress).await?;
         progress.reach(run, Stage::Deleted).await?;
     }
     if progress.stage < Stage::Consuming {
@@ -101,16 +101,24 @@ async fn save_old_definition(run: &RefreshRun<'_>, diff: &DefinitionDiff) -> Res
 }
 
 /// Looks again until none is left, since one may commit meanwhile and get a successor.
-async fn delete_suspects(run: &RefreshRun<'_>, table: &str, trial: &Trial, progress: &mut TakenBack) -> Result<()> {
+async fn delete_suspects(
+    run: &RefreshRun<'_>,
+    table: &str,
+    diff: &DefinitionDiff,
+    trial: &Trial,
+    progress: &mut TakenBack,
+) -> Result<()> {
     let pinot = run.watcher.pinot();
     let name = &run.detail.table;
-    let live = definitions::read(&pinot, name).await?;
-    let Some(config) = live.realtime() else { return Ok(()) };
     let mut waiting = run.job.waiting();
     loop {
+        let live = definitions::read(&pinot, name).await?;
+        let Some(config) = live.realtime() else { return Ok(()) };
         let seen = trial::look(run, table).await?;
         let ids: Vec<u32> = seen.partitions.iter().map(|partition| partition.id).collect();
-        let retained = pinot.retained(config, &ids).await.unwrap_or_default();
+        // After somebody else's edit, the same messages may no longer give the same rows.
+        let is_as_before = diff.foreign_paths(&live).is_empty();
+        let retained = pinot.retained_to_the_end(config, &ids).await.ok().filter(|_| is_as_before).unwrap_or_default();
         let mut doomed = Vec::new();
         for partition in &seen.partitions {
             let first = trial.first_suspect(partition);
@@ -118,10 +126,15 @@ async fn delete_suspects(run: &RefreshRun<'_>, table: &str, trial: &Trial, progr
             if has_halted || !partition.since(first).is_empty() {
                 progress.partitions.insert(partition.id);
             }
-            match seen.to_read_again(partition, first, retained.get(&partition.id).map(|log| log.earliest)) {
-                // Newest first, so that no gap is left in the middle.
-                Ok(segments) => doomed.extend(segments.iter().rev().map(|segment| segment.name.as_str())),
-                Err(segments) => progress.kept.extend(segments.iter().map(|segment| segment.name.clone())),
+            let earliest = retained.get(&partition.id).and_then(|log| seen.earliest_in(log, partition));
+            match seen.to_read_again(partition, first, earliest) {
+                Ok(segments) => {
+                    let is_lost = |segment: &&StreamSegment| earliest.is_none() || earliest > segment.start_offset;
+                    progress.doubtful.extend(segments.iter().filter(is_lost).map(|segment| segment.name.clone()));
+                    // Newest first, so that no gap is left in the middle.
+                    doomed.extend(segments.iter().rev().map(|segment| segment.name.as_str()));
+                }
+                Err(segments) => progress.doubtful.extend(segments.iter().map(|segment| segment.name.clone())),
             }
         }
         run.job.journal.write(&PROGRESS, progress).await?;
@@ -207,12 +220,12 @@ fn finding(harm: &Harm, diff: &DefinitionDiff, trial: &Trial, progress: &TakenBa
     let paths: Vec<&str> = paths.filter(|path| !defaults.contains(path)).collect();
     let outcome = if !trial.before.values().any(|mark| mark.was_running) {
         "The table had stopped before, and still has.".to_owned()
-    } else if progress.kept.is_empty() {
+    } else if progress.doubtful.is_empty() {
         "The table has gone on from where it was, so no row is lost.".to_owned()
     } else {
         format!(
-            "The table goes on, but {} may lack rows. Decant could not confirm that the stream still has them.",
-            words::list(&progress.kept)
+            "The table goes on, but may lack rows of {}. Decant could not confirm that the stream still has them.",
+            words::list(&progress.doubtful)
         )
     };
     Finding::blocker(Code::RefreshTakenBack, format!("{}, so it has been taken back", harm.title))

@@ -67,13 +67,17 @@ pub(super) async fn look(run: &RefreshRun<'_>, table: &str) -> Result<Look> {
 /// Comes before the save.
 pub(super) async fn mark_before(run: &RefreshRun<'_>) -> Result<()> {
     let Some(work) = run.detail.halves.iter().find(|half| half.consumes_otherwise) else { return Ok(()) };
-    if run.job.journal.read(&BEFORE).await?.is_some() {
-        return Ok(());
-    }
     let is_calm =
         |partition: &Partition| !matches!(partition.state, ConsumerState::Starting | ConsumerState::HalfCommitted);
     let seen = run.job.settle(BETWEEN_SEGMENTS, || look(run, &work.table), |seen| seen.partitions.iter().all(is_calm));
-    run.job.journal.write(&BEFORE, &seen.await?.marks()).await
+    let marks = seen.await?.marks();
+    // An earlier attempt may have stopped hours ago, before its save. The segments since then do not have the change.
+    let live = definitions::read(&run.watcher.pinot(), &run.detail.table).await?;
+    let is_unsaved = run.detail.diff.as_ref().is_some_and(|diff| diff.starts_from(&live));
+    if is_unsaved || run.job.journal.read(&BEFORE).await?.is_none() {
+        run.job.journal.write(&BEFORE, &marks).await?;
+    }
+    Ok(())
 }
 
 /// `None` for a job that an older release has saved.
@@ -171,8 +175,15 @@ impl Watch<'_> {
             left.retain(|partition| !is_paused && !trial.runs(partition) && !self.has_ended(partition));
             if left.is_empty() {
                 let watched = running_since.get_or_insert_with(Instant::now).elapsed();
-                let has_rows = chosen.iter().any(|partition| trial.harvest(&seen, partition).0 == Harvest::Kept);
-                let enough = if needs_messages && !has_rows { WAIT_FOR_MESSAGES } else { SHORTEST_WATCH };
+                let harvests = Vec::from_iter(chosen.iter().map(|partition| trial.harvest(&seen, partition).0));
+                let enough = if harvests.contains(&Harvest::Unread) {
+                    // What cannot be read proves nothing. If it stays so, the receipt says that.
+                    STOPPED_AFTER
+                } else if needs_messages && !harvests.contains(&Harvest::Kept) {
+                    WAIT_FOR_MESSAGES
+                } else {
+                    SHORTEST_WATCH
+                };
                 if watched >= enough && self.signs.is_empty() {
                     run.job.report_obstacles(Vec::new()).await?;
                     return Ok(None);
@@ -221,7 +232,10 @@ impl Watch<'_> {
             let fails = harvest == Harvest::Undecided
                 && trial.risks.discards_otherwise
                 && self.server_error(partition).await.is_some();
-            if self.lasts((id, Sign::Drops), harvest == Harvest::Dropped || fails, DROPS_AFTER) {
+            // A look that has failed says nothing, for or against.
+            if harvest != Harvest::Unread
+                && self.lasts((id, Sign::Drops), harvest == Harvest::Dropped || fails, DROPS_AFTER)
+            {
                 let title = format!("The change makes partition {id} of {table} drop rows");
                 return Ok(Some(self.explained(title, format!("It has {}.", read.text()), partition).await));
             }

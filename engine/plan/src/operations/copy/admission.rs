@@ -46,7 +46,8 @@ fn is_heeded(assignment: &str, kind: TableType, config: &TableConfig) -> bool {
 }
 
 fn raised_replication(admission: &Admission, kind: TableType, config: &TableConfig, to: &str) -> Option<Finding> {
-    let least = u32::try_from(admission.rules.as_ref()?.min_replicas).ok().filter(|least| config.replication(kind) < *least)?;
+    let least =
+        u32::try_from(admission.rules.as_ref()?.min_replicas).ok().filter(|least| config.replication(kind) < *least)?;
     let finding =
         Finding::blocker(Code::CopyInvalid, format!("{to} gives every table at least {}", count(least, "replica")))
             .because("Its table.minReplicas would change the replication that you reviewed.")

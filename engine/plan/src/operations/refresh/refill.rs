@@ -118,7 +118,7 @@ pub fn as_servers_fill(column: Column, config: &TableConfig, stored: &Value) -> 
 }
 
 /// A filled column whose formula reads another. From the archive, a server would give it only its default.
-fn chained_column<'a>(after: Side<'a>, stored: &StoredColumns) -> Option<&'a str> {
+pub fn chained_column<'a>(after: Side<'a>, stored: &StoredColumns) -> Option<&'a str> {
     let reads_filled = |derived: &Column| {
         let Some(formula) = server_formula(after.config, derived.name) else { return false };
         let reads = |input: &Column| match Formula::parse(formula) {

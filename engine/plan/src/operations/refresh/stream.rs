@@ -43,15 +43,15 @@ pub(super) fn findings(seen: &RefreshSnapshot, half: &HalfSnapshot, work: &HalfW
         );
     }
     let is_paused = !partitions.is_empty() && partitions.iter().all(|one| one.state == ConsumerState::Ended);
-    if is_paused && risks.reads_otherwise {
+    if is_paused && (risks.reads_otherwise || risks.needs_messages()) {
         findings.push(
-            Finding::warning(Code::RefreshUntried, format!("The new stream settings of {table} cannot be tried"))
-                .because("It is not consuming. When it resumes, every partition takes them at once.")
+            Finding::warning(Code::RefreshUntried, format!("The change to how {table} consumes cannot be tried"))
+                .because("It is not consuming. When it resumes, every partition takes it at once.")
                 .remedy("The job ends unverified. Resume it once the table consumes, and it checks the consumers."),
         );
-    } else if work.commits && risks.decodes_otherwise {
+    } else if work.commits && risks.needs_messages() {
         findings
-            .push(Finding::note(Code::RefreshUntried, "Only messages can show that the new decoder works").because(
+            .push(Finding::note(Code::RefreshUntried, "Only messages can show that the change works").because(
                 "If none arrives while the job runs, it ends unverified, and looks again when it is resumed.",
             ));
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     checks::partitions::{ConsumerState, Partition, StreamSegment},
-    model::{DefinitionDiff, RowCounts, TableConfig, TableType, structure},
+    model::{DefinitionDiff, Retained, RowCounts, TableConfig, TableType, structure},
     picture::Position,
     receipt::{Check, Outcome},
     words::{self, count, number},
@@ -43,7 +43,8 @@ impl Risks {
         // A formula that throws drops the row. That of a new column is tried on the old rows.
         risks.decodes_otherwise = structure::columns(&diff.schema.after).any(|new| {
             let Some(old) = structure::column(&diff.schema.before, new.name) else { return false };
-            structure::expression(&after, new).is_some_and(|formula| structure::expression(&before, old) != Some(formula))
+            structure::expression(&after, new)
+                .is_some_and(|formula| structure::expression(&before, old) != Some(formula))
         });
         let may_discard = ["filterConfig", "aggregationConfigs", "aggregateMetrics"];
         for path in config.changes.iter().map(|change| &change.path) {
@@ -67,6 +68,8 @@ pub struct Mark {
     /// The sequence number of its first segment to start after that.
     pub next: u32,
     pub was_running: bool,
+    /// By a fault, and not by a pause.
+    pub was_stopped: bool,
     pub offset: Option<u64>,
 }
 
@@ -120,7 +123,10 @@ fn harvest(read: Tally, history: Tally, risks: Risks) -> Harvest {
         true
     } else {
         let expected = read.messages as f64 * history.rows as f64 / history.messages as f64;
-        expected >= ROWS_FOR_A_SHARE && (read.rows as f64) < expected / 4.0
+        // A bad message now and then does not make a table one that discards rows.
+        let kept_nearly_all = !risks.discards && history.rows as f64 >= 0.99 * history.messages as f64;
+        let least_share = if kept_nearly_all { 0.9 } else { 0.25 };
+        expected >= ROWS_FOR_A_SHARE && (read.rows as f64) < expected * least_share
     };
     match (has_dropped, read.rows) {
         (true, _) => Harvest::Dropped,
@@ -149,6 +155,7 @@ impl Look {
             // A stopped consumer starts again with what is saved by then.
             next: partition.newest().sequence + u32::from(!partition.state.is_stopped()),
             was_running: matches!(partition.state, ConsumerState::Running | ConsumerState::Starting),
+            was_stopped: partition.state.is_stopped(),
             offset: self.offset(partition.id),
         };
         self.partitions.iter().map(|partition| (partition.id, mark(partition))).collect()
@@ -189,6 +196,13 @@ impl Look {
         !has_read && latest.is_some_and(|latest| latest > start + NEGLIGIBLE_LAG)
     }
 
+    /// The first offset of `log`, unless that ends before what the partition has read, and so is another stream.
+    pub fn earliest_in(&self, log: &Retained, partition: &Partition) -> Option<u64> {
+        let newest = partition.newest();
+        let read = self.offset(partition.id).max(newest.end_offset).max(newest.start_offset)?;
+        (log.latest >= read).then_some(log.earliest)
+    }
+
     /// The segments to delete, so that a partition is read again from where a bad change may have cost it rows.
     /// `earliest` is the first offset that the stream still has. `Err` has those that hold rows which it may lack.
     pub fn to_read_again<'a>(
@@ -210,8 +224,10 @@ impl Look {
             (false, _) => segment.rows == Some(0),
         };
         let is_in_stream = earliest.zip(first.start_offset).is_some_and(|(earliest, start)| earliest <= start);
-        // Pinot goes on from the segment before. Without one, it would not know the offset.
-        let has_predecessor = doubtful.len() < partition.segments.len();
+        // Pinot goes on from the segment before, which must therefore end where these begin.
+        let predecessor = partition.segments[..partition.segments.len() - doubtful.len()].last();
+        let restart = predecessor.and_then(|last| if last.is_abandoned { last.start_offset } else { last.end_offset });
+        let has_predecessor = predecessor.is_some() && restart == first.start_offset;
         if has_predecessor && (is_in_stream || doubtful.iter().all(is_empty)) { Ok(doubtful) } else { Err(doubtful) }
     }
 }
@@ -284,6 +300,8 @@ impl Trial {
                 faults.push(format!("partition {} has {}", partition.id, read.text()));
             } else if harvest == Harvest::Unread {
                 doubts.push(format!("the offsets or rows of partition {} cannot be read", partition.id));
+            } else if self.risks.reads_otherwise && partition.state == ConsumerState::Starting {
+                doubts.push(format!("partition {} is still starting", partition.id));
             } else if self.risks.reads_otherwise && harvest == Harvest::Idle && look.is_stuck(partition) {
                 doubts.push(format!("partition {} reads none of the messages that wait", partition.id));
             }
@@ -306,7 +324,8 @@ impl Trial {
     fn proof(&self, harvests: &[Harvest], total: Tally) -> (bool, String) {
         let partitions = count(harvests.len(), "partition");
         if harvests.is_empty() {
-            return (!self.risks.reads_otherwise, "No consumer has started since the change".to_owned());
+            let is_harmless = !self.risks.reads_otherwise && !self.risks.needs_messages();
+            return (is_harmless, "No consumer has started since the change".to_owned());
         }
         if harvests.contains(&Harvest::Kept) {
             return (true, format!("{} stored since the change, in {partitions}", count(total.rows, "row")));
@@ -316,9 +335,9 @@ impl Trial {
             return (is_usual, format!("No row has come of the {} messages since the change", number(total.messages)));
         }
         // A table that had stopped can only have got better.
-        let had_stopped = self.before.values().all(|mark| !mark.was_running);
+        let had_stopped = self.before.values().all(|mark| mark.was_stopped);
         let found = format!("{partitions} started with the change, and no message has arrived since");
-        (!self.risks.decodes_otherwise || had_stopped, found)
+        (!self.risks.needs_messages() || had_stopped, found)
     }
 }
 

@@ -15,6 +15,8 @@ fn rows_are_held_to_what_the_partition_made_of_its_messages_before() {
         ((1, 0), (50, 50), PLAIN, Dropped),
         ((100, 99), (50, 50), PLAIN, Dropped),
         ((5, 0), (0, 0), PLAIN, Dropped),
+        ((100, 30), (1000, 999), PLAIN, Dropped),
+        ((100, 99), (1000, 999), PLAIN, Kept),
         // Transaction markers take every other offset.
         ((100, 50), (60, 30), PLAIN, Kept),
         ((100, 0), (60, 30), PLAIN, Dropped),
@@ -59,7 +61,7 @@ fn a_receipt_passes_only_what_was_shown() {
     use ConsumerState::*;
     use Outcome::*;
     let outcome = |risks, look: Look| {
-        let marks = Marks::from([(0, Mark { next: 1, was_running: true, offset: None })]);
+        let marks = Marks::from([(0, Mark { next: 1, was_running: true, ..Mark::default() })]);
         Trial { risks, before: marks.clone(), after: marks }.check("t", &look).outcome
     };
     let renewed = |state, offsets, rows| look(vec![finished(0, 0..50, 50), open(1, 50)], state, offsets, rows);
@@ -74,6 +76,15 @@ fn a_receipt_passes_only_what_was_shown() {
     assert_eq!(outcome(NEW_FILTER, renewed(Running, 60..60, 0)), Unknown);
     assert_eq!(outcome(PLAIN, Look { rows: None, ..renewed(Running, 60..60, 10) }), Unknown);
     assert_eq!([outcome(PLAIN, paused()), outcome(DECODER, paused())], [Passed, Unknown]);
+    assert_eq!([outcome(NEW_FILTER, paused()), outcome(NEW_FILTER, renewed(Running, 50..50, 0))], [Unknown; 2]);
+
+    let while_paused = paused().marks();
+    let trial = Trial { risks: DECODER, before: while_paused.clone(), after: while_paused };
+    assert_eq!(
+        trial.check("t", &renewed(Running, 50..50, 0)).outcome,
+        Unknown,
+        "a pause is no fault to get better from"
+    );
 }
 
 #[test]
@@ -90,6 +101,11 @@ fn rows_are_deleted_only_if_the_stream_still_has_them() {
     assert_eq!(choice(&segments, 0, 3, None), Ok(vec![3]), "it holds nothing");
     assert_eq!(choice(&segments, 5, 4, None), Ok(vec![]));
     assert_eq!(choice(&[open(0, 70)], 0, 0, Some(0)), Err(vec![0]), "only it knows the offset");
+    assert_eq!(choice(&[finished(0, 0..50, 50), open(1, 7)], 0, 1, Some(0)), Err(vec![1]), "Pinot would go on from 50");
+
+    let far = look(segments.to_vec(), ConsumerState::Running, 90..90, 5);
+    let earliest = |latest| far.earliest_in(&Retained { earliest: 3, latest }, &far.partitions[0]);
+    assert_eq!([earliest(90), earliest(89)], [Some(3), None]);
 }
 
 #[test]
@@ -114,7 +130,8 @@ fn only_messages_can_prove_a_formula_for_a_stored_column() {
 
     let definition = |columns: &[&str], transforms| crate::model::Definition {
         schema: json!({"metricFieldSpecs": Vec::from_iter(columns.iter().map(|name| json!({"name": name, "dataType": "INT"})))}),
-        configs: [(TableType::Realtime, TableConfig(json!({"ingestionConfig": {"transformConfigs": transforms}})))].into(),
+        configs: [(TableType::Realtime, TableConfig(json!({"ingestionConfig": {"transformConfigs": transforms}})))]
+            .into(),
     };
     let after = definition(&["fee"], json!([{"columnName": "fee", "transformFunction": "lower(charged)"}]));
     let needs_messages = |before| Risks::of(&DefinitionDiff::new(&before, &after, "")).needs_messages();
