@@ -17,6 +17,7 @@ unmet_needs() {
   [[ $(lab status) == *'"complete": true'* ]] || echo "a_complete_pinot a complete Pinot in PINOT_HOME or PINOT_CLASSPATH"
   have weed || have micromamba || echo "_s3_ SeaweedFS's weed on the PATH, or micromamba to install it"
   can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
+  [[ $(ulimit -Hn) == unlimited || $(ulimit -Hn) -ge 11000 ]] || echo "five_thousand a hard limit of 11,000 open files"
   unshare --uts true 2>/dev/null || echo "named_hosts the right to give a process a host name of its own"
   [[ -n ${DECANT_RELEASED_BIN:-} ]] || echo "the_released_binary the last release's decant in DECANT_RELEASED_BIN"
 }

@@ -38,6 +38,7 @@ need_lab_tools() {
   have javac || install_packages "a JDK, version 17 or 21" default-jdk-headless
   at_least "$(javac --version | cut -d ' ' -f 2)" 17 || die "The lab needs a JDK of version 17 or 21 first on the PATH."
   have mvn || install_packages Maven maven
+  have openssl || install_packages OpenSSL openssl
   have ps || install_packages ps procps
 }
 

@@ -21,6 +21,7 @@ quick_lints() {
   "$PYTHON_TOOLS/bin/mypy" tests/lab
   # Compiles the lab's Java, with javac's lints as errors.
   lab install
+  cc -fsyntax-only -Wall -Wextra -Werror tests/live/tests/predownload.c
   npm run --prefix tests/browser lint
   ! grep -rnE '#\[(tokio::)?test' app tests/bench tests/live/src || die "These crates have test = false, so that never runs."
 }
