@@ -2,7 +2,9 @@ import { expect } from "@playwright/test";
 import { arrive, choosePassword, follow, inspect, PASSWORD, press, signIn, test } from "./fixtures.ts";
 import { client, startProvider } from "./provider.ts";
 
-test("without accounts, only the printed link or its key lets a browser in", async ({ page, decant }) => {
+test("without accounts, only the printed link or its key lets a browser in", async ({ page, decant, tolerated }) => {
+  // An open page still asks for its events when its cookie is taken away.
+  tolerated.push(/status of 401/);
   await page.context().clearCookies();
   await page.goto("/jobs?state=failed");
   await arrive(page, "Enter the key");

@@ -43,8 +43,11 @@ test("a policy is edited with a live preview, scheduled, and applied", async ({ 
   await expect(page.getByText(/overflows on \d{4}-/)).toBeVisible();
   const download = page.waitForEvent("download");
   await follow(page, "Download it");
-  expect(JSON.parse(readFileSync(await (await download).path(), "utf8"))[0]).toMatchObject({ note: 1 });
+  const downloaded = JSON.parse(readFileSync(await (await download).path(), "utf8"));
+  expect(downloaded[0]).toMatchObject({ note: 1 });
   await inspect(page);
+  // Pinot would drop that key, which draws a warning.
+  await page.getByLabel("Policy as JSON").fill(JSON.stringify([{ ...downloaded[0], note: undefined }, downloaded[1]]));
   await press(page, "Make the plan");
 
   await arrive(page, `Change the tiers of ${table}_OFFLINE on east`);

@@ -1,5 +1,7 @@
 //! Making, storing and rechecking plans.
 
+use std::time::Duration;
+
 use decant_plan::{
     Time,
     address::tidy,
@@ -11,8 +13,11 @@ use decant_plan::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::{Action, Caller, Engine, Error, Result, now, runner::Concerns, schedule::Schedule, vault::random};
+
+const VERSION_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A stored dry run. It holds no secret, and never changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -87,22 +92,25 @@ impl Engine {
         let (intent, mut planned) = self.observe_and_plan(operation, intent).await?;
         // Only the operation knows which clusters its intent means.
         caller.require_operator(&planned.review.clusters)?;
-        self.note_versions(&mut planned.review).await?;
+        if !planned.review.checks.any(Level::Blocker) {
+            self.note_versions(&mut planned.review).await;
+        }
         let plan = self.store_plan(caller, operation, &intent, planned, created_at).await?;
         self.store.audit(caller, Action::Planned, &plan.review.clusters, &plan.id, &plan.review.title).await?;
         Ok(plan)
     }
 
-    async fn note_versions(&self, review: &mut Review) -> Result<()> {
-        // A cluster that cannot be read has its blocker already, and would only keep the plan waiting.
-        if review.checks.any(Level::Blocker) {
-            return Ok(());
-        }
+    /// A cluster that does not answer is for the operation to judge.
+    async fn note_versions(&self, review: &mut Review) {
         for cluster in &review.clusters {
-            let version = self.pinot(cluster).await?.version().await.ok().flatten();
+            let ask = async { Ok::<_, Error>(self.pinot(cluster).await?.version().await?) };
+            let version = match timeout(VERSION_PATIENCE, ask).await {
+                Ok(Ok(version)) => version,
+                Ok(Err(Error::Pinot(error))) if error.status() == Some(403) => None,
+                _ => continue,
+            };
             review.checks.add(release::untried(cluster, version.as_deref()));
         }
-        Ok(())
     }
 
     async fn named_clusters(&self, operation: &str, intent: &Value) -> Result<Vec<String>> {

@@ -61,7 +61,7 @@ async fn a_kill_right_after_each_kind_of_write_does_no_harm() {
     })
     .await;
     console.run(&format!("jobs {job} --follow")).await.verified();
-    assert_eq!(kills, 8, "schema, table, pause, upload, delete, config, resume and commit");
+    assert_eq!(kills, 9, "schema, table, brokers, pause, upload, delete, config, resume and commit");
     rows.kill().await.unwrap();
     let [rows, ids, _] = lab.agreed_totals(&table.name, &table.name).await;
     assert_eq!(rows, ids);

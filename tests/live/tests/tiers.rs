@@ -164,12 +164,12 @@ async fn the_recorded_move_between_directories_replays() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_key_that_pinot_would_drop_from_a_tier_blocks_the_plan() {
+async fn a_key_that_pinot_would_drop_from_a_tier_needs_consent() {
     let lab = Lab::shared().await;
     let table = lab.sample("offline", 0, "--days 1 --rows-per-day 10").await;
     let mut policy = lab.east.get(&format!("/tables/{table}")).await["OFFLINE"]["tierConfigs"].take();
     policy[0]["tierBackendProps"] = json!({"dataDir": "/cold"});
     policy[0]["tierBackend"] = json!(null);
-    let plan = Console::on(&lab).await.tiers(&table.name, policy, "").await;
+    let plan = Console::on(&lab).await.tiers(&table.name, policy, "--apply").await;
     assert_eq!((plan.code, &plan.json["findings"][0]["subjects"]), (3, &json!(["tierBackendProps"])), "{plan:#?}");
 }

@@ -207,7 +207,7 @@ catalogue! {
     "Tiers",
     "A plan can also have the findings of a rebalance." {
         Blocker TiersInvalid = "tiers.invalid", TiersRejected = "tiers.rejected":
-            "The policy is incomplete or has an unknown key, or Pinot's validation rejects the config";
+            "The policy is incomplete, or Pinot's validation rejects the config";
         Blocker TiersUpsert = "tiers.upsert": "An upsert table cannot have tiers";
         Blocker TiersDedup = "tiers.dedup": "A tier would take segments whose keys a dedup table still needs";
         Blocker TiersTooFewServers = "tiers.too_few_servers": "A tag has no servers, or fewer than the replicas";
@@ -219,6 +219,7 @@ catalogue! {
         Warning TiersServersDown = "tiers.servers_down": "A server with the tag is dead or disabled";
         Warning TiersUnreachable = "tiers.unreachable": "Retention or another tier takes all of a tier's segments";
         Warning TiersOverflow = "tiers.overflow": "A server's disk would overflow";
+        Warning TiersDroppedKeys = "tiers.dropped_keys": "Pinot does not know a key of a tier, and drops it";
         Warning TiersUnread = "tiers.unread": "Some segments' records are unknown";
         Note TiersUnknownSegments = "tiers.unknown_segments": "A fixed tier lists segments that the table lacks";
         Note TiersOverrides = "tiers.overrides": "Index overrides apply at a replica's next load";

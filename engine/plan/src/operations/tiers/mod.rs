@@ -252,7 +252,7 @@ fn dropped_keys(unrecognised: &[String], wanted: &TableConfig) -> Option<Finding
         keys.extend(below.split('/').nth(1).filter(|_| has_value));
     }
     (!keys.is_empty()).then(|| {
-        Finding::blocker(Code::TiersInvalid, format!("A tier has no setting {}", words::list(&keys)))
+        Finding::warning(Code::TiersDroppedKeys, format!("A tier has no setting {}", words::list(&keys)))
             .because("Pinot would drop it without a word.")
             .remedy("Correct its spelling, or remove it.")
             .about(keys)
