@@ -5,12 +5,13 @@ use std::time::Duration;
 use decant_pinot::{Pinot, Rows};
 use decant_plan::{
     Time,
-    checks::answers::{BATCH_ROWS, Reading, Replicas, RollCall, SegmentReading, batches},
+    checks::answers::{BATCH_ROWS, Filled, Reading, Replicas, RollCall, SegmentReading, batches},
     model::{
         Definition, Placement, ReplicaState, RowCounts, Segment, TableType,
         digest::{Expected, Recipe, RowFilter, Scope, Term},
         structure::columns,
     },
+    seen::{Seen, Unread},
     words::rounded,
 };
 use tokio::time::{Instant, sleep};
@@ -86,6 +87,35 @@ impl Half<'_> {
             }
         }
         Ok(blank)
+    }
+
+    /// The rows of each of these segments that lack the value which a server would fill in today.
+    /// Where replicas differ in the column, every row of the segment counts.
+    pub async fn unlike(&self, filled: &Filled, segments: &[String], ask: Ask) -> Seen<RowCounts> {
+        let expected = filled.expected.clone().map_err(Unread::because)?;
+        let filters = &[RowFilter::Unlike(filled.term.clone(), expected)];
+        let scope = Scope::Stored(self.kind);
+        let rows = Rows { table: self.table, scope, filters, recipe: &Recipe::default(), expected: 0 };
+        let recipe = &Recipe { terms: vec![filled.term.clone()], ..Recipe::default() };
+        let view = match ask {
+            Ask::EveryReplica => self.pinot.external_view(self.table, self.kind).await?,
+            Ask::OneReplica => Placement::new(),
+        };
+        let mut unlike = RowCounts::new();
+        // One segment at a time, since the formula is worked out for every row.
+        for segment in segments.chunks(1) {
+            let name = &segment[0];
+            // This comes first: the count below is of any one replica, so they must be alike by then.
+            if replicas_up(&view, name) > 1 {
+                let digests = self.roll_call(Rows { filters: &[], recipe, ..rows }, segment, &view).await?.digests(name);
+                if let Some(other) = digests.iter().find(|digest| **digest != digests[0]) {
+                    unlike.insert(name.clone(), other.rows.max(digests[0].rows));
+                    continue;
+                }
+            }
+            unlike.extend(self.pinot.count_by_segment(rows, segment).await?);
+        }
+        Ok(unlike)
     }
 
     /// A reading with no digests yet.

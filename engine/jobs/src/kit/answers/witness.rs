@@ -2,19 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use decant_pinot::{Pinot, PinotError, Rows};
+use decant_pinot::{Pinot, PinotError};
 use decant_plan::{
     checks::answers::{
-        Change, Filled, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns, sample,
+        Change, PromisedTable, Reading, Sameness, Scan, SegmentReading, Silence, filled_columns, sample,
     },
     model::{
-        Definition, RowCounts, Segment, TableConfig, TableType,
-        digest::{Recipe, RowFilter, Scope},
+        Definition, Segment, TableConfig, TableType,
+        digest::{Recipe, Scope},
         split_table_name,
     },
     picture::Health,
     receipt::{Check, Outcome},
-    seen::{Seen, Unread},
     words,
 };
 use tokio::time::{Instant, sleep};
@@ -203,23 +202,11 @@ impl<'a> Witness<'a> {
         for (recipe, filled) in columns {
             let segments = sameness.changed_in(recipe);
             if !segments.is_empty() {
-                checks.push(filled_columns(&self.promised.name, filled, &self.unlike(filled, &segments).await));
+                let unlike = self.half().unlike(filled, &segments, Ask::OneReplica).await;
+                checks.push(filled_columns(&self.promised.name, filled, &unlike));
             }
         }
         checks
-    }
-
-    async fn unlike(&self, filled: &Filled, segments: &[String]) -> Seen<RowCounts> {
-        let expected = filled.expected.clone().map_err(Unread::because)?;
-        let filters = &[RowFilter::Unlike(filled.term.clone(), expected)];
-        let scope = Scope::Stored(self.kind);
-        let mut unlike = RowCounts::new();
-        // One segment at a time, since the formula is worked out for every row.
-        for segment in segments.chunks(1) {
-            let rows = Rows { table: self.half().table, scope, filters, recipe: &Recipe::default(), expected: 0 };
-            unlike.extend(self.pinot.count_by_segment(rows, segment).await?);
-        }
-        Ok(unlike)
     }
 
     /// For segments that are about to be rebuilt. One that somebody has replaced since it was read is read again, and

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use decant_pinot::{Pinot, Rows};
+use decant_pinot::Pinot;
 use decant_plan::{
     checks::answers::Filled,
     model::{
         Definition, RowCounts, TableType,
-        digest::{Expected, Recipe, RowFilter, Scope},
+        digest::Expected,
         structure::{Column, column, columns},
     },
     operations::refresh::{
@@ -23,7 +23,7 @@ use tokio::time::timeout;
 use super::RefreshRun;
 use crate::{
     Error, Result,
-    kit::{definitions, tables::TableState},
+    kit::{answers::{Ask, Half}, definitions, tables::TableState},
 };
 
 /// A plan looks at the oldest segments, which are the ones to lack a column. The job looks at all.
@@ -43,34 +43,10 @@ pub(super) async fn stored_columns(pinot: &Pinot, state: &TableState, most: usiz
     Ok(stored)
 }
 
-/// The rows of each of these segments that lack the value which a server would fill in today.
+/// The rows of each of these segments that lack today's value on some replica.
 async fn unlike(pinot: &Pinot, table: &Table, filled: &Filled, segments: &[String]) -> Seen<RowCounts> {
-    let filters = &[RowFilter::Unlike(filled.term.clone(), filled.expected.clone().map_err(Unread::because)?)];
-    let scope = Scope::Stored(table.kind);
-    let mut counts = RowCounts::new();
-    // One segment at a time, since the formula is worked out for every row.
-    for segment in segments.chunks(1) {
-        let rows = Rows { table: table.raw_name(), scope, filters, recipe: &Recipe::default(), expected: 0 };
-        counts.extend(pinot.count_by_segment(rows, segment).await?);
-    }
-    Ok(counts)
-}
-
-/// Asks once for each replica, since brokers take them in turn and only one may be behind.
-async fn unlike_on_any_replica(
-    pinot: &Pinot,
-    table: &Table,
-    filled: &Filled,
-    segments: &[String],
-    replicas: u32,
-) -> Seen<RowCounts> {
-    let mut counts = RowCounts::new();
-    for segment in segments.chunks(1) {
-        for _ in 0..replicas {
-            counts.extend(unlike(pinot, table, filled, segment).await?);
-        }
-    }
-    Ok(counts)
+    let half = Half { pinot, table: table.raw_name(), kind: table.kind, is_hybrid: false };
+    half.unlike(filled, segments, Ask::EveryReplica).await
 }
 
 /// What a plan needs to know. What it cannot read is left to the job and its verification.
@@ -114,7 +90,7 @@ impl Search<'_> {
                 Ok(expected) => matches!(expected, Expected::Derived(_)),
                 Err(_) => continue,
             };
-            let rows = self.most_unlike(&filled, &stored.lacking(old.name)).await;
+            let rows = self.rows_unlike(&filled, &stored.lacking(old.name)).await;
             if rows > 0 {
                 let refill = Refill { column: old.name.to_owned(), downloads: is_derived || !may_have_work };
                 outdated.push(Outdated { refill, rows });
@@ -123,20 +99,16 @@ impl Search<'_> {
         (stored, outdated)
     }
 
-    /// Asks once for each replica, since brokers take them in turn and only one may be behind.
-    async fn most_unlike(&self, filled: &Filled, segments: &[String]) -> u64 {
-        let table = &self.state.table;
-        let mut most = RowCounts::new();
+    /// What has been found in time is enough.
+    async fn rows_unlike(&self, filled: &Filled, segments: &[String]) -> u64 {
+        let mut found = RowCounts::new();
         let ask = async {
             for segment in segments.chunks(1) {
-                for _ in 0..self.live.configs[&table.kind].replication(table.kind) {
-                    most.extend(unlike(self.pinot, table, filled, segment).await.unwrap_or_default());
-                }
+                found.extend(unlike(self.pinot, &self.state.table, filled, segment).await.unwrap_or_default());
             }
         };
-        // What has been found by then is enough.
         _ = timeout(LONGEST_SEARCH, ask).await;
-        most.values().sum()
+        found.values().sum()
     }
 }
 
@@ -170,8 +142,7 @@ pub(super) async fn checks(run: &RefreshRun<'_>, work: &HalfWork) -> Result<Vec<
         let counts = match column(&live.schema, name).zip(live.configs.get(&state.table.kind)) {
             Some((column, config)) => {
                 let filled = as_servers_fill(column, config, &live.schema);
-                unlike_on_any_replica(&pinot, &state.table, &filled, &segments, config.replication(state.table.kind))
-                    .await
+                unlike(&pinot, &state.table, &filled, &segments).await
             }
             None => Err(Unread::because("The column has been removed.")),
         };
