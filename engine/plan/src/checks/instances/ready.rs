@@ -217,6 +217,9 @@ impl Signs<'_> {
         if matches!(self.routing, Ok(Routing { asked: 0, .. })) {
             return check.is(Outcome::Unknown, "No broker was asked.");
         }
+        if matches!(self.routing, Ok(Routing { asked, adaptive, .. }) if adaptive == asked) {
+            return check.is(Outcome::Unknown, "Every broker selects adaptively, and none has picked it yet.");
+        }
         let check = match self.routing {
             Ok(Routing { adaptive: 1.., .. }) => Check::that("Routing", "No broker leaves it out, but for its load"),
             _ => check,

@@ -186,6 +186,14 @@ fn a_new_consumer_must_pass_what_its_peer_had_at_the_look_before() {
 }
 
 #[test]
+fn brokers_that_all_prefer_other_servers_prove_no_routing() {
+    let picture = Cluster::with("1:a,b", "1:a,b").picture();
+    let routing = Routing { asked: 2, picking: 0, adaptive: 2 };
+    let checks = readiness(&picture, |signs| signs.routing = Ok(routing)).checks;
+    assert_eq!(checks.iter().find(|check| check.name == "Routing").unwrap().outcome, Outcome::Unknown);
+}
+
+#[test]
 fn an_adaptive_broker_that_prefers_others_neither_blocks_nor_counts_as_picking() {
     let picks = |server: &str, is_adaptive| super::Picks { servers: [server.to_owned()].into(), is_adaptive };
     let picture = cluster(IDEAL).picture();
