@@ -6,6 +6,8 @@ use decant_plan::{secrets::mask_text, seen::Unread};
 const CLIENT_CERTIFICATE_ALERTS: [&str; 4] =
     ["alert: CertificateRequired", "alert: BadCertificate", "alert: CertificateUnknown", "alert: UnknownCA"];
 
+pub(crate) const FORBIDDEN: u16 = 403;
+
 pub type Result<T, E = PinotError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -83,8 +85,17 @@ pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Sen
 
 /// Turns a 404 into `None`.
 pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    unless_status(404, result)
+}
+
+/// Turns a 403 into `None`.
+pub(crate) fn unless_forbidden<T>(result: Result<T>) -> Result<Option<T>> {
+    unless_status(FORBIDDEN, result)
+}
+
+fn unless_status<T>(status: u16, result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.status() == Some(404) => Ok(None),
+        Err(error) if error.status() == Some(status) => Ok(None),
         other => other.map(Some),
     }
 }

@@ -37,8 +37,17 @@ fn listed_directories(settings: &Settings) -> DataDirectories {
 impl Pinot {
     /// Pinot 1.4 and later say.
     pub async fn disk(&self, server: &Instance) -> Option<Disk> {
+        self.disk_at(server, None).await
+    }
+
+    /// The disk that holds `path`, or else the server's data.
+    pub(crate) async fn disk_at(&self, server: &Instance, path: Option<&str>) -> Option<Disk> {
         let request = Request::get(&["instance", "diskUtilization"]).timeout(TIMEOUT / 2);
-        let reply: Value = parse(&request, self.send_to(server.url.as_ref()?, &request).await.ok()?).await.ok()?;
+        let mut prepared = self.prepare(server.url.as_ref()?, &request).ok()?;
+        if let Some(path) = path {
+            prepared = prepared.header("diskUtilizationPath", path);
+        }
+        let reply: Value = parse(&request, prepared.send().await.ok()?).await.ok()?;
         let bytes = |key: &str| u64::try_from(integer(&reply[key])?).ok();
         Some(Disk { used: bytes("usedSpaceBytes")?, total: bytes("totalSpaceBytes").filter(|total| *total > 0)? })
     }

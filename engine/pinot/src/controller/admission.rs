@@ -1,6 +1,6 @@
 //! Reads what a controller will hold against a new table and its uploads, beyond its validation.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use decant_plan::{
     model::{Admission, Definition, Instance, SaveRules, UploadLimit, flag, integer},
@@ -11,12 +11,11 @@ use serde_json::Value;
 
 use crate::{
     Pinot, PinotError, Result,
-    http::{Request, parse},
+    error::{FORBIDDEN, unless_forbidden},
+    http::Request,
 };
 
 const LOOKUPS_AT_ONCE: usize = 8;
-const DISK_TIMEOUT: Duration = Duration::from_secs(2);
-const FORBIDDEN: u16 = 403;
 
 impl PinotError {
     /// The setting of the table by which an upload was refused.
@@ -92,25 +91,12 @@ impl Pinot {
         let mut lookups = Vec::new();
         for server in instances.iter().filter(|server| tags.iter().any(|used| server.has_tag(&used.tag))) {
             lookups.push(async move {
-                let share = self.used_share(server, path).await?;
+                let disk = self.disk_at(server, Some(path)).await?;
+                let share = disk.used as f64 / disk.total as f64;
                 (share > limit.unwrap_or(0.95)).then(|| server.id.clone())
             });
         }
         let found: Vec<Option<String>> = stream::iter(lookups).buffered(LOOKUPS_AT_ONCE).collect().await;
         found.into_iter().flatten().collect()
-    }
-
-    async fn used_share(&self, server: &Instance, path: &str) -> Option<f64> {
-        let request = Request::get(&["instance", "diskUtilization"]).timeout(DISK_TIMEOUT);
-        let builder = self.prepare(server.url.as_ref()?, &request).ok()?.header("diskUtilizationPath", path);
-        let reply: Value = parse(&request, builder.send().await.ok()?).await.ok()?;
-        Some(reply["usedSpaceBytes"].as_f64()? / reply["totalSpaceBytes"].as_f64().filter(|total| *total > 0.0)?)
-    }
-}
-
-fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.status() == Some(FORBIDDEN) => Ok(None),
-        other => other.map(Some),
     }
 }

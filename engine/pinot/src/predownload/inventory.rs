@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use decant_plan::model::{Facts, Layout, ReplicaState, find_name, integer, split_table_name};
+use decant_plan::model::{Facts, Layout, Release, ReplicaState, find_name, integer, split_table_name};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -171,7 +171,8 @@ impl Cluster {
         // Servers have recorded their version since 1.4.
         let server =
             self.record::<Value>(&format!("/CONFIGS/PARTICIPANT/{}", self.instance)).await?.unwrap_or_default();
-        Ok(Places { settings, data, properties, is_1_4_or_later: server["simpleFields"]["pinotVersion"].is_string() })
+        let release = Release::of_instance(server["simpleFields"]["pinotVersion"].as_str());
+        Ok(Places { settings, data, properties, release })
     }
 
     /// A table's `tierConfigs`.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use decant_plan::model::Release;
 use serde_json::Value;
 
 use super::{
@@ -22,7 +23,7 @@ pub(super) fn data_directory(properties: &Properties) -> Result<Option<PathBuf>,
 pub(super) fn tier_directory(
     properties: &Properties,
     tier: &str,
-    is_1_4_or_later: bool,
+    release: Release,
 ) -> Result<Option<PathBuf>, String> {
     let instance = properties.part(INSTANCE);
     let tiers = instance.part("tierConfigs");
@@ -31,7 +32,7 @@ pub(super) fn tier_directory(
     let has_own = is_listed && own.get_from_map(DATA_DIR)?.is_some();
     let part = if has_own { own } else { instance.part("defaultTierConfigs") };
     let Some(text) = part.get_from_map(DATA_DIR)?.filter(|text| !text.is_empty()) else { return Ok(None) };
-    if !has_own && !is_1_4_or_later {
+    if !has_own && !release.has_default_tier_directory() {
         return Err(part.problem(DATA_DIR, "servers before 1.4 ignore it, and the old server is one of those"));
     }
     directory(&text).map(Some).map_err(|why| part.problem(DATA_DIR, why))
@@ -53,7 +54,7 @@ pub(super) struct Places<'a> {
     /// With the cluster's config.
     pub properties: Properties,
     /// Of the old server.
-    pub is_1_4_or_later: bool,
+    pub release: Release,
 }
 
 impl Places<'_> {
@@ -75,7 +76,7 @@ impl Places<'_> {
         match config.and_then(|config| config["tierBackendProperties"][DATA_DIR].as_str()).unwrap_or_default() {
             "" => match given(&self.settings.server_tier_directories) {
                 Some(path) => Ok(Some(path)),
-                None => tier_directory(&self.properties, tier, self.is_1_4_or_later),
+                None => tier_directory(&self.properties, tier, self.release),
             },
             path if path.starts_with('/') => Ok(Some(path.into())),
             _ => Err(format!(
@@ -96,7 +97,7 @@ mod tests {
     fn a_tier_is_where_the_flag_the_table_or_the_server_says_in_that_order() {
         let place = |settings: &Settings, in_table: &str| {
             let places =
-                Places { settings, data: Path::new("/data"), properties: Properties::default(), is_1_4_or_later: true };
+                Places { settings, data: Path::new("/data"), properties: Properties::default(), release: Release::V1_5 };
             let tiers = [json!({"name": "Cold_1", "tierBackendProperties": {"dataDir": in_table}})];
             places.on(Some("Cold_1"), "t", &tiers).map(|path| path.display().to_string())
         };

@@ -28,6 +28,16 @@ impl Release {
         Some(Self { major: numbers.next()?.ok()?, minor: numbers.next()?.ok()? })
     }
 
+    /// From the version in an instance's config. Only 1.4 and later write one, which may be no number.
+    pub fn of_instance(version: Option<&str>) -> Self {
+        version.map_or(Self::V1_3, |version| Self::parse(version).unwrap_or(Self::V1_4))
+    }
+
+    /// Whether a server heeds `defaultTierConfigs`.
+    pub fn has_default_tier_directory(self) -> bool {
+        self >= Self::V1_4
+    }
+
     pub fn is_supported(self) -> bool {
         self >= Self::V1_3
     }

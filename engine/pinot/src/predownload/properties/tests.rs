@@ -1,5 +1,7 @@
 //! Each expected directory is the one that Pinot 1.5.1's own classes give for the same text.
 
+use decant_plan::model::Release;
+
 use std::{fs, path::PathBuf};
 
 use super::*;
@@ -109,7 +111,7 @@ fn a_tier_has_a_directory_if_it_is_listed_in_the_file_or_in_the_clusters_config(
     let cold = |text: &str, cluster: &[(&str, &str)]| {
         let config = cluster.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         let properties = read(Settings::default(), text).unwrap().properties.unwrap().with_cluster_config(&config);
-        places::tier_directory(&properties, "Cold_1", true)
+        places::tier_directory(&properties, "Cold_1", Release::V1_4)
     };
     let fallback = "pinot.server.instance.defaultTierConfigs.dataDir=/any";
     for (text, expected) in [
@@ -123,7 +125,7 @@ fn a_tier_has_a_directory_if_it_is_listed_in_the_file_or_in_the_clusters_config(
         assert_eq!(cold(text, &[]), Ok(expected.map(PathBuf::from)), "{text}");
     }
     let with_fallback = read(Settings::default(), fallback).unwrap().properties.unwrap();
-    assert!(places::tier_directory(&with_fallback, "Cold_1", false).unwrap_err().contains("before 1.4"));
+    assert!(places::tier_directory(&with_fallback, "Cold_1", Release::V1_3).unwrap_err().contains("before 1.4"));
     let around = cold("TIERS.tierNames=Cold_1\nTIERS.Cold_1.dataDir=${env:DIR}/cold", &[]);
     assert!(around.unwrap_err().contains("only if nothing is around it"));
 
