@@ -20,11 +20,7 @@ pub(super) fn data_directory(properties: &Properties) -> Result<Option<PathBuf>,
 }
 
 /// A tier's own keys count only if `tierNames` lists it. Servers before 1.4 ignore `defaultTierConfigs`.
-pub(super) fn tier_directory(
-    properties: &Properties,
-    tier: &str,
-    release: Release,
-) -> Result<Option<PathBuf>, String> {
+pub(super) fn tier_directory(properties: &Properties, tier: &str, release: Release) -> Result<Option<PathBuf>, String> {
     let instance = properties.part(INSTANCE);
     let tiers = instance.part("tierConfigs");
     let is_listed = tiers.get("tierNames")?.is_some_and(|names| names.split(',').any(|name| name == tier));
@@ -96,8 +92,12 @@ mod tests {
     #[test]
     fn a_tier_is_where_the_flag_the_table_or_the_server_says_in_that_order() {
         let place = |settings: &Settings, in_table: &str| {
-            let places =
-                Places { settings, data: Path::new("/data"), properties: Properties::default(), release: Release::V1_5 };
+            let places = Places {
+                settings,
+                data: Path::new("/data"),
+                properties: Properties::default(),
+                release: Release::V1_5,
+            };
             let tiers = [json!({"name": "Cold_1", "tierBackendProperties": {"dataDir": in_table}})];
             places.on(Some("Cold_1"), "t", &tiers).map(|path| path.display().to_string())
         };

@@ -107,7 +107,8 @@ impl Half<'_> {
             let name = &segment[0];
             // This comes first: the count below is of any one replica, so they must be alike by then.
             if replicas_up(&view, name) > 1 {
-                let digests = self.roll_call(Rows { filters: &[], recipe, ..rows }, segment, &view).await?.digests(name);
+                let digests =
+                    self.roll_call(Rows { filters: &[], recipe, ..rows }, segment, &view).await?.digests(name);
                 if let Some(other) = digests.iter().find(|digest| **digest != digests[0]) {
                     unlike.insert(name.clone(), other.rows.max(digests[0].rows));
                     continue;

@@ -23,7 +23,11 @@ use tokio::time::timeout;
 use super::RefreshRun;
 use crate::{
     Error, Result,
-    kit::{answers::{Ask, Half}, definitions, tables::TableState},
+    kit::{
+        answers::{Ask, Half},
+        definitions,
+        tables::TableState,
+    },
 };
 
 /// A plan looks at the oldest segments, which are the ones to lack a column. The job looks at all.
