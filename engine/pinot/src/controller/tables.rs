@@ -86,6 +86,13 @@ impl Pinot {
                         *document = echo.take();
                     }
                 }
+                let release = match self.release().await {
+                    Err(error) if error.status() == Some(403) => None,
+                    outcome => outcome?,
+                };
+                if release.is_some_and(Release::echoes_schemas_in_full) {
+                    stored.schema = self.schema_as_stored(table, &definition.schema).await?;
+                }
                 Ok((Validation::Accepted { unrecognised }, stored))
             }
             Err(PinotError::Status { status: 400, message, .. }) => {
@@ -93,6 +100,30 @@ impl Pinot {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// For a schema that Pinot has accepted together with its configs.
+    async fn schema_as_stored(&self, table: &str, schema: &Value) -> Result<Value> {
+        let echo = async |schema: Value| {
+            self.fetch::<Value>(
+                Request::post(&["schemas", "validate"]).only_reads().about(table).json(schema).repeatable(),
+            )
+            .await
+        };
+        let mut stored = match echo(schema.clone()).await {
+            // This call holds a schema to the saved configs, and under another name it has none.
+            Err(PinotError::Status { status: 400, .. }) => {
+                let mut renamed = schema.clone();
+                renamed["schemaName"] = format!("{table}_with_no_table").into();
+                echo(renamed).await?
+            }
+            outcome => outcome?,
+        };
+        if let Some(fields) = stored.as_object_mut() {
+            fields.shift_remove("unrecognizedProperties");
+            fields.insert("schemaName".to_owned(), table.into());
+        }
+        Ok(stored)
     }
 
     /// Pinot takes any record of a table's minion tasks for the remains of a dropped table, and refuses the config.

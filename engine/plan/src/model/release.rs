@@ -74,6 +74,12 @@ impl Release {
         self >= Self::V1_5
     }
 
+    /// Whether the validation of a whole definition gives its schema back with every default spelt out, and so not
+    /// as it would be stored.
+    pub fn echoes_schemas_in_full(self) -> bool {
+        self < Self::V1_5
+    }
+
     /// Whether a call for segments' metadata heeds the list of segments that it is given.
     pub fn filters_metadata_by_segment(self) -> bool {
         self >= Self::V1_5
