@@ -62,6 +62,7 @@ and try these. Run the commands in a second terminal. Ctrl-C stops everything.
   5. Add a cold tier   Tiers > history_OFFLINE > Edit the policy. Make the age 14d.
   6. Add an index      Refresh > history_OFFLINE > Change its config or schema. Tick a range index.
   7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
+  8. Get paged         ./x demo incident stops a partition of orders. See the Overview, and press Plan a repair.
 
 The command line is $DECANT_BIN.
 
@@ -115,7 +116,19 @@ demo_server() {
   esac
 }
 
+# Stops a partition of orders in a demo that is running. The argument says how.
+demo_incident() {
+  use_demo_lab
+  lab status >/dev/null 2>&1 || die "The demo is not running. Start it with: ./x demo"
+  lab incident "${1:-gave-up}" orders
+  echo "The overview of east names it now, and it becomes an incident that pages in a minute."
+}
+
 demo() {
+  if [[ ${1:-} == incident ]]; then
+    demo_incident "${@:2}"
+    return
+  fi
   if [[ $# != 0 ]]; then
     demo_server "$@"
     return

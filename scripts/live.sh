@@ -19,6 +19,7 @@ unmet_needs() {
   can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
   [[ $(ulimit -Hn) == unlimited || $(ulimit -Hn) -ge 11000 ]] || echo "five_thousand a hard limit of 11,000 open files"
   unshare --uts true 2>/dev/null || echo "named_hosts the right to give a process a host name of its own"
+  [[ -n ${DECANT_SOAK:-} ]] || echo "half_an_hour that much time, which DECANT_SOAK=1 gives it"
   [[ -n ${DECANT_RELEASED_BIN:-} ]] || echo "the_released_binary the last release's decant in DECANT_RELEASED_BIN"
 }
 

@@ -61,6 +61,14 @@ need_browser() {
   export CHROMIUM
 }
 
+# Debian's package would start a Prometheus as a service, so it comes from conda-forge or not at all.
+need_promtool() {
+  PATH=$PATH:$TARGET/prometheus/bin
+  if ! have promtool && have micromamba; then
+    micromamba create --yes --quiet --channel conda-forge --prefix "$TARGET/prometheus" prometheus >/dev/null
+  fi
+}
+
 need_linters() {
   need_node
   if ! cargo fmt --version >/dev/null 2>&1 || ! cargo clippy --version >/dev/null 2>&1; then
@@ -68,6 +76,7 @@ need_linters() {
     rustup component add rustfmt clippy
   fi
   have shellcheck || install_packages ShellCheck shellcheck
+  need_promtool
   if [[ ! -x $PYTHON_TOOLS/bin/mypy ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || install_packages "Python's venv module" python3-venv
     python3 -m venv "$PYTHON_TOOLS"

@@ -23,6 +23,11 @@ quick_lints() {
   lab install
   cc -fsyntax-only -Wall -Wextra -Werror tests/live/tests/predownload.c
   npm run --prefix tests/browser lint
+  if have promtool; then
+    promtool test rules packaging/alerts.test.yml
+  else
+    echo "NOT RUN packaging/alerts.test.yml: it needs promtool on the PATH, or micromamba to install it" >>"$NOT_RUN"
+  fi
   ! grep -rnE '#\[(tokio::)?test' app tests/bench tests/live/src || die "These crates have test = false, so that never runs."
 }
 

@@ -46,7 +46,11 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
 
     let engine = Engine::open(settings.engine).await.map_err(Failure::failed)?;
     let has_key = !needs_sign_in && !engine.accounts.any().await?;
-    let policy = Policy { key: has_key.then(Key::random), trusted_proxies: settings.trusted_proxies };
+    let policy = Policy {
+        key: has_key.then(Key::random),
+        trusted_proxies: settings.trusted_proxies,
+        scrapers: settings.scrapers,
+    };
     let console = web::console(engine.clone(), &public.origin, settings.provider.as_ref(), &policy);
     let key_file = policy.key.as_ref().and_then(|key| leave_for_commands(key, address));
     announce(&console, &bound, policy.key.as_ref());

@@ -5,19 +5,21 @@ use std::{sync::Arc, time::Duration};
 use aws_lc_rs::hmac;
 use backon::{ExponentialBuilder, Retryable};
 use decant_app::{Console, paths};
-use decant_jobs::{ALERT_LIFETIME, Alert, AlertKind, now};
-use decant_plan::{address::tidy, words};
+use decant_jobs::{ALERT_LIFETIME, Alert, AlertKind, AlertSubject, now};
+use decant_plan::{address::tidy, picture::Severity, words};
 use reqwest::{StatusCode, Url, header};
 use serde_json::{Value, json};
 
 use crate::{outbound, settings::Webhook, web::Metrics};
 
-const EVENTS: [(AlertKind, &str); 5] = [
+const EVENTS: [(AlertKind, &str); 7] = [
     (AlertKind::ApprovalWanted, "Approval wanted"),
     (AlertKind::Stalled, "Stalled"),
     (AlertKind::Failed, "Failed"),
     (AlertKind::Unverified, "Unverified"),
     (AlertKind::Verified, "Verified"),
+    (AlertKind::ConcernOpened, "Opened"),
+    (AlertKind::ConcernCleared, "Cleared"),
 ];
 const TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -29,6 +31,8 @@ pub struct Sender {
     key: Option<hmac::Key>,
     /// All, if it is empty.
     events: Vec<AlertKind>,
+    /// It gets no incident that is less serious.
+    severity: Severity,
     http: reqwest::Client,
 }
 
@@ -56,6 +60,11 @@ impl Sender {
             },
             key: webhook.secret.map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())),
             events: webhook.events.iter().map(event).collect::<Result<_, _>>()?,
+            severity: match webhook.severity.map(|severity| tidy(&severity).to_ascii_lowercase()).as_deref() {
+                None | Some("warning") => Severity::Warning,
+                Some("critical") => Severity::Critical,
+                Some(_) => return Err("Its severity is warning or critical.".to_owned()),
+            },
             http: outbound::client(url.as_str(), outbound::AGENT, TIMEOUT).map_err(|error| outbound::cause(&error))?,
             url,
         })
@@ -78,10 +87,14 @@ impl Sender {
 
     async fn deliver_next(&self, console: &Console, metrics: &Metrics) -> decant_jobs::Result<()> {
         let (number, alert) = console.engine.next_alert(&self.name).await?;
-        let link = console.url(&alert.job.as_deref().map_or_else(|| paths::plan(&alert.plan), paths::job));
+        let link = console.url(&match &alert.subject {
+            AlertSubject::Plan { job: Some(job), .. } => paths::job(job),
+            AlertSubject::Plan { plan, .. } => paths::plan(plan),
+            AlertSubject::Incident { incident, .. } => paths::incident(incident),
+        });
         let body = if self.for_slack { slack_message(&alert, &link) } else { document(&alert, &link) }.to_string();
         let is_fresh = || now() - alert.at < ALERT_LIFETIME;
-        if is_fresh() && (self.events.is_empty() || self.events.contains(&alert.event)) {
+        if is_fresh() && self.wants(&alert) {
             let attempt = || async {
                 let outcome = self.send(&body).await;
                 metrics.count_delivery(&self.name, outcome.is_ok());
@@ -92,6 +105,11 @@ impl Sender {
             _ = attempt.retry(pauses).when(|why| matches!(why, Undelivered::Failed(_)) && is_fresh()).await;
         }
         console.engine.finish_alert(&self.name, number).await
+    }
+
+    fn wants(&self, alert: &Alert) -> bool {
+        let is_too_mild = matches!(alert.subject, AlertSubject::Incident { severity, .. } if severity > self.severity);
+        !is_too_mild && (self.events.is_empty() || self.events.contains(&alert.event))
     }
 
     fn log(&self, alert: &Alert, undelivered: &Undelivered) {
@@ -132,6 +150,13 @@ fn document(alert: &Alert, link: &str) -> Value {
 fn slack_message(alert: &Alert, link: &str) -> Value {
     let plain = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let event = EVENTS.iter().find(|(kind, _)| *kind == alert.event).map_or("", |(_, label)| label);
+    let event = match (&alert.subject, alert.event) {
+        (AlertSubject::Plan { .. }, _) => event.to_owned(),
+        (AlertSubject::Incident { severity, .. }, AlertKind::ConcernOpened) => {
+            format!("{} on {}", words::capitalised(&words::key(severity)), plain(&alert.clusters.join(", ")))
+        }
+        (AlertSubject::Incident { .. }, _) => format!("{event} on {}", plain(&alert.clusters.join(", "))),
+    };
     let message = alert.message.as_deref().map(|message| format!("\n{}", plain(message))).unwrap_or_default();
     json!({"text": format!("*{event}:* <{link}|{}>{message}", plain(&alert.title))})
 }

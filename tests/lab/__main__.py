@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import claims, classpath, lifecycle, processes, production, roles, s3, samples, tags
+from . import claims, classpath, incidents, lifecycle, processes, production, roles, s3, samples, tags
 from .layout import CLUSTERS, GUARDED, SERVERS, WEST, LabError
 
 AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
@@ -59,6 +59,14 @@ def _trickle(args: argparse.Namespace) -> None:
 
 def _expire(args: argparse.Namespace) -> None:
     samples.feed("expire", args.topic, args.partition, args.offset)
+
+
+def _grow(args: argparse.Namespace) -> None:
+    samples.feed("grow", args.topic, args.partitions)
+
+
+def _incident(args: argparse.Namespace) -> None:
+    incidents.KINDS[args.kind](args.table, args.partition)
 
 
 def _bare_west(_: argparse.Namespace) -> None:
@@ -123,6 +131,7 @@ def _add_lifecycle(command: AddCommand) -> None:
     up.add_argument("--production", action="store_true", help="start prod in place of east")
     command("bare", "start only ZooKeeper and an idle controller, for benchmarks", lambda _: lifecycle.up(bare=True))
     command("bare-west", "add a second idle controller to that, and print its address", _bare_west)
+    command("kafka", "add Kafka to a bare lab", lambda _: lifecycle.add_kafka())
     command("mend", "bring back whatever was stopped, and remove what killed tests left", lambda _: lifecycle.mend())
     command("down", "stop everything and delete the lab's data", lambda _: lifecycle.down())
     command("status", "print addresses and processes as JSON", lambda _: print(json.dumps(lifecycle.describe())))
@@ -177,6 +186,15 @@ def _add_data(command: AddCommand) -> None:
     expire = command("expire", "make Kafka forget a partition's rows before an offset", _expire)
     for argument, kind in (("topic", str), ("partition", int), ("offset", int)):
         expire.add_argument(argument, type=kind)
+
+    grow = command("grow", "give a topic more partitions", _grow)
+    grow.add_argument("topic")
+    grow.add_argument("partitions", type=int)
+
+    incident = command("incident", "break a realtime table of east", _incident)
+    incident.add_argument("kind", choices=incidents.KINDS)
+    incident.add_argument("table")
+    incident.add_argument("--partition", type=int, default=0)
 
     archive = command("archive", "build segments in a folder, for benchmarks", _archive)
     archive.add_argument("folder", type=Path)

@@ -90,6 +90,14 @@ def _start(clusters: tuple[Cluster, ...]) -> None:
         tags.add_standard(cluster)
 
 
+def add_kafka() -> None:
+    roles.kafka()
+    while _is_free(int(KAFKA.rpartition(":")[2])):
+        if not processes.pid("kafka"):
+            raise LabError(f"Kafka did not start. See {HOME}/kafka.log.")
+        time.sleep(0.2)
+
+
 def mend() -> None:
     with exclusively("mend"):
         production.end_with_test()

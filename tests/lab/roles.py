@@ -84,6 +84,15 @@ def _launch_server(cluster: Cluster, number: int, file: str) -> str:
     return processes.launch(f"{cluster.name}-server{number}", [*rename, *_command(classpath.worker(), _SERVER, file)])
 
 
+def _log_folder(name: str) -> Path:
+    """A folder with only this process's log, which it then serves."""
+    folder = HOME / "logs" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "pinot.log").is_symlink():
+        (folder / "pinot.log").symlink_to(HOME / f"{name}.log")
+    return folder
+
+
 def _http(prefix: str, port: int) -> dict[str, object]:
     protocols = f"{prefix}.access.protocols"
     return {protocols: "http", f"{protocols}.http.host": LOOPBACK, f"{protocols}.http.port": port}
@@ -99,9 +108,13 @@ def controller(cluster: Cluster, idle: bool = False, number: int = 1) -> str:
     settings = {
         **({f"controller.{task}.initialDelayInSeconds": 86_400 for task in _PERIODIC_TASKS} if idle else {}),
         **(security.controller_accounts() if cluster == GUARDED else {}),
+        # They would mend the tests' incidents at random moments.
+        "controller.broker.resource.validation.initialDelayInSeconds": 86_400,
+        "controller.realtime.segment.validation.initialDelayInSeconds": 86_400,
         "controller.data.dir": cluster.home / "deep-store",
         "controller.helix.cluster.name": cluster.name,
         "controller.host": LOOPBACK,
+        "pinot.controller.logger.root.dir": _log_folder(name),
         "controller.local.temp.dir": cluster.home / f"controller{number}-temp",
         # It would move the tests' segments at random moments.
         "controller.segment.relocator.frequencyPeriod": "0s",
@@ -173,6 +186,7 @@ def _server_settings(cluster: Cluster, number: int, port: int, home: Path) -> di
         "pinot.server.instance.dataDir": home / "index",
         "pinot.server.instance.id": f"Server_{cluster.name}_{number}",
         "pinot.server.instance.segmentTarDir": home / "tar",
+        "pinot.server.logger.root.dir": _log_folder(f"{cluster.name}-server{number}"),
         "pinot.server.netty.host": LOOPBACK,
         "pinot.server.netty.port": port,
         "pinot.server.startup.serviceStatusCheckIntervalMs": 500,

@@ -3,6 +3,7 @@
 mod cluster;
 mod clusters;
 mod connection;
+mod incidents;
 mod job;
 mod jobs;
 mod jump;
@@ -36,10 +37,13 @@ pub fn routes() -> Routes {
         .page(paths::CLUSTERS, Viewer, clusters::list)
         .page("/clusters/{cluster}", Viewer, cluster::overview::show)
         .page("/clusters/{cluster}/connection", Admin, connection::edit)
+        .page("/clusters/{cluster}/incidents", Viewer, incidents::list::show)
+        .page("/incidents/{id}", Viewer, incidents::one::show)
         .page("/clusters/{cluster}/tables", Viewer, cluster::tables::list)
         .page("/clusters/{cluster}/tables/{table}", Viewer, cluster::table::summary::show)
         .page("/clusters/{cluster}/tables/{table}/segments", Viewer, cluster::table::segments::list)
         .page("/clusters/{cluster}/tables/{table}/segment", Viewer, cluster::table::segment::show)
+        .page("/clusters/{cluster}/tables/{table}/care", Viewer, cluster::table::care::show)
         .page("/clusters/{cluster}/tables/{table}/config", Viewer, cluster::table::config::show)
         .page("/clusters/{cluster}/servers", Viewer, cluster::servers::list)
         .page("/clusters/{cluster}/servers/{server}", Viewer, cluster::server::show)

@@ -1,6 +1,12 @@
 //! What an operation adds to the console. The plan and job pages are otherwise the same for all.
 
-use decant_jobs::{Error, Job, Named, Plan, Sample};
+use std::sync::Arc;
+
+use decant_jobs::{Error, Job, Named, Plan, Routine, Sample};
+use decant_plan::{
+    model::Examination,
+    picture::{Concern, Table},
+};
 use leptos::prelude::*;
 
 use crate::web::{Routes, Section, Visit};
@@ -21,6 +27,23 @@ pub trait HasPages: Named {
     fn server_actions(_cluster: &str, _server: &str) -> Option<AnyView> {
         None
     }
+
+    /// What it offers against a concern.
+    fn concern_action(_cluster: &str, _concern: &Concern) -> Option<AnyView> {
+        None
+    }
+
+    /// Its panel on a table's page of checks and repairs.
+    fn care_panel(_care: &TableCare) -> Option<AnyView> {
+        None
+    }
+}
+
+/// What that page knows of a table.
+pub struct TableCare {
+    pub table: Arc<Table>,
+    pub routine: Routine,
+    pub last_check: Option<Examination>,
 }
 
 /// Its parts of the pages of one plan and that plan's job.

@@ -42,6 +42,7 @@ impl Navigation {
     fn picker(&self) -> Option<impl IntoView + use<>> {
         let ((current, reach, mode), others) = self.clusters.split_first()?;
         let same_page = match self.section {
+            Section::Incidents => paths::incidents,
             Section::Tables => paths::tables,
             Section::Servers => paths::servers,
             Section::Rebalance => paths::rebalance,
@@ -77,6 +78,7 @@ impl Navigation {
             let copy = paths::filtered(paths::at(paths::COPY), "from", cluster);
             view! {
                 {link(Section::Overview, paths::overview(cluster), "Overview", None)}
+                {link(Section::Incidents, paths::incidents(cluster), "Incidents", None)}
                 {link(Section::Tables, paths::tables(cluster), "Tables", None)}
                 {link(Section::Servers, paths::servers(cluster), "Servers", None)}
                 <small>"Operate"</small>

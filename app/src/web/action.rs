@@ -20,6 +20,7 @@ const RULES: [(Rule, &[&str]); 4] = [
     (
         Rule::Operator,
         &[
+            "incidents/answer",
             "jobs/cancel",
             "jobs/pause",
             "jobs/remedy",

@@ -25,6 +25,7 @@ pub enum Section {
     /// It has no navigation, as it comes before sign-in.
     Outside,
     Overview,
+    Incidents,
     Tables,
     Servers,
     Copy,

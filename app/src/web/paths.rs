@@ -81,6 +81,18 @@ pub fn connection(cluster: &str) -> String {
     format!("{}/connection", overview(cluster))
 }
 
+pub fn incidents(cluster: &str) -> String {
+    format!("{}/incidents", overview(cluster))
+}
+
+pub fn incident(id: &str) -> String {
+    at(&format!("/incidents/{}", part(id)))
+}
+
+pub fn care(cluster: &str, table_name: &str) -> String {
+    format!("{}/care", table(cluster, table_name))
+}
+
 pub fn tables(cluster: &str) -> String {
     format!("{}/tables", overview(cluster))
 }

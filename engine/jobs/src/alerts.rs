@@ -1,6 +1,10 @@
 //! What people should hear of without looking. Alerts are stored, so that a restart loses none.
 
-use decant_plan::Time;
+use decant_plan::{
+    Time,
+    checks::incidents::{Incident, Notice},
+    picture::Severity,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, Plan, Result, Topic, new_id, now};
@@ -13,6 +17,8 @@ pub enum AlertKind {
     Failed,
     Unverified,
     Verified,
+    ConcernOpened,
+    ConcernCleared,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,11 +28,47 @@ pub struct Alert {
     pub event: AlertKind,
     pub at: Time,
     pub title: String,
-    pub operation: String,
     pub clusters: Vec<String>,
-    pub plan: String,
-    pub job: Option<String>,
     pub message: Option<String>,
+    #[serde(flatten)]
+    pub subject: AlertSubject,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum AlertSubject {
+    Plan {
+        operation: String,
+        plan: String,
+        job: Option<String>,
+    },
+    Incident {
+        /// The same when it clears.
+        incident: String,
+        severity: Severity,
+        /// Of the concern that explains the others.
+        code: String,
+        since: Time,
+    },
+}
+
+impl Alert {
+    pub(crate) fn of_incident(incident: &Incident, notice: Notice) -> Self {
+        let lead = incident.lead();
+        let (event, message) = match notice {
+            Notice::Opened => (AlertKind::ConcernOpened, Some(incident.text())),
+            Notice::Cleared => (AlertKind::ConcernCleared, None),
+        };
+        let subject = AlertSubject::Incident {
+            incident: incident.id.clone(),
+            // A webhook that takes only critical ones must hear of their end too.
+            severity: incident.paged.map_or(incident.severity(), |paged| paged.severity),
+            code: lead.code.clone(),
+            since: lead.since.unwrap_or(incident.opened_at),
+        };
+        let clusters = vec![incident.cluster.clone()];
+        Self { id: new_id(), event, at: now(), title: incident.title(), clusters, message, subject }
+    }
 }
 
 impl Engine {
@@ -42,13 +84,19 @@ impl Engine {
             event,
             at: now(),
             title: plan.review.title.clone(),
-            operation: plan.operation.clone(),
             clusters: plan.review.clusters.clone(),
-            plan: plan.id.clone(),
-            job: job.map(str::to_owned),
             message,
+            subject: AlertSubject::Plan {
+                operation: plan.operation.clone(),
+                plan: plan.id.clone(),
+                job: job.map(str::to_owned),
+            },
         };
-        self.store.insert_alert(&alert).await?;
+        self.store_alert(&alert).await
+    }
+
+    pub(crate) async fn store_alert(&self, alert: &Alert) -> Result<()> {
+        self.store.insert_alert(alert).await?;
         self.changes.announce(Topic::Alerts);
         Ok(())
     }

@@ -25,6 +25,8 @@ pub enum Topic<'a> {
     Polled(&'a str),
     /// Anything in this cluster's picture.
     Cluster(&'a str),
+    /// An incident of this cluster has begun, changed or ended.
+    Incidents(&'a str),
     /// One table of a cluster.
     Table(&'a str, &'a str),
 }
@@ -41,6 +43,7 @@ impl Topic<'_> {
             Self::Reach => "reach".to_owned(),
             Self::Polled(cluster) => format!("polled:{cluster}"),
             Self::Cluster(cluster) => format!("cluster:{cluster}"),
+            Self::Incidents(cluster) => format!("incidents:{cluster}"),
             Self::Table(cluster, table) => format!("table:{cluster}:{table}").replace(',', ";"),
         }
     }

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use crate::{
     Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention,
+    incidents::Ledgers,
     kit::answers::RecentComparisons,
     runner::{AnyOperation, Drivers, Troubles},
     store::Store,
@@ -29,6 +30,8 @@ pub struct EngineSettings {
     /// The names under which alerts are fetched.
     pub webhooks: Vec<String>,
     pub retention: Retention,
+    /// How long a concern must last to page, if not a minute.
+    pub alert_after: Option<chrono::TimeDelta>,
 }
 
 pub struct Engine {
@@ -41,6 +44,7 @@ pub struct Engine {
     /// Where archives are backed up unless a plan names another place.
     pub(crate) backups: PathBuf,
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
+    pub(crate) ledgers: Ledgers,
     pub(crate) drivers: Drivers,
     pub(crate) troubles: Troubles,
     pub(crate) comparisons: RecentComparisons,
@@ -62,6 +66,7 @@ impl Engine {
             tokio::spawn(async move { operation.in_background(engine).await });
         }
         tokio::spawn(crate::routine::keep(Arc::downgrade(&engine)));
+        tokio::spawn(crate::incidents::keep(Arc::downgrade(&engine)));
         Ok(engine)
     }
 
@@ -88,6 +93,7 @@ impl Engine {
             spool,
             backups: std::path::absolute(settings.data.join("backups"))?,
             watchers: Mutex::default(),
+            ledgers: Ledgers::new(settings.alert_after),
             drivers: Drivers::default(),
             troubles: Troubles::default(),
             comparisons: RecentComparisons::default(),

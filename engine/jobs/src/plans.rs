@@ -63,6 +63,12 @@ pub struct Consent {
 }
 
 impl Consent {
+    /// A count may be typed with the commas that findings show.
+    fn confirms(&self, wanted: &str) -> bool {
+        let typed = self.confirmation.as_deref().map(tidy);
+        typed.is_some_and(|typed| typed == wanted || wanted.parse().is_ok_and(|count| typed == words::number(count)))
+    }
+
     pub(crate) fn schedule(&self) -> Result<Option<Schedule>> {
         let schedule = match (&self.at, &self.window) {
             (Some(_), Some(_)) => Err("Give a time or a window, not both.".to_owned()),
@@ -174,12 +180,7 @@ impl Engine {
         if plan.review.checks.any(Level::Warning) && !consent.accept_warnings {
             return Err(Error::Blocked(format!("Accept the plan's warnings first: {}.", titles(Level::Warning))));
         }
-        if let Some(wanted) = plan
-            .review
-            .confirmation
-            .as_deref()
-            .filter(|wanted| consent.confirmation.as_deref().map(tidy) != Some(wanted))
-        {
+        if let Some(wanted) = plan.review.confirmation.as_deref().filter(|wanted| !consent.confirms(wanted)) {
             return Err(Error::Blocked(format!("Type {wanted} to confirm.")));
         }
         self.recheck(plan).await

@@ -1,4 +1,4 @@
-//! Starts, within a table's maintenance window, the work that the table has opted in to.
+//! Starts the work that a table has opted in to: within its maintenance window, or at once if it is urgent.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -6,15 +6,20 @@ use std::{
     time::Duration,
 };
 
+use chrono::TimeDelta;
 use decant_plan::{Time, finding::Level, model::split_table_name, review::Lock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Caller, Channel, Consent, Engine, Error, JobState, Result, Topic, now, schedule::Window};
+use crate::{Caller, Channel, Consent, Engine, Error, JobFilter, JobState, Result, Topic, now, schedule::Window};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Within a window, a table is asked this often whether anything has become due.
 const ASK_EVERY_SECONDS: i64 = 600;
+/// Urgent work is planned for a table at most once in this time, so a remedy that does not last is not repeated for ever.
+const URGENT_EVERY: TimeDelta = TimeDelta::hours(1);
+const URGENT_AT_ONCE: usize = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Routine {
@@ -64,7 +69,7 @@ impl Engine {
         let operation = self.operation(operation)?.name();
         routine.automatic.retain(|name| name != operation);
         routine.automatic.extend(automatic.then(|| operation.to_owned()));
-        if routine.window.is_none() && !routine.automatic.is_empty() {
+        if routine.window.is_none() && routine.automatic.iter().any(|name| !self.is_urgent(name)) {
             return Err(Error::Invalid(
                 "Automatic work needs a window. For any time, use Daily 00:00-24:00 UTC.".to_owned(),
             ));
@@ -76,6 +81,10 @@ impl Engine {
             format!("{}: window {window}; automatic {}", routine.table, decant_plan::words::list(&routine.automatic));
         self.record_setting(caller, &routine.cluster, &text).await?;
         Ok(routine)
+    }
+
+    fn is_urgent(&self, operation: &str) -> bool {
+        self.operation(operation).is_ok_and(|operation| operation.is_urgent())
     }
 
     /// The plans that routines have made and could not start.
@@ -97,12 +106,17 @@ pub(crate) async fn keep(engine: Weak<Engine>) {
     let mut asked = HashMap::<_, (Time, Time)>::new();
     while let Some(engine) = engine.upgrade() {
         for routine in engine.store.routines().await.unwrap_or_default() {
+            for operation in routine.automatic.iter().filter(|name| engine.is_urgent(name)) {
+                if let Err(error) = attend_at_once(&engine, &routine, operation).await {
+                    tracing::warn!(table = routine.table, "Its routine could not run. {error}");
+                }
+            }
             let Some((opened, _)) =
                 routine.window.as_ref().map(|window| window.next(now())).filter(|(opens, _)| *opens <= now())
             else {
                 continue;
             };
-            for operation in &routine.automatic {
+            for operation in routine.automatic.iter().filter(|name| !engine.is_urgent(name)) {
                 let key = (routine.cluster.clone(), routine.table.clone(), operation.clone());
                 if asked
                     .get(&key)
@@ -129,7 +143,6 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
         return Ok(false);
     }
     let intent = engine.operation(operation)?.due(engine, cluster, table).await?;
-    let caller = Caller::system("routine", Channel::Routine);
     if let Some(id) = routine.plans.get(operation).filter(|_| intent.is_some()) {
         // What needed a person earlier in this window, or was stopped by one, is not tried again before the next.
         let held_up_at = match engine.job_of_plan(id).await? {
@@ -140,6 +153,30 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
             return Ok(true);
         }
     }
+    plan_and_start(engine, routine, operation, intent).await.map(|()| true)
+}
+
+async fn attend_at_once(engine: &Arc<Engine>, routine: &Routine, operation: &str) -> Result<()> {
+    let Routine { cluster, table, .. } = routine;
+    let intent = engine.operation(operation)?.due(engine, cluster, table).await?;
+    match routine.plans.get(operation) {
+        Some(id) if now() - engine.plan(id).await?.created_at < URGENT_EVERY => return Ok(()),
+        None if intent.is_none() => return Ok(()),
+        _ => {}
+    }
+    let running =
+        JobFilter { state: Some(JobState::Running), operation: Some(operation.to_owned()), ..JobFilter::default() };
+    let is_locked = engine.store.is_locked(&Lock::write_table(cluster, split_table_name(table).0)).await?;
+    if is_locked || engine.jobs(&running).await?.len() >= URGENT_AT_ONCE {
+        return Ok(());
+    }
+    plan_and_start(engine, routine, operation, intent).await
+}
+
+/// A plan with a warning waits for a person. With no intent, the routine only forgets its last plan.
+async fn plan_and_start(engine: &Arc<Engine>, routine: &Routine, operation: &str, intent: Option<Value>) -> Result<()> {
+    let Routine { cluster, table, .. } = routine;
+    let caller = Caller::system("routine", Channel::Routine);
     let plan = match intent {
         Some(intent) => Some(engine.make_plan(&caller, operation, intent).await?),
         None => None,
@@ -150,7 +187,7 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
     let clean = plan.filter(|plan| {
         !plan.is_blocked() && !plan.review.checks.any(Level::Warning) && routine.automatic.contains(operation)
     });
-    let window = routine.window.clone().map(String::from);
+    let window = routine.window.clone().filter(|_| !engine.is_urgent(operation)).map(String::from);
     let started = match clean {
         // On a protected cluster it waits for two people.
         Some(plan) if engine.approval(&plan).await?.is_none() => {
@@ -164,5 +201,5 @@ async fn attend(engine: &Arc<Engine>, routine: &Routine, operation: &str, opened
     };
     engine.store.save_routine(&routine).await?;
     engine.changes.announce_all([Topic::Table(cluster, table), Topic::Cluster(cluster)]);
-    started.map(|()| true)
+    started
 }

@@ -1,7 +1,7 @@
 //! The answers that pages, the API and `decant status` share.
 
 use decant_plan::{
-    picture::{ClusterStatus, Concern, Freshness, Lead, Severity},
+    picture::{ClusterStatus, Concern, Freshness, Lead, Severity, Table, TableStatus, summarised},
     words::capitalised,
 };
 use schemars::JsonSchema;
@@ -26,9 +26,27 @@ impl ClusterView {
 }
 
 impl Engine {
+    /// One for each table or instance and kind, with its incident.
+    pub async fn concerns(&self, cluster_view: &ClusterView) -> Result<Vec<Concern>> {
+        self.with_incidents(&cluster_view.cluster, cluster_view.picture.concerns()).await
+    }
+
+    /// `own` are the picture's concerns about one table or server.
+    pub async fn concerns_about(&self, cluster: &str, subject: &str, own: Vec<Concern>) -> Result<Vec<Concern>> {
+        let mut concerns = self.with_incidents(cluster, own).await?;
+        concerns.retain(|concern| concern.subject.as_ref().is_none_or(|other| other == subject));
+        concerns.sort_by_key(|concern| concern.severity);
+        Ok(concerns)
+    }
+
+    pub async fn table_status(&self, cluster_view: &ClusterView, table: &Table) -> Result<TableStatus> {
+        let ClusterView { cluster, picture, .. } = cluster_view;
+        Ok(picture.table_status(table, self.concerns_about(cluster, &table.name, picture.concerns_of(table)).await?))
+    }
+
     /// The picture's own status, with Decant's open jobs among what needs attention.
     pub async fn cluster_status(&self, cluster_view: &ClusterView) -> Result<ClusterStatus> {
-        let mut status = cluster_view.picture.status();
+        let mut status = cluster_view.picture.status(summarised(self.concerns(cluster_view).await?));
         for state in [JobState::Stalled, JobState::Waiting, JobState::Paused, JobState::Running, JobState::Scheduled] {
             let filter =
                 JobFilter { state: Some(state), cluster: Some(cluster_view.cluster.clone()), ..JobFilter::default() };

@@ -8,7 +8,7 @@ use std::{
 
 use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
 
-pub use crate::shape::of_archive as inspect;
+pub use crate::{fingerprint::of_archive as fingerprint, shape::of_archive as inspect};
 
 pub(crate) const MAX_METADATA_BYTES: u64 = 64 << 20;
 const METADATA: &str = "metadata.properties";
@@ -103,7 +103,7 @@ pub fn empty(table: &str, identity: &Identity, now_millis: i64) -> io::Result<cr
     Ok(crate::Archive::from_bytes(builder.into_inner()?.finish()?))
 }
 
-fn read_file(archive: &Path, name: &str) -> io::Result<Vec<u8>> {
+pub(crate) fn read_file(archive: &Path, name: &str) -> io::Result<Vec<u8>> {
     for entry in open(archive)?.entries()? {
         let mut entry = entry?;
         if entry.path()?.ends_with(name) && entry.size() <= MAX_METADATA_BYTES {

@@ -33,6 +33,12 @@ pub enum NoRemedy {}
 
 impl Key for NoRemedy {}
 
+/// The steps of an operation that only verifies.
+#[derive(Debug, Clone, Copy, Serialize, serde::Deserialize)]
+pub enum NoStep {}
+
+impl Key for NoStep {}
+
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;

@@ -6,6 +6,7 @@ mod audit;
 mod client;
 mod cluster;
 mod data;
+mod incidents;
 mod jobs;
 mod key;
 mod moves;
@@ -52,6 +53,8 @@ enum Command {
     Cluster(cluster::Command),
     /// Show what needs attention in a cluster, or how one table stands
     Status(status::Status),
+    /// List a cluster's incidents, or show, acknowledge or silence one
+    Incidents(incidents::Command),
     #[command(flatten)]
     Operation(operations::Command),
     /// On a new host, fetch the segments of the server that it replaces
@@ -134,6 +137,7 @@ async fn dispatch(Arguments { url, json, command }: Arguments) -> Result<Exit, F
         Command::Key => key::print(&client()?).await,
         Command::Cluster(command) => command.run(&client()?).await,
         Command::Status(command) => command.run(&client()?).await,
+        Command::Incidents(command) => command.run(&client()?).await,
         Command::Operation(command) => command.run(&client()?).await,
         Command::Predownload(command) => command.run(&client()?).await,
         Command::Share(command) => command.run(&client()?).await,

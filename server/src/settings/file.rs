@@ -12,7 +12,7 @@ use toml::{Table, Value};
 use super::ClusterOptions;
 
 /// Other variables with the prefix are not settings. Kubernetes, for one, adds `DECANT_PORT`.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "listen",
     "data",
     "public_url",
@@ -20,6 +20,8 @@ const KEYS: [&str; 11] = [
     "log_format",
     "keep_history",
     "keep_audit",
+    "alert_after",
+    "scrapers",
     "tls",
     "oidc",
     "webhooks",
@@ -37,6 +39,8 @@ pub struct Written {
     pub log_format: Option<String>,
     pub keep_history: Option<String>,
     pub keep_audit: Option<String>,
+    pub alert_after: Option<String>,
+    pub scrapers: BTreeMap<String, Scraper>,
     pub tls: Option<Tls>,
     pub oidc: Option<Oidc>,
     pub webhooks: BTreeMap<String, Webhook>,
@@ -70,8 +74,15 @@ pub struct Webhook {
     pub url: String,
     pub format: Option<String>,
     pub secret: Option<String>,
+    pub severity: Option<String>,
     #[serde(deserialize_with = "list")]
     pub events: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scraper {
+    pub token: String,
 }
 
 /// An array, or one text with commas, which is all that a variable can hold.

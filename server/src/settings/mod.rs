@@ -18,7 +18,10 @@ use file::Written;
 pub use file::{Oidc, Tls, Webhook};
 use ipnet::IpNet;
 
-use crate::{web::Provider, webhooks::Sender};
+use crate::{
+    web::{Provider, Scraper},
+    webhooks::Sender,
+};
 
 const DEFAULT_DATA: &str = "decant-data";
 
@@ -53,6 +56,7 @@ pub struct Settings {
     pub tls: Option<Tls>,
     pub provider: Option<Provider>,
     pub webhooks: Vec<Sender>,
+    pub scrapers: Vec<Scraper>,
     pub engine: EngineSettings,
 }
 
@@ -106,6 +110,12 @@ impl Flags {
             secret_key: secret_key(),
             clusters: clusters.collect::<Result<_, _>>()?,
             webhooks: written.webhooks.keys().cloned().collect(),
+            alert_after: written
+                .alert_after
+                .as_deref()
+                .map(decant_jobs::parse_hold)
+                .transpose()
+                .map_err(|error| format!("alert_after: {error}"))?,
             retention: Retention {
                 history: age("keep_history", written.keep_history)?,
                 audit: age("keep_audit", written.keep_audit)?,
@@ -115,7 +125,11 @@ impl Flags {
             .webhooks
             .into_iter()
             .map(|(name, webhook)| Sender::new(&name, webhook).map_err(|error| format!("webhooks.{name}: {error}")));
+        let scrapers = written.scrapers.iter().map(|(name, scraper)| {
+            Scraper::new(name, &scraper.token).map_err(|error| format!("scrapers.{name}: {error}"))
+        });
         Ok(Settings {
+            scrapers: scrapers.collect::<Result<_, _>>()?,
             listen: address::listen(self.listen.or(written.listen).as_deref())?,
             public_url: self.public_url.or(written.public_url).map(|url| url.parse()).transpose()?,
             trusted_proxies: written

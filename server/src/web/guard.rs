@@ -23,7 +23,7 @@ use http_body_util::BodyExt;
 use ipnet::IpNet;
 
 use super::{
-    Key, Metrics, NEEDS_KEY, body,
+    Key, Metrics, NEEDS_KEY, Scraper, body,
     connections::{Activity, Asker},
     origin::{self, text},
 };
@@ -51,6 +51,7 @@ pub struct Policy {
     /// It makes an admin while there is no account. Without one, everybody must sign in.
     pub key: Option<Key>,
     pub trusted_proxies: Vec<IpNet>,
+    pub scrapers: Vec<Scraper>,
 }
 
 pub struct Guard {
@@ -152,7 +153,9 @@ impl Guard {
         };
         let path = request.uri.path();
         let is_api = path.starts_with(paths::API);
+        let scraper = self.policy.scrapers.iter().find_map(|scraper| scraper.caller(path, bearer(headers)?));
         let caller = match &self.policy.key {
+            _ if scraper.is_some() => scraper,
             Some(key) if !accounts.any().await? => {
                 require_local(headers, host)?;
                 if key.admits(&self.console, headers) {

@@ -24,7 +24,7 @@ pub fn routes(routes: Routes, metrics: Arc<Metrics>) -> Routes {
     routes
         .add(Method::GET, alive, Rule::Anybody, get("alive\n"))
         .add(Method::GET, ready, Rule::Anybody, get(readiness))
-        .add(Method::GET, "/metrics", Rule::Viewer, get(measure))
+        .add(Method::GET, super::scraper::METRICS, Rule::Viewer, get(measure))
 }
 
 /// It does not depend on the clusters: the console is needed most when one of them is down.

@@ -10,6 +10,7 @@ mod key;
 mod metrics;
 mod oidc;
 mod origin;
+mod scraper;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use guard::{COMMAND_LINE_AGENT, Policy};
 pub use key::{KEY_HEADER, Key, NEEDS_KEY};
 pub use metrics::Metrics;
 pub use oidc::Provider;
+pub use scraper::Scraper;
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 
 pub fn console(engine: Arc<Engine>, origin: &str, provider: Option<&Provider>, policy: &Policy) -> Console {

@@ -1,14 +1,15 @@
 //! Writes the records of a cluster that has a real controller, but whose servers and files are made up.
 
-use std::{io::Write, ops::Range};
+use std::{collections::BTreeSet, io::Write, ops::Range, sync::Mutex};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use zookeeper_client::{Acls, Client, CreateMode, CreateOptions, Error};
 
-const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
+pub const PERSISTENT: CreateOptions = CreateMode::Persistent.with_acls(Acls::anyone_all());
 const EPHEMERAL: CreateOptions = CreateMode::Ephemeral.with_acls(Acls::anyone_all());
+const BROKER: &str = "Broker_bench_8099";
 const REPLICAS: usize = 3;
 const FIRST_MILLIS: usize = 1_700_000_000_000;
 const MILLIS_A_SEGMENT: usize = 120_000;
@@ -17,6 +18,8 @@ pub struct Cluster {
     pub zookeeper: String,
     pub controller: String,
     client: Client,
+    /// The tables that the broker serves.
+    routed: Mutex<BTreeSet<String>>,
 }
 
 /// An offline table whose replicas lie evenly on some servers.
@@ -31,8 +34,12 @@ pub fn server(number: usize) -> String {
     format!("Server_pinot-server-{number}.pinot-server-headless.pinot.svc_8098")
 }
 
+fn host(server: usize) -> String {
+    format!("127.0.{}.{}", server / 250, server % 250 + 1)
+}
+
 /// As Helix writes it: indented, and compressed if it is large.
-fn record(id: &str, simple: Value, map: Value, list: Value) -> Vec<u8> {
+pub fn record(id: &str, simple: Value, map: Value, list: Value) -> Vec<u8> {
     let text = format!("{:#}", json!({"id": id, "simpleFields": simple, "mapFields": map, "listFields": list}));
     if text.len() < 300_000 { text.into_bytes() } else { gzipped(text.as_bytes()) }
 }
@@ -125,10 +132,15 @@ impl Cluster {
             client.mkdir(&format!("/PROPERTYSTORE/{folder}"), &PERSISTENT).await?;
         }
         tokio::time::sleep(std::time::Duration::from_secs(3)).await;
-        Ok(Self { zookeeper: zookeeper.to_owned(), controller: controller.to_owned(), client })
+        Ok(Self {
+            zookeeper: zookeeper.to_owned(),
+            controller: controller.to_owned(),
+            client,
+            routed: Mutex::default(),
+        })
     }
 
-    async fn create_all(
+    pub async fn create_all(
         &self,
         znodes: impl Iterator<Item = (String, Vec<u8>)>,
         options: &CreateOptions<'_>,
@@ -148,15 +160,34 @@ impl Cluster {
         }
     }
 
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        Ok(self.client.delete(path, None).await?)
+    }
+
+    /// Changes the tables that the broker serves.
+    pub async fn route(&self, change: impl FnOnce(&mut BTreeSet<String>)) -> Result<()> {
+        let routes = {
+            let mut routed = self.routed.lock().expect("nothing panics with it");
+            change(&mut routed);
+            routed.iter().map(|table| (table, json!({BROKER: "ONLINE"}))).collect()
+        };
+        self.put("/EXTERNALVIEW/brokerResource", &record("brokerResource", json!({}), routes, json!({}))).await
+    }
+
+    /// Pinot wants each server to have an address of its own.
+    pub fn admin_address(&self, number: usize) -> Result<(String, u16)> {
+        let port = self.controller.rsplit(':').next().unwrap_or_default().parse::<u16>()? + 99;
+        Ok((host(number), port))
+    }
+
     /// Live servers and a broker. Their admin addresses are on loopback, at a port of the lab where nothing listens.
     pub async fn add_servers(&self, numbers: Range<usize>) -> Result<()> {
-        let port = self.controller.rsplit(':').next().unwrap_or_default().parse::<u16>()? + 99;
+        let (_, port) = self.admin_address(0)?;
         let first = numbers.start;
-        let broker = (first == 0).then(|| ("Broker_bench_8099".to_owned(), "DefaultTenant_BROKER"));
+        let broker = (first == 0).then(|| (BROKER.to_owned(), "DefaultTenant_BROKER"));
         let instances: Vec<_> = numbers.map(|number| (server(number), "DefaultTenant_OFFLINE")).chain(broker).collect();
         let config = |(at, (id, tag)): (usize, &(String, &str))| {
-            // Pinot wants each server to have an address of its own.
-            let host = format!("127.0.{}.{}", (first + at) / 250, (first + at) % 250 + 1);
+            let host = host(first + at);
             let simple = json!({"HELIX_ENABLED": "true", "HELIX_HOST": host, "HELIX_PORT": port.to_string(), "adminPort": port.to_string()});
             let folders =
                 ["", "/MESSAGES", "/CURRENTSTATES"].map(|folder| (format!("/INSTANCES/{id}{folder}"), Vec::new()));
@@ -183,6 +214,6 @@ impl Cluster {
             let [ideal, view] = ["IDEALSTATES", "EXTERNALVIEW"].map(|folder| format!("/{folder}/{name}"));
             tokio::try_join!(self.put(&ideal, &placement), self.put(&view, &placement))?;
         }
-        Ok(())
+        self.route(|routed| routed.extend(tables.iter().map(Table::name))).await
     }
 }

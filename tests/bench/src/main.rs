@@ -6,9 +6,11 @@ mod cluster;
 mod console;
 mod copy;
 mod counter;
+mod incidents;
 mod large;
 mod predownload;
 mod report;
+mod streams;
 mod throttle;
 mod wide;
 
@@ -26,6 +28,9 @@ async fn main() -> Result<std::process::ExitCode> {
         [part, zookeeper, controller] if part == "wide" => {
             wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
+        [part, zookeeper, controller] if part == "incidents" => {
+            incidents::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
         [part, zookeeper, controller] if part == "predownload" => {
             predownload::run(zookeeper, controller, &mut report).await?
         }
@@ -33,7 +38,7 @@ async fn main() -> Result<std::process::ExitCode> {
             copy::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
         [part, zookeeper, _] if part == "answers" => answers::run(zookeeper, &mut report).await?,
-        _ => bail!("Run ./x bench, or ./x bench large, wide, predownload, copy or answers for one part."),
+        _ => bail!("Run ./x bench, or ./x bench large, wide, incidents, predownload, copy or answers for one part."),
     }
     Ok(u8::from(report.missed > 0).into())
 }

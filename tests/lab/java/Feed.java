@@ -5,6 +5,7 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Random;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -15,7 +16,8 @@ import org.apache.kafka.common.serialization.StringSerializer;
 /**
  * Writes made-up orders to Kafka. Arguments: the broker, then one of
  * "send TOPIC ROWS PARTITIONS", "trickle TOPIC,TOPIC PER_SECOND PARTITIONS", "expire TOPIC PARTITION OFFSET"
- * "delete PREFIX,PREFIX", or "file TOPIC PATH" for a file in which each line is a partition, a space and a message.
+ * "grow TOPIC PARTITIONS", "delete PREFIX,PREFIX", or "file TOPIC PATH" for a file in which each line is a partition,
+ * a space and a message.
  */
 public final class Feed {
   private static final int PARTITIONS = 3;
@@ -47,6 +49,10 @@ public final class Feed {
       return;
     }
     int first = Integer.parseInt(args[3]);
+    if (args[1].equals("grow")) {
+      feed.grow(args[2], first);
+      return;
+    }
     int second = Integer.parseInt(args[4]);
     switch (args[1]) {
       case "send" -> feed.createAndSend(args[2], first, second);
@@ -93,6 +99,12 @@ public final class Feed {
         // At least a millisecond apart, so that an upsert never has to break a tie.
         Thread.sleep(Math.max(2, 1000 / perSecond));
       }
+    }
+  }
+
+  private void grow(String topic, int partitions) throws Exception {
+    try (Admin admin = Admin.create(client)) {
+      admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(partitions))).all().get();
     }
   }
 

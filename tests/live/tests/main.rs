@@ -14,6 +14,7 @@ mod copy_streams;
 mod copy_ways;
 mod door;
 mod generated;
+mod incidents;
 mod migration;
 mod moves_limits;
 mod moves_verification;

@@ -10,7 +10,8 @@ fn timeless(mut answer: Value) -> Value {
         Value::Object(fields) => {
             // Servers are asked for `stale` now and then, whichever way the picture is read.
             fields.retain(|key, _| {
-                !["cluster", "freshness", "records_as_of", "lag_as_of", "stale"].contains(&key.as_str())
+                !["cluster", "freshness", "records_as_of", "lag_as_of", "stale", "since", "alarm"]
+                    .contains(&key.as_str())
             });
             fields.values_mut().for_each(|field| *field = timeless(field.take()));
         }

@@ -1,5 +1,6 @@
 //! The pages that show a cluster's picture.
 
+mod concerns;
 pub mod overview;
 pub mod server;
 pub mod servers;
@@ -8,9 +9,10 @@ pub mod tables;
 
 use std::time::Duration;
 
+pub use concerns::{attention, concern_notice};
 use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
-    picture::{Concern, Lead, Load, Reach},
+    picture::{Load, Reach},
     words::number,
 };
 use leptos::prelude::*;
@@ -58,7 +60,7 @@ pub fn page<V: IntoView + 'static>(
     let page = Page::new(section, format!("{title} · {cluster}"), move |visit| {
         view! { <div class:stale={cluster_view.freshness.state == Reach::Stale}>{draw(visit, &cluster_view)}</div> }
     });
-    page.on_cluster(&cluster).following(Topic::Polled(&cluster))
+    page.on_cluster(&cluster).following(Topic::Polled(&cluster)).following(Topic::Incidents(&cluster))
 }
 
 /// The links above a title, then how fresh the page is.
@@ -87,27 +89,6 @@ pub fn doubts(cluster_view: &ClusterView) -> impl IntoView + use<> {
         view! { <Notice tone=tone lead=lead action=action>{problem}</Notice> }
     });
     view! { <div id="doubts">{notice}</div> }
-}
-
-pub fn attention(visit: &Visit, cluster: &str, concerns: Vec<Concern>) -> impl IntoView + use<> {
-    let notice = |concern: Concern| {
-        let label = match concern.lead {
-            Lead::Refresh { .. } => "See why",
-            Lead::Table { .. } => "See the table",
-            Lead::Segments { .. } => "See the segments",
-            Lead::Tables { .. } => "See the tables",
-            Lead::Server { .. } => "See the server",
-            Lead::Servers { .. } => "See the servers",
-            Lead::Job { .. } => "See the job",
-            Lead::Plan { .. } => "Review it",
-            Lead::Rebalance { .. } => "Plan a rebalance",
-            Lead::Connection => "See the connection",
-        };
-        let href = Some(paths::lead(cluster, &concern.lead)).filter(|href| *href != visit.path);
-        let action = href.map(|href| view! { <a class="button" href=href>{label}</a> }).into_any();
-        view! { <Notice tone=concern.severity.into() lead=format!("{}.", concern.title) action=action>{concern.detail}</Notice> }
-    };
-    view! { <div id="attention" class="notices">{concerns.into_iter().map(notice).collect_view()}</div> }
 }
 
 /// Sends the page its own address with `table` set. Nothing, if the cluster has no table.

@@ -2,7 +2,7 @@
 
 use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
-    picture::{ClusterStatus, Health, Query, Severity, TableRow, TagRow},
+    picture::{ClusterStatus, Health, Query, TableRow, TagRow},
     words::{count, number},
 };
 use leptos::prelude::*;
@@ -47,8 +47,7 @@ fn all_clear(status: &ClusterStatus) -> Option<impl IntoView + use<>> {
         0 => "Every replica is serving, and every server is live.".to_owned(),
         loading => format!("Every server is live, with {} still loading.", count(loading, "new replica")),
     };
-    let calm = status.attention.iter().all(|concern| concern.severity == Severity::Activity);
-    calm.then(|| view! { <Notice tone=Tone::Good lead="Nothing needs attention.">{text}</Notice> })
+    status.is_calm().then(|| view! { <Notice tone=Tone::Good lead="Nothing needs attention.">{text}</Notice> })
 }
 
 fn facts(status: &ClusterStatus) -> impl IntoView + use<> {

@@ -36,7 +36,7 @@ pub async fn show(visit: Visit) -> PageResult {
     let picture = cluster_view.picture.clone();
     let instance = picture.server(visit.param("server")).map_err(Error::NotFound)?;
     let server = picture.server_row(instance);
-    let concerns = picture.concerns_of_server(instance);
+    let concerns = visit.engine.concerns_about(&cluster, &instance.id, picture.concerns_of_server(instance)).await?;
     let listing = picture.list_holdings(&server.id, &visit.filters).map_err(Error::Invalid)?;
     let most = picture.holdings(&server.id).map(|(_, load)| load.replicas).max().unwrap_or(0);
     let page = super::page(cluster_view, Section::Servers, &instance.id, move |visit, cluster_view| {

@@ -1,16 +1,19 @@
 //! Each operation's pages. The rest of the console reaches them only through the functions here.
 
+mod check;
 mod compare;
 mod copy;
 mod rebalance;
 mod refresh;
+mod repair;
 mod replace;
 mod tiers;
 
 use decant_jobs::{Error, Plan, for_each_operation};
+use decant_plan::picture::Concern;
 use leptos::prelude::*;
 
-use super::operation_view::{HasPages, OperationView};
+use super::operation_view::{HasPages, OperationView, TableCare};
 use crate::web::Routes;
 
 /// A [`HasPages`] as a value, so that all operations fit in one array.
@@ -21,6 +24,8 @@ struct Entry {
     pages: fn(Routes) -> Routes,
     view: fn(&Plan) -> Result<Box<dyn OperationView>, Error>,
     server_actions: fn(&str, &str) -> Option<AnyView>,
+    concern_action: fn(&str, &Concern) -> Option<AnyView>,
+    care_panel: fn(&TableCare) -> Option<AnyView>,
 }
 
 fn entries() -> impl Iterator<Item = Entry> {
@@ -32,6 +37,8 @@ fn entries() -> impl Iterator<Item = Entry> {
             pages: O::pages,
             view: O::view,
             server_actions: O::server_actions,
+            concern_action: O::concern_action,
+            care_panel: O::care_panel,
         }
     }
     for_each_operation!(entry).into_iter()
@@ -64,4 +71,12 @@ pub fn label(operation: &str) -> &'static str {
 
 pub fn server_actions(cluster: &str, server: &str) -> Vec<AnyView> {
     entries().filter_map(|entry| (entry.server_actions)(cluster, server)).collect()
+}
+
+pub fn concern_action(cluster: &str, concern: &Concern) -> Option<AnyView> {
+    entries().find_map(|entry| (entry.concern_action)(cluster, concern))
+}
+
+pub fn care_panels(care: &TableCare) -> Vec<AnyView> {
+    entries().filter_map(|entry| (entry.care_panel)(care)).collect()
 }

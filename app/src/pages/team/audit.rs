@@ -63,6 +63,7 @@ fn row(AuditEntry { number, at, who, door, action, clusters, subject, text, stat
         _ if subject.is_empty() => None,
         Planned | Asked | Approved | Declined => Some(paths::plan(&subject)),
         Started | Paused | Resumed | Cancelled | Remedied | Wrote => Some(paths::job(&subject)),
+        Acknowledged | Silenced => Some(paths::incident(&subject)),
         _ => None,
     };
     let answer = (action == Wrote).then(|| match status {

@@ -192,6 +192,7 @@ impl Engine {
         }
         self.store.remove_cluster(&name).await?;
         self.watchers().remove(&name);
+        self.forget_incidents(&name).await?;
         self.changes.announce(Topic::Reach);
         self.record_setting(caller, &name, &format!("Removed {name}")).await
     }

@@ -6,7 +6,7 @@ use decant_pinot::{
     Archive, Pinot, Throttle,
     archive::{self, Identity},
 };
-use decant_plan::model::{Placement, Segment, Shape, TableType};
+use decant_plan::model::{Fingerprint, Placement, Segment, Shape, TableType};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::sync::OnceCell;
 
@@ -31,6 +31,11 @@ pub(crate) struct LocalArchive {
 }
 
 impl LocalArchive {
+    pub async fn fingerprint(&self) -> Result<Fingerprint> {
+        let path = self.file.to_path_buf();
+        Ok(blocking(move || archive::fingerprint(&path)).await?)
+    }
+
     /// For an archive that does not come from Pinot. `None` if it is damaged.
     pub async fn of(engine: &Engine, segment: &str, archive: Archive) -> Result<Option<Self>> {
         let file = save(&engine.spool, segment, archive).await?;
@@ -78,11 +83,38 @@ impl<'a> Archives<'a> {
         let Some(crc) = segment.crc else { return self.download(&segment.name).await };
         let has_the_rows = |shape: &Shape| segment.data_crc.is_some() && shape.data_crc == segment.data_crc;
         let found = self.first_whole(&segment.name, |shape| shape.crc == Some(crc) || has_the_rows(shape)).await?;
-        if found.shape.crc == Some(crc) {
-            return Ok(found.file);
+        self.stating_crc(&segment.name, found, crc).await
+    }
+
+    pub async fn stating_crc(&self, segment: &str, archive: LocalArchive, crc: i64) -> Result<TempPath> {
+        if archive.shape.crc == Some(crc) {
+            return Ok(archive.file);
         }
         let restate = move |from: &Path, to: &Path| archive::restate_crc(from, to, crc).map(|()| true);
-        self.edited(&segment.name, found.file, restate).await
+        self.edited(segment, archive.file, restate).await
+    }
+
+    /// The deep store's archive, or what is wrong with it. That follows "the archive of X".
+    pub async fn stored(&self, segment: &Segment) -> Result<Result<LocalArchive, String>> {
+        if segment.only_on_servers {
+            return Ok(Err("was never stored".to_owned()));
+        }
+        // Twice, since the damage may have been done on the way here.
+        for _ in 0..2 {
+            let Some(archive) = self.open_stored(&segment.name).await? else { return Ok(Err("is missing".to_owned())) };
+            match inspect(&segment.name, save(self.spool, &segment.name, archive).await?).await {
+                Ok(archive) if segment.fits(&archive.shape) => return Ok(Ok(archive)),
+                Ok(_) => return Ok(Err("is another than its record describes".to_owned())),
+                Err(_) => {}
+            }
+        }
+        Ok(Err("is damaged".to_owned()))
+    }
+
+    /// What a server packs from its replica.
+    pub async fn of_server(&self, server: &str, segment: &str) -> Result<LocalArchive> {
+        let found = self.download_from(&Place::Server(server.to_owned()), segment).await?;
+        found.ok_or_else(|| Error::Failed(format!("{server} does not give its replica of {segment}.")))
     }
 
     async fn first_whole(&self, segment: &str, fits: impl Fn(&Shape) -> bool) -> Result<LocalArchive> {

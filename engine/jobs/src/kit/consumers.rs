@@ -18,6 +18,7 @@ use decant_plan::{
     },
     finding::Finding,
     model::{LlcName, Segment, SegmentStatus, TableConfig, TableType::Realtime},
+    picture::PAUSE_COMMENT,
     words::{self, count},
 };
 use tokio::time::Instant;
@@ -142,7 +143,7 @@ pub(crate) async fn pause(job: &JobContext, pinot: &Pinot, table: &str) -> Resul
 
 /// Returns whether the consuming segments will commit.
 async fn ask_to_pause(pinot: &Pinot, table: &str, job_id: &str) -> Result<bool> {
-    match pinot.pause(table, &format!("Decant job {job_id}")).await {
+    match pinot.pause(table, &format!("{PAUSE_COMMENT}{job_id}")).await {
         Ok(()) => return Ok(true),
         Err(error) if error.to_string().contains("Force commit disabled") => {}
         Err(error) => return Err(error.into()),

@@ -6,6 +6,7 @@ pub(crate) mod consumers;
 pub(crate) mod definitions;
 mod insist;
 pub(crate) mod instances;
+pub(crate) mod integrity;
 pub(crate) mod replicas;
 pub(crate) mod tables;
 

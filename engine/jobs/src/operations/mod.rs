@@ -1,9 +1,11 @@
 //! The one list of operations. Nothing else in this crate imports one, and none imports another.
 
+pub mod check;
 pub mod compare;
 pub mod copy;
 pub mod rebalance;
 pub mod refresh;
+pub mod repair;
 pub mod replace;
 pub mod tiers;
 
@@ -32,6 +34,10 @@ macro_rules! for_each_operation {
             $function::<$crate::operations::copy::Deepen>(),
             $function::<$crate::operations::copy::UndoCopy>(),
             $function::<$crate::operations::compare::Compare>(),
+            $function::<$crate::operations::check::CheckTable>(),
+            $function::<$crate::operations::repair::Repair>(),
+            $function::<$crate::operations::repair::Pause>(),
+            $function::<$crate::operations::repair::Resume>(),
         ]
     };
 }

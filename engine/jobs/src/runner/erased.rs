@@ -3,7 +3,7 @@
 use std::sync::Weak;
 
 use async_trait::async_trait;
-use decant_plan::{finding::Finding, key, receipt::Check, review::Planned, secrets::mask_text};
+use decant_plan::{finding::Finding, key, picture::Kind, receipt::Check, review::Planned, secrets::mask_text};
 use schemars::{Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -15,6 +15,8 @@ use crate::{Engine, Error, Job, Result};
 #[async_trait]
 pub(crate) trait AnyOperation: Send + Sync {
     fn name(&self) -> &'static str;
+    fn causes(&self) -> &'static [Kind];
+    fn is_urgent(&self) -> bool;
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema;
     fn concerns(&self, intent: &Value) -> Result<Concerns>;
     async fn plan(&self, engine: &Engine, intent: &Value) -> Result<(Value, Planned<Value>)>;
@@ -37,6 +39,14 @@ pub(crate) struct Erased<O>(pub O);
 impl<O: Operation> AnyOperation for Erased<O> {
     fn name(&self) -> &'static str {
         O::NAME
+    }
+
+    fn causes(&self) -> &'static [Kind] {
+        O::CAUSES
+    }
+
+    fn is_urgent(&self) -> bool {
+        O::IS_URGENT
     }
 
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema {

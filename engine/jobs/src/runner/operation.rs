@@ -3,7 +3,7 @@
 use std::sync::Weak;
 
 use async_trait::async_trait;
-use decant_plan::{finding::Finding, key::Key, receipt::Check, review::Planned};
+use decant_plan::{finding::Finding, key::Key, picture::Kind, receipt::Check, review::Planned};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -28,6 +28,11 @@ pub(crate) trait Operation: Named + Send + Sync + 'static {
     type Step: Key + DeserializeOwned + Send + Sync;
     /// What its findings can offer to do.
     type Remedy: Key + DeserializeOwned + Send + Sync;
+
+    /// The concerns that its job may cause in the tables and servers that it has to itself. They page nobody meanwhile.
+    const CAUSES: &'static [Kind] = &[];
+    /// A table's routine starts it whenever it is due, and not only within the table's window.
+    const IS_URGENT: bool = false;
 
     /// Where the caller must be an operator before planning may begin.
     fn concerns(intent: &Self::Intent) -> Concerns;

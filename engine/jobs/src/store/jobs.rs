@@ -1,6 +1,9 @@
 //! Jobs, their states and their locks.
 
-use decant_plan::review::{Lock, Review};
+use decant_plan::{
+    Time,
+    review::{Lock, Review},
+};
 use serde_json::{Value, from_str, to_string};
 use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
 
@@ -126,6 +129,16 @@ impl Store {
         let statement =
             query_scalar("SELECT EXISTS (SELECT 1 FROM locks WHERE cluster = ? AND resource = ? AND exclusive)");
         Ok(statement.bind(&lock.cluster).bind(&lock.resource).fetch_one(&self.pool).await?)
+    }
+
+    /// The operation and the locks of each job that is at work, or has ended since then.
+    pub async fn recent_locks(&self, since: Time) -> Result<Vec<(String, Vec<Lock>)>> {
+        let statement = query_as(
+            "SELECT document ->> 'operation', document -> 'locks' FROM jobs JOIN plans ON plans.id = plan_id
+             WHERE state IN ('running', 'waiting', 'stalled') OR finished_at > ?",
+        );
+        let rows: Vec<(String, String)> = statement.bind(since.timestamp_millis()).fetch_all(&self.pool).await?;
+        rows.into_iter().map(|(operation, locks)| Ok((operation, from_str(&locks)?))).collect()
     }
 
     pub async fn count_jobs(&self, state: JobState) -> Result<u64> {

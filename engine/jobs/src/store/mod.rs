@@ -5,7 +5,9 @@ mod alerts;
 mod approvals;
 mod audit;
 mod backup;
+mod checks;
 mod clusters;
+mod incidents;
 mod jobs;
 mod journal;
 mod plans;
@@ -28,9 +30,10 @@ use sqlx::{
 use crate::{Error, Result};
 
 /// Append only. A released migration is checksummed, and must never change.
-const MIGRATIONS: [(&str, &str); 2] = [
+const MIGRATIONS: [(&str, &str); 3] = [
     ("start", include_str!("../../migrations/0001_start.sql")),
     ("team", include_str!("../../migrations/0002_team.sql")),
+    ("incidents", include_str!("../../migrations/0003_incidents.sql")),
 ];
 
 #[derive(Clone)]

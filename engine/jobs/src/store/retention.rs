@@ -30,6 +30,7 @@ impl Store {
                 (SELECT max(number) FROM versions AS own WHERE own.cluster = versions.cluster AND own.name = versions.name)",
         );
         self.execute(old_versions.bind(before)).await?;
+        self.execute(query("DELETE FROM incidents WHERE cleared_at < ?").bind(before)).await?;
         loop {
             let mut transaction = self.pool.begin_with("BEGIN IMMEDIATE").await?;
             let plans: String = query_scalar(AGED_PLANS).bind(before).fetch_one(&mut *transaction).await?;

@@ -28,6 +28,8 @@ pub enum Action {
     Resumed,
     Cancelled,
     Remedied,
+    Acknowledged,
+    Silenced,
     Wrote,
     Shared,
     Unshared,
@@ -40,7 +42,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub const ALL: [(Self, &str); 18] = [
+    pub const ALL: [(Self, &str); 20] = [
         (Self::Planned, "Planned"),
         (Self::Asked, "Asked for approval"),
         (Self::Approved, "Approved"),
@@ -50,6 +52,8 @@ impl Action {
         (Self::Resumed, "Resumed"),
         (Self::Cancelled, "Cancelled"),
         (Self::Remedied, "Chose a remedy"),
+        (Self::Acknowledged, "Acknowledged"),
+        (Self::Silenced, "Silenced"),
         (Self::Wrote, "Wrote to a cluster"),
         (Self::Shared, "Shared"),
         (Self::Unshared, "Revoked a link"),
@@ -74,7 +78,7 @@ pub struct AuditEntry {
     pub door: Channel,
     pub action: Action,
     pub clusters: Vec<String>,
-    /// The id of a job or a plan, or an account's name. It may be empty.
+    /// The id of a job, a plan or an incident, or an account's name. It may be empty.
     pub subject: String,
     pub text: String,
     /// The HTTP status of a write. It is absent if no answer came, and the write may then have been carried out.

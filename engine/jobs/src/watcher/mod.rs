@@ -1,10 +1,13 @@
 //! One watcher for each cluster keeps its picture current, however many people look.
 
 mod detail;
+mod offsets;
 mod poller;
 mod publish;
+mod pulses;
 mod servers;
 mod source;
+mod streams;
 mod survey;
 pub(crate) mod versions;
 
@@ -15,7 +18,10 @@ use std::{
 };
 
 use decant_pinot::Pinot;
-use decant_plan::picture::{Freshness, Picture, Reach, ReplicaTiers, Segments, Table, Update};
+use decant_plan::{
+    model::SegmentFault,
+    picture::{Freshness, Loss, Picture, Reach, ReplicaTiers, Segments, Table, Update},
+};
 use tokio::{
     sync::{Notify, OnceCell, mpsc, oneshot, watch},
     task::JoinSet,
@@ -80,6 +86,8 @@ struct Shared {
     /// When each table was last looked at.
     wanted: Mutex<HashMap<String, Instant>>,
     newly_wanted: Notify,
+    /// The drops and mass deletions that have yet to become incidents.
+    losses: Mutex<Vec<Loss>>,
 }
 
 /// What a source hands to the picture.
@@ -99,6 +107,23 @@ impl Shared {
     fn deliver(&self, delivery: Delivery) {
         // It fails only while the watcher is being dropped.
         _ = self.inbox.send(delivery);
+    }
+
+    fn update(&self, updates: Vec<Update>) {
+        if !updates.is_empty() {
+            self.deliver(Delivery { updates, ..Delivery::default() });
+        }
+    }
+
+    /// Returns once the picture has them.
+    async fn update_and_wait(&self, updates: Vec<Update>) {
+        let (ask, answer) = oneshot::channel();
+        self.deliver(Delivery { updates, news: None, asks: vec![ask] });
+        _ = answer.await;
+    }
+
+    fn losses(&self) -> MutexGuard<'_, Vec<Loss>> {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn helix_name(&self) -> decant_pinot::Result<&str> {
@@ -131,11 +156,15 @@ impl Watcher {
             inbox,
             wanted: Mutex::default(),
             newly_wanted: Notify::new(),
+            losses: Mutex::default(),
         });
         let mut tasks = JoinSet::new();
         tasks.spawn(publish::run(shared.clone(), deliveries, engine.changes.clone(), engine.store.clone()));
         tasks.spawn(source::run(shared.clone(), asked));
-        tasks.spawn(poller::consumers(shared.clone()));
+        tasks.spawn(offsets::run(shared.clone()));
+        tasks.spawn(streams::run(shared.clone()));
+        tasks.spawn(pulses::run(shared.clone()));
+        tasks.spawn(poller::clues(shared.clone()));
         tasks.spawn(poller::tiers(shared.clone()));
         tasks.spawn(poller::surveys(shared.clone()));
         tasks.spawn(versions::keep(shared.clone(), engine.store.clone(), engine.changes.clone()));
@@ -164,11 +193,17 @@ impl Watcher {
     /// Reads those directories now. The picture learns of them too.
     pub(crate) async fn read_tiers(&self, table: &str) -> Result<ReplicaTiers> {
         let tiers = self.shared.pinot.replica_tiers(table).await?;
-        self.shared.deliver(Delivery {
-            updates: vec![Update::Tiers(table.to_owned(), Ok(tiers.clone()))],
-            ..Delivery::default()
-        });
+        self.shared.update(vec![Update::Tiers(table.to_owned(), Ok(tiers.clone()))]);
         Ok(tiers)
+    }
+
+    /// Returns once the picture shows them, in place of the table's earlier ones.
+    pub(crate) async fn show_faults(&self, table: &str, faults: Vec<SegmentFault>) {
+        self.shared.update_and_wait(vec![Update::Faults(table.to_owned(), faults)]).await;
+    }
+
+    pub(crate) fn take_losses(&self) -> Vec<Loss> {
+        std::mem::take(&mut self.shared.losses())
     }
 
     pub(crate) async fn helix_name(&self) -> Result<&str> {
@@ -232,7 +267,7 @@ impl Engine {
         let whole = |table: &Arc<Table>| {
             let lacks_records =
                 table.segments.as_ref().is_ok_and(|segments| segments.records.is_none() && !segments.is_empty());
-            !lacks_records && (table.consumers.is_some() || !poller::has_consumers(table))
+            !lacks_records && (table.consumers.is_some() || !offsets::has_consumers(table))
         };
         let enough = |cluster_view: &ClusterView| {
             !cluster_view.freshness.is_current() || cluster_view.picture.table(table).is_none_or(whole)

@@ -1,16 +1,16 @@
-//! Fetches what no watch reports, one table at a time: offsets, directories, staleness, and records without ZooKeeper.
+//! Fetches what no watch reports, one table at a time: directories, staleness, causes, and records without ZooKeeper.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use decant_plan::{
     Time,
-    picture::{Picture, Table, Update},
+    picture::{Clue, Picture, Table, Update},
     seen::Unread,
 };
 use tokio::time::Instant;
 
 use super::{
-    Delivery, Shared,
+    Shared,
     survey::{self, Depth},
 };
 use crate::now;
@@ -69,31 +69,6 @@ impl Rota {
     }
 }
 
-pub(super) fn has_consumers(table: &Table) -> bool {
-    let any = table.segments.as_ref().is_ok_and(|segments| segments.shares.iter().any(|share| share.consuming > 0));
-    any && table.consumes() && table.config.is_ok()
-}
-
-pub(super) async fn consumers(shared: Arc<Shared>) {
-    let period = |_: &Picture, table: &Table, wanted| {
-        has_consumers(table).then_some(Duration::from_secs(if wanted { 10 } else { 60 }))
-    };
-    let mut rota = Rota::default();
-    loop {
-        let (picture, table) = rota.next(&shared, period).await;
-        let (began, Ok(config), Ok(segments)) = (Instant::now(), &table.config, &table.segments) else { continue };
-        let holders = segments.layout().servers().iter().zip(&segments.shares).filter(|(_, share)| share.consuming > 0);
-        let servers =
-            holders.filter_map(|(id, _)| picture.instances.get(id)).filter(|server| server.live).cloned().collect();
-        let positions = shared.pinot.positions(&table.name, config, servers).await.map_err(Unread::from);
-        shared.deliver(Delivery {
-            updates: vec![Update::Consumers(table.name.clone(), positions)],
-            ..Delivery::default()
-        });
-        rota.done(&shared, &table, began).await;
-    }
-}
-
 /// The controller reads every record of the table to answer, so a table that nobody looks at is asked about seldom.
 pub(super) async fn tiers(shared: Arc<Shared>) {
     let period = |_: &Picture, table: &Table, wanted: bool| {
@@ -104,7 +79,7 @@ pub(super) async fn tiers(shared: Arc<Shared>) {
         let table = rota.next(&shared, period).await.1;
         let began = Instant::now();
         let tiers = shared.pinot.replica_tiers(&table.name).await.map_err(Unread::from);
-        shared.deliver(Delivery { updates: vec![Update::Tiers(table.name.clone(), tiers)], ..Delivery::default() });
+        shared.update(vec![Update::Tiers(table.name.clone(), tiers)]);
         rota.done(&shared, &table, began).await;
     }
 }
@@ -144,12 +119,40 @@ pub(super) async fn surveys(shared: Arc<Shared>) {
     }
 }
 
+/// Logs are large, so a table whose cause is known is asked about seldom.
+pub(super) async fn clues(shared: Arc<Shared>) {
+    let period = |_: &Picture, table: &Table, _| {
+        let (segment, _) = table.suspect()?;
+        let seconds = match &table.clue {
+            Some(clue) if clue.segment == segment => 300,
+            _ => 20,
+        };
+        Some(Duration::from_secs(seconds))
+    };
+    let mut rota = Rota::default();
+    loop {
+        let (picture, table) = rota.next(&shared, period).await;
+        let began = Instant::now();
+        let Some((segment, servers)) = table.suspect() else { continue };
+        let servers = Vec::from_iter(servers.iter().filter_map(|id| picture.instances.get(id)).cloned());
+        drop(picture);
+        let clue = shared.pinot.clue(&table.name, &segment, &servers).await.map(|text| Clue { segment, text });
+        if clue != table.clue {
+            shared.update(vec![Update::Clue(table.name.clone(), clue)]);
+        }
+        rota.done(&shared, &table, began).await;
+    }
+}
+
 pub(super) async fn records(shared: &Shared) -> Infallible {
     let period = |picture: &Picture, table: &Table, wanted| {
         let segments = || picture.tables.iter().flat_map(|table| &table.segments).map(|segments| segments.len());
         let small = picture.tables.len() <= SMALL_CLUSTER_TABLES && segments().sum::<usize>() <= SMALL_CLUSTER_SEGMENTS;
         // A refreshed segment changes its record without changing the ideal state, so records also grow old.
-        let seconds = match (table.segments.as_ref().ok().filter(|_| wanted || small)?.records_lag(), wanted) {
+        let seconds = match (
+            table.segments.as_ref().ok().filter(|_| wanted || small || table.ingestion.needs_records)?.records_lag(),
+            wanted,
+        ) {
             (true, true) => 5,
             (true, false) => 30,
             (false, true) => 60,
@@ -162,7 +165,7 @@ pub(super) async fn records(shared: &Shared) -> Infallible {
         let (_, table) = rota.next(shared, period).await;
         let began = Instant::now();
         match fetch_records(shared, &table.name, now()).await {
-            Ok(update) => shared.deliver(Delivery { updates: vec![update], ..Delivery::default() }),
+            Ok(update) => shared.update(vec![update]),
             Err(error) => tracing::debug!(table = table.name, "Its records cannot be fetched. {error}"),
         }
         rota.done(shared, &table, began).await;

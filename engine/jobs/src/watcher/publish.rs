@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use decant_plan::picture::{Mirror, Picture, Reach};
+use decant_plan::picture::{Mirror, Picture, Reach, Update};
 use tokio::sync::mpsc;
 
 use super::{ClusterView, Delivery, News, Shared};
@@ -15,6 +15,11 @@ pub(super) async fn run(
     store: Store,
 ) {
     let mut mirror = Mirror::default();
+    // First, so that no picture calls a table healthy in which a check has found faults.
+    let cluster = shared.cluster_view.borrow().cluster.clone();
+    for found in store.examinations_with_faults(&cluster).await.unwrap_or_default() {
+        mirror.apply(Update::Faults(found.table, found.faults), now());
+    }
     loop {
         let mut deliveries = Vec::new();
         let recheck = mirror.recheck_at().map(|due| (due - now()).to_std().unwrap_or_default());
@@ -48,6 +53,7 @@ pub(super) async fn run(
                 return changes.announce(Topic::Reach);
             };
             (after.picture, mirror) = rebuilt;
+            shared.losses().extend(mirror.take_losses());
         }
         shared.cluster_view.send_replace(after.clone());
         changes.announce_all(topics(&before, &after));

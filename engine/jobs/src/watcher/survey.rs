@@ -9,7 +9,7 @@ use decant_plan::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 
-use super::{Delivery, Shared, Watcher};
+use super::{Shared, Watcher};
 use crate::{Error, Result, now};
 
 const AT_ONCE: usize = 4;
@@ -62,7 +62,7 @@ pub(super) async fn take(
         staleness.archives = changed_at.await.ok().map(|at| Archives::of(&segments, at));
     }
     let survey = Arc::new(Survey { config, schema, staleness: staleness.clone() });
-    shared.deliver(Delivery { updates: vec![Update::Survey(name.clone(), survey)], ..Delivery::default() });
+    shared.update(vec![Update::Survey(name.clone(), survey)]);
     Ok((reports, staleness))
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use decant_plan::{
+    Time,
     model::{Instance, LlcName, TableConfig, TableType, integer},
     picture::Position,
 };
@@ -122,6 +123,9 @@ fn position(segment: &str, server: &str, report: &Value) -> Option<Position> {
         server: server.to_owned(),
         offset: only(&info["currentOffsetsMap"]).or_else(|| only(&report["partitionToOffsetMap"])),
         latest: only(&info["latestUpstreamOffsetMap"]),
+        last_row_at: integer(&report["lastConsumedTimestamp"])
+            .filter(|at| *at > 0)
+            .and_then(Time::from_timestamp_millis),
     })
 }
 

@@ -100,6 +100,7 @@ fn ideal(Record { simple_fields: fields, map_fields: layout }: Record<Value, Lay
         layout,
         enabled: fields["HELIX_ENABLED"].is_null() || flag(&fields["HELIX_ENABLED"]),
         pause: flag(&state["paused"]).then(|| Pause { reason: text("reasonCode"), comment: text("comment") }),
+        paused_streams: Vec::deserialize(&state["indexOfInactiveTopics"]).unwrap_or_default(),
         changed_at,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use decant_plan::model::split_table_name;
+use decant_plan::{model::split_table_name, picture::BROKER_RESOURCE};
 
 pub(super) const SEGMENTS: &str = "/PROPERTYSTORE/SEGMENTS";
 
@@ -33,9 +33,14 @@ impl Kind {
         }
     }
 
-    /// `None` for the resources among ideal states and views that are not tables.
+    /// `None` for the resources among ideal states and views that the picture has no use for.
     pub fn place(self, name: &str) -> Option<Place> {
-        let wanted = !matches!(self, Self::Ideal | Self::View) || split_table_name(name).1.is_some();
+        let is_table = split_table_name(name).1.is_some();
+        let wanted = match self {
+            Self::Ideal => is_table,
+            Self::View => is_table || name == BROKER_RESOURCE,
+            _ => true,
+        };
         wanted.then(|| Place { kind: self, name: name.to_owned() })
     }
 }

@@ -1,24 +1,30 @@
 //! Asks Kafka which offsets a table's topics hold, with the table's own connection settings.
 
 mod security;
+mod survey;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
 
 use decant_plan::{
     model::{Retained, TableConfig},
     secrets::mask_text,
     seen::{Seen, Unread},
 };
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
 use rskafka::{
     BackoffConfig,
     client::{
-        ClientBuilder,
+        Client, ClientBuilder,
         error::Error,
-        partition::{OffsetAt, UnknownTopicHandling},
+        partition::{OffsetAt, PartitionClient, UnknownTopicHandling},
     },
 };
 use serde_json::Value;
+
+pub use survey::StreamQuestion;
 
 use crate::{Pinot, http::shortened};
 
@@ -54,11 +60,7 @@ impl Pinot {
                     of_stream.push((*id, in_topic));
                 }
             }
-            // Boxed, since the client's futures are nested so deeply that callers would pass the compiler's limit.
-            let ask = of_topic(stream, self.connection.ca_pem.as_deref(), of_stream, until).boxed();
-            let asked = tokio::time::timeout(TIMEOUT, ask).await;
-            let answer = asked.unwrap_or_else(|_| Err("Kafka does not answer in time".to_owned()));
-            all.extend(answer.map_err(|why| Unread::because(format!("{}.", shortened(&mask_text(&why)))))?);
+            all.extend(in_time(of_topic(stream, self.connection.ca_pem.as_deref(), of_stream, until)).await?);
         }
         Ok(all)
     }
@@ -80,38 +82,80 @@ fn addresses(list: &str) -> Vec<String> {
     bare.filter(|broker| !broker.is_empty()).map(str::to_owned).collect()
 }
 
+/// Boxed, since the client's futures are nested so deeply that callers would pass the compiler's limit.
+fn in_time<'a, T>(ask: impl Future<Output = Result<T, String>> + Send + 'a) -> BoxFuture<'a, Seen<T>> {
+    let answer = async {
+        let asked = tokio::time::timeout(TIMEOUT, ask).await;
+        let answer = asked.unwrap_or_else(|_| Err("Kafka does not answer in time".to_owned()));
+        answer.map_err(|why| Unread::because(format!("{}.", shortened(&mask_text(&why)))))
+    };
+    answer.boxed()
+}
+
+/// A connection, and the topics that it is shown.
+struct Kafka {
+    client: Client,
+    /// Such as `Kafka at a:9092`.
+    place: String,
+    partitions: HashMap<String, BTreeSet<i32>>,
+}
+
+impl Kafka {
+    async fn connect(stream: &Value, ca_pem: Option<&str>) -> Result<Self, String> {
+        let brokers = setting(stream, "stream.kafka.broker.list")?.map(addresses).filter(|brokers| !brokers.is_empty());
+        let brokers = brokers.ok_or("The config names no Kafka broker")?;
+        let place = format!("Kafka at {}", brokers.join(", "));
+        let failed = |error: Error| format!("{place} cannot be asked: {error}");
+        let builder = ClientBuilder::new(brokers)
+            .client_id("decant")
+            .backoff_config(BackoffConfig { deadline: Some(RETRY_FOR), ..BackoffConfig::default() });
+        let client = security::apply(builder, stream, ca_pem)?.build().await.map_err(failed)?;
+        // This client lets Kafka create any topic that it names in a request. Listing them all names none.
+        let topics = client.list_topics().await.map_err(failed)?;
+        let partitions = topics.into_iter().map(|topic| (topic.name, topic.partitions)).collect();
+        Ok(Self { client, place, partitions })
+    }
+
+    /// The stream's topic, if it exists.
+    fn topic<'a>(&self, stream: &'a Value) -> Result<&'a str, String> {
+        let topic = setting(stream, "stream.kafka.topic.name")?.ok_or("The config names no Kafka topic")?;
+        match self.partitions.contains_key(topic) {
+            true => Ok(topic),
+            false => Err(format!("{} has no topic {topic}, or does not show it to this login", self.place)),
+        }
+    }
+
+    async fn log(&self, topic: &str, partition: u32) -> Result<(PartitionClient, Retained), String> {
+        let ask = async {
+            let client =
+                self.client.partition_client(topic, partition.cast_signed(), UnknownTopicHandling::Error).await?;
+            let earliest = client.get_offset(OffsetAt::Earliest).await?.max(0).cast_unsigned();
+            let latest = client.get_offset(OffsetAt::Latest).await?.max(0).cast_unsigned();
+            Ok((client, Retained { earliest, latest }))
+        };
+        ask.await.map_err(|error: Error| format!("{} cannot be asked about {topic}: {error}", self.place))
+    }
+}
+
 async fn of_topic(
     stream: &Value,
     ca_pem: Option<&str>,
     partitions: Vec<(u32, u32)>,
     until: Until,
 ) -> Result<Vec<(u32, Retained)>, String> {
-    let brokers = setting(stream, "stream.kafka.broker.list")?.map(addresses).filter(|brokers| !brokers.is_empty());
-    let (brokers, topic) =
-        brokers.zip(setting(stream, "stream.kafka.topic.name")?).ok_or("The config names no Kafka broker or topic")?;
-    let place = format!("Kafka at {}", brokers.join(", "));
-    let failed = |error: Error| format!("{place} cannot be asked about {topic}: {error}");
-    let builder = ClientBuilder::new(brokers)
-        .client_id("decant")
-        .backoff_config(BackoffConfig { deadline: Some(RETRY_FOR), ..BackoffConfig::default() });
-    let client = &security::apply(builder, stream, ca_pem)?.build().await.map_err(failed)?;
-    // This client lets Kafka create any topic that it names in a request. Listing them all names none.
-    if client.list_topics().await.map_err(failed)?.iter().all(|listed| listed.name != topic) {
-        return Err(format!("{place} has no topic {topic}, or does not show it to this login"));
-    }
+    let kafka = &Kafka::connect(stream, ca_pem).await?;
+    let topic = kafka.topic(stream)?;
     let ask = |(id, in_topic): (u32, u32)| async move {
-        let partition = client.partition_client(topic, in_topic.cast_signed(), UnknownTopicHandling::Error).await?;
-        let earliest = partition.get_offset(OffsetAt::Earliest).await?;
-        let mut latest = partition.get_offset(OffsetAt::Latest).await?;
+        let (partition, mut log) = kafka.log(topic, in_topic).await?;
         // This client asks for committed offsets only. The reply to a fetch states the real end too.
         if until == Until::End
-            && let Ok((_, end)) = partition.fetch_records(latest, 0..2, 0).await
+            && let Ok((_, end)) = partition.fetch_records(log.latest.cast_signed(), 0..2, 0).await
         {
-            latest = end;
+            log.latest = end.max(0).cast_unsigned();
         }
-        Ok((id, Retained { earliest: earliest.max(0).cast_unsigned(), latest: latest.max(0).cast_unsigned() }))
+        Ok((id, log))
     };
-    stream::iter(partitions).map(ask).buffer_unordered(PARTITIONS_AT_ONCE).try_collect().await.map_err(failed)
+    stream::iter(partitions).map(ask).buffer_unordered(PARTITIONS_AT_ONCE).try_collect().await
 }
 
 #[cfg(test)]

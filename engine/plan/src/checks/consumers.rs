@@ -46,6 +46,7 @@ mod tests {
                 [Segment { name, status: SegmentStatus::InProgress, start_offset: Some(10), ..Segment::default() }];
             let report = |server: &&str| Position {
                 partition: 0,
+                last_row_at: None,
                 server: (*server).to_owned(),
                 offset: Some(20),
                 latest: Some(90),

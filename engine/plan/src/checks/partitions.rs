@@ -2,50 +2,11 @@
 
 use std::collections::BTreeMap;
 
+pub use crate::picture::ConsumerState;
 use crate::{
-    model::{LlcName, ReplicaState, SegmentStatus},
-    picture::{Picture, Segments},
+    model::{LlcName, ReplicaState},
+    picture::Segments,
 };
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ConsumerState {
-    /// On every server that is up.
-    Running,
-    Starting,
-    /// Some replicas consume, and the one on this server does not.
-    Degraded(String),
-    /// No replica consumes, and the one on this server is in error.
-    InError(String),
-    /// Every replica has told the controller that it has stopped.
-    GaveUp,
-    /// The record says that the segment is finished, and Pinot has yet to make the next.
-    HalfCommitted,
-    /// The segment is finished and has no successor, as in a paused table.
-    Ended,
-}
-
-impl ConsumerState {
-    pub fn is_stopped(&self) -> bool {
-        matches!(self, Self::InError(_) | Self::GaveUp)
-    }
-
-    /// Whether a replica would hear a request to commit.
-    pub fn can_commit(&self) -> bool {
-        matches!(self, Self::Running | Self::Starting | Self::Degraded(_))
-    }
-
-    /// Goes after the name of its segment.
-    pub fn text(&self) -> String {
-        match self {
-            Self::Running => "consumes".to_owned(),
-            Self::Starting => "has not started to consume".to_owned(),
-            Self::Degraded(server) => format!("does not consume on {server}"),
-            Self::InError(server) => format!("is in error on {server}"),
-            Self::GaveUp => "was given up by every server".to_owned(),
-            Self::HalfCommitted | Self::Ended => "has committed, and Pinot starts no next segment".to_owned(),
-        }
-    }
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StreamSegment {
@@ -71,7 +32,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn all(picture: &Picture, segments: &Segments) -> Vec<Self> {
+    pub fn all(segments: &Segments) -> Vec<Self> {
         let mut positions: BTreeMap<u32, Vec<(u32, usize)>> = BTreeMap::new();
         for (at, name) in segments.layout().names().iter().enumerate() {
             if let Some(name) = LlcName::parse(name) {
@@ -80,7 +41,7 @@ impl Partition {
         }
         let partition = |(id, mut positions): (u32, Vec<(u32, usize)>)| {
             positions.sort_unstable();
-            let state = consumer_state(picture, segments, positions.last()?.1);
+            let state = segments.consumer_state(positions.last()?.1);
             let in_order = positions.into_iter().map(|(sequence, at)| stream_segment(segments, at, sequence));
             Some(Self { id, segments: in_order.collect(), state })
         };
@@ -102,17 +63,10 @@ impl Partition {
     }
 }
 
-fn is_open(segments: &Segments, at: usize) -> bool {
-    match segments.facts(at) {
-        Some(facts) => facts.status == SegmentStatus::InProgress,
-        None => segments.layout().replicas(at).iter().all(|replica| replica.state != ReplicaState::Online),
-    }
-}
-
 fn stream_segment(segments: &Segments, at: usize, sequence: u32) -> StreamSegment {
     let facts = segments.facts(at);
     let replicas = segments.layout().replicas(at);
-    let is_open = is_open(segments, at);
+    let is_open = segments.is_open(at);
     let is_consumed = replicas.iter().any(|replica| {
         let consuming = ReplicaState::Consuming;
         replica.state == consuming || segments.state_in_view(at, *replica) == Some(consuming)
@@ -124,43 +78,8 @@ fn stream_segment(segments: &Segments, at: usize, sequence: u32) -> StreamSegmen
         start_offset: facts.and_then(|facts| facts.start_offset.count()),
         end_offset: facts.filter(|_| !is_open).and_then(|facts| facts.end_offset.count()),
         rows: facts.filter(|facts| facts.status.is_complete()).and_then(|facts| facts.rows.count()),
-        is_abandoned: is_open && replicas.iter().all(|replica| replica.state == ReplicaState::Offline),
+        is_abandoned: segments.is_abandoned(at),
         is_consumed,
-    }
-}
-
-fn consumer_state(picture: &Picture, segments: &Segments, at: usize) -> ConsumerState {
-    let layout = segments.layout();
-    let replicas = layout.replicas(at);
-    let is_assigned = replicas.iter().any(|replica| replica.state == ReplicaState::Consuming);
-    match (is_open(segments, at), is_assigned) {
-        (false, true) => return ConsumerState::HalfCommitted,
-        (false, false) => return ConsumerState::Ended,
-        // The record can be older than the ideal state.
-        (true, false) if replicas.iter().any(|replica| replica.state == ReplicaState::Online) => {
-            return ConsumerState::Ended;
-        }
-        (true, false) => return ConsumerState::GaveUp,
-        (true, true) => {}
-    }
-    let mut consumes = false;
-    let mut starts = false;
-    let mut in_error = None;
-    let mut gave_up = None;
-    for replica in replicas {
-        let server = layout.server(*replica);
-        match (replica.state, segments.state_in_view(at, *replica)) {
-            (ReplicaState::Offline, _) => gave_up = Some(server.to_owned()),
-            (_, Some(ReplicaState::Error)) => in_error = Some(server.to_owned()),
-            (_, Some(ReplicaState::Consuming)) => consumes = true,
-            _ => starts |= picture.instances.get(server).is_some_and(|instance| instance.usable()),
-        }
-    }
-    match (consumes, in_error, gave_up) {
-        (true, Some(server), _) | (true, _, Some(server)) => ConsumerState::Degraded(server),
-        (false, Some(server), _) => ConsumerState::InError(server),
-        (true, None, None) if !starts => ConsumerState::Running,
-        _ => ConsumerState::Starting,
     }
 }
 
@@ -190,7 +109,7 @@ mod tests {
             let mut cluster = Cluster::with(&layout(ideal), &layout(view));
             cluster.record("t__0__10__x", json!({"segment.realtime.status": status}));
             let picture = cluster.picture();
-            let partitions = Partition::all(&picture, picture.table(TABLE).unwrap().segments.as_ref().unwrap());
+            let partitions = Partition::all(picture.table(TABLE).unwrap().segments.as_ref().unwrap());
             let found = Vec::from_iter(partitions.iter().map(|found| (found.newest().sequence, &found.state)));
             assert_eq!(found, [(10, &expected)]);
         }

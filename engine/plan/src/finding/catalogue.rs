@@ -309,6 +309,26 @@ catalogue! {
         Note RestoreConfigStays = "restore.config_stays": "The config is not restored";
     }
 
+    "Repair, pause and resume" {
+        Blocker RepairNoRemedy = "repair.no_remedy":
+            "Something is wrong that no repair mends. It is a warning if the plan mends something else";
+        Blocker RepairUnrecoverable = "repair.unrecoverable":
+            "Neither the deep store nor a replica is known to have some segments' rows. A warning in the same way";
+        Warning RepairSkips = "repair.skips", RepairDiscards = "repair.discards":
+            "Kafka has dropped unread messages, or rows are deleted. The start needs their count. A job halts if it has grown";
+        Warning RepairStreamUnknown = "repair.stream_unknown":
+            "Whether the stream still has the unread messages is unknown, or it ends before them";
+        Warning RepairMayDouble = "repair.may_double":
+            "A partition is read from its start, and other segments may have its rows";
+        Note RepairNothing = "repair.nothing", RepairUnchecked = "repair.unchecked":
+            "There is nothing to do, or the plan has not read every archive and replica";
+        Halts RepairFailed = "repair.failed": "A remedy did not work on its first segment or partition, and is not repeated";
+        Stalls RepairSlowCommit = "repair.slow_commit": "A consuming segment has not committed 30 s after the request";
+        Blocker PauseRefused = "pause.refused": "Its consumers could not commit what they hold";
+        Note PauseMargin = "pause.margin": "How much Kafka keeps, which bounds the length of the pause";
+        Warning ResumePausedByPinot = "resume.paused_by_pinot": "Pinot paused the table, and will again while its reason holds";
+    }
+
     "Safe to stop, and replace",
     "In the plan of a replacement these blockers are warnings, since no wait helps a table with one replica. The \
      job holds at any that is worse than in its plan, and always at `stop.only_copy`." {

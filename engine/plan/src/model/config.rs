@@ -60,6 +60,7 @@ pub struct TableConfig(pub Value);
 pub const SHALLOW_RISK: &str = "If the source drops, purges or rebuilds a segment, or goes out of reach, the copy keeps \
                                 answering until a server must download that segment again, and then loses it.";
 
+const PARTITIONS_A_STREAM: u32 = 10_000;
 const STREAMS: &str = "/ingestionConfig/streamIngestionConfig/streamConfigMaps";
 const SHALLOW_MARK: &str = "decant.shallowCopyOf";
 const OLD_STREAM: &str = "/tableIndexConfig/streamConfigs";
@@ -110,9 +111,19 @@ impl TableConfig {
         self.streams().iter().map(|stream| stream[key(stream)].as_str()).collect()
     }
 
+    pub fn reads_kafka(&self) -> bool {
+        let is_kafka =
+            |stream: &Value| stream["streamType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("kafka"));
+        !self.streams().is_empty() && self.streams().iter().all(is_kafka)
+    }
+
+    /// Pinot's number for a partition of the stream at this position.
+    pub fn pinot_partition(&self, stream: usize, in_topic: u32) -> u32 {
+        stream as u32 * PARTITIONS_A_STREAM + in_topic
+    }
+
     /// The position of a Pinot partition's stream, and the partition's number there.
     pub fn stream_partition(&self, partition: u32) -> (usize, u32) {
-        const PARTITIONS_A_STREAM: u32 = 10_000;
         match self.streams().len() {
             0 | 1 => (0, partition),
             _ => ((partition / PARTITIONS_A_STREAM) as usize, partition % PARTITIONS_A_STREAM),
@@ -122,6 +133,11 @@ impl TableConfig {
     /// The minion tasks that it configures.
     pub fn tasks(&self) -> impl Iterator<Item = &str> {
         self.0["task"]["taskTypeConfigsMap"].as_object().into_iter().flatten().map(|(task, _)| task.as_str())
+    }
+
+    /// The tag of the minions that run this task.
+    pub fn minion_tag(&self, task: &str) -> &str {
+        self.0["task"]["taskTypeConfigsMap"][task]["minionInstanceTag"].as_str().unwrap_or(super::MINION_TAG)
     }
 
     /// Whose files a shallow copy refers to.

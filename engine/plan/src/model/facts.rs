@@ -45,6 +45,8 @@ pub struct Facts {
     pub bytes: Figure,
     pub start_offset: Figure,
     pub end_offset: Figure,
+    /// The rows at which a consuming segment commits.
+    pub flush_rows: Figure,
     pub crc: Figure,
     /// When it was last created, pushed or refreshed.
     pub arrived_millis: Figure,
@@ -76,6 +78,8 @@ struct Fields {
     start_offset: Figure,
     #[serde(rename = "segment.realtime.endOffset")]
     end_offset: Figure,
+    #[serde(rename = "segment.flush.threshold.size")]
+    flush_rows: Figure,
     #[serde(rename = "segment.crc")]
     crc: Figure,
     #[serde(rename = "segment.creation.time")]
@@ -126,6 +130,7 @@ impl From<Fields> for Facts {
             bytes: fields.bytes,
             start_offset: fields.start_offset,
             end_offset: fields.end_offset,
+            flush_rows: fields.flush_rows,
             crc: fields.crc,
             arrived_millis: fields.created.max(fields.pushed).max(fields.refreshed),
             tier: fields.tier,

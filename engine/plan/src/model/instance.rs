@@ -13,6 +13,8 @@ pub enum Role {
 }
 
 impl Role {
+    pub const ALL: [Self; 4] = [Self::Controller, Self::Broker, Self::Server, Self::Minion];
+
     /// Pinot counts an id without one of the other prefixes as a server.
     pub fn of(instance_id: &str) -> Self {
         match instance_id.split_once('_') {

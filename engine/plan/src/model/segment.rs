@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Facts, LlcName, flag, integer};
+use super::{Facts, LlcName, Shape, flag, integer};
 use crate::words;
 
 /// An ideal state or external view: segment, then server, then that replica's state.
@@ -84,6 +84,14 @@ impl Segment {
             encrypted: text("segment.crypter").is_some_and(|class| !class.is_empty()),
             custom_map: text("custom.map").map(str::to_owned),
         }
+    }
+
+    /// Whether an archive or a replica has this segment's rows, as far as its labels tell.
+    pub fn fits(&self, shape: &Shape) -> bool {
+        let has_its_data = self.data_crc.is_some() && shape.data_crc == self.data_crc;
+        // Each consumer can build the segment by itself, and so get another CRC.
+        let is_same = shape.crc == self.crc || has_its_data || self.status == SegmentStatus::Done;
+        is_same && self.rows.is_none_or(|rows| shape.rows == Some(rows))
     }
 
     pub fn llc(&self) -> Option<LlcName<'_>> {

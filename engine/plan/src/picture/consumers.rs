@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Time, seen::Seen};
+use crate::{
+    Time,
+    seen::{Seen, Unread},
+};
 
-const STUCK_AFTER_SECONDS: i64 = 60;
 /// Transaction markers take up offsets that no consumer ever reads.
-const NEGLIGIBLE_LAG: u64 = 10;
+pub const NEGLIGIBLE_LAG: u64 = 10;
 
 /// One replica's report on one partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,55 +18,63 @@ pub struct Position {
     pub offset: Option<u64>,
     /// The end of the stream.
     pub latest: Option<u64>,
+    /// When it last stored a row, by its server's clock.
+    pub last_row_at: Option<Time>,
 }
 
 /// The slowest replica of a partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Consumer {
     pub position: Position,
+    pub heard_at: Time,
     /// Since when it has been behind without moving.
-    still_since: Option<Time>,
-    pub stuck_since: Option<Time>,
+    pub still_since: Option<Time>,
+    /// Its offset is another than at the read before.
+    pub has_moved: bool,
 }
 
 impl Consumer {
     pub fn lag(&self) -> Option<u64> {
         Some(self.position.latest?.saturating_sub(self.position.offset?))
     }
+
+    /// For how long it is known to have been behind without moving.
+    pub fn seconds_still(&self) -> Option<u64> {
+        Some((self.heard_at - self.still_since?).num_seconds().unsigned_abs())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Consumers {
     pub read_at: Time,
-    pub partitions: Seen<BTreeMap<u32, Consumer>>,
+    /// Why the last read failed.
+    pub problem: Option<Unread>,
+    pub partitions: BTreeMap<u32, Consumer>,
 }
 
 impl Consumers {
     pub(super) fn after(earlier: Option<&Self>, reports: Seen<Vec<Position>>, now: Time) -> Self {
-        let partitions = reports.map(|mut reports| {
-            // The last report of a partition wins.
-            reports.sort_by_key(|report| std::cmp::Reverse((report.offset.unwrap_or(u64::MAX), report.server.clone())));
-            let follow = |position: Position| {
-                let before = earlier.and_then(|earlier| earlier.of(position.partition));
-                let mut consumer = Consumer { position, still_since: None, stuck_since: None };
-                if consumer.lag().is_some_and(|lag| lag >= NEGLIGIBLE_LAG) {
-                    let unmoved = before.filter(|before| before.position.offset == consumer.position.offset);
-                    let since = unmoved.and_then(|before| before.still_since).unwrap_or(now);
-                    consumer.still_since = Some(since);
-                    consumer.stuck_since = ((now - since).num_seconds() >= STUCK_AFTER_SECONDS).then_some(since);
-                }
-                (consumer.position.partition, consumer)
-            };
-            reports.into_iter().map(follow).collect()
-        });
-        Self { read_at: now, partitions }
+        // No server reports on a partition for a moment after it has committed, so each may miss one read.
+        let mut partitions = earlier.map(|earlier| earlier.partitions.clone()).unwrap_or_default();
+        partitions.retain(|_, consumer| earlier.is_some_and(|earlier| consumer.heard_at == earlier.read_at));
+        let problem = reports.as_ref().err().cloned();
+        let mut reports = reports.unwrap_or_default();
+        // The last report of a partition wins.
+        reports.sort_by_key(|report| std::cmp::Reverse((report.offset.unwrap_or(u64::MAX), report.server.clone())));
+        for position in reports {
+            let before = earlier.and_then(|earlier| earlier.of(position.partition));
+            let has_moved = before.is_some_and(|before| before.position.offset != position.offset);
+            let mut consumer = Consumer { position, heard_at: now, still_since: None, has_moved };
+            if consumer.lag().is_some_and(|lag| lag >= NEGLIGIBLE_LAG) {
+                let unmoved = before.filter(|_| !has_moved);
+                consumer.still_since = unmoved.and_then(|before| before.still_since).or(Some(now));
+            }
+            partitions.insert(consumer.position.partition, consumer);
+        }
+        Self { read_at: now, problem, partitions }
     }
 
     pub fn of(&self, partition: u32) -> Option<&Consumer> {
-        self.partitions.as_ref().ok()?.get(&partition)
-    }
-
-    pub fn stuck(&self) -> impl Iterator<Item = &Consumer> {
-        self.partitions.iter().flat_map(BTreeMap::values).filter(|consumer| consumer.stuck_since.is_some())
+        self.partitions.get(&partition)
     }
 }

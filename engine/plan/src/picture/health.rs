@@ -9,12 +9,20 @@ use serde::{Deserialize, Serialize};
 pub enum Health {
     /// No replica answers queries.
     Unavailable,
+    /// No live broker routes queries for the table.
+    NoBroker,
+    /// Brokers send queries to a server that does not answer.
+    Silent,
+    /// A check has found replicas with different rows.
+    Differs,
     /// A replica failed to load.
     Error,
-    /// Every consumer of a partition has given up.
+    /// Nothing consumes a partition.
     Stopped,
     /// A consumer is behind, and does not move.
     Stuck,
+    /// Messages of its stream are missing for good.
+    Gap,
     Unknown,
     /// Some replicas answer, but not all.
     Short,
@@ -22,17 +30,21 @@ pub enum Health {
     Paused,
     /// Pinot wants no replica of it online.
     Offline,
-    /// Replicas that were assigned a short while ago are on their way.
+    /// Replicas that were assigned a short while ago are on their way, or a large segment is being built.
     Loading,
     Healthy,
 }
 
 impl Health {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 15] = [
         Self::Unavailable,
+        Self::NoBroker,
+        Self::Silent,
+        Self::Differs,
         Self::Error,
         Self::Stopped,
         Self::Stuck,
+        Self::Gap,
         Self::Unknown,
         Self::Short,
         Self::Disabled,
@@ -45,6 +57,10 @@ impl Health {
     pub fn label(self) -> &'static str {
         match self {
             Self::Unavailable => "Unavailable",
+            Self::NoBroker => "No broker",
+            Self::Silent => "Server silent",
+            Self::Differs => "Replicas differ",
+            Self::Gap => "Rows lost",
             Self::Error => "In error",
             Self::Stopped => "Stopped",
             Self::Stuck => "Stuck",
@@ -61,9 +77,5 @@ impl Health {
     /// Queries are, or may soon be, incomplete.
     pub fn is_critical(self) -> bool {
         self <= Self::Stopped
-    }
-
-    pub fn is_trouble(self) -> bool {
-        self < Self::Loading
     }
 }

@@ -9,13 +9,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Consumers, Load, Picture, Position, Records, ReplicaTiers, Segments, Survey, Table, TierReport};
+use super::{
+    Clue, Consumers, Load, Loss, Picture, Position, Records, ReplicaTiers, Survey, Table, TierReport, parts::Parts,
+};
 use crate::{
     Time,
-    model::{Facts, Instance, InstanceState, Layout, PinotJob, TableConfig, TableType, split_table_name},
+    model::{Facts, Instance, Layout, PinotJob, SegmentFault, StreamFacts, TableConfig, split_table_name},
     secrets,
-    seen::{Seen, Unread},
+    seen::Seen,
 };
+
+/// The resource whose external view says which brokers serve each table.
+pub const BROKER_RESOURCE: &str = "brokerResource";
+
+/// Begins the comment of a pause that a job has made. Its id follows.
+pub const PAUSE_COMMENT: &str = "Decant job ";
 
 /// `None` when the record does not exist.
 pub type Found<T> = Option<Seen<T>>;
@@ -25,6 +33,8 @@ pub struct Ideal {
     pub layout: Layout,
     pub enabled: bool,
     pub pause: Option<Pause>,
+    /// The positions of the streams that are paused by themselves.
+    pub paused_streams: Vec<usize>,
     pub changed_at: Time,
 }
 
@@ -49,24 +59,13 @@ pub enum Update {
     /// A table and a segment. The inner `None` is a record that cannot be read.
     Record(String, String, Option<Option<Facts>>),
     Consumers(String, Seen<Vec<Position>>),
+    Stream(String, Seen<StreamFacts>),
+    Faults(String, Vec<SegmentFault>),
+    Clue(String, Option<Clue>),
+    /// Every server that ZooKeeper lists and that does not answer, and since when.
+    Silent(BTreeMap<String, Time>),
     Tiers(String, Seen<ReplicaTiers>),
     Survey(String, Arc<Survey>),
-}
-
-#[derive(Default)]
-struct Parts {
-    ideal: Found<Arc<Ideal>>,
-    view: Found<Arc<Layout>>,
-    config: Found<Arc<TableConfig>>,
-    records: Option<Arc<Records>>,
-    record_changes: BTreeMap<String, Option<Option<Facts>>>,
-    consumers: Option<Arc<Consumers>>,
-    tiers: Option<Arc<TierReport>>,
-    survey: Option<Arc<Survey>>,
-    /// Absent when they must be joined again.
-    segments: Option<Arc<Segments>>,
-    /// Absent when it must be built again.
-    table: Option<Arc<Table>>,
 }
 
 #[derive(Default)]
@@ -75,7 +74,11 @@ pub struct Mirror {
     schemas: BTreeMap<String, Seen<Arc<Value>>>,
     configured: BTreeMap<String, Seen<Instance>>,
     live: BTreeSet<String>,
+    silent: BTreeMap<String, Time>,
+    /// Each table's brokers.
+    routes: Found<Layout>,
     jobs: BTreeMap<String, Seen<Vec<PinotJob>>>,
+    losses: Vec<Loss>,
 }
 
 fn shared<T>(found: Found<T>) -> Found<Arc<T>> {
@@ -93,6 +96,7 @@ impl Mirror {
     pub fn apply(&mut self, update: Update, now: Time) {
         match update {
             Update::Ideal(table, ideal) => self.rejoin(table).ideal = shared(ideal),
+            Update::View(name, view) if name == BROKER_RESOURCE => self.routes = view,
             Update::View(table, view) => self.rejoin(table).view = shared(view),
             Update::Records(table, records) => {
                 let parts = self.rejoin(table);
@@ -107,6 +111,15 @@ impl Mirror {
                 let parts = self.rebuild(table);
                 parts.consumers = Some(Arc::new(Consumers::after(parts.consumers.as_deref(), reports, now)));
             }
+            Update::Stream(table, stream) => {
+                let stream = Some(stream.map(Arc::new));
+                if self.tables.get(&table).is_some_and(|parts| parts.stream != stream) {
+                    self.rebuild(table).stream = stream;
+                }
+            }
+            Update::Faults(table, faults) => self.rebuild(table).faults = faults,
+            Update::Clue(table, clue) => self.rebuild(table).clue = clue,
+            Update::Silent(servers) => self.silent = servers,
             Update::Tiers(table, replicas) => {
                 self.rebuild(table).tiers = Some(Arc::new(TierReport { read_at: now, replicas }))
             }
@@ -146,11 +159,18 @@ impl Mirror {
 
     pub fn picture(&mut self, now: Time) -> Picture {
         let mut picture = Picture { instances: self.instances(), ..Picture::default() };
+        picture.silent = self.silent.clone();
+        picture.silent.retain(|id, _| self.live.contains(id));
         for (name, parts) in &mut self.tables {
             parts.merge_records();
-            if let (Some(kind), true) = (split_table_name(name).1, parts.ideal.is_some() || parts.config.is_some()) {
-                parts.join(&picture, now);
-                picture.tables.push(parts.table(name, kind, &self.schemas));
+            match split_table_name(name).1.filter(|_| parts.ideal.is_some() || parts.config.is_some()) {
+                Some(kind) => {
+                    parts.join(&picture, now);
+                    self.losses.extend(parts.deletion(name, kind, now));
+                    let reachability = parts.reachability(name, &self.routes, &picture);
+                    picture.tables.push(parts.table(name, kind, &self.schemas, reachability, now));
+                }
+                None => self.losses.extend(parts.drop_of(name, now)),
             }
         }
         self.tables.retain(|_, parts| !parts.is_gone());
@@ -164,6 +184,11 @@ impl Mirror {
         picture.unreadable_jobs =
             self.jobs.iter().filter(|(_, jobs)| jobs.is_err()).map(|(kind, _)| kind.clone()).collect();
         picture
+    }
+
+    /// The drops and mass deletions that `picture` has noticed since the last call.
+    pub fn take_losses(&mut self) -> Vec<Loss> {
+        std::mem::take(&mut self.losses)
     }
 
     fn instances(&self) -> BTreeMap<String, Instance> {
@@ -185,59 +210,4 @@ fn loads(tables: &[Arc<Table>]) -> BTreeMap<String, Load> {
         }
     }
     loads.into_iter().map(|(server, load)| (server.to_owned(), load)).collect()
-}
-
-impl Parts {
-    fn merge_records(&mut self) {
-        if !self.record_changes.is_empty() {
-            let old = self.records.take().unwrap_or_default();
-            self.records = Some(Arc::new(old.merged(std::mem::take(&mut self.record_changes))));
-        }
-    }
-
-    /// Watched records outlast their table, because nothing would report them again.
-    fn is_gone(&self) -> bool {
-        let unwatched = |records: &Arc<Records>| records.read_at.is_some() || records.names().is_empty();
-        self.ideal.is_none() && self.config.is_none() && self.view.is_none() && self.records.iter().all(unwatched)
-    }
-
-    fn join(&mut self, cluster: &Picture, now: Time) {
-        let Some(Ok(ideal)) = &self.ideal else { return };
-        let states: Vec<InstanceState> = ideal.layout.servers().iter().map(|id| cluster.state_of(id)).collect();
-        let holds = |segments: &Arc<Segments>| {
-            segments.states == states && segments.recheck_millis.is_none_or(|due| due > now.timestamp_millis())
-        };
-        if !self.segments.as_ref().is_some_and(holds) {
-            // Pinot writes no view until a server has reported on the table.
-            let view = self.view.clone().unwrap_or_else(|| Ok(Arc::default()));
-            self.segments = Some(Arc::new(Segments::join(ideal.clone(), view, self.records.clone(), states, now)));
-            self.table = None;
-        }
-    }
-
-    /// Pinot 1.3 lets a table name another schema than its own.
-    fn schema_name<'a>(&'a self, table: &'a str) -> &'a str {
-        let config = self.config.iter().flatten().next();
-        let named = config.and_then(|config| config.0["segmentsConfig"]["schemaName"].as_str());
-        named.unwrap_or(split_table_name(table).0)
-    }
-
-    fn table(&mut self, name: &str, kind: TableType, schemas: &BTreeMap<String, Seen<Arc<Value>>>) -> Arc<Table> {
-        if let Some(table) = &self.table {
-            return table.clone();
-        }
-        let lacks = |what: &str| Unread::because(format!("Pinot has no {what} for it."));
-        let unjoined = || self.ideal.clone().and_then(Result::err).unwrap_or_else(|| lacks("ideal state"));
-        let table = Table {
-            name: name.to_owned(),
-            kind,
-            config: self.config.clone().unwrap_or_else(|| Err(lacks("config"))),
-            schema: schemas.get(self.schema_name(name)).cloned().unwrap_or_else(|| Err(lacks("schema"))),
-            segments: self.segments.clone().ok_or_else(unjoined),
-            consumers: self.consumers.clone(),
-            tiers: self.tiers.clone(),
-            survey: self.survey.clone(),
-        };
-        self.table.insert(Arc::new(table)).clone()
-    }
 }

@@ -4,11 +4,16 @@
 //! share every table that stayed the same.
 
 mod attention;
+mod consumer_state;
 mod consumers;
 mod freshness;
 mod health;
+mod history;
+mod ingestion;
 mod lists;
+mod losses;
 mod mirror;
+mod parts;
 mod query;
 mod records;
 mod replica_tiers;
@@ -21,12 +26,16 @@ mod timeline;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use attention::{Concern, Lead, Severity};
-pub use consumers::{Consumer, Consumers, Position};
+pub use attention::{Alarm, CONTROLLERS, Concern, Kind, Lead, Remark, Severity, summarised};
+pub use consumer_state::ConsumerState;
+pub use consumers::{Consumer, Consumers, NEGLIGIBLE_LAG, Position};
 pub use freshness::{Freshness, Reach};
 pub use health::Health;
+pub use history::Gap;
+pub use ingestion::{Affected, Ingestion, Standstill};
 pub use lists::{Holding, ServerRow, TableRow, TagRow};
-pub use mirror::{Found, Ideal, Mirror, Pause, Update};
+pub use losses::Loss;
+pub use mirror::{BROKER_RESOURCE, Found, Ideal, Mirror, PAUSE_COMMENT, Pause, Update};
 pub use query::{Listing, Query};
 pub use records::Records;
 pub use replica_tiers::{Directory, ReplicaTiers, TierReport};
@@ -34,10 +43,11 @@ pub use segment_list::{ReplicaRow, SegmentRow};
 pub use segments::{Load, Segments};
 pub use staleness::{Archives, Currency, Reports, StaleGroup, Staleness, each_replica};
 pub use status::{ClusterStatus, PartitionRow, TableStatus};
-pub use table::{Survey, Table};
+pub use table::{Clue, Reachability, Survey, Table};
 pub use timeline::{Bucket, Timeline};
 
 use crate::{
+    Time,
     model::{Instance, InstanceState, PinotJob, Role, TableType, find_name, split_table_name},
     words,
 };
@@ -48,6 +58,8 @@ pub struct Picture {
     pub tables: Vec<Arc<Table>>,
     /// Includes servers that only an ideal state still names.
     pub instances: BTreeMap<String, Instance>,
+    /// The servers that ZooKeeper lists and that do not answer, and since when.
+    pub silent: BTreeMap<String, Time>,
     /// What each server holds of all tables.
     pub loads: BTreeMap<String, Load>,
     pub pinot_jobs: Vec<PinotJob>,
@@ -83,6 +95,17 @@ impl Picture {
         }
     }
 
+    /// For work on all that a typed name means: that name as Pinot spells it, and each half's with its type.
+    pub fn halves_of(&self, typed: &str) -> Result<(String, Vec<String>), String> {
+        let halves = self.tables_called(typed);
+        let name = match halves.as_slice() {
+            [] => return Err(self.no_table(typed)),
+            [one] => &one.name,
+            both => both[0].raw_name(),
+        };
+        Ok((name.to_owned(), halves.iter().map(|half| half.name.clone()).collect()))
+    }
+
     pub fn no_table(&self, typed: &str) -> String {
         let part = split_table_name(typed).0.to_lowercase();
         let alike: Vec<_> = self.tables.iter().map(|t| &t.name).filter(|n| n.to_lowercase().contains(&part)).collect();
@@ -91,7 +114,11 @@ impl Picture {
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &Instance> {
-        self.instances.values().filter(|instance| instance.role() == Role::Server)
+        self.of_role(Role::Server)
+    }
+
+    pub fn of_role(&self, role: Role) -> impl Iterator<Item = &Instance> {
+        self.instances.values().filter(move |instance| instance.role() == role)
     }
 
     /// Whatever the case of the id, and with or without its `Server_`.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Health, Ideal, Records, Timeline};
+use super::{Health, Ideal, Records, Timeline, history::History};
 use crate::{
     Time,
     model::{Amount, Facts, InstanceState, Layout, LlcName, Replica, ReplicaState},
@@ -41,6 +41,7 @@ pub struct Segments {
     records_lag: bool,
     pub timeline: Timeline,
     pub(super) partitions: BTreeMap<u32, Partition>,
+    pub(super) history: History,
     /// When a segment that is loading now will have taken too long.
     pub(super) recheck_millis: Option<i64>,
 }
@@ -128,9 +129,11 @@ impl Segments {
             has_tiers: false,
             timeline: Timeline::default(),
             partitions: BTreeMap::new(),
+            history: History::default(),
             recheck_millis: None,
         };
-        joined.find_partitions();
+        let consumed = joined.find_partitions();
+        joined.history = History::of(&joined, consumed);
         joined.judge_all(now.timestamp_millis());
         let points = (0..joined.len()).map(|at| {
             let facts = joined.facts(at);
@@ -141,7 +144,9 @@ impl Segments {
         joined
     }
 
-    fn find_partitions(&mut self) {
+    /// Returns the partition, the sequence number and the position of each consumed segment.
+    fn find_partitions(&mut self) -> Vec<(u32, u32, usize)> {
+        let mut consumed = Vec::new();
         let names = self.ideal.layout.names();
         for at in names.containing_exactly("__") {
             let Some(name) = LlcName::parse(names.get(at)) else { continue };
@@ -151,7 +156,9 @@ impl Segments {
             partition.segments += 1;
             (partition.oldest, partition.newest) = (partition.oldest.min(this), partition.newest.max(this));
             self.rows[at].partition = Some(name.partition);
+            consumed.push((name.partition, name.sequence, at));
         }
+        consumed
     }
 
     fn judge_all(&mut self, now: i64) {
@@ -274,6 +281,14 @@ impl Segments {
     pub fn facts(&self, at: usize) -> Option<&Facts> {
         let position = self.rows[at].in_records;
         self.records.as_ref().filter(|_| position != NOWHERE)?.facts(position as usize)
+    }
+
+    pub fn name(&self, at: usize) -> &str {
+        self.layout().names().get(at)
+    }
+
+    pub fn lacks_record(&self, at: usize) -> bool {
+        self.records.is_some() && self.rows[at].in_records == NOWHERE
     }
 
     pub(super) fn record_is_unreadable(&self, at: usize) -> bool {

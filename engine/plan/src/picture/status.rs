@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Concern, Health, Holding, Load, Pause, Picture, Segments, Table, TableRow, Timeline};
+use super::{Concern, Consumer, Health, Holding, Load, Pause, Picture, Segments, Severity, Table, TableRow, Timeline};
 use crate::{
     Time,
-    model::{Amount, InstanceState, Role},
+    model::{Amount, InstanceState, Role, Unconsumed},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,14 @@ pub struct ClusterStatus {
     pub servers: u64,
     pub live_servers: u64,
     pub live_brokers: u64,
+}
+
+impl ClusterStatus {
+    /// Nothing needs attention, and nothing has yet to be read.
+    pub fn is_calm(&self) -> bool {
+        let is_known = !self.tables_by_health.contains_key(&Health::Unknown);
+        is_known && self.attention.iter().all(|concern| concern.severity == Severity::Activity)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,17 +66,20 @@ pub struct PartitionRow {
     /// Of the slowest replica.
     pub current_offset: Option<u64>,
     pub lag: Option<u64>,
+    /// The messages that Kafka will drop before the first unread one. Only for a partition that is left behind.
+    pub margin: Option<u64>,
 }
 
 impl Picture {
-    pub fn status(&self) -> ClusterStatus {
+    /// `attention` is what the caller has made of `concerns`.
+    pub fn status(&self, attention: Vec<Concern>) -> ClusterStatus {
         let mut tables_by_health = BTreeMap::new();
         let mut load = Load::default();
         self.tables.iter().for_each(|table| *tables_by_health.entry(table.health()).or_default() += 1);
         self.loads.values().for_each(|share| load += *share);
         let segments = || self.tables.iter().flat_map(|table| &table.segments);
         ClusterStatus {
-            attention: self.concerns(),
+            attention,
             tables: self.tables.len() as u64,
             tables_by_health,
             segments: segments().map(|segments| segments.len() as u64).sum(),
@@ -80,11 +91,11 @@ impl Picture {
         }
     }
 
-    pub(super) fn live(&self, role: Role) -> u64 {
-        self.instances.values().filter(|one| one.role() == role && one.state() == InstanceState::Live).count() as u64
+    pub fn live(&self, role: Role) -> u64 {
+        self.of_role(role).filter(|instance| instance.state() == InstanceState::Live).count() as u64
     }
 
-    pub fn table_status(&self, table: &Table) -> TableStatus {
+    pub fn table_status(&self, table: &Table, attention: Vec<Concern>) -> TableStatus {
         let segments = table.segments.as_deref().ok();
         let shares = segments.iter().flat_map(|segments| segments.layout().servers().iter().zip(&segments.shares));
         let holding = |(server, load): (&String, &Load)| Holding {
@@ -96,7 +107,7 @@ impl Picture {
         let consumers = table.consumers.as_deref().filter(|_| table.consumes());
         TableStatus {
             table: table.row(),
-            attention: self.concerns_of(table),
+            attention,
             segments_by_health: segments.map(|segments| segments.tally.clone()).unwrap_or_default(),
             load: segments.map(Segments::total).unwrap_or_default(),
             partial: segments.is_some_and(|segments| segments.records.is_none() && !segments.is_empty()),
@@ -106,7 +117,7 @@ impl Picture {
             servers: shares.map(holding).collect(),
             partitions: segments.map(|segments| partitions(table, segments)).unwrap_or_default(),
             lag_as_of: consumers.map(|consumers| consumers.read_at),
-            lag_problem: consumers.and_then(|consumers| Some(consumers.partitions.as_ref().err()?.reason.clone())),
+            lag_problem: consumers.and_then(|consumers| Some(consumers.problem.as_ref()?.reason.clone())),
         }
     }
 }
@@ -115,10 +126,16 @@ fn partitions(table: &Table, segments: &Segments) -> Vec<PartitionRow> {
     let rows = segments.partitions.iter().map(|(id, partition)| {
         let newest = segments.row(partition.newest.1);
         let consumer = table.consumers.as_ref().filter(|_| table.consumes()).and_then(|consumers| consumers.of(*id));
-        let of_consumer = match consumer {
-            Some(consumer) if consumer.stuck_since.is_some() => Health::Stuck,
-            _ if table.pause().is_some() => Health::Paused,
-            _ => Health::Healthy,
+        let ingestion = &table.ingestion;
+        let unconsumed = ingestion.unconsumed.get(id);
+        let of_consumer = match () {
+            () if ingestion.ended.contains(id) => Health::Stopped,
+            () if ingestion.stuck.iter().any(|stuck| stuck.affected.partition == *id) => Health::Stuck,
+            () if ingestion.gaps.iter().any(|gap| gap.partition == *id) => Health::Gap,
+            () if unconsumed.is_some_and(|unconsumed| unconsumed.dropped() > 0) => Health::Gap,
+            () if ingestion.unseen.contains(id) => Health::Unknown,
+            () if table.pause().is_some() => Health::Paused,
+            () => Health::Healthy,
         };
         PartitionRow {
             id: *id,
@@ -127,7 +144,8 @@ fn partitions(table: &Table, segments: &Segments) -> Vec<PartitionRow> {
             first_offset: segments.facts(partition.oldest.1).and_then(|facts| facts.start_offset.count()),
             committed_offset: newest.end_offset.or(newest.start_offset),
             current_offset: consumer.and_then(|consumer| consumer.position.offset),
-            lag: consumer.and_then(|consumer| consumer.lag()),
+            lag: consumer.and_then(Consumer::lag).or(unconsumed.map(Unconsumed::waiting)),
+            margin: unconsumed.map(Unconsumed::margin),
             newest_segment: newest.name,
         }
     });

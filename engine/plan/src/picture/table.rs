@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Consumers, Health, Pause, Segments, Staleness, TierReport};
+use super::{Consumer, Consumers, Health, Ingestion, Pause, Segments, Staleness, TierReport};
 use crate::{
-    model::{TableConfig, TableType, split_table_name},
-    seen::Seen,
+    model::{SegmentFault, StreamFacts, TableConfig, TableType, Unconsumed, split_table_name},
+    seen::{Seen, Unread},
 };
 
 #[derive(Debug)]
@@ -19,8 +19,31 @@ pub struct Table {
     pub schema: Seen<Arc<Value>>,
     pub segments: Seen<Arc<Segments>>,
     pub consumers: Option<Arc<Consumers>>,
+    /// Absent until Kafka has been asked.
+    pub stream: Option<Seen<Arc<StreamFacts>>>,
+    pub ingestion: Ingestion,
+    pub reachability: Reachability,
+    /// What checks have found in the segments that it still has.
+    pub faults: Vec<SegmentFault>,
+    pub clue: Option<Clue>,
     pub tiers: Option<Arc<TierReport>>,
     pub survey: Option<Arc<Survey>>,
+}
+
+/// Whether queries reach a table's replicas.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reachability {
+    pub has_broker: Seen<bool>,
+    /// They get its queries, and do not answer Decant.
+    pub silent_servers: Vec<String>,
+}
+
+/// What a server or a controller says went wrong with a segment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Clue {
+    pub segment: String,
+    /// A whole sentence, masked.
+    pub text: String,
 }
 
 /// What servers said about a table's replicas, with the config and schema that it had then.
@@ -58,8 +81,22 @@ impl Table {
         self.segments.as_ref().ok()?.ideal.pause.as_ref()
     }
 
-    pub fn is_stuck(&self) -> bool {
-        self.consumes() && self.consumers.as_ref().is_some_and(|consumers| consumers.stuck().next().is_some())
+    /// The segment whose failure is most worth explaining, with the servers that may know its cause.
+    pub fn suspect(&self) -> Option<(String, Vec<String>)> {
+        if let Some(affected) = self.ingestion.worst() {
+            return Some((affected.segment.clone(), affected.servers.clone()));
+        }
+        let segments = self.segments.as_ref().ok().filter(|segments| segments.total().errors > 0)?;
+        let at = (0..segments.len()).find(|at| segments.rows[*at].errors > 0)?;
+        Some((segments.name(at).to_owned(), segments.in_error(at)))
+    }
+
+    /// The messages that its consumers have yet to read, as far as that is known.
+    pub fn lag(&self) -> Option<u64> {
+        let consumers = self.consumers.iter().filter(|_| self.consumes()).flat_map(|all| all.partitions.values());
+        let is_consumed = |consumer: &&Consumer| !self.ingestion.unconsumed.contains_key(&consumer.position.partition);
+        let of_consumers = consumers.filter(is_consumed).filter_map(Consumer::lag);
+        of_consumers.chain(self.ingestion.unconsumed.values().map(Unconsumed::waiting)).reduce(u64::saturating_add)
     }
 
     /// Whether it should be reading a stream now.
@@ -68,13 +105,26 @@ impl Table {
         self.kind == TableType::Realtime && self.segments.as_ref().is_ok_and(running)
     }
 
+    /// The first of its records that cannot be read.
+    pub fn unread(&self) -> Option<&Unread> {
+        let segments = self.segments.as_ref().and_then(|segments| segments.view.as_ref());
+        segments.err().or(self.config.as_ref().err()).or(self.reachability.has_broker.as_ref().err())
+    }
+
     /// Whether this word applies, even if a worse one does too.
     pub fn has(&self, health: Health) -> bool {
         let Ok(segments) = &self.segments else { return health == Health::Unknown };
+        let ingestion = &self.ingestion;
         match health {
             Health::Error => segments.ideal.enabled && segments.shares.iter().any(|share| share.errors > 0),
-            Health::Stuck => self.is_stuck(),
-            Health::Unknown => self.config.is_err() || segments.view.is_err(),
+            Health::NoBroker => segments.ideal.enabled && self.reachability.has_broker == Ok(false),
+            Health::Silent => !self.reachability.silent_servers.is_empty(),
+            Health::Differs => self.faults.iter().any(|fault| !fault.is_of_archive()),
+            Health::Stopped => ingestion.has_stopped() || segments.count(health) > 0,
+            Health::Stuck => ingestion.is_stuck(),
+            Health::Gap => !ingestion.gaps.is_empty() || ingestion.expired() > 0,
+            Health::Unknown => self.unread().is_some() || !ingestion.unseen.is_empty(),
+            Health::Loading => !ingestion.building.is_empty() || segments.count(health) > 0,
             Health::Disabled => !segments.ideal.enabled,
             Health::Paused => self.pause().is_some(),
             Health::Healthy => self.health() == Health::Healthy,

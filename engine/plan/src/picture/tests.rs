@@ -8,6 +8,8 @@ use crate::{
     seen::Unread,
 };
 
+mod ingestion;
+
 pub const TABLE: &str = "t_REALTIME";
 const HOUR: i64 = 3_600_000;
 
@@ -27,13 +29,14 @@ pub fn layout(text: &str) -> Layout {
     Layout::deserialize(Value::from_iter(segments)).unwrap()
 }
 
-pub struct Cluster(pub Mirror);
+/// Also has the tables that its broker serves.
+pub struct Cluster(pub Mirror, Vec<String>);
 
 impl Cluster {
-    /// Servers a, b and c, a broker, and one table that was last assigned an hour ago.
+    /// Servers a, b and c, a broker, a controller, and one table that was last assigned an hour ago.
     pub fn with(ideal: &str, view: &str) -> Self {
-        let mut cluster = Self(Mirror::default());
-        for id in ["a", "b", "c", "Broker_1"] {
+        let mut cluster = Self(Mirror::default(), Vec::new());
+        for id in ["a", "b", "c", "Broker_1", "Controller_1"] {
             cluster.instance(id, |_| {});
             cluster.apply(Update::Live(id.into(), true));
         }
@@ -46,10 +49,12 @@ impl Cluster {
         self.apply(Update::Config(name.into(), Some(Ok(TableConfig(config)))));
         self.apply(Update::View(name.into(), Some(Ok(layout(view)))));
         self.assign(name, ideal, at(-3600));
+        self.1.push(format!("{name}:Broker_1"));
+        self.apply(Update::View(BROKER_RESOURCE.into(), Some(Ok(layout(&self.1.join(" "))))));
     }
 
     pub fn assign(&mut self, table: &str, ideal: &str, changed_at: Time) {
-        let ideal = Ideal { layout: layout(ideal), enabled: true, pause: None, changed_at };
+        let ideal = Ideal { layout: layout(ideal), enabled: true, pause: None, paused_streams: Vec::new(), changed_at };
         self.apply(Update::Ideal(table.into(), Some(Ok(ideal))));
     }
 
@@ -85,8 +90,10 @@ impl Cluster {
         self.list("sort=name").unwrap().rows.into_iter().map(|row| row.health).collect()
     }
 
+    /// But for that of a table with no partition, as most of those here are.
     fn codes(&mut self) -> Vec<String> {
-        self.picture().concerns().into_iter().map(|concern| concern.code).collect()
+        let codes = self.picture().concerns().into_iter().map(|concern| concern.code);
+        codes.filter(|code| code != "table.no_consumer").collect()
     }
 }
 
@@ -164,11 +171,11 @@ fn segments_are_filtered_sorted_and_paged() {
     assert_eq!(sizes(cluster.list("sort=SIZE&page=999").unwrap()), Vec::from_iter(100..120));
     assert_eq!(cluster.names("q=+seg11+&server=B"), ["Seg112", "Seg115", "Seg118"]);
     assert!(cluster.names("server=nobody").is_empty());
-    assert!(cluster.list("health=fine").unwrap_err().contains("Choose from unavailable, error"));
+    assert!(cluster.list("health=fine").unwrap_err().contains("Choose from unavailable, no_broker"));
     assert!(cluster.list("limit=201").unwrap_err().contains("1 to 200"));
 
     let picture = cluster.picture();
-    let timeline = picture.table_status(&picture.tables[0]).timeline;
+    let timeline = picture.table_status(&picture.tables[0], Vec::new()).timeline;
     assert_eq!((timeline.bucket_millis, timeline.buckets.iter().map(|b| b.segments).sum()), (3 * HOUR, 120));
     let from = timeline.start_millis + 3 * HOUR;
     assert_eq!(
@@ -178,27 +185,13 @@ fn segments_are_filtered_sorted_and_paged() {
 }
 
 #[test]
-fn a_consumer_is_stuck_once_it_has_been_behind_and_still_for_a_minute() {
-    let mut cluster = Cluster::with("t__0__0__x:a=CONSUMING,b=CONSUMING", "t__0__0__x:a=CONSUMING,b=CONSUMING");
-    let mut report = |second, offset, latest| {
-        let position = |server: &str, offset| Position { partition: 0, server: server.into(), offset, latest };
-        let reports = vec![position("a", Some(offset)), position("b", latest)];
-        cluster.0.apply(Update::Consumers(TABLE.into(), Ok(reports)), at(second));
-        cluster.picture().tables[0].health()
-    };
-    let moving = [report(0, 5, Some(100)), report(60, 6, Some(100)), report(119, 6, Some(100))];
-    assert_eq!((moving, report(120, 6, Some(100))), ([Health::Healthy; 3], Health::Stuck));
-    assert_eq!([report(130, 99, Some(100)), report(900, 99, Some(100))], [Health::Healthy; 2]);
-}
-
-#[test]
 fn many_concerns_of_a_kind_become_one_and_uneven_load_is_named() {
     let segments: String = (0..10).map(|n| format!("{n}:a,b ")).collect();
     let mut cluster = Cluster::with(&segments, &segments);
     assert_eq!(cluster.picture().concerns()[0].detail, "b holds 10 replicas, and c holds 0 replicas.");
     cluster.instance("c", |other| other.tags = vec!["cold_OFFLINE".into()]);
     (0..5).for_each(|n| cluster.table(&format!("t{n}_OFFLINE"), "1:a", ""));
-    let titles = Vec::from_iter(cluster.picture().concerns().into_iter().map(|concern| concern.title));
+    let titles = Vec::from_iter(summarised(cluster.picture().concerns()).into_iter().map(|concern| concern.title));
     assert_eq!(titles, ["5 tables have segments with no serving replica"]);
 }
 

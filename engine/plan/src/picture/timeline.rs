@@ -54,7 +54,7 @@ impl Timeline {
             bucket.segments += 1;
             bucket.bytes = bucket.bytes.saturating_add(bytes);
             bucket.critical += u64::from(health.is_critical());
-            bucket.impaired += u64::from(health.is_trouble() && !health.is_critical());
+            bucket.impaired += u64::from(health < Health::Loading && !health.is_critical());
         }
         timeline
     }

@@ -1,9 +1,11 @@
 //! Each operation's commands, and its plan in words.
 
+mod check;
 mod compare;
 mod copy;
 mod rebalance;
 mod refresh;
+mod repair;
 mod replace;
 mod tiers;
 
@@ -37,6 +39,14 @@ pub enum Command {
     Replace(replace::Replace),
     /// Compare two tables. Exits with 3 if their answers differ
     Compare(compare::Compare),
+    /// Read a table's archives and compare its replicas. Exits with 3 if it finds a fault
+    Check(check::Check),
+    /// Mend what is wrong with a table
+    Repair(repair::Repair),
+    /// Stop a table's consumers, once they have committed
+    Pause(repair::Pause),
+    /// Have a paused table consume again
+    Resume(repair::Resume),
 }
 
 impl Command {
@@ -54,6 +64,10 @@ impl Command {
             Self::SafeToStop(command) => command.run(client).await,
             Self::Replace(command) => command.run(client).await,
             Self::Compare(command) => command.run(client).await,
+            Self::Check(command) => command.run(client).await,
+            Self::Repair(command) => command.run(client).await,
+            Self::Pause(command) => command.run(client).await,
+            Self::Resume(command) => command.run(client).await,
         }
     }
 }

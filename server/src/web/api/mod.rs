@@ -2,6 +2,7 @@
 
 pub mod clusters;
 mod exchange;
+mod incidents;
 pub mod jobs;
 mod operations;
 pub mod picture;
@@ -23,8 +24,17 @@ use exchange::{Body, Call, Download, Filter, Output};
 use table::Api;
 
 pub fn routes(routes: Routes) -> Routes {
-    let parts =
-        [clusters::add, picture::add, plans::add, jobs::add, operations::add, shares::add, team::add, trail::add];
+    let parts = [
+        clusters::add,
+        picture::add,
+        incidents::add,
+        plans::add,
+        jobs::add,
+        operations::add,
+        shares::add,
+        team::add,
+        trail::add,
+    ];
     let api = parts.into_iter().fold(Api::new(routes), |api, add| add(api));
     api.finish().add(Method::POST, paths::REPORT, Rule::Anybody, post(report))
 }

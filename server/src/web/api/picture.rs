@@ -81,9 +81,10 @@ async fn table(call: Call, (): ()) -> Result<Observed<Halves>, Error> {
     for half in first.tables_called(table) {
         cluster_view = call.engine.watch_table(call.param("cluster"), &half.name, None).await?;
     }
-    let tables = Vec::from_iter(
-        cluster_view.picture.tables_called(table).into_iter().map(|half| cluster_view.picture.table_status(half)),
-    );
+    let mut tables = Vec::new();
+    for half in cluster_view.picture.tables_called(table) {
+        tables.push(call.engine.table_status(&cluster_view, half).await?);
+    }
     if tables.is_empty() {
         return Err(Error::NotFound(cluster_view.picture.no_table(table)));
     }

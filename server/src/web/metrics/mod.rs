@@ -1,9 +1,10 @@
 //! Figures for Prometheus.
 
+mod clusters;
+
 use std::time::Duration;
 
 use decant_jobs::{Engine, Error, JobState};
-use decant_plan::picture::Reach;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -16,6 +17,11 @@ use prometheus_client::{
 };
 
 type By<const N: usize, M> = Family<[(&'static str, String); N], M>;
+
+/// The encoder does not escape labels.
+fn label(text: &str) -> String {
+    text.replace(['"', '\\', '\n'], "_")
+}
 
 pub struct Metrics {
     requests: By<2, Counter>,
@@ -37,27 +43,24 @@ impl Metrics {
     }
 
     pub fn count_delivery(&self, webhook: &str, delivered: bool) {
-        // The encoder does not escape labels.
-        let name = webhook.replace(['"', '\\', '\n'], "_");
-        self.deliveries.get_or_create(&[("webhook", name), ("delivered", delivered.to_string())]).inc();
+        self.deliveries.get_or_create(&[("webhook", label(webhook)), ("delivered", delivered.to_string())]).inc();
     }
 
     pub async fn text(&self, engine: &Engine) -> Result<String, Error> {
         let jobs = By::<1, Gauge>::default();
-        let clusters = By::<1, Gauge>::default();
         for state in JobState::ALL {
             let count = engine.count_jobs(state).await?;
             jobs.get_or_create(&[("state", state.as_str().to_owned())]).set(count.cast_signed());
         }
+        let clusters = clusters::Gauges::default();
         for cluster in engine.clusters().await? {
-            let answers = matches!(engine.reach(&cluster.name), Reach::Live | Reach::Polled);
-            clusters.get_or_create(&[("cluster", cluster.name)]).set(answers.into());
+            clusters.measure(engine, &cluster.name).await?;
         }
         let waiting = ConstGauge::new(engine.plans_awaiting_approval().await?.len() as i64);
 
         let mut registry = Registry::with_prefix("decant");
         registry.register("jobs", "Jobs in the history", jobs);
-        registry.register("cluster_up", "Whether the cluster's picture is current", clusters);
+        clusters.register(&mut registry);
         registry.register("approvals_waiting", "Plans that wait for a second person", waiting);
         registry.register("http_requests", "Requests answered", self.requests.clone());
         registry.register("http_request_duration_seconds", "Time to the start of an answer", self.durations.clone());

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use decant_live::{Console, Fault};
 use scenario::Scenario;
-use scenarios::{comparisons, copies, moves, refreshes};
+use scenarios::{comparisons, copies, moves, refreshes, repairs};
 use serde_json::json;
 
 /// Makes a test of each trial, in a module for each scenario. The trials in braces are for that scenario alone.
@@ -73,6 +73,10 @@ suite! {
     refresh_rebuild_on_a_complete_pinot: refreshes::Rebuild {}
     restore_on_a_complete_pinot: refreshes::Restore {}
     compare: comparisons::Compare {}
+    check: repairs::Check {}
+    repair: repairs::Repair {}
+    pause: repairs::Pause {}
+    resume: repairs::Resume {}
 }
 
 /// For the operations that the last release has.

@@ -1,5 +1,6 @@
 //! The pages of one table, and the frame that they share.
 
+pub mod care;
 pub mod config;
 pub mod segment;
 pub mod segments;
@@ -71,6 +72,7 @@ impl Looked {
         let tabs = [
             (paths::table(cluster, &table.name), "Summary"),
             (paths::segments(cluster, &table.name), "Segments"),
+            (paths::care(cluster, &table.name), "Check and repair"),
             (paths::config(cluster, &table.name), "Config and schema"),
             (paths::versions(cluster, &table.name), "Versions"),
             (paths::refresh(cluster, &table.name), "Refresh"),

@@ -23,7 +23,7 @@ pub async fn show(visit: Visit) -> PageResult {
         Ok(looked) => looked,
         Err(instead) => return Ok(instead),
     };
-    let status = looked.cluster_view.picture.table_status(&looked.table);
+    let status = visit.engine.table_status(&looked.cluster_view, &looked.table).await?;
     Ok(looked.page(&status.table.name.clone(), move |visit, looked| {
         let cluster = &looked.cluster_view.cluster;
         let list = paths::segments(&looked.cluster_view.cluster, &status.table.name);
@@ -81,9 +81,16 @@ fn partitions(list: &str, status: &TableStatus) -> impl IntoView + use<> {
     let aside =
         status.lag_as_of.map(|at| view! { "Slowest replicas at " <Moment at=at show=Show::Clock /> }).into_any();
     let endless = status.partitions.iter().any(|row| row.current_offset.is_some() && row.lag.is_none());
+    let nearest = status.partitions.iter().filter_map(|row| Some((row.margin?, row.id))).min();
     let notes = [
         status.lag_problem.as_ref().map(|problem| format!("The lag is unknown. {problem}")),
         endless.then(|| "Neither the servers nor Kafka said where the stream ends, so the lag is unknown.".to_owned()),
+        nearest.map(|(margin, id)| {
+            format!(
+                "Kafka is nearest to dropping unread messages in partition {id}, where it holds {} before them.",
+                count(margin, "message")
+            )
+        }),
         (unshown > 0).then(|| format!("Worst first. {} with less lag are not shown.", count(unshown, "partition"))),
     ];
     view! {

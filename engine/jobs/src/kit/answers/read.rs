@@ -196,14 +196,31 @@ impl Half<'_> {
         self.await_last_commits().await?;
         let view = self.pinot.external_view(self.table, self.kind).await?;
         segments.retain(|segment| segment.status.is_complete() && replicas_up(&view, &segment.name) > 1);
-        let mut reading = self.count(&segments, vec![recipe]).await?;
-        let batches = batches(reading.finished().map(|(name, rows)| (name.clone(), rows)), BATCH_ROWS);
-        let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;
-        for (batch, rows) in batches {
-            pace.run(self.digest_stored(&mut reading, &batch, rows, &view)).await?;
-        }
+        let mut reading = self.each_replica(&segments, recipe, &view).await?;
         reading.segments.retain(|_, segment| segment.replicas >= Replicas::Uneven);
         Ok(reading.segments.into_keys().collect())
+    }
+
+    /// The rows of a segment's fullest replica.
+    pub async fn most_rows(&self, segment: &str, recipe: &Recipe, view: &Placement) -> Result<u64> {
+        let rows = Rows { table: self.table, scope: Scope::Stored(self.kind), filters: &[], recipe, expected: 0 };
+        let digests = self.roll_call(rows, &[segment.to_owned()], view).await?.digests(segment);
+        Ok(digests.iter().map(|digest| digest.rows).max().unwrap_or(0))
+    }
+
+    /// Digests each replica of these finished segments that is up in `view`.
+    pub async fn each_replica(&self, segments: &[Segment], recipe: Recipe, view: &Placement) -> Result<Reading> {
+        let mut reading = self.count(segments, vec![recipe]).await?;
+        // The replica that was counted may be an empty one.
+        let rows = |segment: &Segment| reading.segments[&segment.name].stored.max(segment.rows.unwrap_or(0));
+        let with_rows =
+            segments.iter().map(|segment| (segment.name.clone(), rows(segment))).filter(|(_, rows)| *rows > 0);
+        let batches = batches(with_rows, BATCH_ROWS);
+        let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;
+        for (batch, rows) in batches {
+            pace.run(self.digest_stored(&mut reading, &batch, rows, view)).await?;
+        }
+        Ok(reading)
     }
 
     async fn digest_stored(

@@ -19,6 +19,6 @@ pub use board::{BYTES_LEFT, FEWEST_SERVING};
 pub(crate) use launch::{check_options_for_release, disks};
 pub(crate) use moving::{Work, move_tables};
 pub(crate) use remedy::remedy;
-pub(crate) use serving::{await_checksums, await_serving, reset};
+pub(crate) use serving::{await_checksums, await_serving, reset, wake_helix};
 pub(crate) use stop::{clean_up, left_behind};
 pub(crate) use verify::{evidence, verify_tables};

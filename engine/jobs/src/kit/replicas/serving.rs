@@ -94,7 +94,7 @@ async fn server_with_error(pinot: &Pinot, table: &str) -> Result<Option<String>>
 }
 
 /// Helix can overlook a reset until the next change in the cluster. Decant's account may lack the right to make one.
-async fn wake_helix(pinot: &Pinot, server: &str) {
+pub(crate) async fn wake_helix(pinot: &Pinot, server: &str) {
     if let Err(error) = pinot.wake_helix(server).await {
         tracing::info!("Helix could not be woken. {error}");
     }

@@ -5,8 +5,8 @@ mod read;
 use async_trait::async_trait;
 use decant_plan::{
     checks::compare::{CompareRequest, Comparison},
-    key::NoRemedy,
-    operations::compare::{self, CompareDetail, NoStep},
+    key::{NoRemedy, NoStep},
+    operations::compare::{self, CompareDetail},
     receipt::Check,
     review::Planned,
 };

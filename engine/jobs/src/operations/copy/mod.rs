@@ -36,6 +36,7 @@ use decant_plan::{
         self, CopyData, CopyDetail, CopyIntent,
         steps::{CopyRemedy, CopyStep},
     },
+    picture::Kind,
     receipt::Check,
     review::Planned,
 };
@@ -85,6 +86,19 @@ impl Operation for CopyTable {
     type Detail = CopyDetail;
     type Step = CopyStep;
     type Remedy = CopyRemedy;
+
+    const CAUSES: &[Kind] = &[
+        Kind::PAUSED,
+        Kind::NO_CONSUMER,
+        Kind::NEW_PARTITION,
+        Kind::GAP,
+        Kind::NO_BROKER,
+        Kind::UNAVAILABLE,
+        Kind::SHORT,
+        Kind::UNKNOWN,
+        Kind::DELETION,
+        Kind::DROPPED,
+    ];
 
     fn concerns(intent: &CopyIntent) -> Concerns {
         Concerns::Clusters(intent.clusters())

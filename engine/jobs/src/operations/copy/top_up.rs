@@ -13,6 +13,7 @@ use decant_plan::{
         follow_up::{self, FollowUpDetail, OfflineSource, TopUpIntent, TopUpStep},
         loss,
     },
+    picture::Kind,
     receipt::Check,
     review::Planned,
     seen::Unread,
@@ -38,6 +39,8 @@ impl Operation for TopUp {
     type Detail = FollowUpDetail;
     type Step = TopUpStep;
     type Remedy = NoRemedy;
+
+    const CAUSES: &[Kind] = &[Kind::DELETION];
 
     fn concerns(intent: &TopUpIntent) -> Concerns {
         Concerns::Job(intent.job.clone())

@@ -12,6 +12,7 @@ use decant_plan::{
         CopyDetail, loss,
         undo::{self, CopyRecord, Stakes, TargetTable, UndoDetail, UndoIntent, UndoSnapshot, UndoStep, Undone},
     },
+    picture::Kind,
     receipt::Check,
     review::Planned,
     seen::Unread,
@@ -46,6 +47,8 @@ impl Operation for UndoCopy {
     type Detail = UndoDetail;
     type Step = UndoStep;
     type Remedy = NoRemedy;
+
+    const CAUSES: &[Kind] = &[Kind::PAUSED, Kind::DELETION, Kind::DROPPED];
 
     fn concerns(intent: &UndoIntent) -> Concerns {
         Concerns::Job(intent.job.clone())

@@ -13,6 +13,7 @@ use decant_plan::{
         RebalanceDetail, RebalanceIntent, RebalanceRemedy, RebalanceStep,
         drain::{self, UNTAGGED},
     },
+    picture::Kind,
     receipt::Check,
     review::Planned,
     seen::Unread,
@@ -44,6 +45,8 @@ impl Operation for Rebalance {
     type Detail = RebalanceDetail;
     type Step = RebalanceStep;
     type Remedy = RebalanceRemedy;
+
+    const CAUSES: &[Kind] = &[Kind::SHORT, Kind::UNKNOWN];
 
     fn concerns(intent: &RebalanceIntent) -> Concerns {
         Concerns::Clusters(vec![intent.cluster.clone()])

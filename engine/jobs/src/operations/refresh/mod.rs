@@ -22,6 +22,7 @@ use decant_plan::{
     finding::{Code, Finding, Level},
     key::NoRemedy,
     operations::refresh::{self, RefreshDetail, RefreshIntent, RefreshStep},
+    picture::Kind,
     receipt::Check,
     review::Planned,
 };
@@ -79,6 +80,8 @@ impl Operation for Refresh {
     type Detail = RefreshDetail;
     type Step = RefreshStep;
     type Remedy = NoRemedy;
+
+    const CAUSES: &[Kind] = &[Kind::UNKNOWN];
 
     fn concerns(intent: &RefreshIntent) -> Concerns {
         Concerns::Clusters(vec![intent.cluster.clone()])

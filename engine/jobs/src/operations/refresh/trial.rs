@@ -57,7 +57,7 @@ pub(super) async fn look(run: &RefreshRun<'_>, table: &str) -> Result<Look> {
         None => Vec::new(),
     };
     let state = TableState::with_records(&run.watcher, table).await?;
-    let partitions = Partition::all(&state.picture, &state.segments);
+    let partitions = Partition::all(&state.segments);
     let segments = partitions.iter().flat_map(|partition| &partition.segments);
     let open: Vec<String> = segments.filter(|segment| segment.is_open).map(|segment| segment.name.clone()).collect();
     let rows = answers::count_rows(&pinot, name, Realtime, &open).await.ok();

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use decant_plan::{
     finding::{Code, Level},
     operations::replace::{self, ReplaceDetail, ReplaceIntent, ReplaceRemedy, ReplaceStep},
+    picture::Kind,
     receipt::Check,
     review::Planned,
 };
@@ -39,6 +40,15 @@ impl Operation for ReplaceServer {
     type Detail = ReplaceDetail;
     type Step = ReplaceStep;
     type Remedy = ReplaceRemedy;
+
+    const CAUSES: &[Kind] = &[
+        Kind::DEAD_SERVER,
+        Kind::SILENT_SERVER,
+        Kind::CHANGING_SERVER,
+        Kind::UNROUTED_SERVER,
+        Kind::SHORT,
+        Kind::UNKNOWN,
+    ];
 
     fn concerns(intent: &ReplaceIntent) -> Concerns {
         Concerns::Clusters(vec![intent.cluster.clone()])

@@ -10,6 +10,7 @@ use decant_plan::{
     checks::moves::MoveRemedy,
     finding::Level,
     operations::tiers::{self, TiersDetail, TiersIntent, TiersStep},
+    picture::Kind,
     receipt::Check,
     review::Planned,
 };
@@ -45,6 +46,8 @@ impl Operation for ApplyTiers {
     type Detail = TiersDetail;
     type Step = TiersStep;
     type Remedy = MoveRemedy;
+
+    const CAUSES: &[Kind] = &[Kind::SHORT, Kind::UNKNOWN];
 
     fn concerns(intent: &TiersIntent) -> Concerns {
         Concerns::Clusters(vec![intent.cluster.clone()])

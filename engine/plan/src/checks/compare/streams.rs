@@ -116,8 +116,13 @@ mod tests {
             end_offset: end,
             ..Segment::default()
         };
-        let replica =
-            |offset| Position { partition: 0, server: String::new(), offset: Some(offset), latest: Some(150) };
+        let replica = |offset| Position {
+            partition: 0,
+            last_row_at: None,
+            server: String::new(),
+            offset: Some(offset),
+            latest: Some(150),
+        };
         let segments = vec![segment("0__0", 0, Some(100)), segment("0__1", 100, None), segment("1__0", 0, Some(50))];
         StreamState { is_paused: false, segments, positions: vec![replica(120), replica(130)] }
     }

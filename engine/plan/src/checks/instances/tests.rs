@@ -154,8 +154,13 @@ fn routing_passes_only_on_the_word_of_every_broker() {
 #[test]
 fn what_remains_falls_while_a_server_loads_and_then_catches_up() {
     let remaining = |view: &str, offset: Option<u64>| {
-        let position =
-            |offset| Position { partition: 0, server: "a".to_owned(), offset: Some(offset), latest: Some(1_000_000) };
+        let position = |offset| Position {
+            partition: 0,
+            last_row_at: None,
+            server: "a".to_owned(),
+            offset: Some(offset),
+            latest: Some(1_000_000),
+        };
         let positions: Vec<Position> = offset.map(position).into_iter().collect();
         let mut lag = Lag::default();
         lag.add_table(TABLE, "a", 1, &positions).unwrap();
@@ -176,8 +181,13 @@ fn what_remains_falls_while_a_server_loads_and_then_catches_up() {
 fn a_new_consumer_must_pass_what_its_peer_had_at_the_look_before() {
     let mut catch_up = super::ready::CatchUp::default();
     let mut behind = |own: Option<u64>, peer: u64| {
-        let at =
-            |server: &str, offset| Position { partition: 0, server: server.into(), offset: Some(offset), latest: None };
+        let at = |server: &str, offset| Position {
+            partition: 0,
+            last_row_at: None,
+            server: server.into(),
+            offset: Some(offset),
+            latest: None,
+        };
         let positions = Vec::from_iter(own.map(|own| at("new", own)).into_iter().chain([at("peer", peer)]));
         catch_up.behind("t", "new", 1, &positions).unwrap()
     };

@@ -7,7 +7,6 @@ use crate::{
         answers::Scan,
         compare::{Bucket, Comparison, Verdict},
     },
-    key::Key,
     receipt::{Check, Outcome},
     review::{Call, Planned, Review, Step},
 };
@@ -24,11 +23,6 @@ pub struct CompareDetail {
     /// In finished segments.
     pub rows: [u64; 2],
 }
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub enum NoStep {}
-
-impl Key for NoStep {}
 
 impl CompareDetail {
     pub fn is_long(&self) -> bool {

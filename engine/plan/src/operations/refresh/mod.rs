@@ -257,7 +257,7 @@ fn add_half(detail: &mut RefreshDetail, seen: &RefreshSnapshot, half: &HalfSnaps
     let may_commit = !seen.live.configs[&half.kind].refuses_forced_commits();
     let is_open = |partition: &Partition| partition.state != ConsumerState::Ended;
     let consumes = segments_in(&half.segments, ReplicaState::Consuming).next().is_some()
-        || Partition::all(&seen.picture, &half.segments).iter().any(is_open);
+        || Partition::all(&half.segments).iter().any(is_open);
     work.commits = consumes && (converts || (wants_commit && may_commit));
     work.consumes_otherwise = half.kind == TableType::Realtime && detail.saves() && (wants_commit || work.commits);
     detail.halves.push(work);

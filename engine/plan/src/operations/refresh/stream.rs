@@ -30,7 +30,7 @@ fn differs(before: &TableConfig, after: &TableConfig, setting: &str) -> bool {
 
 pub(super) fn findings(seen: &RefreshSnapshot, half: &HalfSnapshot, work: &HalfWork, risks: Risks) -> Vec<Finding> {
     let table = &work.table;
-    let partitions = Partition::all(&seen.picture, &half.segments);
+    let partitions = Partition::all(&half.segments);
     let mut findings = Vec::from_iter(half.stream_move.as_ref().and_then(|moved| new_stream(seen, half, moved)));
     let stopped: Vec<String> = partitions.iter().filter(|one| one.state.is_stopped()).map(Partition::text).collect();
     if work.commits && !stopped.is_empty() {

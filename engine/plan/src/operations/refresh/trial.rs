@@ -7,13 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     checks::partitions::{ConsumerState, Partition, StreamSegment},
     model::{DefinitionDiff, Retained, RowCounts, TableConfig, TableType, structure},
-    picture::Position,
+    picture::{NEGLIGIBLE_LAG, Position},
     receipt::{Check, Outcome},
     words::{self, count, number},
 };
 
-/// Transaction markers take up offsets that no consumer ever reads.
-const NEGLIGIBLE_LAG: u64 = 10;
 /// The segments before the change that show what share of its messages a partition usually stores.
 const SEGMENTS_OF_HISTORY: usize = 3;
 /// With fewer rows to expect, a shortfall can be chance.

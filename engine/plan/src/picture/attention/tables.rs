@@ -1,183 +1,250 @@
-//! Concerns about tables.
+//! Concerns about a table's replicas, records and files.
 
-use super::{Concern, Lead, MOST_NAMED, Severity, filter};
+use super::{
+    BROKERS, Concern, Kind, Lead,
+    Severity::{self, Critical, Warning},
+    consumers, filter,
+};
 use crate::{
-    model::InstanceState,
-    picture::{Health, Picture, Segments, Table},
-    words::{self, agree, count, number},
+    model::{InstanceState, Role, SHALLOW_RISK, SegmentFault},
+    picture::{Health, Loss, Picture, Segments, Table},
+    words::{self, agree, capitalised, count, number},
 };
 
-fn severity(health: Health) -> Severity {
-    if health.is_critical() { Severity::Critical } else { Severity::Warning }
-}
-
-fn code(health: Health) -> String {
-    format!("table.{}", words::key(health))
-}
-
-fn troubles() -> impl Iterator<Item = Health> {
-    Health::ALL.into_iter().filter(|health| health.is_trouble())
-}
-
-pub(super) fn across(picture: &Picture) -> Vec<Concern> {
-    let of_kind = |health| {
-        let tables: Vec<&Table> =
-            picture.tables.iter().map(|table| &**table).filter(|table| table.has(health)).collect();
-        match tables.len() {
-            0..=MOST_NAMED => tables.into_iter().map(|table| one(picture, table, health)).collect(),
-            _ => vec![many(&tables, health)],
-        }
-    };
-    let unreadable = picture.tables.iter().filter_map(|table| unreadable_records(table)).take(MOST_NAMED);
-    let missing = picture.tables.iter().filter_map(|table| missing_records(table)).take(MOST_NAMED);
-    let outdated = picture.tables.iter().filter_map(|table| outdated(table)).take(MOST_NAMED);
-    let shallow = picture.tables.iter().filter_map(|table| shallow(table)).take(MOST_NAMED);
-    troubles().flat_map(of_kind).chain(unreadable).chain(missing).chain(outdated).chain(shallow).collect()
-}
-
-pub(super) fn of<'a>(picture: &'a Picture, table: &'a Table) -> impl Iterator<Item = Concern> + 'a {
-    let of_health = troubles().filter(|health| table.has(*health)).map(|health| one(picture, table, health));
-    of_health
-        .chain(unreadable_records(table))
-        .chain(missing_records(table))
-        .chain(outdated(table))
-        .chain(shallow(table))
-}
-
-fn many(tables: &[&Table], health: Health) -> Concern {
-    let what = match health {
-        Health::Unavailable => "have segments with no serving replica",
-        Health::Error => "have replicas in error",
-        Health::Stopped => "have stopped consuming a partition",
-        Health::Stuck => "have a stuck consumer",
-        Health::Short => "are short of replicas",
-        Health::Disabled => "are disabled",
-        Health::Paused => "are paused",
-        Health::Offline => "have segments that are switched off",
-        _ => "cannot be read",
-    };
-    let title = format!("{} {what}", count(tables.len(), "table"));
-    let detail = format!("They are {}.", words::list(tables.iter().map(|table| &table.name)));
-    Concern::new(&code(health), severity(health), title, detail, Lead::Tables { filter: filter("health", health) })
-}
-
-fn one(picture: &Picture, table: &Table, health: Health) -> Concern {
+pub(super) fn of(picture: &Picture, table: &Table) -> Vec<Concern> {
     let name = &table.name;
-    let (title, detail) = match table.segments.as_deref() {
-        Ok(segments) if health != Health::Unknown => describe(picture, table, segments, health),
-        seen => {
-            let unread = seen.and_then(|segments| segments.view.as_ref()).err().or(table.config.as_ref().err());
-            (format!("The state of {name} is unknown"), unread.map(|unread| unread.reason.clone()).unwrap_or_default())
-        }
-    };
-    let lead = match health {
-        Health::Stuck | Health::Unknown | Health::Disabled | Health::Paused => Lead::Table { table: name.clone() },
-        _ => Lead::Segments { table: name.clone(), filter: filter("health", health) },
-    };
-    Concern::new(&code(health), severity(health), title, detail, lead)
+    let unknown = table.unread().map(|unread| {
+        Concern::of_table(Kind::UNKNOWN, Warning, name, format!("The state of {name} is unknown"), &unread.reason)
+    });
+    let Ok(segments) = &table.segments else { return Vec::from_iter(unknown) };
+    let seen = TableView { picture, table, segments };
+    let mut found = Vec::new();
+    found.extend([seen.unavailable(), seen.no_broker(), seen.silent(), seen.errors(), unknown].into_iter().flatten());
+    found.extend(consumers::of(&seen));
+    let others = [
+        seen.short(),
+        seen.disabled(),
+        seen.switched_off(),
+        seen.differs(),
+        seen.bad_archives(),
+        seen.unreadable_records(),
+        seen.missing_records(),
+        seen.outdated(),
+        seen.shallow(),
+    ];
+    found.extend(others.into_iter().flatten());
+    found
 }
 
-fn describe(picture: &Picture, table: &Table, segments: &Segments, health: Health) -> (String, String) {
-    let name = &table.name;
-    let affected = segments.count(health);
-    let some = count(affected, "segment");
-    let are = agree(affected, "is", "are");
-    match health {
-        Health::Unavailable => (
-            format!("{some} of {name} {} no serving replica", agree(affected, "has", "have")),
-            format!("Queries miss {} rows. {}", agree(affected, "its", "their"), cause(picture, segments)),
-        ),
-        Health::Error => {
-            let errors = segments.total().errors;
-            let holders =
-                segments.layout().servers().iter().zip(&segments.shares).filter(|(_, share)| share.errors > 0);
-            (
-                format!("{} of {name} {} in error", count(errors, "replica"), agree(errors, "is", "are")),
-                format!("Loading failed on {}, and Pinot does not try again.", words::list(holders.map(|(id, _)| id))),
-            )
-        }
-        Health::Stopped => (
-            format!("{name} has stopped consuming {}", count(affected, "partition")),
-            "Every replica gave up after an error, which the servers' logs name. No new row arrives there.".to_owned(),
-        ),
-        Health::Stuck => {
-            let stuck: Vec<_> = table.consumers.iter().flat_map(|consumers| consumers.stuck()).collect();
-            let each = stuck.iter().map(|consumer| {
-                let position = &consumer.position;
-                let lag = number(consumer.lag().unwrap_or(0));
-                format!("partition {} on {} is {lag} behind", position.partition, position.server)
-            });
-            let detail = format!("The offset has not moved for over a minute: {}.", words::list(each));
-            (format!("{name} is stuck in {}", count(stuck.len(), "partition")), detail)
-        }
-        Health::Short => (format!("{some} of {name} {are} short of replicas"), cause(picture, segments)),
-        Health::Disabled => (format!("{name} is disabled"), "It answers no query until it is enabled.".to_owned()),
-        Health::Paused => {
-            let pause = table.pause().cloned().unwrap_or_default();
-            let reason = pause.reason.filter(|reason| reason != "ADMINISTRATIVE");
-            let reason = reason.map(|code| format!(" Pinot paused it: {}.", code.to_lowercase().replace('_', " ")));
-            let comment = pause.comment.map(|text| format!(" The comment says: {text}"));
-            let detail = format!("No new row arrives.{}{}", reason.unwrap_or_default(), comment.unwrap_or_default());
-            (format!("{name} is paused"), detail)
-        }
-        _ => (format!("{some} of {name} {are} switched off"), "The ideal state wants no replica online.".to_owned()),
+/// A table whose ideal state could be read.
+pub(super) struct TableView<'a> {
+    pub picture: &'a Picture,
+    pub table: &'a Table,
+    pub segments: &'a Segments,
+}
+
+impl TableView<'_> {
+    pub fn concern(&self, kind: Kind, severity: Severity, title: String, detail: impl Into<String>) -> Concern {
+        Concern::of_table(kind, severity, &self.table.name, title, detail)
     }
-}
 
-/// Names the servers whose replicas do not serve.
-fn cause(picture: &Picture, segments: &Segments) -> String {
-    let holders = segments.layout().servers().iter().zip(&segments.shares);
-    let lacking =
-        holders.filter(|(_, share)| share.serving < share.replicas).map(|(id, share)| match picture.state_of(id) {
+    pub fn list_of(&self, health: Health) -> Lead {
+        Lead::Segments { table: self.table.name.clone(), filter: filter("health", health) }
+    }
+
+    /// Such as `2 segments of orders_OFFLINE`.
+    fn some(&self, segments: u64) -> String {
+        format!("{} of {}", count(segments, "segment"), self.table.name)
+    }
+
+    /// What Pinot has said of one of these segments, after a space.
+    pub fn clue(&self, is_about: impl Fn(&str) -> bool) -> Option<String> {
+        self.table.clue.as_ref().filter(|clue| is_about(&clue.segment)).map(|clue| format!(" {}", clue.text))
+    }
+
+    /// The first of the table's servers that is down or does not answer.
+    pub fn absent_server(&self) -> Option<&String> {
+        let is_absent =
+            |id: &&String| self.picture.state_of(id) != InstanceState::Live || self.picture.silent.contains_key(*id);
+        self.segments.layout().servers().iter().find(is_absent)
+    }
+
+    /// Names the servers whose replicas do not serve.
+    fn lacking_servers(&self) -> String {
+        let holders = self.segments.layout().servers().iter().zip(&self.segments.shares);
+        let lacking = holders.filter(|(_, share)| share.serving < share.replicas);
+        let each = lacking.map(|(id, share)| match self.picture.state_of(id) {
             InstanceState::Live | InstanceState::Unknown if share.errors > 0 => format!("{id} failed to load some"),
             InstanceState::Live | InstanceState::Unknown => format!("{id} has not loaded all of its own"),
             state => format!("{id} is {}", state.label().to_lowercase()),
         });
-    format!("{}.", words::list(lacking))
+        format!("{}.", words::list(each))
+    }
+
+    fn unavailable(&self) -> Option<Concern> {
+        // Consumers in error have a concern of their own.
+        let affected = Some(self.segments.count(Health::Unavailable));
+        let affected = affected.filter(|affected| *affected > self.table.ingestion.in_error.len() as u64)?;
+        let title = format!("{} {} no serving replica", self.some(affected), agree(affected, "has", "have"));
+        let detail = format!("Queries miss {} rows. {}", agree(affected, "its", "their"), self.lacking_servers());
+        let concern = self.concern(Kind::UNAVAILABLE, Critical, title, detail).caused_by(self.absent_server());
+        Some(concern.leading_to(self.list_of(Health::Unavailable)))
+    }
+
+    fn no_broker(&self) -> Option<Concern> {
+        if !self.table.has(Health::NoBroker) {
+            return None;
+        }
+        let tag = format!("{}_BROKER", self.table.config.as_ref().ok()?.tenant("broker"));
+        let tagged = Vec::from_iter(self.picture.of_role(Role::Broker).filter(|broker| broker.has_tag(&tag)));
+        let is_forgotten = tagged.iter().any(|broker| broker.usable());
+        let (why, cause) = match tagged.first() {
+            _ if self.picture.live(Role::Broker) == 0 => ("No broker is live.".to_owned(), Some(BROKERS)),
+            _ if is_forgotten => (format!("A live broker has the tag {tag}, but has not been given the table."), None),
+            Some(first) => (format!("Every broker with the tag {tag} is dead or disabled."), Some(&*first.id)),
+            None => (format!("No broker has the tag {tag}."), None),
+        };
+        let title = format!("No broker serves {}", self.table.name);
+        let concern = self.concern(Kind::NO_BROKER, Critical, title, format!("Every query on it fails. {why}"));
+        Some(concern.caused_by(cause).repairable(is_forgotten))
+    }
+
+    fn silent(&self) -> Option<Concern> {
+        let servers = &self.table.reachability.silent_servers;
+        let first = servers.first()?;
+        let title = format!("Queries on {} go to a server that does not answer", self.table.name);
+        let detail = format!("They fail or come back short whenever a broker picks {}.", words::list(servers));
+        let concern = self.concern(Kind::SILENT, Critical, title, detail).caused_by(Some(first));
+        Some(concern.since(self.picture.silent.get(first).copied()).leading_to(Lead::Server { server: first.clone() }))
+    }
+
+    fn errors(&self) -> Option<Concern> {
+        if !self.table.has(Health::Error) {
+            return None;
+        }
+        let name = &self.table.name;
+        let errors = self.segments.total().errors;
+        let holders = self.segments.layout().servers().iter().zip(&self.segments.shares);
+        let servers = words::list(holders.filter(|(_, share)| share.errors > 0).map(|(id, _)| id));
+        let stopped = &self.table.ingestion.in_error;
+        let (title, loss) = match stopped.len() {
+            0 => (format!("{} of {name} {} in error", count(errors, "replica"), agree(errors, "is", "are")), "Loading"),
+            some => (
+                format!("The consumers of {name} are in error in {}", count(some, "partition")),
+                "No new row arrives there, and queries may fail. Starting",
+            ),
+        };
+        let is_in_error = |segment: &str| {
+            self.segments.layout().names().position(segment).is_some_and(|at| !self.segments.in_error(at).is_empty())
+        };
+        let clue = self.clue(is_in_error).unwrap_or_default();
+        let detail = format!("{loss} failed on {servers}, and Pinot does not try again.{clue}");
+        Some(
+            self.concern(Kind::ERROR, Critical, title, detail).leading_to(self.list_of(Health::Error)).repairable(true),
+        )
+    }
+
+    fn short(&self) -> Option<Concern> {
+        // A consumer that has given up has a concern of its own.
+        let affected = Some(self.segments.count(Health::Short));
+        let affected = affected.filter(|affected| *affected > self.table.ingestion.limping.len() as u64)?;
+        let title = format!("{} {} short of replicas", self.some(affected), agree(affected, "is", "are"));
+        let concern = self.concern(Kind::SHORT, Warning, title, self.lacking_servers());
+        Some(concern.caused_by(self.absent_server()).leading_to(self.list_of(Health::Short)))
+    }
+
+    fn disabled(&self) -> Option<Concern> {
+        let title = || format!("{} is disabled", self.table.name);
+        let detail = "It answers no query until it is enabled.";
+        self.table.has(Health::Disabled).then(|| self.concern(Kind::DISABLED, Warning, title(), detail))
+    }
+
+    fn switched_off(&self) -> Option<Concern> {
+        let dead = self.table.ingestion.dead_segments.len() as u64;
+        let affected = self.segments.count(Health::Offline).checked_sub(dead).filter(|affected| *affected > 0)?;
+        let title = format!("{} {} switched off", self.some(affected), agree(affected, "is", "are"));
+        let detail = "The ideal state wants no replica online, so queries miss those rows.";
+        Some(self.concern(Kind::OFFLINE, Warning, title, detail).leading_to(self.list_of(Health::Offline)))
+    }
+
+    fn faults(&self, of_archives: bool) -> Option<(u64, String)> {
+        let faults = Vec::from_iter(self.table.faults.iter().filter(|fault| fault.is_of_archive() == of_archives));
+        let text = || words::list(faults.iter().copied().map(SegmentFault::text));
+        (!faults.is_empty()).then(|| (faults.len() as u64, text()))
+    }
+
+    fn differs(&self) -> Option<Concern> {
+        let (affected, found) = self.faults(false)?;
+        let title = format!("{} {} replicas with wrong rows", self.some(affected), agree(affected, "has", "have"));
+        let detail = format!("Answers depend on the replica that a broker picks. A check found that {found}.");
+        Some(self.concern(Kind::DIFFERS, Critical, title, detail).repairable(true))
+    }
+
+    fn bad_archives(&self) -> Option<Concern> {
+        let (affected, found) = self.faults(true)?;
+        let title = format!("{} {} no usable archive", self.some(affected), agree(affected, "has", "have"));
+        let detail = format!("A server that loses its replica cannot load it again. {}.", capitalised(&found));
+        Some(self.concern(Kind::BAD_ARCHIVES, Warning, title, detail).repairable(true))
+    }
+
+    fn unreadable_records(&self) -> Option<Concern> {
+        let unreadable = Some(self.segments.unreadable_records).filter(|records| *records > 0)?;
+        let name = &self.table.name;
+        let title = format!("{} of {name} cannot be read", count(unreadable, "segment record"));
+        let detail = "Sizes and times leave them out, and a server could not load them again.";
+        let lead = Lead::Segments { table: name.clone(), filter: filter("record", "unreadable") };
+        Some(self.concern(Kind::UNREADABLE_RECORDS, Warning, title, detail).leading_to(lead))
+    }
+
+    fn missing_records(&self) -> Option<Concern> {
+        let missing = Some(self.segments.missing_records).filter(|records| *records > 0)?;
+        let title = format!("{} {} no record", self.some(missing), agree(missing, "has", "have"));
+        let detail = "Queries get their rows for now, but no server could load them again.";
+        Some(self.concern(Kind::MISSING_RECORDS, Warning, title, detail).repairable(true))
+    }
+
+    fn outdated(&self) -> Option<Concern> {
+        let stale = self.table.staleness().filter(|staleness| staleness.stale_segments > 0)?;
+        let affected = stale.stale_segments;
+        let title = format!("{} {} behind its config or schema", self.some(affected), agree(affected, "is", "are"));
+        let detail = format!("{}.", words::list(stale.fixable().map(|group| group.reason.text())));
+        Some(
+            self.concern(Kind::STALE, Warning, title, detail)
+                .leading_to(Lead::Refresh { table: self.table.name.clone() }),
+        )
+    }
+
+    fn shallow(&self) -> Option<Concern> {
+        let source = self.table.config.as_ref().ok()?.shallow_source()?;
+        let title = format!("{} depends on the files of {source}", self.table.name);
+        let detail = format!("{SHALLOW_RISK} The page of the copy's job can make it deep.");
+        Some(self.concern(Kind::SHALLOW, Warning, title, detail))
+    }
 }
 
-fn unreadable_records(table: &Table) -> Option<Concern> {
-    let unreadable = table.segments.as_ref().ok().map(|segments| segments.unreadable_records).filter(|n| *n > 0)?;
-    Some(Concern::new(
-        "table.unreadable_records",
-        Severity::Warning,
-        format!("{} of {} cannot be read", count(unreadable, "segment record"), table.name),
-        "Sizes and times leave them out, and a server could not load them again.",
-        Lead::Segments { table: table.name.clone(), filter: filter("record", "unreadable") },
-    ))
-}
-
-fn missing_records(table: &Table) -> Option<Concern> {
-    let missing = table.segments.as_ref().ok().map(|segments| segments.missing_records).filter(|n| *n > 0)?;
-    Some(Concern::new(
-        "table.missing_records",
-        Severity::Warning,
-        format!("{} of {} {} no record", count(missing, "segment"), table.name, agree(missing, "has", "have")),
-        "Queries get their rows for now, but no server could load them again. Push them again.",
-        Lead::Table { table: table.name.clone() },
-    ))
-}
-
-fn outdated(table: &Table) -> Option<Concern> {
-    let stale = table.staleness().filter(|staleness| staleness.stale_segments > 0)?;
-    let name = &table.name;
-    let are = agree(stale.stale_segments, "is", "are");
-    Some(Concern::new(
-        "table.stale",
-        Severity::Warning,
-        format!("{} of {name} {are} behind its config or schema", count(stale.stale_segments, "segment")),
-        format!("{}.", words::list(stale.fixable().map(|group| group.reason.text()))),
-        Lead::Refresh { table: name.clone() },
-    ))
-}
-
-fn shallow(table: &Table) -> Option<Concern> {
-    let source = table.config.as_ref().ok()?.shallow_source()?;
-    Some(Concern::new(
-        "table.shallow",
-        Severity::Warning,
-        format!("{} depends on the files of {source}", table.name),
-        format!("{} The page of the copy's job can make it deep.", crate::model::SHALLOW_RISK),
-        Lead::Table { table: table.name.clone() },
-    ))
+impl Loss {
+    pub fn concern(&self) -> Concern {
+        let table = &self.table;
+        let rows = match self.lost.uncounted {
+            0 => count(self.lost.rows, "row"),
+            _ => "an unknown number of rows".to_owned(),
+        };
+        let kept = "By default, Pinot keeps the archives under Deleted_Segments for 7 days.";
+        let concern = match self.out_of {
+            None => {
+                let detail =
+                    format!("Queries on it fail. It had {} with {rows}. {kept}", count(self.lost.segments, "segment"));
+                let concern =
+                    Concern::of_table(Kind::DROPPED, Warning, table, format!("{table} has been dropped"), detail);
+                concern.leading_to(Lead::Tables { filter: filter("sort", "name") })
+            }
+            Some(out_of) => {
+                let title =
+                    format!("{table} has lost {} of its {}", number(self.lost.segments), count(out_of, "segment"));
+                let detail = format!("Queries miss {rows}, with no error. Its retention does not explain that. {kept}");
+                Concern::of_table(Kind::DELETION, Critical, table, title, detail)
+            }
+        };
+        concern.since(Some(self.at))
+    }
 }

@@ -4,6 +4,7 @@ pub mod comparisons;
 pub mod copies;
 pub mod moves;
 pub mod refreshes;
+pub mod repairs;
 
 use std::{collections::BTreeMap, fmt::Debug};
 

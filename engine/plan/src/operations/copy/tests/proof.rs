@@ -137,7 +137,13 @@ fn a_topic_that_ends_later_for_the_target_is_in_another_kafka() {
     let placeholder =
         [Segment { name: "t__0__0__20260101T0000Z".into(), start_offset: Some(50), ..Segment::default() }];
     let is_refused = |latest| {
-        let position = crate::picture::Position { partition: 0, server: String::new(), offset: Some(10), latest };
+        let position = crate::picture::Position {
+            partition: 0,
+            last_row_at: None,
+            server: String::new(),
+            offset: Some(10),
+            latest,
+        };
         another_kafka(&placeholder, &[position]).is_some()
     };
     assert_eq!([Some(49), Some(50), Some(51), None].map(is_refused), [true, false, false, false]);

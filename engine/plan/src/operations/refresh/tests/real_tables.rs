@@ -175,7 +175,8 @@ fn another_topic_must_have_the_tables_offsets() {
     let log = |earliest, latest| Ok(BTreeMap::from([(0, Retained { earliest, latest })]));
     let found = |new| {
         let mut seen = snapshot(edited(&live(TableType::Realtime), &[topic("old")]), &[topic("new")], 0);
-        let positions = vec![Position { partition: 0, server: "a".into(), offset: Some(50), latest: None }];
+        let positions =
+            vec![Position { partition: 0, last_row_at: None, server: "a".into(), offset: Some(50), latest: None }];
         seen.halves[0].stream_move = Some(StreamMove { positions, old: log(0, 50), new });
         let findings = planned(&seen, false).review.checks.findings;
         Vec::from_iter(findings.iter().map(|finding| format!("{:?} {}", finding.level, finding.code.as_str())))

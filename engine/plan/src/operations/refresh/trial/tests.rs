@@ -50,8 +50,13 @@ fn open(sequence: u32, start: u64) -> StreamSegment {
 /// One partition, whose newest segment has these rows.
 fn look(segments: Vec<StreamSegment>, state: ConsumerState, offsets: Range<u64>, rows: u64) -> Look {
     let partition = Partition { id: 0, segments, state };
-    let position =
-        Position { partition: 0, server: "a".into(), offset: Some(offsets.start), latest: Some(offsets.end) };
+    let position = Position {
+        partition: 0,
+        last_row_at: None,
+        server: "a".into(),
+        offset: Some(offsets.start),
+        latest: Some(offsets.end),
+    };
     let rows = Some([(partition.newest().name.clone(), rows)].into());
     Look { positions: vec![position], partitions: vec![partition], rows }
 }
@@ -115,7 +120,13 @@ fn the_canary_is_the_busiest_of_the_partitions_that_work() {
         [(0, ConsumerState::Running, 80), (1, ConsumerState::Running, 30), (2, ConsumerState::GaveUp, 99)]
     {
         look.partitions.push(Partition { id, segments: vec![open(0, 0)], state });
-        look.positions.push(Position { partition: id, server: "a".into(), offset: Some(offset), latest: None });
+        look.positions.push(Position {
+            partition: id,
+            last_row_at: None,
+            server: "a".into(),
+            offset: Some(offset),
+            latest: None,
+        });
     }
     let before = look.marks();
     assert_eq!(Vec::from_iter(before.values().map(|mark| mark.next)), [1, 1, 0]);

@@ -1,0 +1,119 @@
+//! Finds out why a segment has failed, from what its servers remember and from the logs that Pinot serves.
+
+use std::time::Duration;
+
+use decant_plan::model::Instance;
+use futures::TryStreamExt;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+use tokio_util::io::StreamReader;
+
+use crate::{
+    Pinot,
+    controller::gist,
+    http::{Request, parse},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_SERVERS: usize = 2;
+const MOST_LOG_FILES: usize = 2;
+const MOST_LOG_BYTES: u64 = 256 << 20;
+
+impl Pinot {
+    /// A whole sentence. `table` has its type.
+    pub async fn clue(&self, table: &str, segment: &str, servers: &[Instance]) -> Option<String> {
+        for server in servers.iter().take(MOST_SERVERS) {
+            let Some(url) = &server.url else { continue };
+            if let Some(cause) = self.remembered_error(url, table, segment).await {
+                return Some(format!("{} says: {cause}.", server.id));
+            }
+            if let Some(cause) = self.logged_error(url, segment).await {
+                return Some(format!("The log of {} says: {cause}.", server.id));
+            }
+        }
+        let cause = self.logged_error(self.controller(), segment).await?;
+        Some(format!("The controller's log says: {cause}."))
+    }
+
+    async fn remembered_error(&self, url: &str, table: &str, segment: &str) -> Option<String> {
+        let request = Request::get(&["debug", "tables", table]).about(table).timeout(TIMEOUT);
+        let segments: Vec<Value> = parse(&request, self.send_to(url, &request).await.ok()?).await.ok()?;
+        let own = segments.iter().find(|entry| entry["segmentName"] == segment)?;
+        // Not its message, which quotes the row that failed.
+        own["errorInfo"]["stackTrace"].as_str().filter(|trace| !trace.is_empty()).map(gist)
+    }
+
+    /// A role serves its logs only if it has a `logger.root.dir`.
+    async fn logged_error(&self, url: &str, segment: &str) -> Option<String> {
+        let request = Request::get(&["loggers", "files"]).timeout(TIMEOUT);
+        let mut files: Vec<String> = parse(&request, self.send_to(url, &request).await.ok()?).await.ok()?;
+        files.retain(|file| file.ends_with(".log") && !file.contains("gc"));
+        // A log that has been rolled over has a longer name.
+        files.sort_by_key(String::len);
+        for file in files.iter().take(MOST_LOG_FILES) {
+            let request = Request::get(&["loggers", "download"]).query("filePath", file).timeout(TIMEOUT);
+            let bytes = self.send_to(url, &request).await.ok()?.bytes_stream().map_err(std::io::Error::other);
+            let mut lines = StreamReader::new(bytes).take(MOST_LOG_BYTES).split(b'\n');
+            let mut search = LastFailure::of(segment);
+            while let Ok(Some(line)) = lines.next_segment().await {
+                search.read(&String::from_utf8_lossy(&line));
+            }
+            if !search.trace.is_empty() {
+                return Some(gist(&search.trace));
+            }
+        }
+        None
+    }
+}
+
+/// The last stack trace that follows a line about one segment. The line itself can quote a row, so it is left out.
+struct LastFailure<'a> {
+    segment: &'a str,
+    place: Place,
+    trace: String,
+}
+
+#[derive(PartialEq)]
+enum Place {
+    Elsewhere,
+    AfterItsLine,
+    InItsTrace,
+}
+
+impl<'a> LastFailure<'a> {
+    fn of(segment: &'a str) -> Self {
+        Self { segment, place: Place::Elsewhere, trace: String::new() }
+    }
+
+    fn read(&mut self, line: &str) {
+        let class = line.split(':').next().unwrap_or_default().trim_end();
+        let begins_trace = !class.contains(' ') && (class.ends_with("Exception") || class.ends_with("Error"));
+        match self.place {
+            Place::AfterItsLine if begins_trace => {
+                self.trace = line.to_owned();
+                self.place = Place::InItsTrace;
+            }
+            Place::InItsTrace if line.starts_with("Caused by:") => self.trace += &format!("\n{line}"),
+            Place::InItsTrace if line.starts_with(char::is_whitespace) => {}
+            _ if line.contains(self.segment) => self.place = Place::AfterItsLine,
+            _ => self.place = Place::Elsewhere,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_trace_of_the_segment_is_the_clue_and_its_row_is_not() {
+        let log = "10:00 ERROR t__0__1 failed\njava.io.IOException: Old\n\
+                   10:01 ERROR t__0__1 failed on {\"card\": 4711}\njava.lang.RuntimeException: Outer\n\tat a.B.c\n\
+                   Caused by: java.lang.ClassNotFoundException: x.Decoder\n\t... 3 more\n\
+                   10:02 ERROR t__1__1 failed\njava.io.IOException: Of another\n10:03 INFO t__0__1 is gone";
+        let mut search = LastFailure::of("t__0__1");
+        log.lines().for_each(|line| search.read(line));
+        let expected = "java.lang.RuntimeException: Outer. Caused by: java.lang.ClassNotFoundException: x.Decoder";
+        assert_eq!(gist(&search.trace), expected);
+    }
+}
