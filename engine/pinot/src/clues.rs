@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use decant_plan::model::Instance;
+use decant_plan::{model::Instance, secrets::mask_text};
 use futures::TryStreamExt;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt};
@@ -10,8 +10,7 @@ use tokio_util::io::StreamReader;
 
 use crate::{
     Pinot,
-    controller::gist,
-    http::{Request, parse},
+    http::{Request, parse, shortened},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +39,7 @@ impl Pinot {
         let segments: Vec<Value> = parse(&request, self.send_to(url, &request).await.ok()?).await.ok()?;
         let own = segments.iter().find(|entry| entry["segmentName"] == segment)?;
         // Not its message, which quotes the row that failed.
-        own["errorInfo"]["stackTrace"].as_str().filter(|trace| !trace.is_empty()).map(gist)
+        own["errorInfo"]["stackTrace"].as_str().filter(|trace| !trace.is_empty()).map(root_cause)
     }
 
     /// A role serves its logs only if it has a `logger.root.dir`.
@@ -58,45 +57,54 @@ impl Pinot {
             while let Ok(Some(line)) = lines.next_segment().await {
                 search.read(&String::from_utf8_lossy(&line));
             }
-            if !search.trace.is_empty() {
-                return Some(gist(&search.trace));
+            search.end_trace();
+            if search.cause.is_some() {
+                return search.cause;
             }
         }
         None
     }
 }
 
-/// The last stack trace that follows a line about one segment. The line itself can quote a row, so it is left out.
-struct LastFailure<'a> {
-    segment: &'a str,
-    place: Place,
-    trace: String,
+/// The outer exceptions of a trace only pass it on, and can quote a whole config.
+fn root_cause(trace: &str) -> String {
+    let root = trace.lines().rev().find_map(|line| line.strip_prefix("Caused by: ")).or(trace.lines().next());
+    shortened(&mask_text(root.unwrap_or_default().trim_end_matches(['.', '\r'])))
 }
 
-#[derive(PartialEq)]
-enum Place {
-    Elsewhere,
-    AfterItsLine,
-    InItsTrace,
+/// Finds the last stack trace that follows a line about one segment. That line can quote a row, so it is left out.
+struct LastFailure<'a> {
+    segment: &'a str,
+    follows_its_line: bool,
+    /// The trace that is being read.
+    trace: Option<String>,
+    cause: Option<String>,
 }
 
 impl<'a> LastFailure<'a> {
     fn of(segment: &'a str) -> Self {
-        Self { segment, place: Place::Elsewhere, trace: String::new() }
+        Self { segment, follows_its_line: false, trace: None, cause: None }
     }
 
     fn read(&mut self, line: &str) {
         let class = line.split(':').next().unwrap_or_default().trim_end();
         let begins_trace = !class.contains(' ') && (class.ends_with("Exception") || class.ends_with("Error"));
-        match self.place {
-            Place::AfterItsLine if begins_trace => {
-                self.trace = line.to_owned();
-                self.place = Place::InItsTrace;
+        match &mut self.trace {
+            None if self.follows_its_line && begins_trace => self.trace = Some(line.to_owned()),
+            Some(trace) if line.starts_with("Caused by: ") => line.clone_into(trace),
+            Some(_) if line.starts_with(char::is_whitespace) => {}
+            _ => {
+                self.end_trace();
+                self.follows_its_line = line.contains(self.segment);
             }
-            Place::InItsTrace if line.starts_with("Caused by:") => self.trace += &format!("\n{line}"),
-            Place::InItsTrace if line.starts_with(char::is_whitespace) => {}
-            _ if line.contains(self.segment) => self.place = Place::AfterItsLine,
-            _ => self.place = Place::Elsewhere,
+        }
+    }
+
+    fn end_trace(&mut self) {
+        let Some(cause) = self.trace.take().map(|trace| root_cause(&trace)) else { return };
+        // Pinot's retries end in an exception that has lost the cause, which each attempt has logged.
+        if self.cause.is_none() || !cause.contains("AttemptsExceededException") {
+            self.cause = Some(cause);
         }
     }
 }
@@ -110,10 +118,10 @@ mod tests {
         let log = "10:00 ERROR t__0__1 failed\njava.io.IOException: Old\n\
                    10:01 ERROR t__0__1 failed on {\"card\": 4711}\njava.lang.RuntimeException: Outer\n\tat a.B.c\n\
                    Caused by: java.lang.ClassNotFoundException: x.Decoder\n\t... 3 more\n\
+                   10:01 ERROR t__0__1 gave up\na.AttemptsExceededException: 5 attempts\n\
                    10:02 ERROR t__1__1 failed\njava.io.IOException: Of another\n10:03 INFO t__0__1 is gone";
         let mut search = LastFailure::of("t__0__1");
         log.lines().for_each(|line| search.read(line));
-        let expected = "java.lang.RuntimeException: Outer. Caused by: java.lang.ClassNotFoundException: x.Decoder";
-        assert_eq!(gist(&search.trace), expected);
+        assert_eq!(search.cause.unwrap(), "java.lang.ClassNotFoundException: x.Decoder");
     }
 }

@@ -20,6 +20,5 @@ pub use consumption::Consumption;
 pub use rebalance::Launch;
 pub use rebuild::RebuildRound;
 pub use records::SegmentNotes;
-pub(crate) use refresh::gist;
 pub use refresh::{Reload, ReplicaError};
 pub use segments::{Archive, Upload};

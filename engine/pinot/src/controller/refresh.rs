@@ -39,7 +39,7 @@ pub struct ReplicaError {
 }
 
 /// The first line of a Java stack trace, and its root cause if that was not cut off.
-pub(crate) fn gist(trace: &str) -> String {
+pub(super) fn gist(trace: &str) -> String {
     let root = trace.lines().rfind(|line| line.starts_with("Caused by:"));
     shortened(&mask_text(&Vec::from_iter(trace.lines().next().into_iter().chain(root)).join(". ")))
 }

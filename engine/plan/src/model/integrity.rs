@@ -52,10 +52,14 @@ impl SegmentFault {
                 format!("the replicas of {segment} differ from each other or from its record")
             }
             Fault::OddReplicas { servers, surplus_rows: 0 } => {
-                format!("{segment} has other rows on {}", words::list(servers))
+                format!("the replica of {segment} on {} has other rows", words::list(servers))
             }
             Fault::OddReplicas { servers, surplus_rows } => {
-                format!("{segment} has {} too many on {}", count(*surplus_rows, "row"), words::list(servers))
+                format!(
+                    "the replica of {segment} on {} has {} too many",
+                    words::list(servers),
+                    count(*surplus_rows, "row")
+                )
             }
         }
     }

@@ -44,7 +44,7 @@ impl Release {
 
     /// Whether the live tests have been run on it.
     pub fn has_been_run(self) -> bool {
-        self == Self::V1_5
+        (Self::V1_3..=Self::V1_5).contains(&self)
     }
 
     pub fn has_logical_tables(self) -> bool {

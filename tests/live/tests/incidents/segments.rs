@@ -93,7 +93,7 @@ async fn a_check_finds_bad_archives_and_the_odd_server_and_a_repair_mends_them()
     assert_eq!(found.code, 3, "{found:?}");
     let said = |part: &str| found.check(&format!("{part} of {table}_OFFLINE"))["found"].clone();
     assert_eq!(said("Archives"), "The archive of s0 is missing and the archive of s1 is damaged");
-    assert_eq!(said("Replicas"), format!("s2 has other rows on {odd_server}"));
+    assert_eq!(said("Replicas"), format!("The replica of s2 on {odd_server} has other rows"));
 
     on_call.console.kill_and_restart(|| ()).await;
     on_call.await_health(&table, "differs").await;
