@@ -24,6 +24,7 @@ from .layout import (
     exclusively,
 )
 
+_RELEASE = HOME / "release"
 _OUT_OF_ROUTING = ("shutdownInProgress", "queriesDisabled")
 
 
@@ -77,6 +78,8 @@ def _start(clusters: tuple[Cluster, ...]) -> None:
     print("Starting ZooKeeper, Kafka and the controllers", flush=True)
     roles.kafka()
     processes.await_ready([roles.controller(cluster) for cluster in clusters])
+    version = rest.call(clusters[0], "GET", "/version")["pinot-controller"]
+    _RELEASE.write_text(".".join(version.split(".")[:2]))
     print("Starting brokers and servers", flush=True)
     started = []
     for cluster in clusters:
@@ -156,6 +159,7 @@ def describe() -> dict[str, object]:
     return {
         "home": str(HOME),
         "complete": any(name.endswith("-minion") for name in processes.names()),
+        "release": _RELEASE.read_text() if _RELEASE.exists() else "",
         "zookeeper": ZOOKEEPER,
         "kafka": KAFKA,
         "secure_kafka": SECURE_KAFKA,

@@ -162,6 +162,7 @@ async fn attend_at_once(engine: &Arc<Engine>, routine: &Routine, operation: &str
     match routine.plans.get(operation) {
         Some(id) if now() - engine.plan(id).await?.created_at < URGENT_EVERY => return Ok(()),
         None if intent.is_none() => return Ok(()),
+        // With no intent, going on forgets the old plan, which would else wait for review for ever.
         _ => {}
     }
     let running =

@@ -17,6 +17,19 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_SERVERS: usize = 2;
 const MOST_LOG_FILES: usize = 2;
 const MOST_LOG_BYTES: u64 = 256 << 20;
+/// The exceptions whose messages are about files, networks and classes. Any other can quote a value of a row.
+const QUOTE_NO_ROW: [&str; 10] = [
+    "java.io.",
+    "java.net.",
+    "java.nio.file.",
+    "javax.net.",
+    "java.lang.ClassNotFound",
+    "java.lang.NoClassDefFound",
+    "java.lang.OutOfMemory",
+    "org.apache.kafka.",
+    "org.apache.pinot.spi.utils.retry.",
+    "software.amazon.",
+];
 
 impl Pinot {
     /// A whole sentence. `table` has its type.
@@ -69,7 +82,9 @@ impl Pinot {
 /// The outer exceptions of a trace only pass it on, and can quote a whole config.
 fn root_cause(trace: &str) -> String {
     let root = trace.lines().rev().find_map(|line| line.strip_prefix("Caused by: ")).or(trace.lines().next());
-    shortened(&mask_text(root.unwrap_or_default().trim_end_matches(['.', '\r'])))
+    let root = root.unwrap_or_default().trim_end_matches(['.', '\r']);
+    let may_be_quoted = QUOTE_NO_ROW.iter().any(|prefix| root.starts_with(prefix));
+    shortened(&mask_text(if may_be_quoted { root } else { root.split(':').next().unwrap_or_default() }))
 }
 
 /// Finds the last stack trace that follows a line about one segment. That line can quote a row, so it is left out.
@@ -123,5 +138,9 @@ mod tests {
         let mut search = LastFailure::of("t__0__1");
         log.lines().for_each(|line| search.read(line));
         assert_eq!(search.cause.unwrap(), "java.lang.ClassNotFoundException: x.Decoder");
+        assert_eq!(
+            root_cause("java.lang.NumberFormatException: For input string: 4711"),
+            "java.lang.NumberFormatException"
+        );
     }
 }

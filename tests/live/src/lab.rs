@@ -23,6 +23,7 @@ pub struct Lab {
     pub secure_kafka: String,
     pub home: PathBuf,
     is_complete: bool,
+    release: String,
     turn: Arc<Turn>,
 }
 
@@ -73,6 +74,15 @@ impl Lab {
         self.is_complete
     }
 
+    /// Of the controllers, such as `1.5`.
+    pub fn release(&self) -> &str {
+        &self.release
+    }
+
+    pub fn require_pinot_1_4(&self) {
+        Need::Pinot1_4.require((self.release != "1.3").then_some(()));
+    }
+
     pub fn require_complete_pinot(&self) {
         Need::CompletePinot.require(self.is_complete.then_some(()));
     }
@@ -99,6 +109,7 @@ impl Lab {
             secure_kafka: text(&status["secure_kafka"]),
             home: text(&status["home"]).into(),
             is_complete: status["complete"] == true,
+            release: text(&status["release"]),
             turn: Arc::new(turn),
         }
     }
@@ -320,8 +331,15 @@ impl Cluster {
 
     /// Returns once the table's consumers have committed.
     pub async fn pause(&self, table: &str) {
-        self.send(Method::POST, &format!("/tables/{table}/pauseConsumption"), None).await;
+        let path = format!("/tables/{table}/pauseConsumption");
+        self.send(Method::POST, &path, None).await;
+        let mut asked = Instant::now();
         eventually("the consumers have committed", async || {
+            // A consumer that has only just begun can miss the request.
+            if asked.elapsed() > Duration::from_secs(15) {
+                _ = self.client.post(format!("{}{path}", self.controller)).send().await;
+                asked = Instant::now();
+            }
             let status = self.get(&format!("/tables/{table}/pauseStatus")).await;
             if status["consumingSegments"] == json!([]) { Ok(()) } else { Err(status) }
         })

@@ -10,6 +10,7 @@ use crate::test_name;
 #[derive(Debug, Clone, Copy)]
 pub enum Need {
     CompletePinot,
+    Pinot1_4,
     S3,
     Tmpfs,
     ReleasedBinary,
@@ -20,6 +21,7 @@ impl Need {
     fn word_in_name(self) -> &'static str {
         match self {
             Self::CompletePinot => "a_complete_pinot",
+            Self::Pinot1_4 => "since_1_4",
             Self::S3 => "_s3_",
             Self::Tmpfs => "tmpfs",
             Self::ReleasedBinary => "the_released_binary",

@@ -54,7 +54,8 @@ async fn superseded_rows_past_their_ttl_block_a_copy_and_a_move_on_a_complete_pi
     lab.retag(&table, "1 2").await;
     let design = Design::of_orders(&table).realtime(&lab, 100).keyed_by("id").configured(|config| {
         config["tenants"]["server"] = json!(table.name);
-        config["upsertConfig"] = json!({"mode": "FULL", "snapshot": "ENABLE", "metadataTTL": HOUR});
+        config["upsertConfig"] =
+            json!({"mode": "FULL", "snapshot": "ENABLE", "enableSnapshot": true, "metadataTTL": HOUR});
     });
     design.create(&lab, &lab.east).await;
     // Every four hours, ten new keys are each written ten times, which fills one segment.
@@ -192,8 +193,9 @@ async fn a_routing_mode_that_drops_rows_during_a_move_is_named_on_a_complete_pin
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt_on_a_complete_pinot() {
+async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt_on_a_complete_pinot_since_1_4() {
     let lab = Lab::shared().await;
+    lab.require_pinot_1_4();
     lab.require_complete_pinot();
     let table = in_replica_groups(&lab, "replicaGroup").await;
     let console = Console::watching(&lab).await;

@@ -140,7 +140,12 @@ async fn a_replica_with_another_crc_and_the_same_data_crc_is_copied_on_a_complet
     record["simpleFields"]["segment.crc"] = json!("12345");
     zookeeper.set_data(&path, record.to_string().as_bytes(), None).await.unwrap();
 
-    Console::on(&lab).await.copy(&table.name, "--apply").await.verified();
+    let copy = Console::on(&lab).await.copy(&table.name, "--apply").await;
+    // Before Pinot 1.5, nothing shows that the replica has the recorded rows.
+    if record["simpleFields"]["segment.data.crc"].is_null() {
+        return assert!(copy.code == 1 && copy.json["message"].to_string().contains("another checksum"), "{copy:?}");
+    }
+    copy.verified();
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[0], 310.0);
 }
 
@@ -183,8 +188,9 @@ async fn servers_that_the_target_cannot_choose_block_the_plan() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot() {
+async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot_since_1_4() {
     let lab = Lab::shared().await;
+    lab.require_pinot_1_4();
     lab.require_complete_pinot();
     let first = offline(&lab, 1, |_| {}).await;
     let second = offline(&lab, 2, |_| {}).await;

@@ -90,6 +90,11 @@ async fn a_reply_over_a_mebibyte_is_read_and_a_damaged_record_costs_one_row() {
     let console = Console::empty().await;
     tree.table("large_OFFLINE", 20_000).await;
     tree.table("small_OFFLINE", 2).await;
+    let routes = json!({"large_OFFLINE": {"Broker_1": "ONLINE"}, "small_OFFLINE": {"Broker_1": "ONLINE"}});
+    tree.put("/EXTERNALVIEW/brokerResource", json!({"mapFields": routes}).to_string()).await;
+    for folder in ["CONFIGS/PARTICIPANT", "LIVEINSTANCES"] {
+        tree.put(&format!("/{folder}/Broker_1"), "{}".to_owned()).await;
+    }
     let cluster = json!({
         "name": "c", "controllers": [lab.east.controller], "zookeeper": format!("{}{}", lab.zookeeper, tree.chroot),
         "zookeeper_user": "decant", "zookeeper_secret": {"value": "zk-password"},

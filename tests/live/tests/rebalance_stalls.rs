@@ -15,6 +15,7 @@ impl Underway {
     /// A slow rebalance onto server 4, of which the first replica has arrived.
     async fn start() -> Self {
         let lab = Lab::alone().await;
+        lab.require_pinot_1_4();
         let table = lab.sample_on("1 2", "offline", 0, "--days 5 --rows-per-day 100").await;
         let console = Console::watching(&lab).await;
         lab.retag(&table, "1 4").await;
@@ -48,7 +49,7 @@ fn names_server_4(stall: &Value, code: &str) {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_frozen_server_is_named_and_its_thaw_finishes_the_job() {
+async fn a_frozen_server_is_named_and_its_thaw_finishes_the_job_since_1_4() {
     let run = Underway::start().await;
     run.lab.run("freeze east-server4").await;
     let stall = run.stall().await;
@@ -59,7 +60,7 @@ async fn a_frozen_server_is_named_and_its_thaw_finishes_the_job() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_killed_server_is_named_before_zookeeper_notices() {
+async fn a_killed_server_is_named_before_zookeeper_notices_since_1_4() {
     let run = Underway::start().await;
     run.lab.run("kill east-server4").await;
     let stall = run.stall().await;
@@ -71,7 +72,7 @@ async fn a_killed_server_is_named_before_zookeeper_notices() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_disabled_server_is_named_and_can_be_enabled() {
+async fn a_disabled_server_is_named_and_can_be_enabled_since_1_4() {
     let run = Underway::start().await;
     run.lab.east.set_state("Server_east_4", "disable").await;
     let stall = run.stall().await;
@@ -99,7 +100,7 @@ async fn a_dead_server_is_emptied_only_in_downtime_mode() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_job_whose_end_pinot_never_recorded_is_closed_and_verified() {
+async fn a_job_whose_end_pinot_never_recorded_is_closed_and_verified_since_1_4() {
     let mut run = Underway::start().await;
     let zookeeper = run.lab.zookeeper().await;
     let jobs = "/east/PROPERTYSTORE/CONTROLLER_JOBS/TABLE_REBALANCE";
@@ -119,7 +120,7 @@ async fn a_job_whose_end_pinot_never_recorded_is_closed_and_verified() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_restarted_controller_is_named_and_the_job_can_be_run_again() {
+async fn a_restarted_controller_is_named_and_the_job_can_be_run_again_since_1_4() {
     let run = Underway::start().await;
     run.lab.run("kill east-controller").await;
     let stall = run.stall().await;
@@ -163,8 +164,9 @@ async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_rebalance_from_elsewhere_is_one_job_with_its_retry() {
+async fn a_rebalance_from_elsewhere_is_one_job_with_its_retry_since_1_4() {
     let lab = Lab::shared().await;
+    lab.require_pinot_1_4();
     let table = lab.sample_on("1 2", "offline", 0, "--days 3").await;
     let mut console = Console::watching(&lab).await;
     let (_, restore) = hide_a_file(&lab, &table);

@@ -23,6 +23,8 @@ const USUALLY_EVERY: Duration = Duration::from_secs(15);
 const WANTED_EVERY: Duration = Duration::from_secs(10);
 /// For a partition that has just begun to consume. Its table's health is unknown until then.
 const UNHEARD_EVERY: Duration = Duration::from_secs(2);
+/// One that stays unheard for longer has another cause.
+const UNHEARD_TRIES: u32 = 5;
 
 pub(super) fn has_consumers(table: &Table) -> bool {
     let any = table.segments.as_ref().is_ok_and(|segments| segments.shares.iter().any(|share| share.consuming > 0));
@@ -33,13 +35,21 @@ pub(super) fn has_consumers(table: &Table) -> bool {
 struct Turns {
     asked_at: HashMap<String, Instant>,
     under_way: HashSet<String>,
+    /// The reads in a row that have begun with a partition unheard.
+    unheard: HashMap<String, u32>,
 }
 
 impl Turns {
     /// The table that has waited longest, among those that are being looked at and then among all.
     fn next(&mut self, picture: &Picture, wanted: &HashMap<String, Instant>) -> Option<Arc<Table>> {
         let is_due = |table: &&Arc<Table>| {
-            let period = period(table, wanted.contains_key(&table.name));
+            let period = match () {
+                () if has_unheard_partition(table) && self.unheard.get(&table.name) < Some(&UNHEARD_TRIES) => {
+                    UNHEARD_EVERY
+                }
+                () if wanted.contains_key(&table.name) => WANTED_EVERY,
+                () => USUALLY_EVERY,
+            };
             !self.under_way.contains(&table.name)
                 && self.asked_at.get(&table.name).is_none_or(|at| at.elapsed() >= period)
         };
@@ -48,17 +58,17 @@ impl Turns {
             due.min_by_key(|table| (!wanted.contains_key(&table.name), self.asked_at.get(&table.name)))?.clone();
         self.asked_at.insert(table.name.clone(), Instant::now());
         self.under_way.insert(table.name.clone());
+        match has_unheard_partition(&table) {
+            true => *self.unheard.entry(table.name.clone()).or_default() += 1,
+            false => _ = self.unheard.remove(&table.name),
+        }
         Some(table)
     }
 }
 
-fn period(table: &Table, is_wanted: bool) -> Duration {
+fn has_unheard_partition(table: &Table) -> bool {
     let answered = table.consumers.as_ref().filter(|consumers| consumers.problem.is_none());
-    match answered {
-        Some(consumers) if table.ingestion.unseen.iter().any(|id| consumers.of(*id).is_none()) => UNHEARD_EVERY,
-        _ if is_wanted => WANTED_EVERY,
-        _ => USUALLY_EVERY,
-    }
+    answered.is_some_and(|consumers| table.ingestion.unseen.iter().any(|id| consumers.of(*id).is_none()))
 }
 
 pub(super) async fn run(shared: Arc<Shared>) {
@@ -100,6 +110,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
         shared.update(updates);
         let picture = shared.cluster_view.borrow().picture.clone();
         turns.asked_at.retain(|name, _| picture.table(name).is_some());
+        turns.unheard.retain(|name, _| picture.table(name).is_some());
     }
 }
 

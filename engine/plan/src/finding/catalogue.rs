@@ -316,6 +316,7 @@ catalogue! {
             "Neither the deep store nor a replica is known to have some segments' rows. A warning in the same way";
         Warning RepairSkips = "repair.skips", RepairDiscards = "repair.discards":
             "Kafka has dropped unread messages, or rows are deleted. The start needs their count. A job halts if it has grown";
+        Warning RepairReplaces = "repair.replaces": "A replica with other rows is overwritten by the archive";
         Warning RepairStreamUnknown = "repair.stream_unknown":
             "Whether the stream still has the unread messages is unknown, or it ends before them";
         Warning RepairMayDouble = "repair.may_double":

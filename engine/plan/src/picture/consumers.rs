@@ -31,11 +31,28 @@ pub struct Consumer {
     pub still_since: Option<Time>,
     /// Its offset is another than at the read before.
     pub has_moved: bool,
+    pub barren: Option<Barren>,
+}
+
+/// What a consumer has read since it last stored a row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Barren {
+    pub since: Time,
+    pub messages: u64,
 }
 
 impl Consumer {
     pub fn lag(&self) -> Option<u64> {
         Some(self.position.latest?.saturating_sub(self.position.offset?))
+    }
+
+    fn barren_until(&self, later: &Position) -> Option<Barren> {
+        if (&later.server, later.last_row_at) != (&self.position.server, self.position.last_row_at) {
+            return None;
+        }
+        let read = later.offset?.checked_sub(self.position.offset?)?;
+        let earlier = self.barren.or((read > 0).then_some(Barren { since: self.heard_at, messages: 0 }))?;
+        Some(Barren { messages: earlier.messages + read, ..earlier })
     }
 
     /// For how long it is known to have been behind without moving.
@@ -64,7 +81,8 @@ impl Consumers {
         for position in reports {
             let before = earlier.and_then(|earlier| earlier.of(position.partition));
             let has_moved = before.is_some_and(|before| before.position.offset != position.offset);
-            let mut consumer = Consumer { position, heard_at: now, still_since: None, has_moved };
+            let barren = before.and_then(|before| before.barren_until(&position));
+            let mut consumer = Consumer { position, heard_at: now, still_since: None, has_moved, barren };
             if consumer.lag().is_some_and(|lag| lag >= NEGLIGIBLE_LAG) {
                 let unmoved = before.filter(|_| !has_moved);
                 consumer.still_since = unmoved.and_then(|before| before.still_since).or(Some(now));

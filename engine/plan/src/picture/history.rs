@@ -21,6 +21,8 @@ pub(super) struct History {
     pub gaps: Vec<Gap>,
     /// The segments that every server gave up, and that have a successor.
     pub dead: Vec<usize>,
+    /// Not among those are the ones that begin a gap, which would look like a deletion without them.
+    pub dead_at_gaps: u64,
     /// The segments of a pauseless table that have no archive yet, with the time at which their successors began.
     pub committing: Vec<(usize, Time)>,
 }
@@ -38,7 +40,9 @@ impl History {
                 continue;
             }
             let at = after.arrived_millis.get().and_then(Time::from_timestamp_millis);
-            if segments.is_abandoned(earlier) {
+            if segments.is_abandoned(earlier) && before.start_offset < after.start_offset {
+                history.dead_at_gaps += 1;
+            } else if segments.is_abandoned(earlier) {
                 history.dead.push(earlier);
             } else if before.status == SegmentStatus::InProgress {
                 // Its record is older than the ideal state.

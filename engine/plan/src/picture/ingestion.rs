@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Consumer, ConsumerState, Consumers, Gap, NEGLIGIBLE_LAG, Segments};
+use super::{Barren, Consumer, ConsumerState, Consumers, Gap, NEGLIGIBLE_LAG, Segments};
 use crate::{
     Time,
     model::{StreamFacts, TableConfig, Unconsumed},
@@ -17,6 +17,9 @@ const LONGEST_COMMIT_SECONDS: u64 = 600;
 const RECENT_ROW_SECONDS: i64 = 300;
 /// From this lag on, Kafka is asked how near it is to dropping the unread messages.
 const FAR_BEHIND: u64 = 1000;
+/// A few messages can be bad by themselves, and an old server notes its last row only once a minute.
+const BARREN_MESSAGES: u64 = 100;
+const BARREN_SECONDS: i64 = 90;
 const DAY_MILLIS: i64 = 86_400_000;
 
 /// A partition's newest segment, on some of its servers.
@@ -54,6 +57,8 @@ pub struct Ingestion {
     pub stuck: Vec<Standstill>,
     /// They have stood still for no longer than a segment of their size may take to build.
     pub building: Vec<Standstill>,
+    /// They read messages, and store no row.
+    pub barren: Vec<(Affected, Barren)>,
     /// Some consumer has not moved, but has not been watched for long enough.
     pub is_in_doubt: bool,
     /// Some partition is not consumed, and only its records say where it stopped.
@@ -96,9 +101,13 @@ impl Evidence<'_> {
         }
         if self.should_consume() {
             found.lacking = self.lacking();
-            found.has_no_partition = segments.partitions.is_empty() && found.lacking.is_empty();
-            // A shard of another kind of stream can end, as long as others go on.
-            if !self.config.reads_kafka() && found.ended.len() < segments.partitions.len() {
+            found.has_no_partition =
+                !self.config.streams().is_empty() && segments.partitions.is_empty() && found.lacking.is_empty();
+            // A shard of Kinesis can end, as long as others go on.
+            let is_kinesis = |stream: &serde_json::Value| {
+                stream["streamType"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("kinesis"))
+            };
+            if self.config.streams().iter().any(is_kinesis) && found.ended.len() < segments.partitions.len() {
                 found.ended.clear();
             }
         }
@@ -180,6 +189,14 @@ impl Evidence<'_> {
 
     fn judge_consumer(&self, consumer: &Consumer, newest: usize, found: &mut Ingestion) {
         let position = &consumer.position;
+        let segment = self.segments.name(newest).to_owned();
+        let affected = Affected { partition: position.partition, segment, servers: vec![position.server.clone()] };
+        let is_much = |barren: &Barren| {
+            barren.messages >= BARREN_MESSAGES && (consumer.heard_at - barren.since).num_seconds() >= BARREN_SECONDS
+        };
+        if !self.config.discards_rows() && !self.config.is_dedup() {
+            found.barren.extend(consumer.barren.filter(is_much).map(|barren| (affected.clone(), barren)));
+        }
         let (Some(lag), Some(offset)) = (consumer.lag(), position.offset) else {
             let is_recent = |at: Time| (consumer.heard_at - at).num_seconds() <= RECENT_ROW_SECONDS;
             found.unseen.extend((!position.last_row_at.is_some_and(is_recent)).then_some(position.partition));
@@ -199,8 +216,6 @@ impl Evidence<'_> {
         // One that has read nothing may be waiting for the segment before its own.
         let rows_to_build = read.filter(|read| *read > 0).or(flush_rows).unwrap_or(0);
         let patience = (STUCK_AFTER_SECONDS + rows_to_build / ROWS_BUILT_A_SECOND).min(LONGEST_COMMIT_SECONDS);
-        let segment = self.segments.name(newest).to_owned();
-        let affected = Affected { partition: position.partition, segment, servers: vec![position.server.clone()] };
         let is_full = read.zip(flush_rows).is_some_and(|(read, flush_rows)| read >= flush_rows);
         let standstill = Standstill { affected, lag, since, is_full };
         if seconds >= patience { found.stuck.push(standstill) } else { found.building.push(standstill) }
@@ -225,6 +240,12 @@ impl Ingestion {
     /// The consumer whose server is asked for the cause.
     pub fn worst(&self) -> Option<&Affected> {
         let stuck = self.stuck.iter().map(|standstill| &standstill.affected);
-        self.in_error.iter().chain(&self.gave_up).chain(stuck).chain(&self.limping).next()
+        self.in_error
+            .iter()
+            .chain(&self.gave_up)
+            .chain(stuck)
+            .chain(self.barren.iter().map(|(affected, _)| affected))
+            .chain(&self.limping)
+            .next()
     }
 }

@@ -59,7 +59,10 @@ pub(super) fn deleted(before: &Segments, after: &Segments, config: &TableConfig,
     let gone: Vec<Option<&Facts>> = gone.map(|(at, _)| before.facts(at)).collect();
     // Compaction deletes the segments whose rows have all been superseded.
     let compacts = config.tasks().any(|task| task.starts_with("UpsertCompact"));
-    if gone.is_empty() || (compacts && !after.is_empty()) {
+    // Without their records, the work of retention or a task cannot be told from a loss.
+    let may_be_routine =
+        before.records.is_none() && (config.retention_millis(kind).is_some() || replaces_segments(config));
+    if gone.is_empty() || ((may_be_routine || compacts) && !after.is_empty()) {
         return Amount::default();
     }
     let expiry = config.retention_millis(kind).map(|retention| now.timestamp_millis() - retention);

@@ -28,7 +28,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use attention::{Alarm, CONTROLLERS, Concern, Kind, Lead, Remark, Severity, summarised};
 pub use consumer_state::ConsumerState;
-pub use consumers::{Consumer, Consumers, NEGLIGIBLE_LAG, Position};
+pub use consumers::{Barren, Consumer, Consumers, NEGLIGIBLE_LAG, Position};
 pub use freshness::{Freshness, Reach};
 pub use health::Health;
 pub use history::Gap;

@@ -122,7 +122,7 @@ impl Table {
             Health::Differs => self.faults.iter().any(|fault| !fault.is_of_archive()),
             Health::Stopped => ingestion.has_stopped() || segments.count(health) > 0,
             Health::Stuck => ingestion.is_stuck(),
-            Health::Gap => !ingestion.gaps.is_empty() || ingestion.expired() > 0,
+            Health::Gap => !ingestion.gaps.is_empty() || ingestion.expired() > 0 || !ingestion.barren.is_empty(),
             Health::Unknown => self.unread().is_some() || !ingestion.unseen.is_empty(),
             Health::Loading => !ingestion.building.is_empty() || segments.count(health) > 0,
             Health::Disabled => !segments.ideal.enabled,

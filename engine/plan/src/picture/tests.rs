@@ -90,10 +90,8 @@ impl Cluster {
         self.list("sort=name").unwrap().rows.into_iter().map(|row| row.health).collect()
     }
 
-    /// But for that of a table with no partition, as most of those here are.
     fn codes(&mut self) -> Vec<String> {
-        let codes = self.picture().concerns().into_iter().map(|concern| concern.code);
-        codes.filter(|code| code != "table.no_consumer").collect()
+        self.picture().concerns().into_iter().map(|concern| concern.code).collect()
     }
 }
 
@@ -105,7 +103,10 @@ fn each_segment_gets_the_word_that_fits() {
     );
     use Health::*;
     assert_eq!(cluster.healths(), [Healthy, Short, Error, Unavailable, Offline, Offline, Stopped, Healthy]);
-    assert_eq!(cluster.codes(), ["table.unavailable", "table.error", "table.stopped", "table.short", "table.offline"]);
+    assert_eq!(
+        cluster.codes(),
+        ["table.unavailable", "table.error", "table.stopped", "table.short", "table.offline", "table.reading"]
+    );
     assert_eq!(cluster.names("health=ERROR"), ["4", "3"]);
 }
 

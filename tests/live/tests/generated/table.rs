@@ -133,6 +133,7 @@ impl Table {
             settings["metadataTTL"] = json!(days * DAY / unit);
             if self.kind == Kind::Upsert {
                 settings["snapshot"] = json!("ENABLE");
+                settings["enableSnapshot"] = json!(true);
             }
         }
         design.keyed_by("customer").configured(|config| config[key] = settings.clone())

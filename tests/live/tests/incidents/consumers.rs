@@ -100,7 +100,9 @@ async fn a_full_segment_that_cannot_commit_is_paged_and_no_repair_claims_to_mend
     fs::rename(&folder, &aside).and_then(|()| fs::write(&folder, "")).unwrap();
     send(&lab, &table, 360..480, 1).await;
 
-    on_call.paged("table.no_commit", &table, "partition 0").await;
+    // Before 1.5, a server fails every question about its consumers while one of them commits.
+    let code = if lab.release() != "1.5" { "table.unknown" } else { "table.no_commit" };
+    on_call.paged(code, &table, "partition").await;
     let plan = on_call.repair(&table, "--accept-warnings").await;
     fs::remove_file(&folder).and_then(|()| fs::rename(&aside, &folder)).unwrap();
     let is_refused = plan.code == 3 || plan.json["state"] == "failed";

@@ -101,7 +101,8 @@ async fn a_check_finds_bad_archives_and_the_odd_server_and_a_repair_mends_them()
     lab.zookeeper().await.delete(&format!("/east/PROPERTYSTORE/SEGMENTS/{table}_OFFLINE/s3"), None).await.unwrap();
     on_call.paged("table.missing_records", &table, "1 segment").await;
 
-    on_call.repair(&table, "").await.verified();
+    assert_eq!(on_call.repair(&table, "").await.finding_codes(), ["repair.replaces"]);
+    on_call.repair(&table, "--accept-warnings").await.verified();
     assert_rows(&lab, &table, 400).await;
     on_call.await_health(&table, "healthy").await;
     for segment in ["s0", "s1"] {

@@ -45,6 +45,11 @@ impl Scene {
         self.lab.sample_in(&self.prod.cluster().await, kind, rows, &format!("{SMALL} {options}")).await
     }
 
+    /// They slow a move down, where Pinot has them.
+    fn batches(&self) -> &'static str {
+        if self.lab.release() == "1.3" { "" } else { "--batch 1" }
+    }
+
     async fn totals(&self, table: &Sample) -> [f64; 3] {
         let cluster = self.prod.cluster().await;
         eventually("prod answers", async || cluster.totals(&table.name).await).await
@@ -146,7 +151,7 @@ impl Scene {
         let policy = json!([older_than("cold", "1h", &format!("{tenant}cold_OFFLINE"))]);
         let console = &self.console;
         let plans = [
-            console.rebalance(&format!("{moved} --batch 1 --set externalViewCheckIntervalInMs=2500")).await,
+            console.rebalance(&format!("{moved} {} --set externalViewCheckIntervalInMs=2500", self.batches())).await,
             console.run(&format!("copy {copied} {INTO_PROD}")).await,
             console.run(&format!("copy {shallow} {INTO_PROD} --transfer shallow")).await,
             console.run(&format!("migrate {migrated} {OUT_OF_PROD}")).await,
@@ -230,7 +235,7 @@ impl Scene {
         assert_eq!(replaced["state"], "verified", "{replaced}");
         self.revive(killed).await;
 
-        let plans = [self.console.rebalance("--drain prod_3 --batch 1").await];
+        let plans = [self.console.rebalance(&format!("--drain prod_3 {}", self.batches())).await];
         self.verified_round(&plans).await;
         assert_eq!(self.holders(&table).await, ["1", "2"]);
         assert_eq!(self.totals(&table).await, before);

@@ -60,6 +60,11 @@ impl Mender<'_> {
 
     pub(super) async fn pause(&self) -> Result<()> {
         consumers::pause(self.job, &self.pinot, self.table).await?;
+        // A pauseless segment gets its archive later.
+        let newest = Vec::from_iter(
+            Partition::all(&self.state().await?.segments).iter().map(|partition| partition.newest().name.clone()),
+        );
+        consumers::commit(self.job, &self.pinot, self.table, &newest, slow_commit).await?;
         self.await_loading().await
     }
 
@@ -76,21 +81,16 @@ impl Mender<'_> {
         let in_error = partitions.iter().filter(|partition| matches!(partition.state, ConsumerState::InError(_)));
         let in_error = in_error.filter(|partition| self.remedies.restarts.contains(&partition.id));
         self.reset(&Vec::from_iter(in_error.map(|partition| failed_replicas(&state, partition)))).await?;
-        self.await_consumers(&self.remedies.restarts).await
+        self.bring_up_consumers(&self.remedies.restarts).await
     }
 
     /// One partition first: a config that stops a new consumer would stop them all.
     pub(super) async fn commit(&self) -> Result<()> {
-        let stall = |left: &[String]| {
-            Finding::warning(Code::RepairSlowCommit, format!("{} not committed", words::list(left)))
-                .because("A large segment takes minutes to build. Otherwise the deep store may refuse it.")
-                .remedy("Look at the logs of its server and the controller.")
-        };
         let (canary, others) = self.remedies.commits.split_at(self.remedies.commits.len().min(1));
         for segments in [canary, others].into_iter().filter(|segments| !segments.is_empty()) {
             self.job.await_window().await;
-            consumers::commit(self.job, &self.pinot, self.table, segments, stall).await?;
-            self.await_consumers(&Vec::from_iter(
+            consumers::commit(self.job, &self.pinot, self.table, segments, slow_commit).await?;
+            self.bring_up_consumers(&Vec::from_iter(
                 segments.iter().filter_map(|name| Some(LlcName::parse(name)?.partition)),
             ))
             .await?;
@@ -99,7 +99,7 @@ impl Mender<'_> {
     }
 
     /// Has Pinot make the segments that are missing. A partition gets one new segment, and never a second.
-    async fn await_consumers(&self, wanted: &[u32]) -> Result<()> {
+    async fn bring_up_consumers(&self, wanted: &[u32]) -> Result<()> {
         let mut waiting = self.job.waiting();
         let mut at_first = None;
         loop {
@@ -181,6 +181,15 @@ impl Mender<'_> {
         }
         Ok(())
     }
+}
+
+fn slow_commit(left: &[String]) -> Finding {
+    Finding::warning(
+        Code::RepairSlowCommit,
+        format!("{} {} not committed", words::list(left), words::agree(left.len(), "has", "have")),
+    )
+    .because("A large segment takes minutes to build. Otherwise the deep store may refuse it.")
+    .remedy("Look at the logs of its server and the controller.")
 }
 
 fn failed_replicas(state: &TableState, partition: &Partition) -> SomeReplicas {

@@ -79,7 +79,7 @@ impl<A: Aim> Operation for Care<A> {
     type Step = RepairStep;
     type Remedy = NoRemedy;
 
-    const CAUSES: &[Kind] = &[Kind::DELETION, Kind::NO_CONSUMER, Kind::SHORT, Kind::UNKNOWN];
+    const CAUSES: &[Kind] = &[Kind::NO_CONSUMER, Kind::SHORT, Kind::UNKNOWN];
     const IS_URGENT: bool = true;
 
     fn concerns(intent: &RepairIntent) -> Concerns {

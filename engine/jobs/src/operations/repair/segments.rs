@@ -187,7 +187,7 @@ impl Mender<'_> {
     pub(super) async fn refetch(&self) -> Result<()> {
         let examiner = self.examiner().await?;
         let names = Vec::from_iter(self.remedies.refetches.iter().map(|some| some.segment.clone()));
-        let mut allowance = self.remedies.discarded_rows;
+        let mut allowance = self.remedies.surplus_rows;
         for segment in self.records(&examiner, &names).await? {
             let name = &segment.name;
             let look = async || Ok::<_, Error>(examiner.replicas(std::slice::from_ref(&segment)).await?.remove(0));

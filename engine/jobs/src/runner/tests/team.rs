@@ -65,7 +65,7 @@ async fn a_protected_cluster_takes_two_people_for_each_plan() {
 
     for event in [AlertKind::ApprovalWanted, AlertKind::Verified] {
         let (number, alert) = engine.next_alert("chat").await.unwrap();
-        assert_eq!((alert.event, &alert.plan), (event, &plan));
+        assert_eq!((alert.event, json!(alert)["plan"].take()), (event, json!(plan)));
         engine.finish_alert("chat", number).await.unwrap();
     }
     let entries = engine.audit(&first, &AuditFilter::default()).await.unwrap();
@@ -102,7 +102,10 @@ async fn a_failure_raises_an_alert_that_outlives_the_process() {
     engine.next_alert("chat").await.unwrap();
     kill(engine).await;
     let alert = start().await.next_alert("chat").await.unwrap().1;
-    assert_eq!((alert.event, alert.job, alert.message.as_deref()), (AlertKind::Failed, Some(job.id), Some("No.")));
+    assert_eq!(
+        (alert.event, &json!(alert)["job"], alert.message.as_deref()),
+        (AlertKind::Failed, &json!(job.id), Some("No."))
+    );
 }
 
 #[tokio::test]

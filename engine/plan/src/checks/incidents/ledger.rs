@@ -10,7 +10,7 @@ use crate::{
     picture::{Concern, Kind, Severity},
 };
 
-/// A drop or a deletion is shown for this long, unless somebody acknowledges it.
+/// A loss that leaves no trace is shown for this long, unless somebody acknowledges it.
 const EVENT_LASTS: TimeDelta = TimeDelta::hours(24);
 
 /// A concern's code and subject.
@@ -66,13 +66,18 @@ impl Ledger {
         self.incidents.iter_mut().find(|incident| incident.id == id)
     }
 
-    /// Adds the drops and deletions to these concerns, and tells each its incident and since when it is known.
+    /// Adds the losses that leave no trace to these concerns, and tells each its incident and since when it is known.
     pub fn annotate(&self, mut concerns: Vec<Concern>, now: Time) -> Vec<Concern> {
         let mut known = HashMap::new();
         for incident in self.open() {
             for member in incident.concerns.iter().filter(|member| !self.has_left(member, now)) {
                 known.insert(identity(&member.concern), (incident, member.seen_from));
-                if member.is_event() && member.gone_since.is_none() {
+                let is_shown = || {
+                    concerns
+                        .iter()
+                        .any(|shown| shown.code == member.concern.code && shown.subject == member.concern.subject)
+                };
+                if incident.remembers(member) && member.gone_since.is_none() && (member.is_event() || !is_shown()) {
                     concerns.push(member.concern.clone());
                 }
             }
@@ -117,39 +122,57 @@ impl Ledger {
 
     /// Updates the members of the open incidents. Returns those that have turned out to have another cause.
     fn follow(&mut self, sight: &Sight, unclaimed: &mut BTreeMap<Identity, Concern>) -> Vec<Member> {
-        let now = sight.now;
         let mut incidents = std::mem::take(&mut self.incidents);
         let mut misplaced = Vec::new();
         for incident in incidents.iter_mut().filter(|incident| incident.cleared_at.is_none()) {
-            let is_settled = is_on_record(incident);
-            let is_acknowledged = incident.acknowledged.is_some();
-            incident.concerns.retain_mut(|member| {
-                if self.has_left(member, now) || (member.is_event() && member.gone_since.is_some()) {
-                    return true;
+            let mut kept = Vec::new();
+            for member in &incident.concerns {
+                match self.fate(incident, member, sight, unclaimed) {
+                    Fate::Stays(member) => kept.push(member),
+                    Fate::Moves(member) => misplaced.push(member),
+                    Fate::Forgotten => {}
                 }
-                match unclaimed.remove(&identity(&member.concern)) {
-                    Some(concern) => {
-                        let has_other_cause = concern.cause != member.concern.cause;
-                        *member = Member { concern, seen_from: member.seen_from, gone_since: None };
-                        if has_other_cause && !is_settled {
-                            misplaced.push(member.clone());
-                            return false;
-                        }
-                    }
-                    None if member.is_event() => {
-                        let is_over = is_acknowledged || now - member.seen_from >= EVENT_LASTS;
-                        member.gone_since = is_over.then_some(now);
-                    }
-                    None if (sight.is_in_doubt)(&member.concern) => member.gone_since = None,
-                    None if is_settled => member.gone_since = member.gone_since.or(Some(now)),
-                    None => return false,
-                }
-                true
-            });
+            }
+            incident.concerns = kept;
         }
         incidents.retain(|incident| !incident.concerns.is_empty());
         self.incidents = incidents;
         misplaced
+    }
+
+    /// It takes the member's concern out of `unclaimed`, unless that is news.
+    fn fate(
+        &self,
+        incident: &Incident,
+        member: &Member,
+        sight: &Sight,
+        unclaimed: &mut BTreeMap<Identity, Concern>,
+    ) -> Fate {
+        let now = sight.now;
+        let gone_since = |gone_since| Fate::Stays(Member { gone_since, ..member.clone() });
+        let identity = identity(&member.concern);
+        if self.has_left(member, now) || (member.is_event() && member.gone_since.is_some()) {
+            return gone_since(member.gone_since);
+        }
+        // A gap is there for good, so the next one must not hide behind it.
+        let has_grown = unclaimed.get(&identity).is_some_and(|concern| concern.lost > member.concern.lost);
+        if has_grown && is_on_record(incident) {
+            return gone_since(Some(now - self.hold));
+        }
+        match unclaimed.remove(&identity) {
+            Some(concern) => {
+                let has_other_cause = concern.cause != member.concern.cause;
+                let member = Member { concern, seen_from: member.seen_from, gone_since: None };
+                if has_other_cause && !is_on_record(incident) { Fate::Moves(member) } else { Fate::Stays(member) }
+            }
+            None if incident.remembers(member) && member.gone_since.is_none() => {
+                let is_over = incident.acknowledged.is_some() || now - member.seen_from >= EVENT_LASTS;
+                gone_since(is_over.then_some(now))
+            }
+            None if (sight.is_in_doubt)(&member.concern) && !incident.remembers(member) => gone_since(None),
+            None if is_on_record(incident) => gone_since(member.gone_since.or(Some(now))),
+            None => Fate::Forgotten,
+        }
     }
 
     fn place(&mut self, member: Member, sight: &Sight) {
@@ -188,6 +211,14 @@ impl Ledger {
     }
 }
 
+/// What one look does to a member of an incident.
+enum Fate {
+    Stays(Member),
+    /// To the incident of its new cause.
+    Moves(Member),
+    Forgotten,
+}
+
 /// Any other leaves no trace if it passes within the hold time.
 fn is_on_record(incident: &Incident) -> bool {
     let has_remark = incident.acknowledged.is_some() || incident.silenced.is_some();
@@ -202,24 +233,28 @@ fn judge(incident: &mut Incident, hold: TimeDelta, now: Time) -> Option<Notice> 
     let lasting =
         incident.concerns.iter().filter(|member| member.gone_since.is_none() && now - member.seen_from >= hold);
     let severity = lasting.map(|member| member.concern.severity).min()?;
-    let is_news = match incident.paged {
-        Some(paged) if severity < paged.severity => true,
-        // Somebody saw it before it paged, perhaps as a mere warning.
-        None if incident.acknowledged.is_some() => {
-            let acknowledged_at = incident.acknowledged.as_ref().map(|remark| remark.at);
-            let is_later = |member: &Member| Some(member.seen_from) > acknowledged_at && now - member.seen_from >= hold;
-            incident.members().any(|member| is_later(member) && member.concern.severity == Severity::Critical)
-        }
-        _ if incident.acknowledged.is_some() => false,
-        Some(paged) => incident.silenced.as_ref().is_some_and(|silence| silence.until > Some(paged.at)),
-        None => true,
-    };
-    if !is_news || incident.silence(now).is_some() {
+    if !is_news(incident, severity, hold, now) || incident.silence(now).is_some() {
         return None;
     }
     let worst = incident.paged.map_or(incident.severity(), |paged| paged.severity.min(incident.severity()));
     incident.paged = Some(Paged { at: now, severity: worst });
     Some(Notice::Opened)
+}
+
+/// `severity` is the worst among its concerns that have lasted.
+fn is_news(incident: &Incident, severity: Severity, hold: TimeDelta, now: Time) -> bool {
+    let paged_at = incident.paged.map(|paged| paged.at);
+    let has_turned_critical =
+        severity == Severity::Critical && incident.paged.is_some_and(|paged| paged.severity != severity);
+    let is_due = match &incident.acknowledged {
+        // Whoever acknowledged it knew nothing of what has broken since.
+        Some(remark) => incident.members().any(|member| {
+            let is_later = Some(member.seen_from) > paged_at.max(Some(remark.at));
+            is_later && member.concern.severity == Severity::Critical && now - member.seen_from >= hold
+        }),
+        None => paged_at.is_none() || incident.silenced.as_ref().is_some_and(|silence| silence.until > paged_at),
+    };
+    has_turned_critical || is_due
 }
 
 /// What of an incident is worth a write. The words of its concerns change with every lag.

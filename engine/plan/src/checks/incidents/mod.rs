@@ -114,6 +114,11 @@ impl Incident {
         }
     }
 
+    /// Whether a member stays when the picture no longer shows it. A consumer can skip expired messages within a segment.
+    fn remembers(&self, member: &Member) -> bool {
+        member.is_event() || (member.concern.is(Kind::EXPIRED) && self.paged.is_some())
+    }
+
     fn alarm(&self, now: Time) -> Alarm {
         Alarm {
             incident: self.id.clone(),

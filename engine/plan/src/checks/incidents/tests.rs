@@ -130,3 +130,29 @@ fn a_drop_stays_until_it_is_acknowledged() {
     assert_eq!(pager.sees(5000..5100, &[])[0].1, Cleared);
     assert!(pager.ledger.annotate(Vec::new(), at(5100)).is_empty());
 }
+
+#[test]
+fn an_acknowledgement_hides_no_later_loss() {
+    let gap = |lost| [Concern { lost: Some(lost), ..concern(Kind::GAP, Warning, "t") }];
+    let mut pager = Pager::new();
+    pager.sees(0..100, &gap(30));
+    pager.remark(100, None);
+    assert_eq!(pager.sees(100..200, &gap(20)), []);
+    assert_eq!(pager.sees(200..300, &gap(5000)).last(), Some(&(260, Opened, "table.gap of t".into())));
+
+    let unavailable = ["t", "u"].map(|table| concern(Kind::UNAVAILABLE, Critical, table).caused_by(Some("Server_1")));
+    let mut pager = Pager::new();
+    pager.sees(0..100, &unavailable[..1]);
+    pager.remark(100, None);
+    assert_eq!(pager.sees(110..900, &unavailable).len(), 1);
+}
+
+#[test]
+fn expired_messages_stay_a_concern_after_the_consumer_has_skipped_them() {
+    let expired = [concern(Kind::EXPIRED, Critical, "t")];
+    let mut pager = Pager::new();
+    pager.sees(0..100, &expired);
+    assert_eq!(pager.ledger.annotate(expired.to_vec(), at(100)).len(), 1);
+    assert_eq!(pager.sees(100..900, &[]), []);
+    assert_eq!(pager.ledger.annotate(Vec::new(), at(900)).len(), 1);
+}

@@ -53,6 +53,8 @@ pub(super) fn repair(seen: &Snapshot, remedies: &mut Remedies, checks: &mut Chec
     remedies.restarts.sort_unstable();
     remedies.dead.extend(ingestion.gave_up.iter().map(|affected| affected.segment.clone()));
 
+    // A partition that some replica still consumes is not restarted. Its replica in error is reset, and so reads its
+    // segment again. One that gave up cannot be, so the segment is committed. A segment can need both.
     let can_commit = !seen.config.refuses_forced_commits();
     let mut reread = remedies.restarts.clone();
     for partition in Partition::all(seen.segments).iter().filter(|one| matches!(one.state, ConsumerState::Degraded(_)))

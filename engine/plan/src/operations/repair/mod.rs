@@ -94,8 +94,10 @@ pub struct Remedies {
     pub skipped_messages: u64,
     /// So more may be skipped than that.
     pub is_stream_unknown: bool,
-    /// Those of `discards`, and those that only a replica of `refetches` has.
+    /// Those of `discards`, and `surplus_rows`.
     pub discarded_rows: u64,
+    /// Those that the replicas of `refetches` have beyond their archives'.
+    pub surplus_rows: u64,
     /// It has upsert or dedup, so a consumer needs every earlier segment.
     pub is_keyed: bool,
 }

@@ -79,14 +79,21 @@ pub(super) fn repair(seen: &Snapshot, may_discard: bool, remedies: &mut Remedies
                 .map(|replica| layout.server(*replica).to_owned())
                 .filter(|id| odd.is_empty() || odd.contains(id));
             remedies.refetches.push(SomeReplicas { segment: segment.clone(), servers: servers.collect() });
+            remedies.surplus_rows += surplus_rows;
             remedies.discarded_rows += surplus_rows;
         }
         remedies.resets.extend((!in_error.is_empty()).then_some(SomeReplicas { segment, servers: in_error }));
     }
     checks.add(
-        [unrecovered(seen, unrecoverable), discards(remedies), odd_winners(seen), unchecked(seen)]
-            .into_iter()
-            .flatten(),
+        [
+            unrecovered(seen, unrecoverable),
+            replacements(remedies),
+            discards(remedies),
+            odd_winners(seen),
+            unchecked(seen),
+        ]
+        .into_iter()
+        .flatten(),
     );
 }
 
@@ -101,6 +108,17 @@ fn unrecovered(seen: &Snapshot, segments: Vec<String>) -> Option<Finding> {
     let finding = Finding::warning(Code::RepairUnrecoverable, title)
         .because("The archive is missing, damaged or out of reach, and no replica serves or the replicas differ.")
         .remedy("Start the servers that are down, or push the segment again. One that is in error on every server can be discarded, which lets queries work again.");
+    Some(finding.about(segments))
+}
+
+fn replacements(remedies: &Remedies) -> Option<Finding> {
+    let segments = Vec::from_iter(remedies.refetches.iter().map(|replicas| &replicas.segment));
+    segments.first()?;
+    let title =
+        format!("The archive replaces the odd replicas of {} of {}", count(segments.len(), "segment"), remedies.table);
+    let finding = Finding::warning(Code::RepairReplaces, title)
+        .because("The archive is whole and fits its record, so it is taken to be right. What those replicas have instead is lost.")
+        .remedy("To keep that, copy the segment's folder from the server first.");
     Some(finding.about(segments))
 }
 

@@ -29,14 +29,16 @@ pub struct Cursor {
     /// Of the first segment after them.
     pub sequence: u32,
     pub offset: Option<u64>,
+    /// That segment was there already.
+    pub was_open: bool,
 }
 
 impl Before {
     pub fn of(listed: &[Segment], partitions: &[Partition]) -> Self {
         let with_rows = listed.iter().filter(|segment| segment.status.is_complete() && segment.rows != Some(0));
         let cursor = |newest: &StreamSegment| match newest.is_open {
-            true => Cursor { sequence: newest.sequence, offset: newest.start_offset },
-            false => Cursor { sequence: newest.sequence + 1, offset: newest.end_offset },
+            true => Cursor { sequence: newest.sequence, offset: newest.start_offset, was_open: true },
+            false => Cursor { sequence: newest.sequence + 1, offset: newest.end_offset, was_open: false },
         };
         Self {
             segments: with_rows.map(|segment| (segment.name.clone(), segment.end_millis)).collect(),
@@ -45,7 +47,7 @@ impl Before {
     }
 
     fn cursor(&self, partition: u32) -> Cursor {
-        self.partitions.get(&partition).copied().unwrap_or(Cursor { sequence: 0, offset: Some(0) })
+        self.partitions.get(&partition).copied().unwrap_or(Cursor { sequence: 0, offset: Some(0), was_open: false })
     }
 
     /// The segments that have been consumed since.
@@ -88,6 +90,9 @@ pub fn paused(table: &Table, partitions: &[Partition]) -> Check {
     match partitions.iter().find(|partition| partition.state != ConsumerState::Ended) {
         _ if table.pause().is_none() => check.is(Outcome::Failed, "It is not paused"),
         Some(partition) => check.is(Outcome::Failed, partition.text()),
+        None if partitions.iter().any(|partition| partition.newest().rows.is_none()) => {
+            check.is(Outcome::Failed, "A segment has stopped consuming, and has no archive yet")
+        }
         None => check.is(Outcome::Passed, format!("So in all of {}", count(partitions.len(), "partition"))),
     }
 }
@@ -154,7 +159,17 @@ pub fn offsets(remedies: &Remedies, before: &Before, partitions: &[Partition]) -
     let check = Check::that(format!("Offsets of {}", remedies.table), expected);
     let mut skipped = 0;
     for partition in partitions {
-        let mut reached = before.cursor(partition.id).offset;
+        let cursor = before.cursor(partition.id);
+        // A consumer that is reset keeps its segment, and no record shows what it skips there.
+        let has_kept_segment =
+            cursor.was_open && before.later(partition).next().is_some_and(|first| first.sequence == cursor.sequence);
+        if has_kept_segment && remedies.is_stream_unknown && remedies.restarts.contains(&partition.id) {
+            return check.is(
+                Outcome::Unknown,
+                format!("Only the stream could say whether partition {} has skipped any.", partition.id),
+            );
+        }
+        let mut reached = cursor.offset;
         for segment in before.later(partition) {
             let Some((end, start)) = reached.zip(segment.start_offset) else {
                 return check.is(

@@ -23,6 +23,7 @@ pub(super) fn of(seen: &TableView) -> impl Iterator<Item = Concern> + use<> {
         seen.expiring(),
         seen.no_commit(),
         seen.stuck(),
+        seen.barren(),
         seen.limping(),
         seen.unseen(),
         seen.paused(),
@@ -161,6 +162,19 @@ impl TableView<'_> {
         )
     }
 
+    fn barren(&self) -> Option<Concern> {
+        let barren = &self.ingestion().barren;
+        let since = barren.iter().map(|(_, barren)| barren.since).min()?;
+        let which = partitions(barren.iter().map(|(affected, _)| affected.partition));
+        let title = format!("{} reads {which}, and stores no row", self.table.name);
+        let detail = format!(
+            "At least {} could not be decoded or transformed, and Pinot goes on after them.{}",
+            count(barren.iter().map(|(_, barren)| barren.messages).sum::<u64>(), "message"),
+            self.explained(barren.iter().map(|(affected, _)| affected))
+        );
+        Some(self.concern(Kind::NO_ROWS, Critical, title, detail).since(Some(since)))
+    }
+
     fn building(&self) -> Option<Concern> {
         let building = Vec::from_iter(&self.ingestion().building);
         let since = building.iter().map(|standstill| standstill.since).min()?;
@@ -188,7 +202,7 @@ impl TableView<'_> {
         let detail = format!("No segment has {}. {why} No repair brings them back.", words::list(each));
         // The successor of a deleted segment began long before the deletion.
         let since = gaps.iter().filter(|gap| !gap.is_deletion).filter_map(|gap| gap.at).max();
-        Some(self.concern(Kind::GAP, Warning, title, detail).since(since))
+        Some(Concern { lost: Some(lost), ..self.concern(Kind::GAP, Warning, title, detail).since(since) })
     }
 
     fn expired(&self) -> Option<Concern> {

@@ -51,6 +51,7 @@ kinds! {
     NO_COMMIT = "table.no_commit", true, Some(Health::Stuck), "tables have a segment that does not commit";
     BUILDING = "table.building", false, Some(Health::Loading), "tables seem to be building a segment";
     GAP = "table.gap", true, Some(Health::Gap), "tables have a gap in their offsets";
+    NO_ROWS = "table.no_rows", true, Some(Health::Gap), "tables read messages and store no row";
     EXPIRED = "table.expired", true, Some(Health::Gap), "tables have lost unread messages";
     EXPIRING = "table.expiring", true, None, "tables are near losing unread messages";
     NO_KAFKA = "table.no_kafka", true, None, "tables read a Kafka that Decant cannot ask";

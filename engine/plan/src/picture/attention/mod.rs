@@ -51,6 +51,9 @@ pub struct Concern {
     /// When it began, or else when Decant first saw it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
+    /// The messages that a gap in offsets lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost: Option<u64>,
     /// Whether `decant repair` has a remedy.
     #[serde(default)]
     pub repairable: bool,
@@ -104,6 +107,7 @@ impl Concern {
             subject: None,
             cause: None,
             since: None,
+            lost: None,
             repairable: false,
             alarm: None,
         }

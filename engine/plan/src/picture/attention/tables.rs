@@ -160,7 +160,7 @@ impl TableView<'_> {
     }
 
     fn switched_off(&self) -> Option<Concern> {
-        let dead = self.table.ingestion.dead_segments.len() as u64;
+        let dead = self.table.ingestion.dead_segments.len() as u64 + self.segments.history.dead_at_gaps;
         let affected = self.segments.count(Health::Offline).checked_sub(dead).filter(|affected| *affected > 0)?;
         let title = format!("{} {} switched off", self.some(affected), agree(affected, "is", "are"));
         let detail = "The ideal state wants no replica online, so queries miss those rows.";

@@ -16,8 +16,19 @@ fn stream(newest: &str, start: u64) -> Cluster {
     cluster
 }
 
+/// Every message has been a row, long ago.
 fn report(cluster: &mut Cluster, second: i64, offset: u64, latest: Option<u64>) -> Health {
-    let position = Position { partition: 0, last_row_at: None, server: "a".into(), offset: Some(offset), latest };
+    report_with(cluster, second, offset, latest, Some(at(offset as i64 - 10_000)))
+}
+
+fn report_with(
+    cluster: &mut Cluster,
+    second: i64,
+    offset: u64,
+    latest: Option<u64>,
+    last_row_at: Option<Time>,
+) -> Health {
+    let position = Position { partition: 0, last_row_at, server: "a".into(), offset: Some(offset), latest };
     cluster.0.apply(Update::Consumers(TABLE.into(), Ok(vec![position])), at(second));
     cluster.picture().tables[0].health()
 }
@@ -58,7 +69,7 @@ fn what_no_segment_has_is_counted_before_and_after_it_is_skipped() {
             TABLE.into(),
             Ok(StreamFacts { partitions: [0].into(), unconsumed: [(0, log)].into() }),
         ));
-        stopped.codes()
+        stopped.codes().split_off(1)
     };
     assert!(with_earliest(0).is_empty());
     assert_eq!([with_earliest(90), with_earliest(130)], [["table.expiring"], ["table.expired"]]);
@@ -82,4 +93,27 @@ fn a_cluster_with_no_controller_is_not_calm_and_a_drop_is_noticed_once() {
         Vec::from_iter(cluster.0.take_losses().iter().map(|loss| loss.concern().title)),
         ["t_REALTIME has been dropped"]
     );
+}
+
+#[test]
+fn a_consumer_that_keeps_up_and_stores_nothing_is_losing_rows() {
+    let mut cluster = stream(&format!("t__0__1__x:{BOTH}"), 100);
+    let healths = [(0, 100), (45, 400), (90, 700)]
+        .map(|(second, offset)| report_with(&mut cluster, second, offset, Some(offset), None));
+    assert_eq!(healths, [Health::Healthy, Health::Healthy, Health::Gap]);
+    assert_eq!(cluster.codes(), ["table.no_rows"]);
+}
+
+#[test]
+fn a_dead_segment_that_marks_a_gap_is_not_offered_for_removal() {
+    let codes = |start| {
+        let mut cluster = stream(&format!("t__0__1__x:a=OFFLINE t__0__2__x:{BOTH}"), 100);
+        cluster.record(
+            "t__0__2__x",
+            json!({"segment.realtime.status": "IN_PROGRESS", "segment.realtime.startOffset": start}),
+        );
+        report(&mut cluster, 0, start, Some(start));
+        cluster.codes()
+    };
+    assert_eq!([codes(100), codes(500)], [["table.dead_segments"], ["table.gap"]]);
 }
