@@ -24,7 +24,10 @@ test("a stopped partition pages, is acknowledged and repaired, and its table is 
   await expect(page.getByRole("cell", { name: "Acknowledged by local: <b>Looking</b>" })).toBeVisible();
   await inspect(page);
 
-  await page.locator(".notice", { hasText: `${name} has stopped` }).getByRole("button").click();
+  await page
+    .locator(".notice", { hasText: `${name} has stopped` })
+    .getByRole("button")
+    .click();
   await arrive(page, `Repair ${name} on east`);
   await inspect(page);
   await press(page, "Repair");

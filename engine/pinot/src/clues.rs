@@ -117,6 +117,10 @@ impl<'a> LastFailure<'a> {
 
     fn end_trace(&mut self) {
         let Some(cause) = self.trace.take().map(|trace| root_cause(&trace)) else { return };
+        // A consumer that is being stopped is interrupted, which is no cause.
+        if cause.contains("Interrupt") {
+            return;
+        }
         // Pinot's retries end in an exception that has lost the cause, which each attempt has logged.
         if self.cause.is_none() || !cause.contains("AttemptsExceededException") {
             self.cause = Some(cause);

@@ -28,10 +28,10 @@ async fn planning_leaves_both_zookeeper_trees_unchanged() {
     .await;
     let other_than_get =
         |proxy: &Proxy| proxy.calls().into_iter().filter(|call| !call.starts_with("GET")).collect::<Vec<_>>();
-    assert_eq!(
-        (other_than_get(&east), other_than_get(&west)),
-        (vec![], vec!["POST /tableConfigs/validate".to_owned(); round])
-    );
+    let mut on_west = other_than_get(&west);
+    // Before Pinot 1.5, a schema is validated by itself too.
+    on_west.retain(|call| call != "POST /schemas/validate");
+    assert_eq!((other_than_get(&east), on_west), (vec![], vec!["POST /tableConfigs/validate".to_owned(); round]));
 }
 
 #[tokio::test]

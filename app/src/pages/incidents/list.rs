@@ -47,10 +47,10 @@ fn table(incidents: &[Incident], if_none: &'static str) -> AnyView {
                 <td class="wrap"><a href=paths::incident(&incident.id)>{incident.title()}</a> <small>{incident.standing(now())}</small></td>
                 <td>{state_tag(incident)}</td>
                 <td class="dim"><Moment at=incident.opened_at /></td>
-                <td class="number">{lasted(incident)}</td>
+                <td class="dim">{lasted(incident)}</td>
             </tr>
         }
     };
     let rows = incidents.iter().map(row).collect_view();
-    view! { <div class="stacked"><Table head=["What", "State", "Began", "#For"]>{rows}</Table></div> }.into_any()
+    view! { <div class="stacked"><Table head=["What", "State", "Began", "Lasted"]>{rows}</Table></div> }.into_any()
 }

@@ -12,7 +12,7 @@ pub fn checks(found: &Examination) -> [Check; 2] {
         let check = Check::that(format!("{name} of {}", found.table), expected);
         let faults = found.faults.iter().filter(|fault| fault.is_of_archive() == of_archives);
         match (Vec::from_iter(faults.map(SegmentFault::text)).as_slice(), unread) {
-            ([], []) => check.is(Outcome::Passed, format!("So in all of {all}")),
+            ([], []) => check.is(Outcome::Passed, format!("No fault in {all}")),
             ([], [(segment, why), ..]) => check.is(
                 Outcome::Unknown,
                 format!("{} not checked, such as {segment}. {why}", count(unread.len(), "segment")),

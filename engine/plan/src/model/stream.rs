@@ -53,7 +53,7 @@ impl Unconsumed {
 
     /// Such as `partition 0 has 40 unread messages, and Kafka holds 900 messages (2 h) before them`.
     pub fn text(&self, partition: u32) -> String {
-        let span = self.first_at.zip(self.oldest_at).filter(|_| self.margin() > 0);
+        let span = self.first_at.zip(self.oldest_at).filter(|(first, oldest)| (*first - *oldest).num_minutes() > 0);
         let span = span.map(|(first, oldest)| format!(" ({})", duration((first - oldest).num_seconds().max(0) as u64)));
         let written = self.first_at.map(|at| format!(" since {}", at.format("%F %R UTC")));
         format!(

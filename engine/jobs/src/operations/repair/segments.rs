@@ -164,7 +164,11 @@ impl Mender<'_> {
             if let (Err(_), Some(crc)) = (archives.stored(&segment).await?, segment.crc) {
                 self.job.await_window().await;
                 let file = archives.stating_crc(name, self.undisputed_replica(&examiner, &segment).await?, crc).await?;
-                self.pinot.forget_archive(&self.remedies.table, name, crc).await?;
+                match self.pinot.forget_archive(&self.remedies.table, name, crc).await {
+                    // So Pinot answers when the record has changed since it was read.
+                    Err(error) if error.status() == Some(500) => return Err(Error::Interrupted(error.to_string())),
+                    outcome => outcome?,
+                }
                 let upload = Upload {
                     table: self.table,
                     kind: self.kind,

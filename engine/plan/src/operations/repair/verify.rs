@@ -93,7 +93,9 @@ pub fn paused(table: &Table, partitions: &[Partition]) -> Check {
         None if partitions.iter().any(|partition| partition.newest().rows.is_none()) => {
             check.is(Outcome::Failed, "A segment has stopped consuming, and has no archive yet")
         }
-        None => check.is(Outcome::Passed, format!("So in all of {}", count(partitions.len(), "partition"))),
+        None => {
+            check.is(Outcome::Passed, format!("Nothing is left to commit in {}", count(partitions.len(), "partition")))
+        }
     }
 }
 
