@@ -19,6 +19,7 @@ tests:
             exp_annotations: {summary: east has 3 of table.stuck}
 
   - name: not knowing alerts too
+    interval: 1m
     input_series:
       - {series: 'up{job="decant", instance="a:7878"}', values: 1 0x9}
       - {series: 'decant_cluster_up{cluster="east"}', values: 0x10}
@@ -36,6 +37,7 @@ tests:
             exp_annotations: {summary: Decant cannot read east}
 
   - name: a lag alerts while it grows, and not while its table catches up
+    interval: 1m
     input_series:
       - {series: 'decant_table_lag_messages{cluster="east", table="slow_REALTIME"}', values: 200000+1000x30}
       - {series: 'decant_table_lag_messages{cluster="east", table="copy_REALTIME"}', values: 900000-1000x30}
@@ -47,6 +49,7 @@ tests:
             exp_annotations: {summary: slow_REALTIME on east falls further behind its stream}
 
   - name: a stalled job and a webhook that only fails
+    interval: 1m
     input_series:
       - {series: 'decant_jobs{state="stalled"}', values: 1x20}
       - {series: 'decant_webhook_attempts_total{webhook="pager", delivered="false"}', values: 0+1x20}

@@ -61,12 +61,16 @@ need_browser() {
   export CHROMIUM
 }
 
-# Debian's package would start a Prometheus as a service, so it comes from conda-forge or not at all.
+# Debian's package is only unpacked, since installing it would start a Prometheus. Without it, the rules' test is not run.
 need_promtool() {
-  PATH=$PATH:$TARGET/prometheus/bin
-  if ! have promtool && have micromamba; then
-    micromamba create --yes --quiet --channel conda-forge --prefix "$TARGET/prometheus" prometheus >/dev/null
-  fi
+  local folder=$TARGET/promtool package
+  PATH=$PATH:$folder/usr/bin
+  for package in promtool prometheus; do
+    if ! have promtool && have apt-get; then
+      mkdir -p "$folder"
+      (cd "$folder" && apt-get download -qq $package 2>/dev/null && dpkg -x ./"$package"_*.deb .) || true
+    fi
+  done
 }
 
 need_linters() {

@@ -26,7 +26,7 @@ quick_lints() {
   if have promtool; then
     promtool test rules packaging/alerts.test.yml
   else
-    echo "NOT RUN packaging/alerts.test.yml: it needs promtool on the PATH, or micromamba to install it" >>"$NOT_RUN"
+    echo "NOT RUN packaging/alerts.test.yml: it needs promtool on the PATH, or apt to fetch it" >>"$NOT_RUN"
   fi
   ! grep -rnE '#\[(tokio::)?test' app tests/bench tests/live/src || die "These crates have test = false, so that never runs."
 }
