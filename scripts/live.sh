@@ -16,6 +16,7 @@ can_mount_tmpfs() {
 unmet_needs() {
   [[ $(lab status) == *'"complete": true'* ]] || echo "a_complete_pinot a complete Pinot in PINOT_HOME or PINOT_CLASSPATH"
   [[ $(lab status) != *'"release": "1.3"'* ]] || echo "since_1_4 Pinot 1.4 or later"
+  [[ $(lab status) != *'"release": "1.'[34]'"'* ]] || echo "since_1_5 Pinot 1.5 or later"
   have weed || have micromamba || echo "_s3_ SeaweedFS's weed on the PATH, or micromamba to install it"
   can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
   [[ $(ulimit -Hn) == unlimited || $(ulimit -Hn) -ge 11000 ]] || echo "five_thousand a hard limit of 11,000 open files"

@@ -79,8 +79,10 @@ impl Lab {
         &self.release
     }
 
-    pub fn require_pinot_1_4(&self) {
-        Need::Pinot1_4.require((self.release != "1.3").then_some(()));
+    /// That release or a later one.
+    pub fn require_release(&self, oldest: &str) {
+        let minor = |release: &str| release.trim_start_matches("1.").parse::<u32>().unwrap();
+        Need::Release(minor(oldest)).require((minor(&self.release) >= minor(oldest)).then_some(()));
     }
 
     pub fn require_complete_pinot(&self) {

@@ -10,21 +10,22 @@ use crate::test_name;
 #[derive(Debug, Clone, Copy)]
 pub enum Need {
     CompletePinot,
-    Pinot1_4,
+    /// The number after `1.`.
+    Release(u32),
     S3,
     Tmpfs,
     ReleasedBinary,
 }
 
 impl Need {
-    /// `scripts/test.sh` looks for the same words.
-    fn word_in_name(self) -> &'static str {
+    /// `scripts/live.sh` looks for the same words.
+    fn word_in_name(self) -> String {
         match self {
-            Self::CompletePinot => "a_complete_pinot",
-            Self::Pinot1_4 => "since_1_4",
-            Self::S3 => "_s3_",
-            Self::Tmpfs => "tmpfs",
-            Self::ReleasedBinary => "the_released_binary",
+            Self::CompletePinot => "a_complete_pinot".to_owned(),
+            Self::Release(minor) => format!("since_1_{minor}"),
+            Self::S3 => "_s3_".to_owned(),
+            Self::Tmpfs => "tmpfs".to_owned(),
+            Self::ReleasedBinary => "the_released_binary".to_owned(),
         }
     }
 
@@ -33,7 +34,7 @@ impl Need {
     pub fn require<T>(self, found: Option<T>) -> T {
         let word = self.word_in_name();
         // With one thread for all tests, they have no names of their own.
-        let is_declared = test_name().contains(word) || test_name() == "main";
+        let is_declared = test_name().contains(&word) || test_name() == "main";
         assert!(is_declared, "Put `{word}` in this test's name, so that it is left out where it cannot run.");
         found.unwrap_or_else(|| panic!("This test needs {self:?}. docs/testing.md says how to provide that."))
     }

@@ -195,7 +195,7 @@ async fn a_routing_mode_that_drops_rows_during_a_move_is_named_on_a_complete_pin
 #[ignore = "needs the lab: run ./x test live"]
 async fn short_answers_stop_a_rebalance_and_stay_on_its_receipt_on_a_complete_pinot_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     lab.require_complete_pinot();
     let table = in_replica_groups(&lab, "replicaGroup").await;
     let console = Console::watching(&lab).await;

@@ -147,9 +147,9 @@ async fn a_pauseless_table_whose_files_only_servers_hold_arrives_from_a_complete
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_table_of_two_topics_arrives_from_a_complete_pinot_since_1_4() {
+async fn a_table_of_two_topics_arrives_from_a_complete_pinot_since_1_5() {
     let Some(lab) = Lab::complete().await else { return };
-    lab.require_pinot_1_4();
+    lab.require_release("1.5");
     let table = lab.sample("topics", 9000, "").await;
     let run = copy_under_load(&lab, &table, "").await;
     assert!(

@@ -190,7 +190,7 @@ async fn servers_that_the_target_cannot_choose_block_the_plan() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_logical_table_is_migrated_with_its_last_table_on_a_complete_pinot_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     lab.require_complete_pinot();
     let first = offline(&lab, 1, |_| {}).await;
     let second = offline(&lab, 2, |_| {}).await;

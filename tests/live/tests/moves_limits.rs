@@ -92,7 +92,7 @@ async fn a_rebalance_that_cannot_reach_pinot_gives_up() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_rebalance_that_stands_still_gives_up_and_stops_pinot_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 6 --rows-per-day 100").await;
     let hurried = Hurried::on(&lab).await;
     lab.retag(&table, "1 4").await;

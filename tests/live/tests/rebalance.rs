@@ -17,7 +17,7 @@ pub async fn start_at_a_crawl(console: &Console, table: &Sample) -> String {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_paused_rebalance_shows_that_pinot_has_stopped_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 6 --rows-per-day 100").await;
     let console = Console::watching(&lab).await;
     lab.retag(&table, "1 4").await;
@@ -31,7 +31,7 @@ async fn a_paused_rebalance_shows_that_pinot_has_stopped_since_1_4() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_new_server_gets_its_share_while_queries_stay_complete_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2 3", "offline", 0, "--days 12").await;
     let console = Console::watching(&lab).await;
     assert_eq!(console.rebalance(&table.name).await.finding_codes(), ["rebalance.nothing"]);
@@ -50,7 +50,7 @@ async fn a_new_server_gets_its_share_while_queries_stay_complete_since_1_4() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_cancel_stops_pinot_and_a_restart_of_decant_does_not_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 8").await;
     let east = Proxy::before(&lab.east.controller).await;
     let mut console = Console::between(&east.url, &lab.west.controller).await;

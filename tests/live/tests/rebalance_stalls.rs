@@ -15,7 +15,7 @@ impl Underway {
     /// A slow rebalance onto server 4, of which the first replica has arrived.
     async fn start() -> Self {
         let lab = Lab::alone().await;
-        lab.require_pinot_1_4();
+        lab.require_release("1.4");
         let table = lab.sample_on("1 2", "offline", 0, "--days 5 --rows-per-day 100").await;
         let console = Console::watching(&lab).await;
         lab.retag(&table, "1 4").await;
@@ -166,7 +166,7 @@ async fn a_missing_file_is_named_and_a_reset_finishes_the_job() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_rebalance_from_elsewhere_is_one_job_with_its_retry_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 3").await;
     let mut console = Console::watching(&lab).await;
     let (_, restore) = hide_a_file(&lab, &table);

@@ -48,7 +48,7 @@ async fn compare(lab: &Lab, console: &Console, table: &Sample, half: &str, optio
 #[ignore = "needs the lab: run ./x test live"]
 async fn balanced_low_disk_and_batched_runs_take_the_simulated_steps_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 9 --rows-per-day 100").await;
     let console = Console::watching(&lab).await;
     for (servers, options, at_least) in

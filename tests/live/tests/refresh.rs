@@ -151,7 +151,7 @@ async fn text_to_int_is_blocked_and_the_data_decides_other_conversions() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_type_that_was_forced_elsewhere_is_tested_although_another_reason_hides_it_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample("offline", 0, "--days 2 --rows-per-day 100").await;
     let console = Console::watching(&lab).await;
     let mut schema = lab.east.get(&format!("/schemas/{table}")).await;

@@ -45,7 +45,7 @@ async fn a_job_waits_for_its_time_through_a_restart_and_looks_again_before_it_ac
 #[ignore = "needs the lab: run ./x test live"]
 async fn pinot_takes_no_further_step_once_the_window_has_closed_since_1_4() {
     let lab = Lab::shared().await;
-    lab.require_pinot_1_4();
+    lab.require_release("1.4");
     let table = lab.sample_on("1 2", "offline", 0, "--days 12 --rows-per-day 50").await;
     let console = Console::watching(&lab).await;
     lab.retag(&table, "3 4").await;

@@ -24,7 +24,10 @@ mod status;
 mod table;
 mod timeline;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 pub use attention::{Alarm, CONTROLLERS, Concern, Kind, Lead, Remark, Severity, summarised};
 pub use consumer_state::ConsumerState;
@@ -65,6 +68,8 @@ pub struct Picture {
     pub pinot_jobs: Vec<PinotJob>,
     /// The kinds of job whose records could not be read.
     pub unreadable_jobs: Vec<String>,
+    /// Found once, however many pages, scrapers and pagers ask.
+    pub(crate) concerns: OnceLock<Vec<Concern>>,
 }
 
 impl Picture {

@@ -159,6 +159,7 @@ impl Parts {
             clue: self.clue.clone(),
             tiers: self.tiers.clone(),
             survey: self.survey.clone(),
+            health: Default::default(),
         };
         self.table.insert(Arc::new(table)).clone()
     }

@@ -1,6 +1,6 @@
 //! One half of a table, such as `orders_REALTIME`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -28,6 +28,8 @@ pub struct Table {
     pub clue: Option<Clue>,
     pub tiers: Option<Arc<TierReport>>,
     pub survey: Option<Arc<Survey>>,
+    /// Every list and every total asks for it.
+    pub(super) health: OnceLock<Health>,
 }
 
 /// Whether queries reach a table's replicas.
@@ -134,7 +136,7 @@ impl Table {
 
     pub fn health(&self) -> Health {
         let worse = Health::ALL.into_iter().filter(|health| *health != Health::Healthy);
-        worse.into_iter().find(|health| self.has(*health)).unwrap_or(Health::Healthy)
+        *self.health.get_or_init(|| worse.into_iter().find(|health| self.has(*health)).unwrap_or(Health::Healthy))
     }
 
     /// The most telling word for what it is.

@@ -195,6 +195,10 @@ fn one_for_many(kind: Kind, group: Vec<Concern>) -> Concern {
 impl Picture {
     /// One for each table or instance and kind, most serious first.
     pub fn concerns(&self) -> Vec<Concern> {
+        self.concerns.get_or_init(|| self.find_concerns()).clone()
+    }
+
+    fn find_concerns(&self) -> Vec<Concern> {
         let unread_jobs = self.unreadable_jobs.iter().map(|kind| {
             let title = format!("Pinot's records of {kind} jobs cannot be read");
             Concern::new("jobs.unknown", Severity::Warning, title, "One may be running.", Lead::Connection)
