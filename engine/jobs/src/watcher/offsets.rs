@@ -40,7 +40,7 @@ struct Turns {
 }
 
 impl Turns {
-    /// The table that has waited longest, among those that are being looked at and then among all.
+    /// The table that has waited longest, among those that are being looked at, those that may be stuck, and then all.
     fn next(&mut self, picture: &Picture, wanted: &HashMap<String, Instant>) -> Option<Arc<Table>> {
         let is_due = |table: &&Arc<Table>| {
             let period = match () {
@@ -54,8 +54,11 @@ impl Turns {
                 && self.asked_at.get(&table.name).is_none_or(|at| at.elapsed() >= period)
         };
         let due = picture.tables.iter().filter(|table| has_consumers(table)).filter(is_due);
-        let table =
-            due.min_by_key(|table| (!wanted.contains_key(&table.name), self.asked_at.get(&table.name)))?.clone();
+        let table = due
+            .min_by_key(|table| {
+                (!wanted.contains_key(&table.name), !table.ingestion.is_in_doubt, self.asked_at.get(&table.name))
+            })?
+            .clone();
         self.asked_at.insert(table.name.clone(), Instant::now());
         self.under_way.insert(table.name.clone());
         match has_unheard_partition(&table) {

@@ -59,7 +59,7 @@ pub struct Ingestion {
     pub building: Vec<Standstill>,
     /// They read messages, and store no row.
     pub barren: Vec<(Affected, Barren)>,
-    /// Some consumer has not moved, but has not been watched for long enough.
+    /// Some consumer is full or has not moved, but has not been watched for long enough.
     pub is_in_doubt: bool,
     /// Some partition is not consumed, and only its records say where it stopped.
     pub needs_records: bool,
@@ -206,17 +206,17 @@ impl Evidence<'_> {
             found.left_at.insert(position.partition, offset);
         }
         let (Some(since), Some(seconds)) = (consumer.still_since, consumer.seconds_still()) else { return };
-        if seconds < STUCK_AFTER_SECONDS {
-            found.is_in_doubt |= !consumer.has_moved;
-            return;
-        }
         let facts = self.segments.facts(newest);
         let flush_rows = facts.and_then(|facts| facts.flush_rows.count());
         let read = facts.and_then(|facts| facts.start_offset.count()).map(|start| offset.saturating_sub(start));
+        let is_full = read.zip(flush_rows).is_some_and(|(read, flush_rows)| read >= flush_rows);
+        if seconds < STUCK_AFTER_SECONDS {
+            found.is_in_doubt |= is_full || !consumer.has_moved;
+            return;
+        }
         // One that has read nothing may be waiting for the segment before its own.
         let rows_to_build = read.filter(|read| *read > 0).or(flush_rows).unwrap_or(0);
         let patience = (STUCK_AFTER_SECONDS + rows_to_build / ROWS_BUILT_A_SECOND).min(LONGEST_COMMIT_SECONDS);
-        let is_full = read.zip(flush_rows).is_some_and(|(read, flush_rows)| read >= flush_rows);
         let standstill = Standstill { affected, lag, since, is_full };
         if seconds >= patience { found.stuck.push(standstill) } else { found.building.push(standstill) }
     }

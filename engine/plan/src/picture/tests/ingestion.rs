@@ -49,8 +49,9 @@ fn a_table_is_healthy_only_once_its_consumers_are_seen_to_keep_up() {
         (report(&mut cluster, 60, 121, Some(900)), cluster.codes()),
         (Health::Stuck, vec!["table.stuck".to_owned()])
     );
-    report(&mut cluster, 75, 150, Some(900));
+    report(&mut cluster, 70, 140, Some(900));
     assert!(!cluster.picture().tables[0].ingestion.is_in_doubt, "it has moved");
+    report(&mut cluster, 75, 150, Some(900));
     report(&mut cluster, 105, 150, Some(900));
     assert_eq!(cluster.codes(), ["table.no_commit"]);
     assert_eq!([120, 900].map(|second| report(&mut cluster, second, 899, Some(900))), [Health::Healthy; 2]);
