@@ -58,10 +58,20 @@ test("real requests and replies fit the OpenAPI document", async ({ request, dec
     await call("get", "/jobs/{id}/instructions", undefined, 400);
 
     for (const [path, operations] of Object.entries<{ get?: object }>(document.paths)) {
-      if (operations.get && !called.has(`get ${path}`) && !path.endsWith("/export")) {
+      if (operations.get && !called.has(`get ${path}`) && !path.endsWith("/export") && path !== "/incidents/{id}") {
         await call("get", path);
       }
     }
+
+    // A dropped table is an incident.
+    await dropEverywhere(table);
+    const incidents = async () => (await call("get", "/clusters/{cluster}/incidents")).open;
+    const ofTheDrop = async () =>
+      (await incidents()).find((one: object) => JSON.stringify(one).includes("table.dropped"));
+    await expect.poll(ofTheDrop, { timeout: 60_000 }).toBeDefined();
+    names.id = (await ofTheDrop()).id;
+    await call("get", "/incidents/{id}");
+    await call("post", "/incidents/{id}/answer", { answer: "silence", reason: "A test", duration: "1h" });
   } finally {
     await dropEverywhere(table);
   }
