@@ -4,6 +4,7 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use decant_plan::{
     Time,
+    model::TableType,
     picture::{Clue, Picture, Table, Update},
     seen::Unread,
 };
@@ -148,11 +149,10 @@ pub(super) async fn records(shared: &Shared) -> Infallible {
     let period = |picture: &Picture, table: &Table, wanted| {
         let segments = || picture.tables.iter().flat_map(|table| &table.segments).map(|segments| segments.len());
         let small = picture.tables.len() <= SMALL_CLUSTER_TABLES && segments().sum::<usize>() <= SMALL_CLUSTER_SEGMENTS;
+        // Only its records show where a realtime table has stopped, or has a gap.
+        let is_needed = wanted || small || table.kind == TableType::Realtime;
         // A refreshed segment changes its record without changing the ideal state, so records also grow old.
-        let seconds = match (
-            table.segments.as_ref().ok().filter(|_| wanted || small || table.ingestion.needs_records)?.records_lag(),
-            wanted,
-        ) {
+        let seconds = match (table.segments.as_ref().ok().filter(|_| is_needed)?.records_lag(), wanted) {
             (true, true) => 5,
             (true, false) => 30,
             (false, true) => 60,

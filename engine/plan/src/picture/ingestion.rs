@@ -61,8 +61,6 @@ pub struct Ingestion {
     pub barren: Vec<(Affected, Barren)>,
     /// Some consumer is full or has not moved, but has not been watched for long enough.
     pub is_in_doubt: bool,
-    /// Some partition is not consumed, and only its records say where it stopped.
-    pub needs_records: bool,
     /// The partitions that should be consumed, and of which that cannot be seen.
     pub unseen: Vec<u32>,
     /// Pauseless segments that should long have had an archive.
@@ -166,7 +164,6 @@ impl Evidence<'_> {
         let on = |servers| Affected { partition: id, segment: segments.name(newest).to_owned(), servers };
         let state = segments.consumer_state(newest);
         if state.is_stopped() || state == ConsumerState::Ended || !segments.ideal.enabled {
-            found.needs_records = true;
             found.left_at.extend(segments.restart_offset(newest).map(|offset| (id, offset)));
         }
         if !self.should_consume() || segments.view.is_err() {
