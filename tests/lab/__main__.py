@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import claims, classpath, incidents, lifecycle, processes, production, roles, s3, samples, tags
+from . import claims, classpath, incidents, instances, lifecycle, processes, production, roles, s3, samples, tags
 from .layout import CLUSTERS, GUARDED, SERVERS, WEST, LabError
 
 AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
@@ -225,6 +225,12 @@ def _add_servers(command: AddCommand) -> None:
         command("thaw", "let a frozen process go on", lambda args: processes.send(args.process, signal.SIGCONT)),
     ):
         on_process.add_argument("process", help="a name from `status`, such as east-server1")
+
+    for on_instance in (
+        command("stop", "let an instance shut down", lambda args: instances.stop(args.instance)),
+        command("restart", "let an instance shut down, and launch it", lambda args: instances.restart(args.instance)),
+    ):
+        on_instance.add_argument("instance", help="its id in Pinot, such as Server_east_1")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from . import claims, classpath, processes, production, rest, roles, tags
+from . import claims, classpath, instances, processes, production, rest, roles, tags
 from .layout import (
     BASE_PORT,
     CLUSTERS,
@@ -106,14 +106,26 @@ def mend() -> None:
         production.end_with_test()
         # Everything else needs these to start.
         for name in sorted(processes.names(), key=lambda name: not name.endswith(("zookeeper", "s3"))):
-            processes.send(name, signal.SIGCONT)
-            if not processes.pid(name):
-                processes.relaunch(name)
+            _revive(name)
         for cluster in processes.clusters():
             tags.add_standard(cluster)
             for instance in rest.call(cluster, "GET", "/instances")["instances"]:
                 _put_in_service(cluster, instance)
         claims.release(claims.orphaned())
+
+
+def _revive(name: str) -> None:
+    # The lock waits for a restart that is under way.
+    with exclusively(name):
+        processes.send(name, signal.SIGCONT)
+        if processes.was_told_to_stop(name):
+            processes.stop(name)
+        if processes.pid(name):
+            processes.await_role(name)
+        elif instances.is_retired(name):
+            instances.forget_server(name)
+        else:
+            processes.relaunch(name)
 
 
 def _put_in_service(cluster: Cluster, instance: str) -> None:

@@ -9,11 +9,13 @@ import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from .layout import HOME, SERVERS, SOURCE, Cluster, LabError
 
 READY = "Role started"
 START_SECONDS = 420
+_STOP_SECONDS = 180
 _OPENED = ("java.lang", "java.lang.reflect", "java.nio", "java.util", "jdk.internal.misc", "sun.nio.ch")
 _QUICK_START = "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 
@@ -56,16 +58,28 @@ def launch(name: str, command: list[str]) -> str:
         child = subprocess.Popen(
             command, cwd=HOME, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
-    (HOME / f"{name}.process").write_text(json.dumps({"pid": child.pid, "command": command}))
+    _stopping(name).unlink(missing_ok=True)
+    # Renamed into place, so that nobody reads it half written.
+    draft = HOME / f"{name}.draft"
+    draft.write_text(json.dumps({"pid": child.pid, "command": command}))
+    draft.rename(HOME / f"{name}.process")
     return name
 
 
 def relaunch(name: str) -> None:
     """Starts a stopped process again, with the data that it had."""
-    command = json.loads(_record(name))["command"]
-    launch(name, command)
-    if "StartRole" in command:
+    launch(name, command(name))
+    await_role(name)
+
+
+def await_role(name: str) -> None:
+    """Waits for a role of Pinot to have started. Other processes do not say when they have."""
+    if "StartRole" in command(name):
         await_ready([name])
+
+
+def command(name: str) -> list[str]:
+    return list(json.loads(_record(name))["command"])
 
 
 def _record(name: str) -> str:
@@ -104,6 +118,26 @@ def kill(name: str) -> None:
     send(name, signal.SIGKILL)
     while pid(name):
         time.sleep(0.05)
+
+
+def _stopping(name: str) -> Path:
+    return HOME / f"{name}.stopping"
+
+
+def was_told_to_stop(name: str) -> bool:
+    """Such a process may still run, if whoever waited for it was killed."""
+    return _stopping(name).exists()
+
+
+def stop(name: str) -> None:
+    """Lets a process shut down by itself, and kills it only if that takes minutes."""
+    _stopping(name).touch()
+    send(name, signal.SIGTERM)
+    send(name, signal.SIGCONT)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while pid(name) and time.monotonic() < deadline:
+        time.sleep(0.3)
+    kill(name)
 
 
 def await_ready(started: list[str]) -> None:

@@ -19,6 +19,8 @@ public final class StartRole {
       ServiceStartable role = Class.forName(args[0]).asSubclass(ServiceStartable.class).getConstructor().newInstance();
       role.init(new PinotConfiguration(settings));
       role.start();
+      // As under pinot-admin.sh, SIGTERM makes the role leave its cluster in good order.
+      Runtime.getRuntime().addShutdownHook(new Thread(role::stop));
     } catch (Throwable failure) {
       // Pinot's own threads would keep a half-started role alive.
       failure.printStackTrace();
