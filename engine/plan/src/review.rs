@@ -97,6 +97,11 @@ impl Lock {
         Self { cluster: cluster.to_owned(), resource: format!("server {server}"), exclusive: true }
     }
 
+    /// Something other than a table or a server, such as `brokers`.
+    pub fn named(cluster: &str, resource: String) -> Self {
+        Self { cluster: cluster.to_owned(), resource, exclusive: true }
+    }
+
     pub fn write_table(cluster: &str, table: &str) -> Self {
         Self { exclusive: true, ..Self::read_table(cluster, table) }
     }

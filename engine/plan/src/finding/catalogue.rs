@@ -335,10 +335,12 @@ catalogue! {
      job holds at any that is worse than in its plan, and always at `stop.only_copy`." {
         Blocker StopLastReplica = "stop.last_replica": "Segments would lose their last serving replica";
         Blocker StopOnlyCopy = "stop.only_copy": "Neither the deep store nor another server has some segments";
+        Blocker StopLastBroker = "stop.last_broker": "Tables would lose their last broker";
+        Blocker StopLastController = "stop.last_controller": "No controller would be left";
         Blocker StopUnknown = "stop.unknown": "Health, routing or a table's state cannot be read";
         Warning StopPeerAbsent = "stop.peer_absent": "A peer that ZooKeeper lists does not answer, or gets no queries";
         Warning StopPeerUnconfirmed = "stop.peer_unconfirmed": "Brokers with adaptive selection do not show whether they would use a peer";
-        Warning StopRebalancing = "stop.rebalancing": "A rebalance would stall";
+        Warning StopRebalancing = "stop.rebalancing": "A rebalance would stall, or end with its controller";
         Note StopOneLeft = "stop.one_left", StopConsuming = "stop.consuming":
             "Segments would be down to one replica, or must be read from the stream again";
         Note ReplaceDead = "replace.dead": "The server is dead already";
@@ -351,5 +353,30 @@ catalogue! {
         Stalls ReplacePartial = "replace.partial", ReplaceSilent = "replace.silent":
             "The predownload did not complete, or has not reported for a minute";
         Stalls ReplaceRouting = "replace.routing": "A broker cannot confirm that the old server is out of routing";
+    }
+
+    "Restart and retire", "Before each wave, a restart also holds at the findings of safe to stop that its plan did not have." {
+        Blocker RestartShort = "restart.short": "Segments have one serving replica left, and the job would not bring another back";
+        Blocker RestartDisabled = "restart.disabled": "An instance is disabled, or its config cannot be read";
+        Blocker RestartPod = "restart.pod": "Kubernetes has no StatefulSet pod for an instance, or lets Decant evict none";
+        Warning RestartSingleReplica = "restart.single_replica": "Tables with one replica miss rows while their server restarts";
+        Warning RestartOnlyBroker = "restart.only_broker", RestartOnlyController = "restart.only_controller":
+            "No other instance can stand in";
+        Warning RestartLeftOut = "restart.left_out": "Instances that are not live, and were not named, are not restarted";
+        Warning RestartUnrouted = "restart.unrouted": "A named server is out of routing, and the job will put it back";
+        Warning RestartUnbound = "restart.unbound": "A Kubernetes restarter does not say which of several clusters it is for";
+        Note RestartMinions = "restart.minions": "A minion's restart ends the tasks that it runs";
+        Waits RestartNow = "restart.now": "It is your turn";
+        Waits RestartUnclear = "restart.unclear": "An instance has a new session, and only you know whether it has restarted";
+        Stalls RestartHeld = "restart.held": "Somebody else has taken a server of the wave out of routing, or disabled it";
+        Stalls RestartRouting = "restart.routing": "A broker cannot confirm that the wave is out of routing";
+        Stalls RestartBudget = "restart.budget": "A disruption budget allows no eviction now";
+        Stalls RestartSlow = "restart.slow": "An instance makes no progress, or its consumers cannot be compared";
+        Halts RestartFailed = "restart.failed": "The restarter failed, or an instance did not return in time";
+        Blocker PutBackBusy = "put_back.busy": "A running job has the server";
+        Blocker PutBackNothing = "put_back.nothing": "Its queries are not disabled, or it is dead";
+        Warning RetireReplicaGroups = "retire.replica_groups": "The stored replica groups of a table that does not move name the server";
+        Waits RetireStop = "retire.stop": "It is your turn";
+        Halts RetireNotEmpty = "retire.not_empty": "A table names a server again, or it has a tag again";
     }
 }

@@ -219,6 +219,11 @@ impl TableConfig {
         self.routes_by("strictReplicaGroup")
     }
 
+    /// A query then needs one replica group to have every segment.
+    pub fn needs_a_whole_group(&self) -> bool {
+        self.routes_by("multiStageReplicaGroup")
+    }
+
     pub fn routes_by(&self, selector: &str) -> bool {
         self.0["routing"]["instanceSelectorType"].as_str().is_some_and(|set| set.eq_ignore_ascii_case(selector))
     }

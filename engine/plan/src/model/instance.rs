@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "InstanceRole")]
 pub enum Role {
     Controller,
     Broker,
@@ -74,6 +75,9 @@ pub struct Instance {
     /// The base URL of its HTTP interface, as it advertises it.
     pub url: Option<String>,
     pub version: Option<String>,
+    /// Pinot takes the servers of a replica group from one pool.
+    #[serde(default)]
+    pub pool: Option<String>,
     pub queries_disabled: bool,
     /// Set from the start of its process until it is ready, and again while it stops.
     pub shutdown_in_progress: bool,

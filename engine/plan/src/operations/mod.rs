@@ -7,4 +7,5 @@ pub mod rebalance;
 pub mod refresh;
 pub mod repair;
 pub mod replace;
+pub mod restart;
 pub mod tiers;

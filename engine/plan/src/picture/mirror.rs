@@ -76,7 +76,7 @@ pub struct Mirror {
     live: BTreeSet<String>,
     silent: BTreeMap<String, Time>,
     /// Each table's brokers.
-    routes: Found<Layout>,
+    routes: Found<Arc<Layout>>,
     jobs: BTreeMap<String, Seen<Vec<PinotJob>>>,
     losses: Vec<Loss>,
 }
@@ -96,7 +96,7 @@ impl Mirror {
     pub fn apply(&mut self, update: Update, now: Time) {
         match update {
             Update::Ideal(table, ideal) => self.rejoin(table).ideal = shared(ideal),
-            Update::View(name, view) if name == BROKER_RESOURCE => self.routes = view,
+            Update::View(name, view) if name == BROKER_RESOURCE => self.routes = shared(view),
             Update::View(table, view) => self.rejoin(table).view = shared(view),
             Update::Records(table, records) => {
                 let parts = self.rejoin(table);
@@ -158,7 +158,7 @@ impl Mirror {
     }
 
     pub fn picture(&mut self, now: Time) -> Picture {
-        let mut picture = Picture { instances: self.instances(), ..Picture::default() };
+        let mut picture = Picture { instances: self.instances(), routes: self.routes.clone(), ..Picture::default() };
         picture.silent = self.silent.clone();
         picture.silent.retain(|id, _| self.live.contains(id));
         for (name, parts) in &mut self.tables {

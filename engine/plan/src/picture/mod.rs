@@ -51,7 +51,8 @@ pub use timeline::{Bucket, Timeline};
 
 use crate::{
     Time,
-    model::{Instance, InstanceState, PinotJob, Role, TableType, find_name, split_table_name},
+    seen::Seen,
+    model::{Instance, InstanceState, Layout, PinotJob, Role, TableType, find_name, split_table_name},
     words,
 };
 
@@ -65,6 +66,7 @@ pub struct Picture {
     pub silent: BTreeMap<String, Time>,
     /// What each server holds of all tables.
     pub loads: BTreeMap<String, Load>,
+    pub(crate) routes: Found<Arc<Layout>>,
     pub pinot_jobs: Vec<PinotJob>,
     /// The kinds of job whose records could not be read.
     pub unreadable_jobs: Vec<String>,
@@ -133,6 +135,24 @@ impl Picture {
         find(typed).or_else(|| find(&format!("Server_{typed}"))).ok_or_else(|| {
             format!("There is no server {typed:?}. There are {}.", words::list(self.servers().map(|server| &server.id)))
         })
+    }
+
+    /// Of any role, whatever the case of the id. A server's needs no `Server_`.
+    pub fn instance(&self, typed: &str) -> Result<&Instance, String> {
+        let ids = || self.instances.keys().map(String::as_str);
+        match find_name(crate::address::tidy(typed), ids()) {
+            Some(id) => Ok(&self.instances[id]),
+            None if Role::of(typed) == Role::Server => self.server(typed),
+            None => {
+                let alike = words::list(ids().filter(|id| Role::of(id) == Role::of(typed)));
+                Err(format!("There is no {} {typed:?}. There are {alike}.", Role::of(typed).noun()))
+            }
+        }
+    }
+
+    /// Each table's brokers, as the external view has them.
+    pub fn routes(&self) -> Seen<Arc<Layout>> {
+        self.routes.clone().unwrap_or_else(|| Ok(Arc::default()))
     }
 
     pub fn running_rebalance(&self, table: &str) -> Option<&PinotJob> {

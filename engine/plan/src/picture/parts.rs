@@ -85,7 +85,7 @@ impl Parts {
         (!last.is_empty()).then(|| Loss { table: name.to_owned(), at: now, lost: last.amount, out_of: None })
     }
 
-    pub fn reachability(&self, name: &str, routes: &Found<Layout>, cluster: &Picture) -> Reachability {
+    pub fn reachability(&self, name: &str, routes: &Found<Arc<Layout>>, cluster: &Picture) -> Reachability {
         let has_broker = |routes: &Layout| {
             let brokers = routes.names().position(name).map_or(&[][..], |at| routes.replicas(at));
             let is_up = |id| cluster.instances.get(id).is_some_and(Instance::usable);
@@ -99,7 +99,7 @@ impl Parts {
         Reachability {
             has_broker: routes
                 .as_ref()
-                .map_or(Ok(false), |routes| routes.as_ref().map(has_broker).map_err(Clone::clone)),
+                .map_or(Ok(false), |routes| routes.as_deref().map(has_broker).map_err(Clone::clone)),
             silent_servers: cluster.silent.keys().filter(serves).cloned().collect(),
         }
     }

@@ -18,6 +18,9 @@ pub struct Impact {
     pub held: u64,
     /// No serving replica would be left.
     pub last: u64,
+    /// Those of `last` that the ideal state gives no other replica, so that no wait would help.
+    #[serde(default)]
+    pub sole: u64,
     pub one_left: u64,
     /// Neither the deep store nor another server has them.
     pub only_copy: u64,
@@ -50,13 +53,22 @@ impl Impact {
                 && !absent[usize::from(replica.server)]
                 && (shunned.is_empty() || !shunned.contains(&(group(segments, at), replica.server)))
         };
+        let breaks_every_group = witness.replica_groups.get(&table.name).is_some_and(|groups| {
+            let is_lost = |id: &String| {
+                layout.server_position(id).is_some_and(|server| {
+                    let lacks = |at| segments.health(at) != Health::Loading && lacks_replica(segments, at, server);
+                    stops[usize::from(server)] || absent[usize::from(server)] || (0..segments.len()).any(lacks)
+                })
+            };
+            groups.iter().all(|group| group.iter().any(is_lost))
+        });
         let mut impact = Self { table: table.name.clone(), ..Self::default() };
         for (at, name) in layout.names().iter().enumerate() {
             let up = layout.replicas(at).iter().filter(|replica| replica.state.is_up());
             let (stopping, staying): (Vec<Replica>, Vec<_>) =
                 up.partition(|replica| stops[usize::from(replica.server)]);
             let Some(first) = stopping.first() else { continue };
-            let left = staying.into_iter().filter(|replica| gets_queries(at, *replica)).count();
+            let left = staying.iter().filter(|replica| gets_queries(at, **replica)).count();
             // Also when it is out of routing or slow to answer, since it could serve again.
             let is_loaded =
                 stopping.iter().any(|replica| segments.state_in_view(at, *replica).is_some_and(ReplicaState::is_up));
@@ -65,8 +77,9 @@ impl Impact {
             if first.state == ReplicaState::Consuming {
                 impact.consuming += 1;
             }
-            if left == 0 && is_loaded && segments.ideal.enabled {
+            if (left == 0 || breaks_every_group) && is_loaded && segments.ideal.enabled {
                 impact.last += 1;
+                impact.sole += u64::from(stopping.len() + staying.len() == 1);
                 at_risk.last.push(named());
             }
             if left == 1 {
@@ -80,6 +93,11 @@ impl Impact {
         }
         impact
     }
+}
+
+fn lacks_replica(segments: &Segments, at: usize, server: u16) -> bool {
+    let mut own = segments.layout().replicas(at).iter().filter(|replica| replica.server == server);
+    own.any(|replica| replica.state.is_up() && !segments.serves(at, *replica))
 }
 
 fn is_in_deep_store(segments: &Segments, at: usize) -> bool {

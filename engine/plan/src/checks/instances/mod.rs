@@ -1,6 +1,7 @@
-//! Whether servers are safe to stop, and whether one that has started is ready.
+//! Whether instances are safe to stop, and whether one that has started is ready.
 
 mod impact;
+pub mod other_roles;
 pub mod ready;
 pub mod stop;
 

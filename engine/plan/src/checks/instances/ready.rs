@@ -1,12 +1,12 @@
 //! The signs that a server which has started has taken over. Each comes at its own moment, and none is enough alone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Picks, TablesOn};
 use crate::{
     checks::replicas::Condition,
     model::InstanceState,
-    picture::{Picture, Position, Segments},
+    picture::{Picture, Position},
     receipt::{Check, Outcome},
     seen::{Seen, Unread},
     words::{self, count},
@@ -26,6 +26,7 @@ pub struct Signs<'a> {
     pub ready: Seen<bool>,
     /// Helix's messages that it has yet to act on.
     pub messages: Seen<usize>,
+    pub loading: &'a Loading,
     pub routing: Seen<Routing>,
     pub lag: Seen<Lag>,
 }
@@ -94,6 +95,12 @@ impl CatchUp {
         Ok(messages)
     }
 
+    /// Whether the server has a peer for each partition. It can then draw exactly level.
+    pub fn has_peers(server: &str, positions: &[Position]) -> bool {
+        let (own, of_peers): (Vec<&Position>, Vec<_>) = positions.iter().partition(|position| position.server == server);
+        own.iter().all(|position| of_peers.iter().any(|peer| peer.partition == position.partition && peer.offset.is_some()))
+    }
+
     /// Markers of transactions can keep a consumer this far from the end of its stream for good.
     pub fn is_near(messages: u64) -> bool {
         messages <= NEAR_ENOUGH
@@ -134,8 +141,8 @@ impl Readiness {
 }
 
 /// The replicas that a server should have up.
-#[derive(Default)]
-struct Loading {
+#[derive(Debug, Clone, Default)]
+pub struct Loading {
     assigned: u64,
     lacking: u64,
     /// How many it lacks of each table, in words.
@@ -143,33 +150,36 @@ struct Loading {
 }
 
 impl Loading {
-    fn add_table(&mut self, table: &str, segments: &Segments, server: &str) {
-        let layout = segments.layout();
-        let mut lacking = 0;
-        for at in 0..segments.len() {
-            let Some(replica) = layout.replicas(at).iter().find(|replica| layout.server(**replica) == server) else {
-                continue;
-            };
-            let condition = Condition::of(replica.state, segments.state_in_view(at, *replica));
-            if condition != Condition::SwitchedOff {
-                self.assigned += 1;
-                lacking += u64::from(condition != Condition::Settled);
+    /// Goes through each table once, however many servers are asked about.
+    pub fn of<'a>(picture: &Picture, servers: &'a [String]) -> BTreeMap<&'a str, Self> {
+        let mut all = BTreeMap::from_iter(servers.iter().map(|id| (id.as_str(), Self::default())));
+        let tables = TablesOn::servers(picture, servers).enabled();
+        for (table, segments) in tables.into_iter().filter(|(_, segments)| segments.view.is_ok()) {
+            let layout = segments.layout();
+            let mut counts = vec![(0, 0); layout.servers().len()];
+            for at in 0..segments.len() {
+                for replica in layout.replicas(at).iter().filter(|replica| replica.state.is_up()) {
+                    let condition = Condition::of(replica.state, segments.state_in_view(at, *replica));
+                    let (assigned, lacking) = &mut counts[usize::from(replica.server)];
+                    *assigned += 1;
+                    *lacking += u64::from(condition != Condition::Settled);
+                }
+            }
+            for (id, (assigned, lacking)) in layout.servers().iter().zip(counts) {
+                let Some(loading) = all.get_mut(id.as_str()) else { continue };
+                loading.assigned += assigned;
+                loading.lacking += lacking;
+                loading.tables.extend((lacking > 0).then(|| format!("{lacking} of {}", table.name)));
             }
         }
-        if lacking > 0 {
-            self.lacking += lacking;
-            self.tables.push(format!("{lacking} of {table}"));
-        }
+        all
     }
 }
 
 impl Signs<'_> {
     pub fn judge(&self) -> Readiness {
         let tables = TablesOn::servers(self.picture, &[self.server]);
-        let mut loading = Loading::default();
-        for (table, segments) in tables.enabled().into_iter().filter(|(_, segments)| segments.view.is_ok()) {
-            loading.add_table(&table.name, segments, self.server);
-        }
+        let loading = self.loading;
         // These checks go table by table, so they cannot pass while a table is unreadable.
         let doubt = tables.doubt();
         let of_every_table = |check: Check| match &doubt {
@@ -180,17 +190,25 @@ impl Signs<'_> {
         };
         let checks = vec![
             self.process(),
-            of_every_table(replicas(&loading)),
-            Check::that("Helix messages", "None left")
-                .judge(&self.messages, |left| either(*left == 0, "None left", count(*left, "message"))),
-            Check::that("Readiness", "Its own check passes")
-                .judge(&self.ready, |ready| either(*ready, "Ready", "Not ready")),
+            of_every_table(replicas(loading)),
+            messages(&self.messages),
+            own_check(&self.ready),
             self.instance_config(),
             of_every_table(self.routing(&tables)),
             of_every_table(self.consumers()),
         ];
         let rows = self.lag.as_ref().map_or(u64::MAX, |lag| lag.rows).min(ROWS_PER_REPLICA - 1);
         Readiness { checks, remaining: loading.lacking.saturating_mul(ROWS_PER_REPLICA).saturating_add(rows) }
+    }
+
+    /// The signs that a server shows while it is still kept out of routing, apart from its consumers.
+    pub fn of_loading(picture: &Picture, server: &str, loading: &Loading, ready: &Seen<bool>) -> Readiness {
+        let is_starting = picture.instances.get(server).is_none_or(|server| server.shutdown_in_progress);
+        let start = Check::that("Start", "It has ended its start").judge(&Ok(is_starting), |is| either(!is, "Ended", "It is starting"));
+        let mut checks = vec![replicas(loading), own_check(ready), start];
+        let doubt = TablesOn::servers(picture, &[server]).doubt();
+        checks.extend(doubt.map(|doubt| Check::that("Tables", "Each can be read").is(Outcome::Unknown, doubt.reason)));
+        Readiness { checks, remaining: loading.lacking }
     }
 
     fn process(&self) -> Check {
@@ -239,6 +257,14 @@ impl Signs<'_> {
             either(lag.places.is_empty(), "None is behind", format!("Behind in {}", words::list(&lag.places)))
         })
     }
+}
+
+pub fn messages(left: &Seen<usize>) -> Check {
+    Check::that("Helix messages", "None left").judge(left, |left| either(*left == 0, "None left", count(*left, "message")))
+}
+
+pub fn own_check(ready: &Seen<bool>) -> Check {
+    Check::that("Readiness", "Its own check passes").judge(ready, |ready| either(*ready, "Ready", "Not ready"))
 }
 
 fn replicas(loading: &Loading) -> Check {

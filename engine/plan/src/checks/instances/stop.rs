@@ -1,4 +1,4 @@
-//! What stopping some servers would do to queries and to data.
+//! What stopping some instances would do to queries and to data.
 
 use std::{
     cmp::Reverse,
@@ -9,10 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::impact::Impact;
-use super::{TablesOn, impact::SegmentsAtRisk};
+use super::{TablesOn, impact::SegmentsAtRisk, other_roles};
 use crate::{
     Time,
     finding::{Code, Finding, Level},
+    model::{Role, replica_groups::ReplicaGroups},
     picture::Picture,
     words::{self, agree, count},
 };
@@ -20,16 +21,19 @@ use crate::{
 /// What is known beyond ZooKeeper, which lists a crashed server for another 30 s.
 #[derive(Debug, Clone, Default)]
 pub struct Witness {
-    /// Servers that ZooKeeper has as serving and that are not, each with how that shows.
+    /// Instances that ZooKeeper has as serving and that are not, each with how that shows.
     pub absent: BTreeMap<String, &'static str>,
     /// Servers that no broker was seen to use, and that none has ruled out.
     pub unconfirmed: BTreeSet<String>,
+    /// Of the tables whose queries need a whole group.
+    pub replica_groups: BTreeMap<String, ReplicaGroups>,
     /// Why health or routing could not be checked.
     pub doubts: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StopReport {
+    /// The instances that would stop, of any role.
     pub servers: Vec<String>,
     pub as_of: Time,
     /// No finding is a blocker.
@@ -37,6 +41,9 @@ pub struct StopReport {
     pub findings: Vec<Finding>,
     /// Worst first.
     pub tables: Vec<Impact>,
+    /// The tables that would have no broker.
+    #[serde(default)]
+    pub unserved: Vec<String>,
 }
 
 impl StopReport {
@@ -65,19 +72,28 @@ pub fn judge(picture: &Picture, servers: &[String], witness: &Witness, as_of: Ti
         tables.push(Impact { rebalancing, ..Impact::of(table, segments, servers, witness, &mut at_risk) });
     }
     tables.sort_by_key(|impact| Reverse((impact.only_copy, impact.last, impact.one_left)));
+    let unserved = other_roles::unserved(picture, servers, witness);
+    let mut reasons = witness.doubts.clone();
+    // An unreadable table can lie only on servers.
+    let stops_a_server = servers.iter().any(|id| Role::of(id) == Role::Server);
+    reasons.extend(held.doubt().filter(|_| stops_a_server).map(|unread| unread.reason));
+    reasons.extend(unserved.as_ref().err().map(|unread| unread.reason.clone()));
+    let unserved = unserved.unwrap_or_default();
     let findings = [
         last_replicas(&at_risk.last, &tables),
         only_copies(&at_risk.only_copy),
-        doubts(witness, &held),
+        other_roles::last_broker(&unserved),
+        other_roles::last_controller(picture, servers, witness),
+        doubts(&reasons),
         absent_peers(witness, servers),
         unconfirmed_peers(witness),
-        rebalances(&tables),
+        rebalances(picture, servers, &tables),
         down_to_one(&at_risk.one_left),
         consumers(&tables),
     ];
     let findings: Vec<Finding> = findings.into_iter().flatten().collect();
     let safe = findings.iter().all(|finding| finding.level != Level::Blocker);
-    StopReport { servers: servers.to_vec(), as_of, safe, findings, tables }
+    StopReport { servers: servers.to_vec(), as_of, safe, findings, tables, unserved }
 }
 
 fn last_replicas(segments: &[String], tables: &[Impact]) -> Option<Finding> {
@@ -103,9 +119,7 @@ fn only_copies(segments: &[String]) -> Option<Finding> {
     Some(Finding::blocker(Code::StopOnlyCopy, title).because(cause).about(segments))
 }
 
-fn doubts(witness: &Witness, held: &TablesOn) -> Option<Finding> {
-    let mut doubts = witness.doubts.clone();
-    doubts.extend(held.doubt().map(|unread| unread.reason));
+fn doubts(doubts: &[String]) -> Option<Finding> {
     if doubts.is_empty() {
         return None;
     }
@@ -119,7 +133,7 @@ fn absent_peers(witness: &Witness, servers: &[String]) -> Option<Finding> {
         return None;
     }
     let does = agree(peers.len(), "does", "do");
-    let title = format!("{} {does} not count, whatever ZooKeeper says", count(peers.len(), "other server"));
+    let title = format!("{} {does} not count, whatever ZooKeeper says", count(peers.len(), "other instance"));
     Some(Finding::warning(Code::StopPeerAbsent, title).because(format!("{}.", words::list(peers))))
 }
 
@@ -133,13 +147,18 @@ fn unconfirmed_peers(witness: &Witness) -> Option<Finding> {
     Some(Finding::warning(Code::StopPeerUnconfirmed, title).because(cause))
 }
 
-fn rebalances(tables: &[Impact]) -> Option<Finding> {
-    let moving: Vec<&String> = tables.iter().filter(|impact| impact.rebalancing).map(|impact| &impact.table).collect();
+fn rebalances(picture: &Picture, stopping: &[String], tables: &[Impact]) -> Option<Finding> {
+    let mut moving = BTreeSet::from_iter(tables.iter().filter(|impact| impact.rebalancing).map(|impact| &impact.table));
+    let mut cause = "That stalls until the server is back.";
+    if stopping.iter().any(|id| Role::of(id) == Role::Controller) {
+        moving.extend(picture.tables.iter().map(|table| &table.name).filter(|name| picture.running_rebalance(name).is_some()));
+        cause = "A rebalance ends with the controller that runs it.";
+    }
     if moving.is_empty() {
         return None;
     }
     let title = format!("Pinot is rebalancing {}", words::list(moving));
-    Some(Finding::warning(Code::StopRebalancing, title).because("That stalls until the server is back."))
+    Some(Finding::warning(Code::StopRebalancing, title).because(cause))
 }
 
 fn down_to_one(segments: &[String]) -> Option<Finding> {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{
-    ready::{Lag, Readiness, Routing, Signs},
+    ready::{Lag, Loading, Readiness, Routing, Signs},
     stop::{StopReport, Witness, judge},
 };
 use crate::{
@@ -85,7 +85,10 @@ fn a_reviewed_risk_does_not_cover_a_greater_one() {
 
 /// Of server a, of which every sign but those of the picture is good until `change` spoils it.
 fn readiness(picture: &Picture, change: impl FnOnce(&mut Signs)) -> Readiness {
+    let servers = ["a".to_owned()];
+    let loading = Loading::of(picture, &servers);
     let mut signs = Signs {
+        loading: &loading["a"],
         picture,
         server: "a",
         old_session: Some("1"),
@@ -214,4 +217,43 @@ fn an_adaptive_broker_that_prefers_others_neither_blocks_nor_counts_as_picking()
 
     let judged = report(IDEAL, "a", &Witness { unconfirmed: ["b".to_owned()].into(), ..Witness::default() });
     assert!(judged.safe && judged.findings.iter().any(|finding| finding.code == "stop.peer_unconfirmed"));
+}
+
+fn blockers(report: StopReport) -> Vec<String> {
+    report.findings.into_iter().filter(|finding| finding.level == Level::Blocker).map(|finding| finding.code).collect()
+}
+
+#[test]
+fn a_broker_or_controller_may_stop_only_beside_one_that_answers() {
+    let mut cluster = cluster(IDEAL);
+    let mut judged = |id: &str, witness: &Witness, has_peers: bool| {
+        for peer in ["Broker_2", "Controller_2"] {
+            cluster.instance(peer, |_| {});
+            cluster.apply(Update::Live(peer.into(), has_peers));
+        }
+        let routes = crate::picture::tests::layout(&format!("{TABLE}:Broker_1,Broker_2 other_OFFLINE:Broker_2"));
+        cluster.apply(Update::View(crate::picture::BROKER_RESOURCE.into(), Some(Ok(routes))));
+        blockers(judge(&cluster.picture(), &[id.to_owned()], witness, at(0)))
+    };
+    let calm = Witness::default();
+    let absent = ["Broker_2", "Controller_2"].map(|id| (id.to_owned(), "does not answer"));
+    let crashed = Witness { absent: absent.into(), ..Witness::default() };
+    for (id, code) in [("Broker_1", "stop.last_broker"), ("Controller_1", "stop.last_controller")] {
+        assert_eq!(judged(id, &calm, true), [""; 0]);
+        assert_eq!(judged(id, &calm, false), [code]);
+        assert_eq!(judged(id, &crashed, true), [code]);
+    }
+    assert_eq!(judged("Broker_2", &calm, true), ["stop.last_broker"], "it alone has a tenant");
+}
+
+#[test]
+fn a_table_that_needs_a_whole_group_is_lost_with_one_server_of_each() {
+    let mut cluster = Cluster::with("s1:a,c s2:b,d", "s1:a,c s2:b,d");
+    cluster.instance("d", |_| {});
+    cluster.apply(Update::Live("d".into(), true));
+    let groups = [["a", "b"], ["c", "d"]].map(|group| group.map(String::from).into());
+    let witness = Witness { replica_groups: [(TABLE.to_owned(), groups.into())].into(), ..Witness::default() };
+    let picture = cluster.picture();
+    let last = |servers: [&str; 2]| judge(&picture, &servers.map(String::from), &witness, at(0)).tables[0].last;
+    assert_eq!([last(["a", "b"]), last(["a", "d"])], [0, 2]);
 }

@@ -15,10 +15,11 @@ use crate::{
 /// The tag that Pinot gives a server that belongs to no tenant.
 pub const UNTAGGED: &str = "server_untagged";
 
-/// Estimates where a table's replicas go once `server` has no tag, which Pinot cannot preview.
-pub fn preview(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> {
+/// Estimates where a table's replicas go once the `leaving` servers have no tag, which Pinot cannot preview.
+pub fn preview(picture: &Picture, table: &Table, leaving: &[impl AsRef<str>]) -> Seen<Preview> {
     let segments = table.segments.clone()?;
-    let has_tag = |tag: &str| picture.instances.get(server).is_some_and(|leaving| leaving.has_tag(tag));
+    let leaving = BTreeSet::from_iter(leaving.iter().map(AsRef::as_ref));
+    let has_tag = |tag: &str| leaving.iter().filter_map(|id| picture.instances.get(*id)).any(|server| server.has_tag(tag));
     let mut uses = server_tags(table);
     if uses.iter().any(|used| has_tag(&used.tag)) {
         uses.retain(|used| has_tag(&used.tag));
@@ -28,7 +29,7 @@ pub fn preview(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
     let mut may_reshuffle = false;
     for used in &uses {
         let staying: Vec<_> =
-            picture.servers().filter(|other| other.id != server && other.has_tag(&used.tag)).collect();
+            picture.servers().filter(|other| !leaving.contains(other.id.as_str()) && other.has_tag(&used.tag)).collect();
         let needed = if is_dimension { 1 } else { used.needed as usize };
         if staying.len() < needed {
             let left = count(staying.len(), "server");
@@ -39,31 +40,33 @@ pub fn preview(picture: &Picture, table: &Table, server: &str) -> Seen<Preview> 
         may_reshuffle |= !is_dimension && staying.len() > needed;
         candidates.extend(staying);
     }
-    Ok(Preview { target: hand_over(&segments, server, &candidates), may_reshuffle, ..Preview::default() })
+    Ok(Preview { target: hand_over(&segments, &leaving, &candidates), may_reshuffle, ..Preview::default() })
 }
 
-/// Gives each replica of `server` to the emptiest candidate. A partition's segments stay together.
-fn hand_over(segments: &Segments, server: &str, candidates: &[&Instance]) -> Layout {
+/// Gives each replica of the `leaving` servers to the emptiest candidate. A partition's segments stay together.
+fn hand_over(segments: &Segments, leaving: &BTreeSet<&str>, candidates: &[&Instance]) -> Layout {
     let layout = segments.layout();
     let held = |id: &str| layout.server_position(id).map_or(0, |at| segments.shares[usize::from(at)].replicas);
     let mut loads: BTreeMap<&str, u64> = candidates.iter().map(|other| (other.id.as_str(), held(&other.id))).collect();
     let mut successors = BTreeMap::new();
     let mut target = Vec::new();
     for (at, name) in layout.names().iter().enumerate() {
-        if !layout.servers_of(at).any(|id| id == server) {
+        if !layout.servers_of(at).any(|id| leaving.contains(id)) {
             continue;
         }
         let mut servers: Vec<&str> = layout.servers_of(at).collect();
-        let without_it = loads.iter().filter(|(id, _)| !servers.contains(id));
-        let emptiest = without_it.min_by_key(|(_, load)| **load).map(|(id, _)| *id);
-        let successor = match LlcName::parse(name) {
-            Some(llc) => *successors.entry((llc.partition, servers.clone())).or_insert(emptiest),
-            None => emptiest,
-        };
-        servers.retain(|id| *id != server);
-        if let Some(successor) = successor {
-            servers.push(successor);
-            *loads.entry(successor).or_default() += 1;
+        for server in layout.servers_of(at).filter(|id| leaving.contains(id)) {
+            let without_it = loads.iter().filter(|(id, _)| !servers.contains(id));
+            let emptiest = without_it.min_by_key(|(_, load)| **load).map(|(id, _)| *id);
+            let successor = match LlcName::parse(name) {
+                Some(llc) => *successors.entry((llc.partition, servers.clone())).or_insert(emptiest),
+                None => emptiest,
+            };
+            servers.retain(|id| *id != server);
+            if let Some(successor) = successor {
+                servers.push(successor);
+                *loads.entry(successor).or_default() += 1;
+            }
         }
         target.push((name, servers));
     }
@@ -96,13 +99,18 @@ pub fn unplanned_tags(picture: &Picture, server: &str, planned: &[String]) -> Se
     Ok(Some(finding))
 }
 
-/// What a drain that has stopped offers.
-pub fn offer_of_tags(server: &str, removed: &[String]) -> Option<Finding> {
-    let tags = Vec::from_iter(removed.iter().filter(|tag| *tag != UNTAGGED));
+/// What a drain that has stopped offers. `removed` has each server's tags.
+pub fn offer_of_tags(removed: &BTreeMap<String, Vec<String>>) -> Option<Finding> {
+    let tags = BTreeSet::from_iter(removed.values().flatten().filter(|tag| *tag != UNTAGGED));
+    let servers = words::list(removed.keys());
+    let title = match removed.len() {
+        1 => format!("{servers} is without its tags, so it gets no new segment"),
+        _ => format!("{servers} are without their tags, so they get no new segment"),
+    };
     (!tags.is_empty()).then(|| {
-        Finding::note(Code::RebalanceUntagged, format!("{server} is without its tags, so it gets no new segment"))
-            .because(format!("This drain took {} off it.", words::list(tags)))
-            .remedy("Giving them back moves no replica. A rebalance then fills the server again.")
+        Finding::note(Code::RebalanceUntagged, title)
+            .because(format!("This job took off {}.", words::list(tags)))
+            .remedy("Giving them back moves no replica. A rebalance then spreads the tables again.")
             .offering_to_undo(RebalanceRemedy::GiveTagsBack, "Give the tags back")
     })
 }

@@ -4,6 +4,7 @@ mod choices;
 pub mod drain;
 mod explain;
 mod intent;
+pub mod retire;
 mod scope;
 
 use std::{collections::BTreeMap, sync::Arc};

@@ -42,6 +42,10 @@ pub fn tables_in(picture: &Picture, intent: &mut RebalanceIntent) -> Result<Vec<
             picture.holdings(server).filter_map(|(table, _)| picture.table(&table.name)).cloned().collect()
         }
     };
+    within_limit(tables)
+}
+
+pub(super) fn within_limit(tables: Vec<Arc<Table>>) -> Result<Vec<Arc<Table>>, String> {
     match tables.len() {
         0..=MAX_TABLES => Ok(tables),
         many => Err(format!(
@@ -72,27 +76,30 @@ fn is_in_doubt(table: &Table, intent: &RebalanceIntent) -> bool {
     }
 }
 
-pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Outlook) -> Vec<Finding> {
-    let mut findings = Vec::new();
+pub(super) fn unknown_tables(picture: &Picture, intent: &RebalanceIntent) -> Option<Finding> {
     let unknown: Vec<_> = picture.tables.iter().filter(|table| is_in_doubt(table, intent)).collect();
-    if !unknown.is_empty() {
-        findings.push(
-            Finding::warning(Code::RebalanceTablesUnknown, format!("{} cannot be read", count(unknown.len(), "table")))
-                .because("Decant cannot tell whether they belong to this job.")
-                .remedy("The overview says what is wrong with them.")
-                .about(unknown.iter().map(|table| &table.name)),
-        );
-    }
+    (!unknown.is_empty()).then(|| {
+        Finding::warning(Code::RebalanceTablesUnknown, format!("{} cannot be read", count(unknown.len(), "table")))
+            .because("Decant cannot tell whether they belong to this job.")
+            .remedy("The overview says what is wrong with them.")
+            .about(unknown.iter().map(|table| &table.name))
+    })
+}
+
+pub(super) fn estimate() -> Finding {
+    Finding::note(Code::RebalanceEstimate, "The placement is an estimate")
+        .because("Pinot can preview only saved tags, and it may move other replicas too.")
+        .remedy("The job takes the tags off, then checks each table's real dry run before it moves anything.")
+}
+
+pub(super) fn findings(picture: &Picture, intent: &RebalanceIntent, outlook: &Outlook) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(unknown_tables(picture, intent));
     match intent.scope() {
         Scope::Drain(server) if outlook.tables.is_empty() && picture.load_of(server).replicas == 0 => findings.push(
             Finding::note(Code::RebalanceNothing, format!("{server} holds nothing"))
                 .because("The job only takes its tags off."),
         ),
-        Scope::Drain(_) => findings.push(
-            Finding::note(Code::RebalanceEstimate, "The placement is an estimate")
-                .because("Pinot can preview only saved tags, and it may move other replicas too.")
-                .remedy("The job takes the tags off, then checks each table's real dry run before it moves anything."),
-        ),
+        Scope::Drain(_) => findings.push(estimate()),
         Scope::Tenant(tenant) if outlook.adds + outlook.drops == 0 => findings.push(
             Finding::note(Code::RebalanceNothing, format!("Pinot would move nothing in {tenant}"))
                 .remedy("Plan a single table to see why, or turn on bootstrap to place every segment afresh."),

@@ -125,10 +125,10 @@ fn an_empty_and_uneven_result_names_the_setting() {
 fn a_drain_is_estimated_and_needs_enough_servers() {
     let mut cluster = cluster("1:a,b 2:b,c 3:a,c");
     let picture = cluster.picture();
-    assert_eq!(drain::preview(&picture, &picture.tables[0], "a").unwrap().target, layout("1:b,c 3:b,c"));
+    assert_eq!(drain::preview(&picture, &picture.tables[0], &["a"]).unwrap().target, layout("1:b,c 3:b,c"));
     cluster.instance("c", |server| server.tags.clear());
     let picture = cluster.picture();
-    assert!(drain::preview(&picture, &picture.tables[0], "a").unwrap().refusal.unwrap().starts_with("Only 1 server"));
+    assert!(drain::preview(&picture, &picture.tables[0], &["a"]).unwrap().refusal.unwrap().starts_with("Only 1 server"));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn the_drain_of_a_dead_server_asks_for_the_downtime_that_its_job_may_meet() {
     let downtime = Options::default().with(DOWNTIME, true);
     let findings = |cluster: &mut Cluster| {
         let picture = cluster.picture();
-        check_table(&picture, &picture.tables[0], &drain::preview(&picture, &picture.tables[0], "a"), &downtime).1
+        check_table(&picture, &picture.tables[0], &drain::preview(&picture, &picture.tables[0], &["a"]), &downtime).1
     };
     assert_eq!(findings(&mut cluster), []);
     cluster.instance("d", |_| {});
@@ -223,4 +223,26 @@ fn a_tenant_is_warned_only_of_unread_tables_that_may_be_its_own() {
     let findings = scope::findings(&cluster.picture(), &intent, &Outlook::default());
     assert_eq!(findings[0].code, "rebalance.tables_unknown");
     assert_eq!(findings[0].subjects, ["unread_OFFLINE"]);
+}
+
+#[test]
+fn servers_that_retire_together_hand_no_replica_to_each_other() {
+    let mut cluster = Cluster::with("1:a,b 2:a,c", "1:a,b 2:a,c");
+    cluster.instance("d", |_| {});
+    cluster.apply(crate::picture::Update::Live("d".into(), true));
+    let picture = cluster.picture();
+    assert_eq!(drain::preview(&picture, &picture.tables[0], &["a", "b"]).unwrap().target, layout("1:c,d 2:c,d"));
+    assert!(drain::preview(&picture, &picture.tables[0], &["a", "b", "c"]).unwrap().refusal.is_some());
+}
+
+#[test]
+fn a_server_that_a_stored_replica_group_names_is_not_empty() {
+    let mut cluster = Cluster::with("1:a,b", "1:a,b");
+    cluster.instance("c", |server| server.tags = vec![drain::UNTAGGED.to_owned()]);
+    let picture = cluster.picture();
+    let dangers = |record: &str| {
+        let groups = [(record.to_owned(), vec![["c".to_owned()].into()])].into();
+        retire::not_empty(&retire::emptiness(&picture, &Ok(groups), &["c".to_owned()])).len()
+    };
+    assert_eq!([dangers("t_COMPLETED"), dangers("dropped_OFFLINE")], [1, 0]);
 }
