@@ -18,6 +18,7 @@ unmet_needs() {
   [[ $(lab status) != *'"release": "1.3"'* ]] || echo "since_1_4 Pinot 1.4 or later"
   [[ $(lab status) != *'"release": "1.'[34]'"'* ]] || echo "since_1_5 Pinot 1.5 or later"
   have weed || have micromamba || echo "_s3_ SeaweedFS's weed on the PATH, or micromamba to install it"
+  have_kubernetes || echo "kubernetes $KUBERNETES_PROGRAMS"
   can_mount_tmpfs || echo "tmpfs the right to mount a tmpfs"
   [[ $(ulimit -Hn) == unlimited || $(ulimit -Hn) -ge 11000 ]] || echo "five_thousand a hard limit of 11,000 open files"
   unshare --uts true 2>/dev/null || echo "named_hosts the right to give a process a host name of its own"
@@ -35,6 +36,7 @@ live_names() { "$LIVE_TESTS" --include-ignored --list "$@" | sed -n 's/: test$//
 runnable() {
   local names word thing
   names=$(cat)
+  [[ $names != *kubernetes* ]] || need_kubernetes
   while read -r word thing; do
     matching -F "$word" <<<"$names" | sed "s/.*/NOT RUN &: it needs $thing/" >>"$NOT_RUN"
     names=$(matching -vF "$word" <<<"$names")

@@ -73,6 +73,11 @@ need_promtool() {
   done
 }
 
+# Where they cannot be installed, the tests that need them are not run.
+need_kubernetes() { lab kubernetes-programs --install || true; }
+have_kubernetes() { lab kubernetes-programs 2>/dev/null; }
+KUBERNETES_PROGRAMS="etcd, helm, kube-apiserver and kube-controller-manager on the PATH, or micromamba to install them"
+
 need_linters() {
   need_node
   if ! cargo fmt --version >/dev/null 2>&1 || ! cargo clippy --version >/dev/null 2>&1; then
@@ -93,6 +98,7 @@ need_everything() {
   need_lab_tools
   need_linters
   need_browser
+  need_kubernetes
   lab install
 }
 

@@ -18,7 +18,7 @@ quick_lints() {
   shellcheck --external-sources --check-sourced x .ci/run
   "$PYTHON_TOOLS/bin/ruff" format --check tests
   "$PYTHON_TOOLS/bin/ruff" check tests
-  "$PYTHON_TOOLS/bin/mypy" tests/lab
+  "$PYTHON_TOOLS/bin/mypy" tests/lab tests/kubernetes
   # Compiles the lab's Java, with javac's lints as errors.
   lab install
   cc -fsyntax-only -Wall -Wextra -Werror tests/live/tests/predownload.c
@@ -45,6 +45,16 @@ browser_tests() {
   npm test --prefix tests/browser -- "$@"
 }
 
+chart_tests() {
+  need_lab_tools
+  need_kubernetes
+  if have_kubernetes; then
+    python3 -m unittest discover --top-level-directory tests --start-directory tests/kubernetes --verbose ${1:+-k "$1"}
+  else
+    echo "NOT RUN tests/kubernetes: it needs $KUBERNETES_PROGRAMS" >>"$NOT_RUN"
+  fi
+}
+
 # Mostly waits for the network, so it runs beside the build.
 prepare() {
   part "Downloads, beside the build" need_everything
@@ -68,6 +78,7 @@ test_everything() {
   in_idle_time ./x compile-checks
   part "Live tests" live_tests
   part "Browser tests" browser_tests
+  part "Chart tests" chart_tests
   await_background
   # Last, since some have time limits and must not be starved.
   part "Unit tests" unit_tests
@@ -91,6 +102,7 @@ run_tests() {
     live) test_on_the_lab "Live tests" live_tests "${@:2}" ;;
     conformance) test_on_the_lab "Conformance suite" conformance_tests "${@:2}" ;;
     browser) test_on_the_lab "Browser tests" browser_tests "${@:2}" ;;
-    *) die "There is no part '$1'. Choose lint, unit, live, conformance or browser." ;;
+    chart) part "Build" build; has_failed || part "Chart tests" chart_tests "${@:2}" ;;
+    *) die "There is no part '$1'. Choose lint, unit, live, conformance, browser or chart." ;;
   esac
 }

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from . import claims, classpath, incidents, instances, lifecycle, processes, production, roles, s3, samples, tags
+from .kubernetes import cluster as kubernetes
+from .kubernetes import programs
 from .layout import CLUSTERS, GUARDED, SERVERS, WEST, LabError
 
 AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
@@ -26,6 +28,21 @@ def _production(args: argparse.Namespace) -> None:
         production.down()
     else:
         print(json.dumps(production.up()))
+
+
+def _kubernetes(args: argparse.Namespace) -> None:
+    if args.down:
+        kubernetes.down()
+    elif args.budget is not None:
+        kubernetes.set_budget(args.budget)
+    else:
+        print(json.dumps(kubernetes.up()))
+
+
+def _kubernetes_programs(args: argparse.Namespace) -> None:
+    if args.install:
+        programs.install()
+    programs.require()
 
 
 def _lose_archives(args: argparse.Namespace) -> None:
@@ -139,6 +156,13 @@ def _add_lifecycle(command: AddCommand) -> None:
     command("guarded", "start a third controller, which demands a password", _guarded)
     shaped = command("production", "add prod, a cluster with TLS and passwords, and print how to reach it", _production)
     shaped.add_argument("--down", action="store_true", help="stop it")
+
+    pods = command("kubernetes", "add an API server and two servers as pods, and print how to reach it", _kubernetes)
+    change = pods.add_mutually_exclusive_group()
+    change.add_argument("--down", action="store_true", help="remove it, with those servers")
+    change.add_argument("--budget", type=int, choices=(0, 1, 2), help="set how many of the pods may be unavailable")
+    needs = command("kubernetes-programs", "fail unless etcd, Kubernetes and Helm are there", _kubernetes_programs)
+    needs.add_argument("--install", action="store_true", help="have micromamba install them if they are not")
 
     command("s3", "start an S3 store, and print the variables for it", lambda _: print(json.dumps(s3.up())))
 

@@ -49,12 +49,12 @@ def of_this_owner() -> tuple[str, ...]:
 
 def orphaned() -> tuple[str, ...]:
     """The names whose test was killed before it could release them."""
-    return tuple(name for name, owner in _owners().items() if not _is_running(int(owner.split()[0])))
+    return tuple(name for name, owner in _owners().items() if not is_running(owner))
 
 
-def _is_running(pid: int) -> bool:
+def is_running(owner: str) -> bool:
     try:
-        os.kill(pid, 0)
+        os.kill(int(owner.split()[0]), 0)
     except OSError:
         return False
     return True

@@ -63,6 +63,10 @@ class Cluster:
     def broker_port(self, number: int) -> int:
         return self.controller_port(number) + 1
 
+    def server_port(self, number: int) -> int:
+        """For queries. The admin port is the next."""
+        return self.port + 10 * number
+
     def _addresses(self, port: Callable[[int], int]) -> list[str]:
         if self.is_production_shaped:
             return [f"https://{LOOPBACK}:{port(number)}" for number in (1, 2)]
@@ -107,3 +111,8 @@ PRODUCTION = Cluster("prod", BASE_PORT + 301, "sales", "slow_OFFLINE", is_produc
 CLUSTERS = {cluster.name: cluster for cluster in (EAST, WEST, GUARDED, PRODUCTION)}
 SERVERS = {EAST: 3, WEST: 2, PRODUCTION: 3}
 """How many of each cluster's servers get the standard tags."""
+POD_SERVERS = {
+    number: f"Server_pinot-server-{ordinal}.pinot-server-headless.pinot.svc.cluster.local_8098"
+    for ordinal, number in enumerate((8, 9))
+}
+"""The numbers and the ids of the servers that Kubernetes adds to east. Pinot's own chart gives ids of this shape."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import claims, classpath, instances, processes, production, rest, roles, tags
+from .kubernetes import cluster as kubernetes
 from .layout import (
     BASE_PORT,
     CLUSTERS,
@@ -106,7 +107,9 @@ def mend() -> None:
         production.end_with_test()
         # Everything else needs these to start.
         for name in sorted(processes.names(), key=lambda name: not name.endswith(("zookeeper", "s3"))):
-            _revive(name)
+            if name not in kubernetes.PROCESSES:
+                _revive(name)
+        kubernetes.mend()
         for cluster in processes.clusters():
             tags.add_standard(cluster)
             for instance in rest.call(cluster, "GET", "/instances")["instances"]:
@@ -151,10 +154,12 @@ def release(failure_folder: Path | None, *, needs_mending: bool) -> None:
     elif needs_mending:
         mend()
     claims.release(names)
+    kubernetes.end_with_test()
 
 
 def _kill_everything() -> None:
-    for name in processes.names():
+    # The kubelet goes first, or it might start a server that has just been killed.
+    for name in sorted(processes.names(), key=lambda name: name not in kubernetes.PROCESSES):
         processes.kill(name)
 
 

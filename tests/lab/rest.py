@@ -44,7 +44,9 @@ def _send(cluster: Cluster, method: str, path: str, body: bytes | None, content_
 
 
 def _send_to(cluster: Cluster, url: str, method: str, body: bytes | None, content_type: str) -> Any:
-    request = urllib.request.Request(url, body, {"Content-Type": content_type}, method=method)
+    # Pinot refuses to drop an instance if the call claims to carry JSON.
+    headers = {} if method == "DELETE" else {"Content-Type": content_type}
+    request = urllib.request.Request(url, body, headers, method=method)
     try:
         with _opener(cluster).open(request, timeout=120) as reply:
             return json.load(reply)

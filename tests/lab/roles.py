@@ -193,8 +193,10 @@ def _server_settings(cluster: Cluster, number: int, port: int, home: Path) -> di
     }
 
 
-def server(cluster: Cluster, number: int) -> str:
-    settings = _server_settings(cluster, number, cluster.port + 10 * number, cluster.home / f"server{number}")
+def server(cluster: Cluster, number: int, instance: str | None = None) -> str:
+    settings = _server_settings(cluster, number, cluster.server_port(number), cluster.home / f"server{number}")
+    if instance:
+        settings["pinot.server.instance.id"] = instance
     return _launch_server(cluster, number, processes.settings_file(f"{cluster.name}-server{number}", settings))
 
 
@@ -202,7 +204,7 @@ def successor(cluster: Cluster, number: int) -> str:
     """Writes the properties of a server with the same id, other ports and no data, and returns their path."""
     name = f"{cluster.name}-server{number}"
     generation = len(list(HOME.glob(f"{name}-*.properties"))) + 1
-    port = cluster.port + 10 * number + 2 * (generation % 4 + 1)
+    port = cluster.server_port(number) + 2 * (generation % 4 + 1)
     settings = _server_settings(cluster, number, port, cluster.home / f"server{number}-{generation}")
     return processes.settings_file(f"{name}-{generation}", settings)
 

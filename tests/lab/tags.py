@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from . import rest
-from .layout import SERVERS, Cluster, exclusively
+from .layout import POD_SERVERS, SERVERS, Cluster, exclusively
 
 DEFAULT_TENANT = "DefaultTenant"
-_UNTAGGED = "server_untagged"
+UNTAGGED = "server_untagged"
 
 
 def _edit(cluster: Cluster, role: str, change: Callable[[str, set[str]], set[str]]) -> None:
@@ -15,15 +15,16 @@ def _edit(cluster: Cluster, role: str, change: Callable[[str, set[str]], set[str
     with exclusively("tags"):
         for instance in rest.call(cluster, "GET", "/instances")["instances"]:
             if instance.startswith(f"{role}_"):
-                old = set(rest.call(cluster, "GET", f"/instances/{instance}")["tags"]) - {_UNTAGGED}
+                old = set(rest.call(cluster, "GET", f"/instances/{instance}")["tags"]) - {UNTAGGED}
                 new = change(instance, old)
                 if new != old:
-                    wanted = ",".join(sorted(new)) or _UNTAGGED
+                    wanted = ",".join(sorted(new)) or UNTAGGED
                     rest.call(cluster, "PUT", f"/instances/{instance}/updateTags?tags={wanted}")
 
 
 def _number(server: str) -> int:
-    return int(server.rsplit("_", 1)[1])
+    of_pods = {instance: number for number, instance in POD_SERVERS.items()}
+    return of_pods.get(server) or int(server.rsplit("_", 1)[1])
 
 
 def _of_tenant(tenant: str) -> set[str]:
