@@ -60,14 +60,7 @@ class _Keeper:
         self._running = None
 
     def _report(self, uid: str, *, is_ready: bool) -> None:
-        # Not the address that every instance of the lab advertises, or each would seem to be this pod.
-        address = f"127.0.0.1{self._number}"
-        status = {
-            "phase": "Running",
-            "podIP": address,
-            "podIPs": [{"ip": address}],
-            "conditions": [{"type": "Ready", "status": str(is_ready)}],
-        }
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(is_ready)}]}
         self._api.call("PATCH", f"{self._path}/status", {"metadata": {"uid": uid}, "status": status})
 
 
