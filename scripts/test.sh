@@ -46,10 +46,15 @@ browser_tests() {
 }
 
 chart_tests() {
+  python3 -m unittest discover --top-level-directory tests --start-directory tests/kubernetes --verbose ${1:+-k "$1"}
+}
+
+# Without the programs there is no part, so that the summary does not call it passed.
+test_the_chart() {
   need_lab_tools
   need_kubernetes
   if have_kubernetes; then
-    python3 -m unittest discover --top-level-directory tests --start-directory tests/kubernetes --verbose ${1:+-k "$1"}
+    part "Chart tests" chart_tests "$@"
   else
     echo "NOT RUN tests/kubernetes: it needs $KUBERNETES_PROGRAMS" >>"$NOT_RUN"
   fi
@@ -78,7 +83,7 @@ test_everything() {
   in_idle_time ./x compile-checks
   part "Live tests" live_tests
   part "Browser tests" browser_tests
-  part "Chart tests" chart_tests
+  test_the_chart
   await_background
   # Last, since some have time limits and must not be starved.
   part "Unit tests" unit_tests
@@ -102,7 +107,7 @@ run_tests() {
     live) test_on_the_lab "Live tests" live_tests "${@:2}" ;;
     conformance) test_on_the_lab "Conformance suite" conformance_tests "${@:2}" ;;
     browser) test_on_the_lab "Browser tests" browser_tests "${@:2}" ;;
-    chart) part "Build" build; has_failed || part "Chart tests" chart_tests "${@:2}" ;;
+    chart) part "Build" build; has_failed || test_the_chart "${@:2}" ;;
     *) die "There is no part '$1'. Choose lint, unit, live, conformance, browser or chart." ;;
   esac
 }
