@@ -32,6 +32,7 @@ pub enum Section {
     Rebalance,
     Tiers,
     Refresh,
+    Restart,
     Replace,
     Jobs,
     Clusters,

@@ -154,6 +154,14 @@ pub fn safe_to_stop(cluster: &str) -> String {
     format!("{}/safe-to-stop", overview(cluster))
 }
 
+pub fn restart(cluster: &str) -> String {
+    format!("{}/restart", overview(cluster))
+}
+
+pub fn retire(cluster: &str) -> String {
+    format!("{}/retire", overview(cluster))
+}
+
 pub fn rebalance(cluster: &str) -> String {
     format!("{}/rebalance", overview(cluster))
 }

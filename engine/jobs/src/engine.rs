@@ -10,7 +10,7 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
-    Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention,
+    Accounts, Changes, ClusterInput, DataDirectory, Error, Restarter, Result, Retention,
     incidents::Ledgers,
     kit::answers::RecentComparisons,
     runner::{AnyOperation, Drivers, Troubles},
@@ -30,6 +30,7 @@ pub struct EngineSettings {
     /// The names under which alerts are fetched.
     pub webhooks: Vec<String>,
     pub retention: Retention,
+    pub restarters: Vec<Restarter>,
     /// How long a concern must last to page, if not a minute.
     pub alert_after: Option<chrono::TimeDelta>,
 }
@@ -37,6 +38,7 @@ pub struct EngineSettings {
 pub struct Engine {
     pub accounts: Accounts,
     pub changes: Changes,
+    pub(crate) restarters: Vec<Restarter>,
     pub(crate) store: Store,
     pub(crate) vault: Vault,
     pub(crate) data: PathBuf,
@@ -91,6 +93,7 @@ impl Engine {
             store,
             data: settings.data.clone(),
             spool,
+            restarters: settings.restarters.clone(),
             backups: std::path::absolute(settings.data.join("backups"))?,
             watchers: Mutex::default(),
             ledgers: Ledgers::new(settings.alert_after),

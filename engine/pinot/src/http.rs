@@ -209,6 +209,19 @@ impl Pinot {
         Ok(outcome)
     }
 
+    /// For a change to the cluster that is no call to Pinot. Its record gets a status, as a call's does.
+    pub async fn gated<T, E: From<PinotError>>(
+        &self,
+        act: &str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let Some(write_gate) = &self.write_gate else { return work.await };
+        let ticket = write_gate.permit(act).await?;
+        let outcome = work.await;
+        write_gate.conclude(ticket, Some(if outcome.is_ok() { 200 } else { 500 })).await;
+        outcome
+    }
+
     /// Turns away from a controller that fails, so that a call which is sent only once goes elsewhere the next time.
     async fn transmit(&self, prepared: RequestBuilder) -> reqwest::Result<Response> {
         let outcome = prepared.send().await;

@@ -15,6 +15,7 @@ mod fingerprint;
 mod gather;
 mod http;
 mod kafka;
+mod kubernetes;
 mod membership;
 pub mod predownload;
 pub mod probe;
@@ -35,6 +36,7 @@ pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, Replica
 pub use error::{PinotError, Result};
 pub use http::{Authorization, Connection, Pinot};
 pub use kafka::StreamQuestion;
+pub use kubernetes::{Eviction, Kubernetes, KubernetesAccess};
 pub use rows::{Rows, SEGMENTS_PER_QUERY};
 pub use throttle::Throttle;
 pub use write_gate::WriteGate;

@@ -74,6 +74,15 @@ impl Pinot {
         self.query_until(query, |_| true).await
     }
 
+    /// Has one broker answer a query that has next to nothing to do. The inner error is what is wrong with the answer.
+    pub async fn try_broker(&self, broker: &str, table: &str) -> Result<Result<(), String>> {
+        let (table, kind) = decant_plan::model::split_table_name(table);
+        let query = Query::new(table, kind.map_or(Scope::Ordinary, Scope::Stored), "$segmentName", " LIMIT 1");
+        let url = self.broker_url(broker).await?;
+        let reply = self.ask(&url, &query.request(&["query", "sql"])).await?;
+        Ok(judged(&url, reply).map(drop))
+    }
+
     /// Asks the configured broker, then those that serve the table, then the controller, which forwards.
     /// If none is good enough, the first outcome counts.
     async fn query_until(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use decant_plan::{
-    model::{DataDirectories, Directories, Disk, Instance, Pulse, integer},
+    model::{DataDirectories, Directories, Disk, Instance, Pulse, Role, integer},
     seen::{Seen, Unread},
 };
 use serde_json::Value;
@@ -71,10 +71,11 @@ impl Pinot {
         Some(reply["pinotConfig"].as_object()?.iter().filter_map(instance_setting).collect())
     }
 
-    /// Whether its readiness check passes. A port that refuses the connection is a server that is not ready.
+    /// Whether its readiness check passes. A port that refuses the connection is an instance that is not ready.
     pub async fn is_ready(&self, server: &Instance) -> Seen<bool> {
         let url = server.url.as_ref().ok_or_else(|| Unread::because("Its admin port is unknown."))?;
-        match self.send_to(url, &Request::get(&["health", "readiness"]).timeout(TIMEOUT)).await {
+        let path: &[&str] = if server.role() == Role::Server { &["health", "readiness"] } else { &["health"] };
+        match self.send_to(url, &Request::get(path).timeout(TIMEOUT)).await {
             Ok(_) => Ok(true),
             Err(error) if error.status() == Some(503) => Ok(false),
             Err(_) if self.pulse(server).await == Some(Pulse::Refuses) => Ok(false),

@@ -97,6 +97,10 @@ impl Lock {
         Self { cluster: cluster.to_owned(), resource: format!("server {server}"), exclusive: true }
     }
 
+    pub fn is_of_a_server(&self) -> bool {
+        self.resource.starts_with("server ")
+    }
+
     /// Something other than a table or a server, such as `brokers`.
     pub fn named(cluster: &str, resource: String) -> Self {
         Self { cluster: cluster.to_owned(), resource, exclusive: true }

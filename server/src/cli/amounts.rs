@@ -1,4 +1,6 @@
-//! Sizes and rates in flags.
+//! Sizes, rates and times in flags.
+
+use std::time::Duration;
 
 use bytesize::ByteSize;
 
@@ -11,6 +13,10 @@ pub fn size(text: &str) -> Result<u64, String> {
 pub fn bandwidth(text: &str) -> Result<u64, String> {
     let text = text.trim().trim_end_matches("/s");
     size(&if text.parse::<f64>().is_ok() { format!("{text}MB") } else { text.to_owned() })
+}
+
+pub fn time(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(&text.trim().to_lowercase()).map_err(|_| "write it like 90s or 15m".to_owned())
 }
 
 #[cfg(test)]

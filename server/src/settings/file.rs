@@ -9,10 +9,10 @@ use decant_jobs::Role;
 use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
-use super::ClusterOptions;
+use super::{ClusterOptions, restarter::RestarterOptions};
 
 /// Other variables with the prefix are not settings. Kubernetes, for one, adds `DECANT_PORT`.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "listen",
     "data",
     "public_url",
@@ -26,6 +26,7 @@ const KEYS: [&str; 13] = [
     "oidc",
     "webhooks",
     "clusters",
+    "restarters",
 ];
 
 #[derive(Default, Deserialize)]
@@ -45,6 +46,7 @@ pub struct Written {
     pub oidc: Option<Oidc>,
     pub webhooks: BTreeMap<String, Webhook>,
     pub clusters: BTreeMap<String, ClusterOptions>,
+    pub restarters: BTreeMap<String, RestarterOptions>,
 }
 
 #[derive(Clone, Default, Deserialize)]

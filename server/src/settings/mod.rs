@@ -3,6 +3,7 @@
 mod address;
 mod cluster;
 mod file;
+mod restarter;
 #[cfg(test)]
 mod tests;
 
@@ -105,7 +106,11 @@ impl Flags {
         let clusters = written.clusters.into_iter().map(|(name, options)| {
             options.input(name.clone(), folder).map_err(|error| format!("clusters.{name}: {error}"))
         });
+        let restarters = written.restarters.into_iter().map(|(name, options)| {
+            options.resolve(&name, folder).map_err(|error| format!("restarters.{name}: {error}"))
+        });
         let engine = EngineSettings {
+            restarters: restarters.collect::<Result<_, _>>()?,
             data,
             secret_key: secret_key(),
             clusters: clusters.collect::<Result<_, _>>()?,

@@ -62,3 +62,17 @@ fn the_packaged_example_is_valid_with_and_without_its_comments() {
     let whole = resolve(&example.replace("\n#:", "\n"), &[]).unwrap();
     assert!(whole.provider.is_some() && whole.tls.is_some() && whole.webhooks.len() == 1);
 }
+
+#[test]
+fn a_restarter_has_one_way_and_finds_its_files_beside_the_settings() {
+    let way =
+        |text: &str| resolve(&format!("[restarters.a]\n{text}"), &[]).map(|all| all.engine.restarters[0].way.clone());
+    let Ok(decant_jobs::RestartWay::Command(command)) = way("command = ['./restart', 'a b']") else { panic!() };
+    assert!(command[0].starts_with('/') && command[1] == "a b", "{command:?}");
+    assert_eq!(way("command = ['ssh']"), Ok(decant_jobs::RestartWay::Command(vec!["ssh".to_owned()])));
+    assert!(way("command = 'ssh host restart'").unwrap_err().contains("a list"));
+    for text in ["", "command = []", "command = ['a']\nkubernetes = { namespace = 'a' }"] {
+        assert!(way(text).unwrap_err().starts_with("restarters.a: Give it either"), "{text}");
+    }
+    assert!(way("kubernetes = { namespace = 'a/b' }").unwrap_err().contains("namespace"));
+}

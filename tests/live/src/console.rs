@@ -156,6 +156,16 @@ impl Console {
         Self::launch(Launch { binary: built_binary(), variables, open_files: None }).await
     }
 
+    /// With this text as its file of settings.
+    pub async fn with_settings(toml: &str) -> Self {
+        let mut console = Self::empty().await;
+        let file = console.folder.path().join("decant.toml");
+        fs::write(&file, toml).unwrap();
+        console.launch.variables.insert("DECANT_CONFIG".to_owned(), file.display().to_string());
+        console.kill_and_restart(|| ()).await;
+        console
+    }
+
     /// Under `ulimit -n`.
     pub async fn with_open_files(most: u32, variables: BTreeMap<String, String>) -> Self {
         Self::launch(Launch { binary: built_binary(), variables, open_files: Some(most) }).await

@@ -120,6 +120,15 @@ impl Lab {
         run(&self.turn, arguments).await.trim().to_owned()
     }
 
+    /// A restarter's command, as the settings have it, that restarts the lab's instances.
+    pub fn restart_command(&self) -> Value {
+        let variables = ["DECANT_LAB_DIR", "DECANT_LAB_PORT"];
+        let set = variables.into_iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
+        let tests = format!("PYTHONPATH={}", crate::project().join("tests").display());
+        let command = ["env".to_owned(), tests].into_iter().chain(set);
+        command.chain(["python3", "-m", "lab", "restart"].map(str::to_owned)).collect()
+    }
+
     /// The variables for the lab's S3 store.
     pub async fn s3(&self) -> Option<BTreeMap<String, String>> {
         let output = self.turn.command("s3").output().await.unwrap();

@@ -7,6 +7,7 @@ use reqwest::{
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
 };
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Cluster, Lab, PATIENCE, eventually};
 
@@ -55,6 +56,20 @@ impl Production {
             }
         }
         panic!("no controller of prod answers");
+    }
+
+    /// As a client that tries the other broker if one refuses or fails the query. `turn` says which it asks first.
+    pub async fn query(&self, turn: usize, sql: &str) -> Result<Value, Vec<String>> {
+        let mut failures = Vec::new();
+        for broker in [&self.brokers[turn % 2], &self.brokers[1 - turn % 2]] {
+            let request = self.client().post(format!("{broker}/query/sql")).json(&json!({"sql": sql}));
+            match async { request.send().await?.json::<Value>().await }.await {
+                Ok(reply) if reply["exceptions"] == json!([]) => return Ok(reply["resultTable"]["rows"].clone()),
+                Ok(reply) => failures.push(reply["exceptions"].to_string()),
+                Err(error) => failures.push(format!("{error:?}")),
+            }
+        }
+        Err(failures)
     }
 
     /// The position in `controllers` of the one that leads the cluster.

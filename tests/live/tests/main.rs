@@ -30,6 +30,7 @@ mod refresh;
 mod refresh_races;
 mod refresh_rebuilds;
 mod replace;
+mod restart;
 mod runner;
 mod schedule;
 mod secrets;

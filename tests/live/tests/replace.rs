@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use decant_live::{Console, Design, Fault, Lab, Proxy, Run, Sample, decant, orders};
+use decant_live::{Cluster, Console, Design, Fault, Lab, Proxy, Run, Sample, decant, orders};
 use serde_json::{Value, json};
 
 pub const CONFIG: &str = "/zk/get?path=/east/CONFIGS/PARTICIPANT/Server_east_4";
@@ -87,18 +87,18 @@ async fn replace(lab: &Lab, console: &mut Console, tables: &[String]) -> Vec<usi
     before.iter().map(Vec::len).collect()
 }
 
-/// A table on servers 1 and 4 whose rows are all in consuming segments, so that a new server has much to read.
-async fn with_a_backlog(lab: &Lab) -> Sample {
+/// A table whose rows are all in consuming segments, so that a new process of these servers has much to read.
+pub async fn with_a_backlog(lab: &Lab, cluster: &Cluster, servers: &str) -> Sample {
     const ROWS: i64 = 150_000;
     let table = lab.claim("backlog").await;
-    lab.retag(&table, "1 4").await;
+    lab.run(&format!("tenant {} {table} {servers}", cluster.name)).await;
     let design = Design::of_orders(&table).realtime(lab, 1_000_000);
-    design.configured(|config| config["tenants"]["server"] = json!(table.name)).create(lab, &lab.east).await;
+    design.configured(|config| config["tenants"]["server"] = json!(table.name)).create(lab, cluster).await;
     lab.send(&table.name, orders(0..ROWS, 1).into_iter().map(|row| (0, row))).await;
-    lab.east.await_stored(&table.name, "REALTIME", ROWS as usize).await;
+    cluster.await_stored(&table.name, "REALTIME", ROWS as usize).await;
     // The other replica may be a little behind the one that has answered.
     for _ in 0..4 {
-        lab.east.await_count(&table.name, ROWS as usize).await;
+        cluster.await_count(&table.name, ROWS as usize).await;
     }
     table
 }
@@ -109,7 +109,7 @@ async fn a_server_is_replaced_under_load_with_no_failed_query_and_no_second_down
     let lab = Lab::alone().await;
     let hybrid = lab.sample_on("1 4", "hybrid", 3300, "--days 5 --rows-per-day 200").await;
     let upsert = lab.sample_on("2 4", "upsert", 3300, "").await;
-    let backlog = with_a_backlog(&lab).await;
+    let backlog = with_a_backlog(&lab, &lab.east, "1 4").await;
     let mut console = Console::watching(&lab).await;
     let tables =
         [format!("index/{hybrid}_OFFLINE"), format!("index/{hybrid}_REALTIME"), format!("index/{upsert}_REALTIME")];

@@ -40,9 +40,12 @@ pub async fn list(visit: Visit) -> PageResult {
         let [search, state, tag] = ["q", "state", "tag"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         let states = options("Any state", InstanceState::ALL.map(|one| (one, one.label())));
         let tags = options("Any tag", cluster_view.picture.tags().into_iter().map(|row| (row.tag.clone(), row.tag)));
+        let retire = paths::retire(&cluster_view.cluster);
         let most = cluster_view.picture.loads.values().map(|load| load.replicas).max().unwrap_or(0);
         view! {
-            <Header title="Servers" trail=trail(cluster_view, &[]) />
+            <Header title="Servers" trail=trail(cluster_view, &[])>
+                <a class="button" href=retire>"Retire servers"</a>
+            </Header>
             {doubts(cluster_view)}
             <FilterForm>
                 <Search label="Search by name, tag or version" value=search />

@@ -39,7 +39,7 @@ pub async fn page(visit: &Visit, id: &str) -> PageResult {
         .progress
         .as_ref()
         .filter(|progress| progress.total > 0)
-        .map(|progress| format!("{} of {} moved.", number(progress.done), count(progress.total, &progress.unit)));
+        .map(|progress| format!("{} of {} done.", number(progress.done), count(progress.total, &progress.unit)));
     let summary = moved
         .into_iter()
         .chain(job.message.clone())

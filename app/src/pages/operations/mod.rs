@@ -7,6 +7,7 @@ mod rebalance;
 mod refresh;
 mod repair;
 mod replace;
+mod restart;
 mod tiers;
 
 use decant_jobs::{Error, Plan, for_each_operation};

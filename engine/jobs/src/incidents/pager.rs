@@ -110,9 +110,11 @@ impl Expectation {
 /// The picture can be late, so a job counts for a while after its end.
 async fn expectations(engine: &Engine, cluster: &str) -> Result<Vec<Expectation>> {
     let mut all = Vec::new();
-    for (operation, locks) in engine.store.recent_locks(now() - engine.ledgers.hold).await? {
-        let kinds = engine.operation(&operation).map_or(&[][..], |operation| operation.causes());
-        let own = locks.into_iter().filter(|lock| lock.exclusive && lock.cluster == cluster);
+    for (id, locks) in engine.store.recent_locks(now() - engine.ledgers.hold).await? {
+        let job = engine.job(&id).await?;
+        let Ok(operation) = engine.operation(&job.operation) else { continue };
+        let kinds = operation.causes();
+        let own = operation.disturbs(&job, locks).into_iter().filter(|lock| lock.exclusive && lock.cluster == cluster);
         all.extend(own.map(|lock| Expectation { lock, kinds }));
     }
     Ok(all)

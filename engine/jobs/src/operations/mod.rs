@@ -7,6 +7,7 @@ pub mod rebalance;
 pub mod refresh;
 pub mod repair;
 pub mod replace;
+pub mod restart;
 pub mod tiers;
 
 use std::sync::Arc;
@@ -28,6 +29,10 @@ macro_rules! for_each_operation {
             $function::<$crate::operations::refresh::Refresh>(),
             $function::<$crate::operations::refresh::Restore>(),
             $function::<$crate::operations::replace::ReplaceServer>(),
+            $function::<$crate::operations::restart::Restart>(),
+            $function::<$crate::operations::restart::PreStop>(),
+            $function::<$crate::operations::restart::PutBack>(),
+            $function::<$crate::operations::rebalance::Retire>(),
             $function::<$crate::operations::copy::CopyTable>(),
             $function::<$crate::operations::copy::Migrate>(),
             $function::<$crate::operations::copy::TopUp>(),

@@ -3,7 +3,14 @@
 use std::sync::Weak;
 
 use async_trait::async_trait;
-use decant_plan::{finding::Finding, key, picture::Kind, receipt::Check, review::Planned, secrets::mask_text};
+use decant_plan::{
+    finding::Finding,
+    key,
+    picture::Kind,
+    receipt::Check,
+    review::{Lock, Planned},
+    secrets::mask_text,
+};
 use schemars::{Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -17,6 +24,8 @@ pub(crate) trait AnyOperation: Send + Sync {
     fn name(&self) -> &'static str;
     fn causes(&self) -> &'static [Kind];
     fn is_urgent(&self) -> bool;
+    fn is_unattended(&self) -> bool;
+    fn disturbs(&self, job: &Job, locks: Vec<Lock>) -> Vec<Lock>;
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema;
     fn concerns(&self, intent: &Value) -> Result<Concerns>;
     async fn plan(&self, engine: &Engine, intent: &Value) -> Result<(Value, Planned<Value>)>;
@@ -47,6 +56,14 @@ impl<O: Operation> AnyOperation for Erased<O> {
 
     fn is_urgent(&self) -> bool {
         O::IS_URGENT
+    }
+
+    fn is_unattended(&self) -> bool {
+        O::IS_UNATTENDED
+    }
+
+    fn disturbs(&self, job: &Job, locks: Vec<Lock>) -> Vec<Lock> {
+        self.0.disturbs(job, locks)
     }
 
     fn intent_schema(&self, schemas: &mut SchemaGenerator) -> Schema {

@@ -3,7 +3,13 @@
 use std::sync::Weak;
 
 use async_trait::async_trait;
-use decant_plan::{finding::Finding, key::Key, picture::Kind, receipt::Check, review::Planned};
+use decant_plan::{
+    finding::Finding,
+    key::Key,
+    picture::Kind,
+    receipt::Check,
+    review::{Lock, Planned},
+};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -33,6 +39,8 @@ pub(crate) trait Operation: Named + Send + Sync + 'static {
     const CAUSES: &'static [Kind] = &[];
     /// A table's routine starts it whenever it is due, and not only within the table's window.
     const IS_URGENT: bool = false;
+    /// Nobody is there to approve it, so on a protected cluster only a plan with a warning needs a second person.
+    const IS_UNATTENDED: bool = false;
 
     /// Where the caller must be an operator before planning may begin.
     fn concerns(intent: &Self::Intent) -> Concerns;
@@ -83,6 +91,11 @@ pub(crate) trait Operation: Named + Send + Sync + 'static {
     /// The intent with which a table's routine should start this now, if it has anything to do.
     async fn due(&self, _engine: &Engine, _cluster: &str, _table: &str) -> Result<Option<Self::Intent>> {
         Ok(None)
+    }
+
+    /// Those of the job's locks whose tables and servers it may be disturbing now.
+    fn disturbs(&self, _job: &Job, locks: Vec<Lock>) -> Vec<Lock> {
+        locks
     }
 
     /// Work that belongs to no job. It must end once the engine is gone.

@@ -131,14 +131,14 @@ impl Store {
         Ok(statement.bind(&lock.cluster).bind(&lock.resource).fetch_one(&self.pool).await?)
     }
 
-    /// The operation and the locks of each job that is at work, or has ended since then.
+    /// The id and the locks of each job that is at work, or has ended since then.
     pub async fn recent_locks(&self, since: Time) -> Result<Vec<(String, Vec<Lock>)>> {
         let statement = query_as(
-            "SELECT document ->> 'operation', document -> 'locks' FROM jobs JOIN plans ON plans.id = plan_id
+            "SELECT jobs.id, document -> 'locks' FROM jobs JOIN plans ON plans.id = plan_id
              WHERE state IN ('running', 'waiting', 'stalled') OR finished_at > ?",
         );
         let rows: Vec<(String, String)> = statement.bind(since.timestamp_millis()).fetch_all(&self.pool).await?;
-        rows.into_iter().map(|(operation, locks)| Ok((operation, from_str(&locks)?))).collect()
+        rows.into_iter().map(|(id, locks)| Ok((id, from_str(&locks)?))).collect()
     }
 
     pub async fn count_jobs(&self, state: JobState) -> Result<u64> {

@@ -2,7 +2,7 @@
 //! A plan never changes and runs once, so an approval covers exactly what its approver saw.
 
 use chrono::TimeDelta;
-use decant_plan::{Time, words};
+use decant_plan::{Time, finding::Level, words};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,10 @@ pub struct Signature {
 
 impl Engine {
     async fn protected_clusters(&self, plan: &Plan) -> Result<Vec<String>> {
+        let is_unattended = self.operation(&plan.operation).is_ok_and(|operation| operation.is_unattended());
+        if is_unattended && !plan.review.checks.any(Level::Warning) {
+            return Ok(Vec::new());
+        }
         let protected = self.clusters().await?.into_iter().filter(|cluster| cluster.mode == Mode::Protected);
         Ok(protected.map(|cluster| cluster.name).filter(|name| plan.touches(name)).collect())
     }

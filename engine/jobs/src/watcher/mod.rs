@@ -75,6 +75,8 @@ pub(crate) struct Watcher {
     asks: mpsc::UnboundedSender<oneshot::Sender<()>>,
     details: detail::Cache,
     server_facts: servers::Cache,
+    /// Held from the check that a stop is safe until the servers are out, so that two jobs do not count on each other's.
+    pub stopping: tokio::sync::Mutex<()>,
     _tasks: JoinSet<()>,
 }
 
@@ -168,7 +170,14 @@ impl Watcher {
         tasks.spawn(poller::tiers(shared.clone()));
         tasks.spawn(poller::surveys(shared.clone()));
         tasks.spawn(versions::keep(shared.clone(), engine.store.clone(), engine.changes.clone()));
-        Self { shared, asks, details: Default::default(), server_facts: Default::default(), _tasks: tasks }
+        Self {
+            shared,
+            asks,
+            details: Default::default(),
+            server_facts: Default::default(),
+            stopping: Default::default(),
+            _tasks: tasks,
+        }
     }
 
     pub(crate) fn pinot(&self) -> Arc<Pinot> {

@@ -4,6 +4,7 @@ mod admission;
 mod cluster;
 mod consumption;
 mod logical;
+mod processes;
 mod rebalance;
 mod rebuild;
 mod records;

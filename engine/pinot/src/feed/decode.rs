@@ -131,6 +131,10 @@ fn instance(id: &str, record: &Value, preferred: Scheme) -> Instance {
         enabled: fields["HELIX_ENABLED"].is_null() || flag(&fields["HELIX_ENABLED"]),
         url: instance_url(id, fields, preferred),
         version: fields["pinotVersion"].as_str().filter(|text| *text != "UNKNOWN").map(str::to_owned),
+        pool: record["mapFields"]["pool"]
+            .as_object()
+            .and_then(|by_tag| by_tag.values().next()?.as_str())
+            .map(str::to_owned),
         queries_disabled: flag(&fields["queriesDisabled"]),
         shutdown_in_progress: flag(&fields["shutdownInProgress"]),
         ..Instance::default()

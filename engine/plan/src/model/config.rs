@@ -224,6 +224,10 @@ impl TableConfig {
         self.routes_by("multiStageReplicaGroup")
     }
 
+    pub fn routes_by_group(&self) -> bool {
+        self.routes_by("replicaGroup") || self.routes_by("strictReplicaGroup") || self.needs_a_whole_group()
+    }
+
     pub fn routes_by(&self, selector: &str) -> bool {
         self.0["routing"]["instanceSelectorType"].as_str().is_some_and(|set| set.eq_ignore_ascii_case(selector))
     }

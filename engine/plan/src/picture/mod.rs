@@ -51,8 +51,8 @@ pub use timeline::{Bucket, Timeline};
 
 use crate::{
     Time,
-    seen::Seen,
     model::{Instance, InstanceState, Layout, PinotJob, Role, TableType, find_name, split_table_name},
+    seen::Seen,
     words,
 };
 

@@ -7,6 +7,7 @@ mod rebalance;
 mod refresh;
 mod repair;
 mod replace;
+mod restart;
 mod tiers;
 
 use decant_jobs::{Plan, for_each_operation};
@@ -33,10 +34,18 @@ pub enum Command {
     Refresh(refresh::Refresh),
     /// Put back the archives that a rebuild replaced
     Restore(refresh::Restore),
-    /// Say whether queries would stay complete if these servers stopped. Exits with 3 if not
+    /// Say whether queries would stay complete if these instances stopped. Exits with 3 if not
     SafeToStop(replace::SafeToStop),
     /// Replace a server with a new one that has its data in place
     Replace(replace::Replace),
+    /// Restart instances, a role, a tenant or the whole cluster, in safe waves
+    Restart(restart::Restart),
+    /// Take a server that is about to stop out of routing, until it has returned and caught up
+    PreStop(restart::PreStop),
+    /// Let queries reach servers that were left out of routing, once they have caught up
+    PutBack(restart::PutBack),
+    /// Empty servers together, wait for their stop, and drop them
+    Retire(rebalance::Retire),
     /// Compare two tables. Exits with 3 if their answers differ
     Compare(compare::Compare),
     /// Read a table's archives and compare its replicas. Exits with 3 if it finds a fault
@@ -63,6 +72,10 @@ impl Command {
             Self::Restore(command) => command.run(client).await,
             Self::SafeToStop(command) => command.run(client).await,
             Self::Replace(command) => command.run(client).await,
+            Self::Restart(command) => command.run(client).await,
+            Self::PreStop(command) => command.run(client).await,
+            Self::PutBack(command) => command.run(client).await,
+            Self::Retire(command) => command.run(client).await,
             Self::Compare(command) => command.run(client).await,
             Self::Check(command) => command.run(client).await,
             Self::Repair(command) => command.run(client).await,

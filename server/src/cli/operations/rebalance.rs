@@ -1,9 +1,12 @@
-//! `decant rebalance`.
+//! `decant rebalance` and `decant retire`.
 
-use decant_jobs::operations::rebalance as operation;
+use decant_jobs::{Named, operations::rebalance as operation};
 use decant_plan::{
     model::{Options, options},
-    operations::rebalance::{RebalanceDetail, RebalanceIntent},
+    operations::rebalance::{
+        RebalanceDetail, RebalanceIntent,
+        retire::{RetireDetail, RetireIntent},
+    },
     words::count,
 };
 
@@ -28,6 +31,17 @@ pub struct Rebalance {
     drain: Option<String>,
     #[arg(long, value_name = "NAME")]
     cluster: String,
+    #[command(flatten)]
+    moves: Moves,
+    /// Compare the other choices even if the table is large
+    #[arg(long)]
+    compare: bool,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+#[derive(clap::Args)]
+struct Moves {
     /// Drop a replica before adding its successor
     #[arg(long)]
     low_disk: bool,
@@ -46,14 +60,9 @@ pub struct Rebalance {
     /// Tables that move at once [default: 2]
     #[arg(long, value_name = "N")]
     parallel: Option<u32>,
-    /// Compare the other choices even if the table is large
-    #[arg(long)]
-    compare: bool,
-    #[command(flatten)]
-    apply: Apply,
 }
 
-impl Rebalance {
+impl Moves {
     fn options(&self) -> Result<Options, String> {
         let flags = [
             (options::LOW_DISK, self.low_disk),
@@ -69,10 +78,12 @@ impl Rebalance {
             chosen.set(name, value)
         })
     }
+}
 
+impl Rebalance {
     pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
-        let options = self.options().map_err(Failure::usage)?;
-        let Self { table, tenant, drain, cluster, parallel, compare, apply, .. } = self;
+        let Self { table, tenant, drain, cluster, moves, compare, apply } = self;
+        let (options, parallel) = (moves.options().map_err(Failure::usage)?, moves.parallel);
         let intent = RebalanceIntent { cluster, table, tenant, drain, options, parallel, compare };
         apply.run(client, operation::OPERATION, intent, None).await
     }
@@ -107,5 +118,34 @@ impl InWords for operation::Rebalance {
                 "Pinot's pre-checks",
                 prechecks.map(|check| [check.status.clone(), check.name.clone(), check.message.clone()]),
             )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Retire {
+    #[arg(required = true, value_name = "SERVER")]
+    servers: Vec<String>,
+    #[arg(long, value_name = "NAME")]
+    cluster: String,
+    #[command(flatten)]
+    moves: Moves,
+    #[command(flatten)]
+    apply: Apply,
+}
+
+impl Retire {
+    pub async fn run(self, client: &Client) -> Result<Exit, Failure> {
+        let Self { servers, cluster, moves, apply } = self;
+        let options = moves.options().map_err(Failure::usage)?;
+        let intent = RetireIntent { cluster, servers, options, parallel: moves.parallel };
+        apply.run(client, operation::Retire::NAME, intent, None).await
+    }
+}
+
+impl InWords for operation::Retire {
+    type Detail = RetireDetail;
+
+    fn describe(detail: &RetireDetail) -> String {
+        describe_outlook(&detail.outlook)
     }
 }

@@ -16,7 +16,7 @@ use crate::cli::{
 
 #[derive(clap::Args)]
 pub struct SafeToStop {
-    #[arg(required = true, value_name = "SERVER")]
+    #[arg(required = true, value_name = "INSTANCE")]
     servers: Vec<String>,
     #[arg(long, value_name = "NAME")]
     cluster: String,

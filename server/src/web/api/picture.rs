@@ -50,7 +50,7 @@ pub(super) fn add(api: Api) -> Api {
         Ok(cluster_view.of(cluster_view.picture.list_holdings(&server.id, &filters).map_err(Error::Invalid)?))
     })
     .filtered_by(&[])
-    .add("GET /clusters/{cluster}/safe-to-stop", Viewer, "Whether servers can stop", |call, Filter(Servers { servers })| async move {
+    .add("GET /clusters/{cluster}/safe-to-stop", Viewer, "Whether instances can stop", |call, Filter(Servers { servers })| async move {
         call.engine.safe_to_stop(call.param("cluster"), &servers).await
     })
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use decant_live::{Console, Fault};
 use scenario::Scenario;
-use scenarios::{comparisons, copies, moves, refreshes, repairs};
+use scenarios::{comparisons, copies, moves, refreshes, repairs, restarts};
 use serde_json::json;
 
 /// Makes a test of each trial, in a module for each scenario. The trials in braces are for that scenario alone.
@@ -69,6 +69,10 @@ suite! {
     rebalance: moves::Rebalance {}
     tiers: moves::Tiers {}
     replace: moves::Replace {}
+    restart: restarts::Restart {}
+    pre_stop: restarts::PreStop {}
+    put_back: restarts::PutBack {}
+    retire: restarts::Retire {}
     refresh_reload: refreshes::Reload {}
     refresh_rebuild_on_a_complete_pinot: refreshes::Rebuild {}
     restore_on_a_complete_pinot: refreshes::Restore {}

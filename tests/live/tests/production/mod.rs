@@ -2,6 +2,7 @@
 
 mod access;
 mod operations;
+mod restart;
 
 use decant_live::{Console, Lab, Production};
 

@@ -1,6 +1,7 @@
 //! A rebalance: its form, and its parts of the plan and job pages.
 
 pub mod form;
+mod retire;
 pub mod review;
 
 use decant_jobs::{Error, Job, Plan, Sample, operations::rebalance::Rebalance};

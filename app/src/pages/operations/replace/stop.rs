@@ -1,8 +1,9 @@
-//! Whether some servers are safe to stop.
+//! Whether some instances are safe to stop.
 
 use decant_jobs::Error;
 use decant_plan::{
     checks::instances::stop::{Impact, StopReport},
+    model::Role,
     natural,
     picture::Picture,
     words::{self, number},
@@ -36,12 +37,13 @@ pub async fn show(visit: Visit) -> PageResult {
             Some(Ok(report)) => report.servers.as_slice(),
             _ => &[],
         };
-        let replace = (chosen.len() == 1).then(|| plan_button(&cluster_view.cluster, &chosen[0], "primary"));
+        let replace = (chosen.len() == 1 && Role::of(&chosen[0]) == Role::Server)
+            .then(|| plan_button(&cluster_view.cluster, &chosen[0], "primary"));
         view! {
             <Header title="Replace a server" trail=cluster::trail(&cluster_view, &[])>{replace}</Header>
             {cluster::doubts(&cluster_view)}
             <form class="filters">
-                <input type="search" name="servers" aria-label="Servers, separated by commas" placeholder="Servers, separated by commas" value=typed autocomplete="off" />
+                <input type="search" name="servers" aria-label="Instances, separated by commas" placeholder="Instances, separated by commas" value=typed autocomplete="off" />
                 <button>"Check now"</button>
             </form>
             {chips(visit, &cluster_view.picture, chosen)}
@@ -62,14 +64,15 @@ fn chips(visit: &Visit, picture: &Picture, chosen: &[String]) -> Option<impl Int
         }
         view! { <a class="chip" href=visit.with(&[("servers", &toggled.join(","))]) aria-current=is_chosen.then_some("true")>{id.clone()}</a> }
     };
-    let servers = natural::sorted(picture.servers(), |server| &server.id);
+    let of_role = |role| natural::sorted(picture.of_role(role), |instance| &instance.id);
+    let servers = [Role::Server, Role::Broker, Role::Controller].map(of_role).concat();
     (servers.len() <= MOST_CHIPS)
         .then(|| view! { <p class="chips">{servers.iter().map(|server| chip(&server.id)).collect_view()}</p> })
 }
 
 fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error>>) -> AnyView {
     let report = match report {
-        None => return view! { <section class="panel"><Empty title="Choose servers, to see what stopping them would do." /></section> }.into_any(),
+        None => return view! { <section class="panel"><Empty title="Choose instances, to see what stopping them would do." /></section> }.into_any(),
         Some(Err(error)) => {
             let why = error.to_string();
             return view! { <Notice tone=Tone::Bad lead="It cannot be checked.">{why}</Notice> }.into_any();
@@ -83,10 +86,10 @@ fn answer(visit: &Visit, cluster: &str, report: Option<&Result<StopReport, Error
         report.findings.iter().cloned().map(|finding| view! { <FindingNotice finding=finding /> }).collect_view();
     view! {
         <div class="notices">
-            <Notice tone=tone lead=lead>"By ZooKeeper, the servers' health and the brokers' routing at " <Moment at=as_of show=Show::Clock /> "."</Notice>
+            <Notice tone=tone lead=lead>"By ZooKeeper, the instances' health and the brokers' routing at " <Moment at=as_of show=Show::Clock /> "."</Notice>
             {findings}
         </div>
-        {tables(visit, cluster, report)}
+        {report.servers.iter().any(|id| Role::of(id) == Role::Server).then(|| tables(visit, cluster, report))}
     }
     .into_any()
 }

@@ -23,6 +23,8 @@ const TIME_TO_DIAGNOSE: Duration = Duration::from_secs(15);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnHarm {
     Stop,
+    /// Also when a consumer lacks rows, for work that keeps queries from those that are behind.
+    StopIfBehind,
     /// For work that is in the operator's hands, and has no next wave to hold back.
     OnlyRecord,
 }
@@ -42,6 +44,7 @@ struct Prober<'a> {
     promise: &'a Promise,
     targets: Vec<Target>,
     score: Probes,
+    forbids_lag: bool,
 }
 
 /// Does `work`, which may be cut off like any step.
@@ -59,7 +62,8 @@ pub(crate) async fn probed(
         prober.score.accept_harm();
         job.journal.write(&PROBES, &prober.score).await?;
     }
-    let stops = on_harm == OnHarm::Stop && promise.expected_harm != ExpectedHarm::Any;
+    prober.forbids_lag = on_harm == OnHarm::StopIfBehind;
+    let stops = on_harm != OnHarm::OnlyRecord && promise.expected_harm != ExpectedHarm::Any;
     let watch = async {
         let mut explained_at = Instant::now();
         loop {
@@ -113,7 +117,7 @@ impl<'a> Prober<'a> {
             }
         }
         let score = job.journal.read(&PROBES).await?.unwrap_or_default();
-        Ok(Self { job, promise, targets, score })
+        Ok(Self { job, promise, targets, score, forbids_lag: false })
     }
 
     async fn ask_next(&mut self) -> Result<()> {
@@ -128,7 +132,7 @@ impl<'a> Prober<'a> {
 
         let began = Instant::now();
         // A broker that Decant cannot reach says nothing about what users get.
-        let Ok(Some(probe)) = target.ask(&watcher.pinot()).await else { return Ok(()) };
+        let Ok(Some(probe)) = target.ask(&watcher.pinot(), self.forbids_lag).await else { return Ok(()) };
         self.score.record(&target.table, &probe, now(), began.elapsed().as_millis() as u64);
         if self.promise.expected_harm == ExpectedHarm::Surplus && probe.is_surplus() {
             self.score.accepted_wrong += 1;
@@ -141,7 +145,7 @@ impl<'a> Prober<'a> {
 
 impl Target {
     /// Absent if its answer was not known after all.
-    async fn ask(&mut self, pinot: &Pinot) -> Result<Option<Probe>> {
+    async fn ask(&mut self, pinot: &Pinot, forbids_lag: bool) -> Result<Option<Probe>> {
         let (table, kind) = split_table_name(&self.table);
         let kind = kind.unwrap_or(TableType::Offline);
         if self.segments.is_empty() {
@@ -160,11 +164,14 @@ impl Target {
         let present = BTreeMap::from_iter(listed.iter().map(|segment| (&segment.name, segment)));
         let known = self.segments.len();
         self.segments.retain(|name, (crc, rows)| {
-            let is_same =
-                |segment: &&Segment| self.were_consuming || segment.crc == *crc || segment.rows == Some(*rows);
+            let is_same = |segment: &&Segment| match self.were_consuming {
+                // A commit can end before the rows that another replica had read. They go to the next segment.
+                true => segment.crc.is_none() || segment.rows.is_none_or(|committed| committed >= *rows),
+                false => segment.crc == *crc || segment.rows == Some(*rows),
+            };
             present.get(name).is_some_and(is_same)
         });
-        let probe = if self.were_consuming { Probe::Behind } else { Probe::Wrong { found, expected } };
+        let probe = if self.were_consuming && !forbids_lag { Probe::Behind } else { Probe::Wrong { found, expected } };
         Ok((self.segments.len() == known).then_some(probe))
     }
 

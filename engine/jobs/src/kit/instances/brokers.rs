@@ -28,30 +28,47 @@ pub(super) fn by_tenant<'a>(tables: &TablesOn<'a>) -> Seen<Vec<Vec<(&'a Table, &
     Ok(groups.into_values().collect())
 }
 
-/// Asks the brokers of each tenant that the server has an enabled table of.
-pub(super) async fn routing_to(pinot: &Pinot, tables: &TablesOn<'_>, server: &str) -> Seen<Routing> {
-    let mut routing = Routing::default();
+/// Asks the brokers of each tenant that the servers have an enabled table of. A server without one is left out.
+pub(super) async fn routing_to(
+    pinot: &Pinot,
+    tables: &TablesOn<'_>,
+    servers: &[String],
+) -> Seen<BTreeMap<String, Routing>> {
+    let mut all = BTreeMap::<String, Routing>::new();
     for tables in by_tenant(tables)? {
-        let of_tenant = tenant_routing_to(pinot, &tables, server).await?;
-        routing.asked += of_tenant.asked;
-        routing.picking += of_tenant.picking;
-        routing.adaptive += of_tenant.adaptive;
+        for (server, (of_tenant, _)) in tenant_routing_to(pinot, &tables, servers).await? {
+            let routing = all.entry(server).or_default();
+            routing.asked += of_tenant.asked;
+            routing.picking += of_tenant.picking;
+            routing.adaptive += of_tenant.adaptive;
+        }
     }
-    Ok(routing)
+    Ok(all)
 }
 
-/// The answers for the table that the most brokers pick the server for.
-async fn tenant_routing_to(pinot: &Pinot, tables: &[(&Table, &Segments)], server: &str) -> Seen<Routing> {
-    let sought = BTreeSet::from([server.to_owned()]);
-    let mut best = Routing::default();
-    for (table, _) in tables.iter().take(TABLES_TO_TRY) {
-        let routing = Routing::to(server, &picks(pinot, table, &sought).await?);
-        if routing.picking >= best.picking {
-            best = routing;
+/// For each server, the answers for the table that the most brokers pick it for, and how many tables were tried.
+async fn tenant_routing_to(
+    pinot: &Pinot,
+    tables: &[(&Table, &Segments)],
+    servers: &[String],
+) -> Seen<BTreeMap<String, (Routing, usize)>> {
+    let mut found = BTreeMap::<String, (Routing, usize)>::new();
+    for (table, segments) in tables {
+        let holders = servers.iter().filter(|id| segments.layout().server_position(id).is_some());
+        let is_open = |(best, tried): &(Routing, usize)| best.picking < best.asked && *tried < TABLES_TO_TRY;
+        let sought = BTreeSet::from_iter(holders.filter(|id| found.get(*id).is_none_or(is_open)).cloned());
+        if sought.is_empty() {
+            continue;
         }
-        if best.picking == best.asked {
-            break;
+        let brokers = picks(pinot, table, &sought).await?;
+        for server in sought {
+            let routing = Routing::to(&server, &brokers);
+            let (best, tried) = found.entry(server).or_default();
+            *tried += 1;
+            if routing.picking >= best.picking {
+                *best = routing;
+            }
         }
     }
-    Ok(best)
+    Ok(found)
 }

@@ -1,19 +1,18 @@
 //! Keeps queries from a new server until its consumers have caught up. Pinot would route to it at once, and it would
 //! answer with too few rows and no error.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use decant_plan::{checks::instances::ready::CatchUp, picture::Table, seen::Seen};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Server, readiness::Consuming};
+use super::{Consumers, Follower, Group, Server, upsert_tracking};
 use crate::{
     Result,
     runner::{JobContext, Journal, Note},
     watcher::Fresh,
 };
 
-/// Offsets that cannot be read, or a last few messages, hold the server back for this long.
+/// Offsets that cannot be read hold the server back for this long.
 const DOUBT_FOR: Duration = Duration::from_secs(30);
 
 impl Server<'_> {
@@ -44,7 +43,7 @@ impl Server<'_> {
         Ok(())
     }
 
-    async fn disable_queries(&self, disabled: bool) -> Result<()> {
+    pub async fn disable_queries(&self, disabled: bool) -> Result<()> {
         let helix_name = self.watcher.helix_name().await?;
         Ok(self.watcher.pinot().disable_queries(helix_name, self.id, disabled).await?)
     }
@@ -52,38 +51,27 @@ impl Server<'_> {
     pub async fn await_caught_up(&self, job: &JobContext) -> Result<()> {
         let loaded_at = Instant::now();
         self.await_consumers(job).await?;
-        // Until then it would add its upsert segments to queries that a peer answers too.
-        let picture = self.watcher.cluster_view().picture;
-        let is_its_own = |table: &&Arc<Table>| {
-            table.segments.as_ref().is_ok_and(|segments| segments.layout().server_position(self.id).is_some())
-        };
-        let configs = picture.tables.iter().filter(is_its_own).flat_map(|table| &table.config);
-        let tracking = configs.filter_map(|config| config.new_segment_tracking()).max();
-        sleep_until(loaded_at + tracking.unwrap_or_default()).await;
+        sleep_until(loaded_at + upsert_tracking(&self.watcher.cluster_view().picture, self.id)).await;
         Ok(())
     }
 
     async fn await_consumers(&self, job: &JobContext) -> Result<()> {
-        let mut catch_up = CatchUp::default();
+        let group = Group { watcher: self.watcher, ids: &[self.id.to_owned()] };
+        let mut follower = Follower::new();
         let mut waiting = job.waiting();
-        let mut far_behind_at = Instant::now();
+        let mut read_at = Instant::now();
         loop {
-            match self.messages_behind(&mut catch_up).await? {
+            let picture = self.watcher.look(Fresh::States).await?.picture;
+            match follower.behind(self.id, &Consumers::read(&group, &picture).await) {
                 Ok(0) => return Ok(()),
-                Ok(messages) if !CatchUp::is_near(messages) => {
-                    far_behind_at = Instant::now();
+                Ok(messages) => {
+                    read_at = Instant::now();
                     waiting.remaining(messages);
                 }
-                _ if far_behind_at.elapsed() >= DOUBT_FOR => return Ok(()),
-                _ => {}
+                Err(_) if read_at.elapsed() >= DOUBT_FOR => return Ok(()),
+                Err(_) => {}
             }
             waiting.because(format!("{} gets no queries until its consumers have caught up.", self.id)).await?;
         }
-    }
-
-    async fn messages_behind(&self, catch_up: &mut CatchUp) -> Result<Seen<u64>> {
-        let picture = self.watcher.look(Fresh::States).await?.picture;
-        let behind = |table: &Consuming| catch_up.behind(&table.name, self.id, table.segments, &table.positions);
-        Ok(self.consuming(&picture).await.and_then(|tables| tables.iter().map(behind).sum()))
     }
 }

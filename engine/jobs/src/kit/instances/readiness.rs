@@ -1,4 +1,4 @@
-//! Looks for the signs that a new process of a server has taken over.
+//! Looks for the signs that a new process of an instance has taken over.
 
 use std::time::Duration;
 
@@ -6,28 +6,22 @@ use decant_plan::{
     Time,
     checks::instances::{
         TablesOn,
-        ready::{Lag, Readiness, Signs},
+        ready::{self, Loading, Readiness, Signs},
     },
-    picture::{Picture, Position},
+    model::Role,
+    picture::Picture,
     receipt::{Check, Outcome},
     seen::{Seen, Unread},
 };
+use futures::{StreamExt, stream};
 
-use super::{Server, brokers};
+use super::{ASKED_AT_ONCE, Consumers, Group, Server, brokers};
 use crate::{Result, now, runner::JobContext, watcher::Fresh};
 
 /// A sign that cannot be read holds a job up for this long, and then leaves it unverified.
 const DOUBT_FOR: Duration = Duration::from_secs(30);
 /// A commit on a busy table undoes some signs for a moment.
 const SETTLE_FOR: Duration = Duration::from_secs(10);
-
-/// A table of which a server is assigned consuming segments.
-pub(super) struct Consuming {
-    pub name: String,
-    pub segments: u64,
-    /// Of all its replicas.
-    pub positions: Vec<Position>,
-}
 
 impl Server<'_> {
     /// Waits until no sign is against the server, and returns since when that is so. `show` is given each look.
@@ -60,49 +54,63 @@ impl Server<'_> {
     }
 
     async fn readiness(&self, old_session: Option<&str>) -> Result<Readiness> {
-        let pinot = self.watcher.pinot();
-        let helix_name = self.watcher.helix_name().await?;
         // The session comes first, so that everything after it is the new process's doing.
         let session = self.session().await.map_err(Unread::from);
-        let picture = &self.watcher.look(Fresh::States).await?.picture;
-        let ready = self.is_ready(picture).await;
-        let tables = TablesOn::servers(picture, &[self.id]);
-        let (messages, routing, lag) = tokio::join!(
-            pinot.messages(helix_name, self.id),
-            brokers::routing_to(&pinot, &tables, self.id),
-            self.lag(picture),
-        );
-        let messages = messages.map_err(Unread::from);
-        Ok(Signs { picture, server: self.id, old_session, session, ready, messages, routing, lag }.judge())
+        let mut readiness = Group { watcher: self.watcher, ids: &[self.id.to_owned()] }.readiness().await?.remove(0);
+        readiness.checks.insert(0, ready::new_session(old_session, &session));
+        Ok(readiness)
     }
 
     /// Whether its own readiness check passes.
-    pub(super) async fn is_ready(&self, picture: &Picture) -> Seen<bool> {
+    pub async fn is_ready(&self, picture: &Picture) -> Seen<bool> {
         let server = picture.instances.get(self.id).ok_or_else(|| Unread::because("It has no instance config."))?;
         self.watcher.pinot().is_ready(server).await
     }
+}
 
-    async fn lag(&self, picture: &Picture) -> Seen<Lag> {
-        let mut lag = Lag::default();
-        for table in self.consuming(picture).await? {
-            lag.add_table(&table.name, self.id, table.segments, &table.positions)?;
+/// What each instance says by itself.
+pub(super) struct OwnSigns {
+    pub ready: Seen<bool>,
+    pub messages: Seen<usize>,
+}
+
+impl Group<'_> {
+    /// Whether each serves, in the order of the ids.
+    pub async fn readiness(&self) -> Result<Vec<Readiness>> {
+        let picture = &self.watcher.look(Fresh::States).await?.picture;
+        let own = self.own_signs(picture).await?;
+        if self.ids.first().is_none_or(|id| Role::of(id) != Role::Server) {
+            return self.readiness_of_other_role(picture, own).await;
         }
-        Ok(lag)
+        let pinot = self.watcher.pinot();
+        let tables = TablesOn::servers(picture, self.ids);
+        let (routing, consumers) =
+            tokio::join!(brokers::routing_to(&pinot, &tables, self.ids), Consumers::read(self, picture));
+        let loading = Loading::of(picture, self.ids);
+        let judge = |(server, OwnSigns { ready, messages }): (&String, OwnSigns)| {
+            let routing =
+                routing.as_ref().map(|all| all.get(server).copied().unwrap_or_default()).map_err(Clone::clone);
+            let lag = consumers.lag(server);
+            Signs { picture, server, ready, messages, loading: &loading[server.as_str()], routing, lag }.judge()
+        };
+        Ok(self.ids.iter().zip(own).map(judge).collect())
     }
 
-    pub(super) async fn consuming(&self, picture: &Picture) -> Seen<Vec<Consuming>> {
-        let mut tables = Vec::new();
-        for (table, load) in picture.holdings(self.id) {
-            if load.consuming == 0 || !table.consumes() {
-                continue;
-            }
-            let segments = table.segments.clone()?;
-            let holders = segments.layout().servers().iter().filter_map(|id| picture.instances.get(id));
-            let holders = holders.filter(|holder| holder.live).cloned().collect();
-            let config = table.config.clone()?;
-            let positions = self.watcher.pinot().positions(&table.name, &config, holders).await?;
-            tables.push(Consuming { name: table.name.clone(), segments: load.consuming, positions });
-        }
-        Ok(tables)
+    /// The signs of servers that are kept out of routing, apart from their consumers.
+    pub async fn loading(&self, picture: &Picture) -> Result<Vec<Readiness>> {
+        let own = self.own_signs(picture).await?;
+        let loading = Loading::of(picture, self.ids);
+        let judge = |(id, own): (&String, OwnSigns)| Signs::of_loading(picture, id, &loading[id.as_str()], &own.ready);
+        Ok(self.ids.iter().zip(own).map(judge).collect())
+    }
+
+    async fn own_signs(&self, picture: &Picture) -> Result<Vec<OwnSigns>> {
+        let helix_name = self.watcher.helix_name().await?;
+        let ask = |id: String| async move {
+            let ready = Server { watcher: self.watcher, id: &id }.is_ready(picture).await;
+            OwnSigns { ready, messages: self.watcher.pinot().messages(helix_name, &id).await.map_err(Unread::from) }
+        };
+        let asks = Vec::from_iter(self.ids.iter().cloned().map(ask));
+        Ok(stream::iter(asks).buffered(ASKED_AT_ONCE).collect().await)
     }
 }

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use decant_plan::{
-    checks::instances::{TablesOn, ready::Routing},
-    seen::Unread,
-};
+use decant_plan::{checks::instances::TablesOn, seen::Unread, words};
 
-use super::{Server, brokers};
+use super::{Group, Server, brokers};
 use crate::{
     Result,
     runner::{JobContext, Journal, Note},
@@ -45,18 +42,11 @@ impl Server<'_> {
 
     /// Waits until no broker sends the server a query. Returns why that could not be confirmed, if so.
     pub async fn await_unrouted(&self, job: &JobContext) -> Result<Option<Unread>> {
-        let mut waiting = job.waiting();
-        loop {
-            let picture = self.watcher.cluster_view().picture;
-            let tables = TablesOn::servers(&picture, &[self.id]);
-            let picking = match brokers::routing_to(&self.watcher.pinot(), &tables, self.id).await {
-                Ok(Routing { picking: 0, adaptive: 0, .. }) => return Ok(tables.doubt()),
-                Ok(Routing { picking: 0, .. }) => return Ok(Some(Unread::because(ADAPTIVE))),
-                Ok(routing) => routing.picking,
-                Err(unread) => return Ok(Some(unread)),
-            };
-            waiting.remaining(picking as u64).because(format!("A broker still sends queries to {}.", self.id)).await?;
-        }
+        Ok(match (Group { watcher: self.watcher, ids: &[self.id.to_owned()] }).await_unrouted(job).await? {
+            None => None,
+            Some(Unconfirmed::Adaptive) => Some(Unread::because(ADAPTIVE)),
+            Some(Unconfirmed::Unread(unread)) => Some(unread),
+        })
     }
 
     /// Only while the process with `session` still runs. ZooKeeper keeps a killed server's session for 30 s, so its
@@ -84,6 +74,36 @@ impl Server<'_> {
     async fn mark(&self, shutting_down: bool) -> Result<()> {
         let helix_name = self.watcher.helix_name().await?;
         Ok(self.watcher.pinot().mark_shutting_down(helix_name, self.id, shutting_down).await?)
+    }
+}
+
+/// Why it is not certain that servers are out of routing.
+pub(crate) enum Unconfirmed {
+    /// No broker picks them, but one shows only the replicas that it prefers.
+    Adaptive,
+    Unread(Unread),
+}
+
+impl Group<'_> {
+    /// Waits until no broker sends any of these servers a query.
+    pub async fn await_unrouted(&self, job: &JobContext) -> Result<Option<Unconfirmed>> {
+        let mut waiting = job.waiting();
+        loop {
+            let picture = self.watcher.cluster_view().picture;
+            let tables = TablesOn::servers(&picture, self.ids);
+            let routing = match brokers::routing_to(&self.watcher.pinot(), &tables, self.ids).await {
+                Ok(routing) => routing,
+                Err(unread) => return Ok(Some(Unconfirmed::Unread(unread))),
+            };
+            let picked = Vec::from_iter(routing.iter().filter(|(_, routing)| routing.picking > 0).map(|(id, _)| id));
+            if picked.is_empty() {
+                let is_adaptive = routing.values().any(|routing| routing.adaptive > 0);
+                return Ok(tables.doubt().map(Unconfirmed::Unread).or(is_adaptive.then_some(Unconfirmed::Adaptive)));
+            }
+            let picking = routing.values().map(|routing| routing.picking as u64).sum();
+            let reason = format!("A broker still sends queries to {}.", words::list(picked));
+            waiting.remaining(picking).because(reason).await?;
+        }
     }
 }
 

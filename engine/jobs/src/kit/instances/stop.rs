@@ -1,6 +1,9 @@
-//! Says whether servers are safe to stop. It asks servers and brokers whether the replicas in ZooKeeper really serve.
+//! Says whether instances are safe to stop. It asks servers and brokers whether the replicas in ZooKeeper really serve.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use decant_pinot::Pinot;
 use decant_plan::{
@@ -8,11 +11,14 @@ use decant_plan::{
         TablesOn,
         stop::{self, StopReport, Witness},
     },
-    model::Pulse,
+    model::{
+        Pulse, Role, TableConfig,
+        replica_groups::{ReplicaGroups, routing_record},
+    },
     picture::{Picture, Segments, Table},
     seen::Seen,
 };
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, StreamExt, future::join_all, stream};
 
 use super::brokers;
 use crate::{
@@ -28,7 +34,7 @@ impl Engine {
     pub async fn safe_to_stop(&self, cluster: &str, servers: &str) -> Result<StopReport> {
         let typed: Vec<&str> = servers.split([',', ' ', '\n']).filter(|id| !id.is_empty()).collect();
         if !(1..=MOST_SERVERS).contains(&typed.len()) {
-            return Err(Error::Invalid(format!("Name from 1 to {MOST_SERVERS} servers.")));
+            return Err(Error::Invalid(format!("Name from 1 to {MOST_SERVERS} instances.")));
         }
         let watcher = self.watcher(cluster).await?;
         let (_, report) = assess_stop(&watcher, &typed).await?;
@@ -36,12 +42,12 @@ impl Engine {
     }
 }
 
-/// `typed` are servers' ids, however they were spelled. Also returns the picture that was judged.
+/// `typed` are ids of any role, however they were spelled. Also returns the picture that was judged.
 pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Arc<Picture>, StopReport)> {
     let picture = watcher.look(Fresh::States).await?.picture;
     let mut servers = Vec::new();
     for id in typed {
-        servers.push(picture.server(id).map_err(Error::NotFound)?.id.clone());
+        servers.push(picture.instance(id).map_err(Error::NotFound)?.id.clone());
     }
     servers.sort();
     servers.dedup();
@@ -56,8 +62,50 @@ pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Ar
     if let Err(unread) = ask_brokers(&pinot, &tables, &servers, &mut witness).await {
         witness.doubts.push(format!("Routing cannot be read. {unread}"));
     }
+    ask_other_roles(&pinot, &picture, &servers, &mut witness).await;
+    match replica_groups(watcher, &tables, TableConfig::needs_a_whole_group).await {
+        Ok(groups) => witness.replica_groups = groups,
+        Err(error) => witness.doubts.push(format!("The replica groups cannot be read. {error}")),
+    }
     let report = stop::judge(&picture, &servers, &witness, now());
     Ok((picture, report))
+}
+
+/// Those by which brokers route the `wanted` tables, by table.
+pub(crate) async fn replica_groups(
+    watcher: &Watcher,
+    tables: &TablesOn<'_>,
+    wanted: fn(&TableConfig) -> bool,
+) -> Result<BTreeMap<String, ReplicaGroups>> {
+    let mut all = BTreeMap::new();
+    for (table, _) in tables.enabled() {
+        if table.config.as_deref().is_ok_and(wanted) {
+            let groups =
+                watcher.pinot().replica_groups_of(watcher.helix_name().await?, &routing_record(&table.name)).await?;
+            all.extend(groups.map(|groups| (table.name.clone(), groups)));
+        }
+    }
+    Ok(all)
+}
+
+/// A broker or a controller stands in for another only if it is ready.
+async fn ask_other_roles(pinot: &Pinot, picture: &Picture, stopping: &[String], witness: &mut Witness) {
+    for role in [Role::Broker, Role::Controller] {
+        if stopping.iter().all(|id| Role::of(id) != role) {
+            continue;
+        }
+        let live = Vec::from_iter(picture.of_role(role).filter(|instance| instance.live));
+        let answers = join_all(live.iter().map(|instance| pinot.is_ready(instance))).await;
+        if !answers.is_empty() && answers.iter().all(Result::is_err) {
+            let noun = role.noun();
+            witness
+                .doubts
+                .push(format!("Decant reaches no {noun}'s own port, so a crash in the last 30 s would not show."));
+            continue;
+        }
+        let unready = live.iter().zip(answers).filter(|(_, is_ready)| *is_ready != Ok(true));
+        witness.absent.extend(unready.map(|(instance, _)| (instance.id.clone(), "is not ready")));
+    }
 }
 
 fn serving(segments: &Segments) -> impl Iterator<Item = &String> {

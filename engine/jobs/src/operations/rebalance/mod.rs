@@ -2,6 +2,7 @@
 
 mod adopt;
 mod observe;
+mod retire;
 mod tags;
 
 use std::sync::Weak;
@@ -9,16 +10,14 @@ use std::sync::Weak;
 use async_trait::async_trait;
 use decant_plan::{
     finding::{Finding, Level},
-    operations::rebalance::{
-        RebalanceDetail, RebalanceIntent, RebalanceRemedy, RebalanceStep,
-        drain::{self, UNTAGGED},
-    },
+    operations::rebalance::{RebalanceDetail, RebalanceIntent, RebalanceRemedy, RebalanceStep, drain},
     picture::Kind,
     receipt::Check,
     review::Planned,
     seen::Unread,
 };
 
+pub use self::retire::Retire;
 use crate::{
     Engine, Error, Job, Result,
     kit::{
@@ -77,11 +76,7 @@ impl Operation for Rebalance {
         if *step != RebalanceStep::Untag {
             return Ok(Vec::new());
         }
-        let picture = job.engine.watcher(&detail.intent.cluster).await?.look(Fresh::States).await?.picture;
-        match drain::unplanned_tags(&picture, drained_server(detail)?, &detail.removed_tags) {
-            Ok(finding) => Ok(Vec::from_iter(finding)),
-            Err(unread) => Err(Error::Interrupted(unread.reason)),
-        }
+        tags::unplanned(job, &detail.intent.cluster, &removed_tags(detail)).await
     }
 
     async fn run(&self, job: &JobContext, detail: &RebalanceDetail, step: &RebalanceStep) -> Result<()> {
@@ -89,11 +84,7 @@ impl Operation for Rebalance {
         let promise = work.promise(&job.plan.review);
         match step {
             RebalanceStep::Digest => answers::record(job, &promise).await,
-            RebalanceStep::Untag => {
-                let server = drained_server(detail)?;
-                job.engine.pinot(&detail.intent.cluster).await?.set_tags(server, &[UNTAGGED.to_owned()]).await?;
-                job.event(format!("Took the tags off {server}")).await
-            }
+            RebalanceStep::Untag => tags::take_off(job, &detail.intent.cluster, &removed_tags(detail)).await,
             RebalanceStep::Move => {
                 answers::probed(job, &promise, OnHarm::Stop, replicas::move_tables(job, &work)).await
             }
@@ -120,7 +111,7 @@ impl Operation for Rebalance {
     ) -> Result<Option<String>> {
         let left = replicas::clean_up(engine, job, exit).await?;
         if job.has_begun(RebalanceStep::Untag) {
-            tags::offer(engine, &job.id, drained_server(detail)?, &detail.removed_tags).await?;
+            tags::offer(engine, &job.id, &removed_tags(detail)).await?;
         }
         Ok(left)
     }
@@ -133,9 +124,7 @@ impl Operation for Rebalance {
         remedy: RebalanceRemedy,
     ) -> Result<()> {
         match remedy {
-            RebalanceRemedy::GiveTagsBack => {
-                tags::give_back(engine, job, drained_server(detail)?, &detail.removed_tags).await
-            }
+            RebalanceRemedy::GiveTagsBack => tags::give_back(engine, job, &removed_tags(detail)).await,
             RebalanceRemedy::Move(remedy) => replicas::remedy(engine, job, remedy).await,
         }
     }
@@ -162,6 +151,6 @@ fn work(detail: &RebalanceDetail) -> Work {
     Work::of(&intent.cluster, &detail.outlook, intent.options.clone(), intent.parallel())
 }
 
-fn drained_server(detail: &RebalanceDetail) -> Result<&str> {
-    detail.intent.drain.as_deref().ok_or_else(|| Error::Failed("The plan names no server to drain.".to_owned()))
+fn removed_tags(detail: &RebalanceDetail) -> tags::RemovedTags {
+    detail.intent.drain.iter().map(|server| (server.clone(), detail.removed_tags.clone())).collect()
 }

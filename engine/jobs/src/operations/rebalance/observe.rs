@@ -40,7 +40,7 @@ async fn snapshot(engine: &Engine, intent: &mut RebalanceIntent) -> Result<Rebal
     let intent = &*intent;
     let preview = |table: Arc<Table>| async {
         let preview = match intent.scope() {
-            Scope::Drain(server) => drain::preview(&picture, &table, server),
+            Scope::Drain(server) => drain::preview(&picture, &table, &[server]),
             _ => pinot.preview(&table.name, &intent.options, true).await.map_err(Unread::from),
         };
         (table, preview)

@@ -6,15 +6,17 @@ use decant_plan::{
 };
 
 use crate::{
-    Engine, Result,
+    Engine, Error, Result,
     kit::instances::{Server, assess_stop},
+    watcher::Fresh,
 };
 
 /// Also puts the server's id as the cluster has it.
 pub(super) async fn snapshot(engine: &Engine, intent: &mut ReplaceIntent) -> Result<ReplaceSnapshot> {
     let watcher = engine.watcher(&intent.cluster).await?;
+    let picture = watcher.look(Fresh::States).await?.picture;
+    intent.server = picture.server(&intent.server).map_err(Error::NotFound)?.id.clone();
     let (picture, stop) = assess_stop(&watcher, &[&intent.server]).await?;
-    intent.server = stop.servers[0].clone();
     let session = Server { watcher: &watcher, id: &intent.server }.session().await?;
     let directories = match picture.instances.get(&intent.server) {
         Some(server) if server.live => watcher.pinot().data_directories(server).await,

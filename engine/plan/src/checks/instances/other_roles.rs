@@ -40,7 +40,8 @@ pub(super) fn last_broker(tables: &[String]) -> Option<Finding> {
     if tables.is_empty() {
         return None;
     }
-    let title = format!("{} would lose {} last broker", count(tables.len(), "table"), agree(tables.len(), "its", "their"));
+    let title =
+        format!("{} would lose {} last broker", count(tables.len(), "table"), agree(tables.len(), "its", "their"));
     let finding = Finding::blocker(Code::StopLastBroker, title)
         .because(format!("Nobody could query {}.", words::list(tables)))
         .remedy("Wait for the other brokers, or give one more the tenant's tag.");

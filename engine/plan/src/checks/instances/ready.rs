@@ -20,8 +20,6 @@ const ROWS_PER_REPLICA: u64 = 1 << 40;
 pub struct Signs<'a> {
     pub picture: &'a Picture,
     pub server: &'a str,
-    pub old_session: Option<&'a str>,
-    pub session: Seen<Option<String>>,
     /// Whether its readiness check passes.
     pub ready: Seen<bool>,
     /// Helix's messages that it has yet to act on.
@@ -97,8 +95,10 @@ impl CatchUp {
 
     /// Whether the server has a peer for each partition. It can then draw exactly level.
     pub fn has_peers(server: &str, positions: &[Position]) -> bool {
-        let (own, of_peers): (Vec<&Position>, Vec<_>) = positions.iter().partition(|position| position.server == server);
-        own.iter().all(|position| of_peers.iter().any(|peer| peer.partition == position.partition && peer.offset.is_some()))
+        let (own, of_peers): (Vec<&Position>, Vec<_>) =
+            positions.iter().partition(|position| position.server == server);
+        own.iter()
+            .all(|position| of_peers.iter().any(|peer| peer.partition == position.partition && peer.offset.is_some()))
     }
 
     /// Markers of transactions can keep a consumer this far from the end of its stream for good.
@@ -189,7 +189,6 @@ impl Signs<'_> {
             _ => check,
         };
         let checks = vec![
-            self.process(),
             of_every_table(replicas(loading)),
             messages(&self.messages),
             own_check(&self.ready),
@@ -204,18 +203,12 @@ impl Signs<'_> {
     /// The signs that a server shows while it is still kept out of routing, apart from its consumers.
     pub fn of_loading(picture: &Picture, server: &str, loading: &Loading, ready: &Seen<bool>) -> Readiness {
         let is_starting = picture.instances.get(server).is_none_or(|server| server.shutdown_in_progress);
-        let start = Check::that("Start", "It has ended its start").judge(&Ok(is_starting), |is| either(!is, "Ended", "It is starting"));
+        let start = Check::that("Start", "It has ended its start")
+            .judge(&Ok(is_starting), |is| either(!is, "Ended", "It is starting"));
         let mut checks = vec![replicas(loading), own_check(ready), start];
         let doubt = TablesOn::servers(picture, &[server]).doubt();
         checks.extend(doubt.map(|doubt| Check::that("Tables", "Each can be read").is(Outcome::Unknown, doubt.reason)));
         Readiness { checks, remaining: loading.lacking }
-    }
-
-    fn process(&self) -> Check {
-        Check::that("Process", "A new ZooKeeper session").judge(&self.session, |session| match session.as_deref() {
-            None => Err("None is connected".to_owned()),
-            session => either(session != self.old_session, "A new one", "Still the old one"),
-        })
     }
 
     fn instance_config(&self) -> Check {
@@ -259,8 +252,16 @@ impl Signs<'_> {
     }
 }
 
+pub fn new_session(old: Option<&str>, session: &Seen<Option<String>>) -> Check {
+    Check::that("Process", "A new ZooKeeper session").judge(session, |session| match session.as_deref() {
+        None => Err("None is connected".to_owned()),
+        session => either(session != old, "A new one", "Still the old one"),
+    })
+}
+
 pub fn messages(left: &Seen<usize>) -> Check {
-    Check::that("Helix messages", "None left").judge(left, |left| either(*left == 0, "None left", count(*left, "message")))
+    Check::that("Helix messages", "None left")
+        .judge(left, |left| either(*left == 0, "None left", count(*left, "message")))
 }
 
 pub fn own_check(ready: &Seen<bool>) -> Check {

@@ -151,7 +151,9 @@ fn rebalances(picture: &Picture, stopping: &[String], tables: &[Impact]) -> Opti
     let mut moving = BTreeSet::from_iter(tables.iter().filter(|impact| impact.rebalancing).map(|impact| &impact.table));
     let mut cause = "That stalls until the server is back.";
     if stopping.iter().any(|id| Role::of(id) == Role::Controller) {
-        moving.extend(picture.tables.iter().map(|table| &table.name).filter(|name| picture.running_rebalance(name).is_some()));
+        moving.extend(
+            picture.tables.iter().map(|table| &table.name).filter(|name| picture.running_rebalance(name).is_some()),
+        );
         cause = "A rebalance ends with the controller that runs it.";
     }
     if moving.is_empty() {

@@ -91,8 +91,6 @@ fn readiness(picture: &Picture, change: impl FnOnce(&mut Signs)) -> Readiness {
         loading: &loading["a"],
         picture,
         server: "a",
-        old_session: Some("1"),
-        session: Ok(Some("2".to_owned())),
         ready: Ok(true),
         messages: Ok(0),
         routing: Ok(Routing { asked: 2, picking: 2, adaptive: 0 }),
@@ -114,7 +112,8 @@ fn the_old_process_is_never_taken_for_the_new_one() {
     let loaded = cluster(IDEAL).picture();
     let loading = cluster(&IDEAL.replace("a=CONSUMING,", "")).picture();
     assert_open(readiness(&loaded, |_| {}), &[]);
-    assert_open(readiness(&loaded, |signs| signs.session = Ok(Some("1".to_owned()))), &[("Process", Failed)]);
+    let after_one = |session: &str| super::ready::new_session(Some("1"), &Ok(Some(session.to_owned()))).outcome;
+    assert_eq!([after_one("1"), after_one("2")], [Failed, Outcome::Passed]);
     assert_open(readiness(&loading, |_| {}), &[("Replicas", Failed)]);
     assert_open(readiness(&loaded, |signs| signs.ready = Err(Unread::because("No."))), &[("Readiness", Unknown)]);
 }

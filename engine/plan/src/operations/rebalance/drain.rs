@@ -19,7 +19,8 @@ pub const UNTAGGED: &str = "server_untagged";
 pub fn preview(picture: &Picture, table: &Table, leaving: &[impl AsRef<str>]) -> Seen<Preview> {
     let segments = table.segments.clone()?;
     let leaving = BTreeSet::from_iter(leaving.iter().map(AsRef::as_ref));
-    let has_tag = |tag: &str| leaving.iter().filter_map(|id| picture.instances.get(*id)).any(|server| server.has_tag(tag));
+    let has_tag =
+        |tag: &str| leaving.iter().filter_map(|id| picture.instances.get(*id)).any(|server| server.has_tag(tag));
     let mut uses = server_tags(table);
     if uses.iter().any(|used| has_tag(&used.tag)) {
         uses.retain(|used| has_tag(&used.tag));
@@ -28,8 +29,10 @@ pub fn preview(picture: &Picture, table: &Table, leaving: &[impl AsRef<str>]) ->
     let mut candidates = Vec::new();
     let mut may_reshuffle = false;
     for used in &uses {
-        let staying: Vec<_> =
-            picture.servers().filter(|other| !leaving.contains(other.id.as_str()) && other.has_tag(&used.tag)).collect();
+        let staying: Vec<_> = picture
+            .servers()
+            .filter(|other| !leaving.contains(other.id.as_str()) && other.has_tag(&used.tag))
+            .collect();
         let needed = if is_dimension { 1 } else { used.needed as usize };
         if staying.len() < needed {
             let left = count(staying.len(), "server");

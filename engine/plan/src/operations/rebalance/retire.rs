@@ -10,7 +10,10 @@ use crate::{
     checks::moves::{Outlook, calls, check_disks, check_options, check_table, reviewed},
     finding::{Code, Finding},
     key::Key,
-    model::{Disk, Options, replica_groups::{ReplicaGroups, table_of_record}},
+    model::{
+        Disk, Options,
+        replica_groups::{ReplicaGroups, table_of_record},
+    },
     picture::{Picture, Table},
     receipt::{Check, Outcome},
     review::{Assumption, Call, Lock, Planned, Review, Step},
@@ -61,11 +64,15 @@ impl RetireIntent {
 
     /// Also puts the servers' ids as the cluster has them.
     pub fn tables(&mut self, picture: &Picture) -> Result<Vec<Arc<Table>>, String> {
-        self.servers = self.servers.iter().map(|typed| Ok(picture.server(typed)?.id.clone())).collect::<Result<_, String>>()?;
+        self.servers =
+            self.servers.iter().map(|typed| Ok(picture.server(typed)?.id.clone())).collect::<Result<_, String>>()?;
         self.servers.sort();
         self.servers.dedup();
         let holds = |table: &&Arc<Table>| {
-            table.segments.as_ref().is_ok_and(|segments| self.servers.iter().any(|id| segments.layout().server_position(id).is_some()))
+            table
+                .segments
+                .as_ref()
+                .is_ok_and(|segments| self.servers.iter().any(|id| segments.layout().server_position(id).is_some()))
         };
         scope::within_limit(picture.tables.iter().filter(holds).cloned().collect())
     }
@@ -76,6 +83,8 @@ pub struct RetireDetail {
     pub intent: RetireIntent,
     #[serde(flatten)]
     pub outlook: Outlook,
+    /// No table has a replica there.
+    pub holds_nothing: bool,
     /// By server.
     pub removed_tags: BTreeMap<String, Vec<String>>,
 }
@@ -116,6 +125,7 @@ pub fn plan(seen: &RetireSnapshot, intent: &RetireIntent) -> Planned<RetireDetai
         plan.detail.removed_tags.insert(server.clone(), tags);
         plan.review.locks.push(Lock::server(cluster, server));
     }
+    plan.detail.holds_nothing = tables.is_empty();
     let all_assessed = !tables.is_empty() && outlooks.len() == tables.len();
     plan.detail.outlook = Outlook::of(picture, outlooks, disks);
     found.extend(check_disks(&plan.detail.outlook, options));
@@ -125,9 +135,14 @@ pub fn plan(seen: &RetireSnapshot, intent: &RetireIntent) -> Planned<RetireDetai
     let mut unmoved = tables_with_groups_on(picture, replica_groups, servers);
     unmoved.retain(|name| tables.iter().all(|table| table.name != *name));
     found.extend((!unmoved.is_empty()).then(|| {
-        Finding::warning(Code::RetireReplicaGroups, format!("The replica groups of {} name a server that retires", words::list(&unmoved)))
-            .because("They have no replica there, so the job does not move them, but Pinot would put their new segments there.")
-            .remedy("The job halts before the stop, until you have rebalanced them with reassignInstances.")
+        Finding::warning(
+            Code::RetireReplicaGroups,
+            format!("The replica groups of {} name a server that retires", words::list(&unmoved)),
+        )
+        .because(
+            "They have no replica there, so the job does not move them, but Pinot would put their new segments there.",
+        )
+        .remedy("The job halts before the stop, until you have rebalanced them with reassignInstances.")
     }));
     plan.review.checks = reviewed(found, all_assessed);
     plan.review.steps = steps(intent, tables.len());
@@ -140,40 +155,62 @@ fn steps(intent: &RetireIntent, tables: usize) -> Vec<Step> {
     let untag = Call::write(cluster, format!("PUT /instances/{{server}}/updateTags?tags={}", drain::UNTAGGED));
     let moves = format!("Rebalance {}, {} at a time", count(tables, "table"), intent.as_drain().parallel());
     let drop = Call::write(cluster, "DELETE /instances/{server}");
-    let looks = ["GET /instances", "GET /tables/{table}/externalview", "POST /query/sql"].map(|call| Call::read(cluster, call));
+    let looks =
+        ["GET /instances", "GET /tables/{table}/externalview", "POST /query/sql"].map(|call| Call::read(cluster, call));
     vec![
         Step::new(RetireStep::Untag, format!("Take every tag off {servers}"), [untag]),
         Step::new(RetireStep::Move, moves, calls(cluster, "{table}")),
         Step::new(RetireStep::Stop, format!("You stop {servers}"), []),
-        Step::new(RetireStep::Drop, format!("Drop {} from the cluster", agree(intent.servers.len(), "it", "them")), [drop]),
-        Step::verify("Verify that nothing names the servers, every replica serves, and the answers are the same", looks),
+        Step::new(
+            RetireStep::Drop,
+            format!("Drop {} from the cluster", agree(intent.servers.len(), "it", "them")),
+            [drop],
+        ),
+        Step::verify(
+            "Verify that nothing names the servers, every replica serves, and the answers are the same",
+            looks,
+        ),
     ]
 }
 
 /// Pinot assigns new segments by these records, whether or not their servers still exist.
-fn tables_with_groups_on(picture: &Picture, records: &BTreeMap<String, ReplicaGroups>, servers: &[String]) -> Vec<String> {
+fn tables_with_groups_on(
+    picture: &Picture,
+    records: &BTreeMap<String, ReplicaGroups>,
+    servers: &[String],
+) -> Vec<String> {
     let naming = records.iter().filter(|(_, groups)| groups.iter().flatten().any(|id| servers.contains(id)));
     let tables = naming.map(|(record, _)| table_of_record(record)).filter(|table| picture.table(table).is_some());
     std::collections::BTreeSet::from_iter(tables).into_iter().collect()
 }
 
 /// Whether the cluster has no more use for the servers.
-pub fn emptiness(picture: &Picture, replica_groups: &Seen<BTreeMap<String, ReplicaGroups>>, servers: &[String]) -> Vec<Check> {
+pub fn emptiness(
+    picture: &Picture,
+    replica_groups: &Seen<BTreeMap<String, ReplicaGroups>>,
+    servers: &[String],
+) -> Vec<Check> {
     let mut checks = Vec::from_iter(servers.iter().flat_map(|server| drain::checks(&Ok(picture), server)));
     let check = Check::that("Replica groups", "Those of no table name a retired server");
-    checks.push(check.judge(replica_groups, |records| match tables_with_groups_on(picture, records, servers).as_slice() {
-        [] => Ok("None does".to_owned()),
-        tables => Err(format!("Those of {} do. Rebalance with reassignInstances", words::list(tables))),
-    }));
+    checks.push(check.judge(
+        replica_groups,
+        |records| match tables_with_groups_on(picture, records, servers).as_slice() {
+            [] => Ok("None does".to_owned()),
+            tables => Err(format!("Those of {} do. Rebalance with reassignInstances", words::list(tables))),
+        },
+    ));
     checks
 }
 
 /// Why the servers must not be stopped or dropped now.
 pub fn not_empty(checks: &[Check]) -> Vec<Finding> {
     let finding = |check: &Check| {
-        Finding::blocker(Code::RetireNotEmpty, format!("It is not certain that {}", words::uncapitalised(&check.expected)))
-            .because(format!("{}.", check.found.trim_end_matches('.')))
-            .remedy("Stop no server yet. Mend that and resume, or plan the retirement again.")
+        Finding::blocker(
+            Code::RetireNotEmpty,
+            format!("It is not certain that {}", words::uncapitalised(&check.expected)),
+        )
+        .because(format!("{}.", check.found.trim_end_matches('.')))
+        .remedy("Stop no server yet. Mend that and resume, or plan the retirement again.")
     };
     checks.iter().filter(|check| check.outcome != Outcome::Passed).map(finding).collect()
 }

@@ -128,7 +128,9 @@ fn a_drain_is_estimated_and_needs_enough_servers() {
     assert_eq!(drain::preview(&picture, &picture.tables[0], &["a"]).unwrap().target, layout("1:b,c 3:b,c"));
     cluster.instance("c", |server| server.tags.clear());
     let picture = cluster.picture();
-    assert!(drain::preview(&picture, &picture.tables[0], &["a"]).unwrap().refusal.unwrap().starts_with("Only 1 server"));
+    assert!(
+        drain::preview(&picture, &picture.tables[0], &["a"]).unwrap().refusal.unwrap().starts_with("Only 1 server")
+    );
 }
 
 #[test]

@@ -48,7 +48,8 @@ impl Exposure {
                     let stops_it = wanted().filter(touches).any(|replica| segments.serves(at, *replica));
                     // Those that are down go first.
                     let revives_one = wanted().filter(touches).any(|replica| !is_live[usize::from(replica.server)]);
-                    short.extend((stops_it && !revives_one).then(|| format!("{} of {}", segments.name(at), table.name)));
+                    short
+                        .extend((stops_it && !revives_one).then(|| format!("{} of {}", segments.name(at), table.name)));
                 }
             }
             exposure.single_replica.extend(has_single.then(|| table.name.clone()));
@@ -101,7 +102,8 @@ impl Exposure {
     /// What a fresh report says against a wave, beyond what was accepted. Only doubts can be overruled.
     pub fn dangers(&self, report: StopReport) -> Vec<Finding> {
         let mut losses = report.tables.iter().filter(|impact| impact.last > 0);
-        let loses_as_planned = losses.all(|impact| impact.last == impact.sole && self.single_replica.contains(&impact.table));
+        let loses_as_planned =
+            losses.all(|impact| impact.last == impact.sole && self.single_replica.contains(&impact.table));
         let unserved_as_planned = report.unserved.iter().all(|table| self.single_broker.contains(table));
         let is_accepted = |finding: &Finding| {
             (finding.is(Code::StopLastReplica) && loses_as_planned)
@@ -122,7 +124,11 @@ impl Exposure {
 }
 
 pub(super) fn short(segments: &[String]) -> Option<Finding> {
-    let title = format!("{} {} down to one serving replica", count(segments.len(), "segment"), agree(segments.len(), "is", "are"));
+    let title = format!(
+        "{} {} down to one serving replica",
+        count(segments.len(), "segment"),
+        agree(segments.len(), "is", "are")
+    );
     let finding = Finding::blocker(Code::RestartShort, title)
         .because("The job would wait for good at the server that has it.")
         .remedy("Repair the table first, or name the server that is down too, which then goes first.");
@@ -150,7 +156,9 @@ pub(super) fn left_out(instances: &[&Instance]) -> Option<Finding> {
 pub fn held_elsewhere(servers: &[&String]) -> Option<Finding> {
     let title = format!("Somebody else has taken {} out of service", words::list(servers));
     let finding = Finding::warning(Code::RestartHeld, title)
-        .because("It is disabled or out of routing, and was not when the plan was made. The job goes on once it is back.")
+        .because(
+            "It is disabled or out of routing, and was not when the plan was made. The job goes on once it is back.",
+        )
         .offering(RestartRemedy::SkipCheck, "Restart this wave anyway");
     (!servers.is_empty()).then_some(finding)
 }

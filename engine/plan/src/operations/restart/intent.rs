@@ -30,11 +30,19 @@ pub struct RestartIntent {
     pub patience_seconds: Option<u64>,
 }
 
-/// For work on one server.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct ServerIntent {
+pub struct PutBackIntent {
     pub cluster: String,
+    /// With none, it means every running server whose queries are disabled.
+    pub servers: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreStopIntent {
+    pub cluster: String,
+    /// Its id, or its host's name.
     pub server: String,
 }
 

@@ -10,7 +10,7 @@ mod waves;
 use std::collections::BTreeSet;
 
 pub use hazards::{Exposure, held_elsewhere};
-pub use intent::{RestartIntent, Selection, ServerIntent, tenants};
+pub use intent::{PreStopIntent, PutBackIntent, RestartIntent, Selection, tenants};
 use serde::{Deserialize, Serialize};
 pub use turn::{Phase, RestartProgress, Turn, signs_of_role};
 pub use waves::Placement;
@@ -32,7 +32,8 @@ use crate::{
 pub const ORDER: [Role; 4] = [Role::Minion, Role::Controller, Role::Broker, Role::Server];
 const SECONDS_TO_RESTART: u64 = 60;
 const LOADED_BYTES_PER_SECOND: u64 = 200_000_000;
-pub const ESTIMATE: &str = "The estimate gives each wave a minute, and a server another second for every 200 MB that it holds.";
+pub const ESTIMATE: &str =
+    "The estimate gives each wave a minute, and a server another second for every 200 MB that it holds.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -150,7 +151,10 @@ pub fn plan(seen: RestartSnapshot, intent: &RestartIntent) -> Planned<RestartDet
     let checks = &mut review.checks;
     checks.check("Every instance is enabled", hazards::disabled(&selection.chosen));
     if has(Role::Server) {
-        checks.check("Every segment keeps a serving replica", hazards::short(&short).into_iter().chain(exposure.of_servers()));
+        checks.check(
+            "Every segment keeps a serving replica",
+            hazards::short(&short).into_iter().chain(exposure.of_servers()),
+        );
     }
     if has(Role::Broker) {
         checks.check("Every table keeps a broker", exposure.of_brokers());

@@ -23,7 +23,11 @@ fn cluster(layout: &str) -> Cluster {
     cluster
 }
 
-fn planned(picture: &Picture, mut intent: RestartIntent, groups: BTreeMap<String, ReplicaGroups>) -> Planned<RestartDetail> {
+fn planned(
+    picture: &Picture,
+    mut intent: RestartIntent,
+    groups: BTreeMap<String, ReplicaGroups>,
+) -> Planned<RestartDetail> {
     let selection = intent.select(picture).unwrap();
     let placement = Placement { picture, replica_groups: &groups, max_wave: intent.max_wave };
     let waves = waves(&placement, &selection, Some("Controller_1"));
@@ -74,14 +78,17 @@ fn no_wave_of_any_placement_takes_a_last_replica() {
         for segment in 0..1 + next(&mut seed, 30) {
             let first = next(&mut seed, count);
             let step = 1 + next(&mut seed, count - 1);
-            let holders = BTreeSet::from_iter((0..2 + next(&mut seed, 4)).map(|at| format!("s{}", (first + at * step) % count)));
+            let holders =
+                BTreeSet::from_iter((0..2 + next(&mut seed, 4)).map(|at| format!("s{}", (first + at * step) % count)));
             layout += &format!("{segment}:{} ", Vec::from_iter(holders).join(","));
         }
         let picture = cluster(&layout).picture();
         let max_wave = [None, Some(2)][next(&mut seed, 2)];
         let plan = planned(&picture, RestartIntent { max_wave, ..servers() }, BTreeMap::new());
         assert_eq!(plan.detail.waves[0].instances.len(), 1);
-        assert!(BTreeSet::from_iter(plan.detail.instances()).into_iter().eq(picture.servers().map(|server| &server.id)));
+        assert!(
+            BTreeSet::from_iter(plan.detail.instances()).into_iter().eq(picture.servers().map(|server| &server.id))
+        );
         assert_eq!(plan.detail.instances().count(), picture.servers().count());
         for wave in &plan.detail.waves {
             assert!(wave.instances.len() <= max_wave.unwrap_or(99) as usize);

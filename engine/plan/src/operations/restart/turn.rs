@@ -75,7 +75,9 @@ impl Turn {
             Ok((Succession::New, text)) => check.is(Outcome::Passed, text),
             Ok((Succession::Gone, _)) => check.is(Outcome::Failed, "No process is connected"),
             Ok((Succession::Same, text)) => check.is(Outcome::Failed, format!("{text}, which is the old process")),
-            Ok((Succession::Unclear, text)) => check.is(Outcome::Unknown, format!("{text}, which may be the old process")),
+            Ok((Succession::Unclear, text)) => {
+                check.is(Outcome::Unknown, format!("{text}, which may be the old process"))
+            }
             Err(unread) => check.is(Outcome::Unknown, &unread.reason),
         }
     }
@@ -101,7 +103,8 @@ pub fn signs_of_role(role: Role, signs: &[(String, Vec<Check>)]) -> Vec<Check> {
     }
     let merge = |kind: &Check| {
         let check = Check::that(format!("{} of {}s", kind.name, role.noun()), &kind.expected);
-        let all = signs.iter().filter_map(|(id, checks)| Some((id, checks.iter().find(|sign| sign.name == kind.name)?)));
+        let all =
+            signs.iter().filter_map(|(id, checks)| Some((id, checks.iter().find(|sign| sign.name == kind.name)?)));
         for outcome in [Outcome::Failed, Outcome::Unknown, Outcome::Skipped] {
             let found = all.clone().filter(|(_, sign)| sign.outcome == outcome);
             let found = Vec::from_iter(found.map(|(id, sign)| format!("{id}: {}", sign.found.trim_end_matches('.'))));

@@ -84,10 +84,12 @@ impl Placement<'_> {
     /// One rule for each set of instances that share a segment, or as brokers a table. An upsert partition is such a set.
     fn rules_of(&self, layout: &Layout, members: &Members) -> HashSet<Rule> {
         let numbers = Vec::from_iter(layout.servers().iter().map(|id| members.numbers.get(id.as_str()).copied()));
-        let is_live = Vec::from_iter(layout.servers().iter().map(|id| self.picture.state_of(id) == InstanceState::Live));
+        let is_live =
+            Vec::from_iter(layout.servers().iter().map(|id| self.picture.state_of(id) == InstanceState::Live));
         let sets = HashSet::<_>::from_iter((0..layout.names().len()).map(|at| layout.replicas(at)));
         let rules = sets.into_iter().map(|replicas| {
-            let holders = replicas.iter().filter(|replica| replica.state.is_up()).map(|replica| usize::from(replica.server));
+            let holders =
+                replicas.iter().filter(|replica| replica.state.is_up()).map(|replica| usize::from(replica.server));
             let live = holders.clone().filter(|holder| is_live[*holder]).count();
             Rule::at_most(half_of(live), holders.filter_map(|holder| numbers[holder]))
         });

@@ -91,7 +91,7 @@ pub(super) fn of_server(picture: &Picture, server: &Instance) -> Option<Concern>
         InstanceState::Changing => (Kind::CHANGING_SERVER, "starting or stopping"),
         InstanceState::Unrouted => (Kind::UNROUTED_SERVER, "out of routing"),
     };
-    let detail = match picture.load_of(id).replicas {
+    let mut detail = match picture.load_of(id).replicas {
         _ if kind == Kind::UNKNOWN_SERVER => "It is connected, but its config cannot be read.".to_owned(),
         0 => "It holds no replica, but Pinot assigns new ones to any server with a table's tag.".to_owned(),
         replicas => format!(
@@ -100,6 +100,9 @@ pub(super) fn of_server(picture: &Picture, server: &Instance) -> Option<Concern>
             count(picture.holdings(id).count(), "table")
         ),
     };
+    if server.queries_disabled && kind != Kind::UNROUTED_SERVER {
+        detail += " Its queries are disabled too, so it stays out of routing until it is put back.";
+    }
     Some(about(id, Concern::new(kind.code, Severity::Warning, format!("{id} is {predicate}"), detail, lead())))
 }
 

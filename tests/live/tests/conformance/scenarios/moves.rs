@@ -11,19 +11,19 @@ use super::{
 use crate::conformance::scenario::{Scenario, Verdict};
 
 /// An offline table of three segments, on a tenant of its own.
-struct Placed {
-    table: Sample,
-    answers: Answers,
+pub(super) struct Placed {
+    pub table: Sample,
+    pub answers: Answers,
 }
 
 impl Placed {
-    async fn on(lab: &Lab, servers: &str) -> Self {
+    pub async fn on(lab: &Lab, servers: &str) -> Self {
         let table = lab.sample_on(servers, "offline", 0, SMALL).await;
         Self { answers: answers_of_rows(&lab.east, &table.name, 300).await, table }
     }
 
     /// Whether each segment is served by exactly the servers that `wanted` gives for it, and answers as before.
-    async fn is_served_by(&self, lab: &Lab, wanted: impl Fn(&str) -> [u8; 2]) -> Verdict {
+    pub async fn is_served_by(&self, lab: &Lab, wanted: impl Fn(&str) -> [u8; 2]) -> Verdict {
         let mut expected = json!({});
         for segment in self.answers.keys() {
             let replicas = wanted(segment).map(|number| (format!("Server_east_{number}"), "ONLINE"));
@@ -35,12 +35,12 @@ impl Placed {
         same("The answers", &answers(&lab.east, &self.table.name).await?, &self.answers)
     }
 
-    async fn still_answers(&self, lab: &Lab) -> Verdict {
+    pub async fn still_answers(&self, lab: &Lab) -> Verdict {
         still_answers(&lab.east, &self.table.name, &self.answers).await
     }
 
     /// The table stays whole and at rest, with fewer replicas than it should have.
-    async fn lose_the_replicas_on_server_4(&self, lab: &Lab) {
+    pub async fn lose_the_replicas_on_server_4(&self, lab: &Lab) {
         let remove = |ideal: &mut Value| {
             for replicas in ideal["mapFields"].as_object_mut().unwrap().values_mut() {
                 replicas.as_object_mut().unwrap().remove("Server_east_4");

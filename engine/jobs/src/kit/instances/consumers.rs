@@ -1,0 +1,104 @@
+//! Compares the consumers of servers that have started with those that get queries.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use decant_plan::{
+    checks::instances::ready::{CatchUp, Lag},
+    model::InstanceState,
+    picture::{Picture, Position, Table},
+    seen::Seen,
+};
+use tokio::time::Instant;
+
+use super::Group;
+
+/// Without a peer to draw level with, a last few messages hold a server back for this long.
+const NEAR_FOR: Duration = Duration::from_secs(30);
+
+/// The offsets of every table that some servers consume, each read once.
+pub(crate) struct Consumers<'a> {
+    picture: &'a Picture,
+    positions: BTreeMap<String, Seen<Vec<Position>>>,
+}
+
+/// A table of which one server is assigned consuming segments.
+struct Consuming<'a> {
+    name: &'a str,
+    segments: u64,
+    /// Its own, and those of the peers that get queries. The others may be catching up too.
+    positions: Vec<Position>,
+}
+
+fn consumed<'a>(picture: &'a Picture, server: &'a str) -> impl Iterator<Item = (&'a Table, u64)> {
+    let consumed = picture.holdings(server).filter(|(table, load)| load.consuming > 0 && table.consumes());
+    consumed.map(|(table, load)| (table, load.consuming))
+}
+
+impl<'a> Consumers<'a> {
+    pub async fn read(group: &Group<'_>, picture: &'a Picture) -> Self {
+        let tables = group.ids.iter().flat_map(|id| consumed(picture, id));
+        let tables = BTreeMap::from_iter(tables.map(|(table, _)| (table.name.clone(), table)));
+        let mut positions = BTreeMap::new();
+        for (name, table) in tables {
+            positions.insert(name, positions_of(group, picture, table).await);
+        }
+        Self { picture, positions }
+    }
+
+    pub(super) fn lag(&self, server: &str) -> Seen<Lag> {
+        let mut lag = Lag::default();
+        for table in self.of(server)? {
+            lag.add_table(table.name, server, table.segments, &table.positions)?;
+        }
+        Ok(lag)
+    }
+
+    fn of<'b>(&'b self, server: &'b str) -> Seen<Vec<Consuming<'b>>> {
+        let counts = |id: &str| id == server || self.picture.state_of(id) == InstanceState::Live;
+        let consuming = |(table, segments): (&'b Table, u64)| {
+            let all = self.positions[&table.name].as_ref().map_err(Clone::clone)?;
+            let positions = all.iter().filter(|position| counts(&position.server)).cloned().collect();
+            Ok(Consuming { name: &table.name, segments, positions })
+        };
+        consumed(self.picture, server).map(consuming).collect()
+    }
+}
+
+async fn positions_of(group: &Group<'_>, picture: &Picture, table: &Table) -> Seen<Vec<Position>> {
+    let segments = table.segments.clone()?;
+    let holders = segments.layout().servers().iter().filter_map(|id| picture.instances.get(id));
+    let holders = holders.filter(|holder| holder.live).cloned().collect();
+    let config = table.config.clone()?;
+    Ok(group.watcher.pinot().positions(&table.name, &config, holders).await?)
+}
+
+/// Follows one server's consumers from look to look.
+pub(crate) struct Follower {
+    catch_up: CatchUp,
+    far_behind_at: Instant,
+}
+
+impl Follower {
+    pub fn new() -> Self {
+        Self { catch_up: CatchUp::default(), far_behind_at: Instant::now() }
+    }
+
+    /// The messages that the server must still read before it may get queries.
+    pub fn behind(&mut self, server: &str, consumers: &Consumers) -> Seen<u64> {
+        let (mut of_peers, mut of_streams) = (0, 0);
+        for Consuming { name, segments, positions } in consumers.of(server)? {
+            let messages = self.catch_up.behind(name, server, segments, &positions)?;
+            *(if CatchUp::has_peers(server, &positions) { &mut of_peers } else { &mut of_streams }) += messages;
+        }
+        if !CatchUp::is_near(of_streams) {
+            self.far_behind_at = Instant::now();
+        }
+        Ok(if self.far_behind_at.elapsed() >= NEAR_FOR { of_peers } else { of_peers + of_streams })
+    }
+}
+
+/// For this long after it has loaded them, a server would add its upsert segments to queries that a peer answers too.
+pub(crate) fn upsert_tracking(picture: &Picture, server: &str) -> Duration {
+    let configs = picture.holdings(server).flat_map(|(table, _)| &table.config);
+    configs.filter_map(|config| config.new_segment_tracking()).max().unwrap_or_default()
+}

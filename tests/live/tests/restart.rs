@@ -1,0 +1,156 @@
+//! Restarts that go wrong, restarts through Kubernetes, and the retirement of servers.
+
+use decant_live::{Console, Lab, eventually};
+use serde_json::{Value, json};
+
+use crate::replace::{await_ask, with_a_backlog};
+
+pub const SERVER: &str = "Server_east_4";
+
+fn config_path(server: &str) -> String {
+    format!("/east/CONFIGS/PARTICIPANT/{server}")
+}
+
+pub async fn is_held(lab: &Lab, server: &str) -> bool {
+    lab.east.get(&format!("/zk/get?path={}", config_path(server))).await["simpleFields"]["queriesDisabled"] == "true"
+}
+
+pub async fn set_held(lab: &Lab, server: &str, is_held: bool) {
+    let zookeeper = lab.zookeeper().await;
+    let mut config: Value = serde_json::from_slice(&zookeeper.get_data(&config_path(server)).await.unwrap().0).unwrap();
+    config["simpleFields"]["queriesDisabled"] = json!(is_held.to_string());
+    zookeeper.set_data(&config_path(server), config.to_string().as_bytes(), None).await.unwrap();
+}
+
+pub async fn session(lab: &Lab, server: &str) -> Value {
+    let stat = lab.zookeeper().await.check_stat(&format!("/east/LIVEINSTANCES/{server}")).await.unwrap();
+    json!(stat.map(|stat| stat.ephemeral_owner))
+}
+
+async fn console_with(lab: &Lab, settings: &str) -> Console {
+    let console = Console::with_settings(settings).await;
+    console.add(&format!("east --controller {} --zookeeper {}", lab.east.controller, lab.zookeeper)).await;
+    console
+}
+
+async fn start(console: &Console, arguments: &str) -> String {
+    let plan = console.run(&format!("{arguments} --cluster east")).await;
+    assert_eq!(plan.code, 0, "{plan:?}");
+    console.start(plan.id()).await
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_restarter_that_fails_lies_or_only_stops_halts_the_job_and_hides_no_server() {
+    let lab = Lab::alone().await;
+    let table = lab.sample_on("1 4", "realtime", 300, "").await;
+    let stop = lab.restart_command().to_string().replace("\"restart\"", "\"stop\"");
+    let settings = format!(
+        "[restarters]\nfails.command = ['sh', '-c', 'echo no route to host >&2; exit 7']\nlies.command = ['true']\nstops.command = {stop}"
+    );
+    let console = console_with(&lab, &settings).await;
+    let peer = session(&lab, "Server_east_1").await;
+    let halted = async |arguments: &str, cause: &str| {
+        let job = start(&console, &format!("restart {arguments} --patience 10s")).await;
+        let job = console.await_state(&job, "failed").await;
+        assert!(job["findings"][0]["code"] == "restart.failed" && job.to_string().contains(cause), "{job:#}");
+        job
+    };
+
+    let work = async {
+        for (restarter, cause) in [("fails", "no route to host"), ("lies", "has not stopped")] {
+            halted(&format!("east_1 east_4 --by {restarter}"), cause).await;
+            assert!(!is_held(&lab, SERVER).await && !is_held(&lab, "Server_east_1").await, "{restarter}");
+        }
+        let plan = console.run("restart east_4 --cluster east --by stops --patience 40s").await;
+        let job = console.await_state(&console.start(plan.id()).await, "failed").await;
+        let message = job["message"].as_str().unwrap();
+        assert!(message.contains("has not returned") && message.contains("stays out of routing"), "{job:#}");
+        assert_eq!(session(&lab, "Server_east_1").await, peer);
+
+        lab.run("start east-server4").await;
+        eventually("the overview says so", async || {
+            let status = console.run("status --cluster east").await.json.to_string();
+            if status.contains("server.unrouted") { Ok(()) } else { Err(status) }
+        })
+        .await;
+        assert!(console.text("/clusters/east").await.contains("Plan to put it back"));
+        console.run("put-back --cluster east --apply").await.verified();
+        assert!(!is_held(&lab, SERVER).await);
+    };
+    lab.east.with_complete_queries(&table.name, Box::pin(work)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn kubernetes_evicts_within_its_budget_and_a_hook_covers_a_drain() {
+    let lab = Lab::alone().await;
+    let pods: Value = serde_json::from_str(lab.run("kubernetes").await.lines().last().unwrap()).unwrap();
+    let servers: [String; 2] = serde_json::from_value(pods["servers"].clone()).unwrap();
+    let table = with_a_backlog(&lab, &lab.east, "8 9").await;
+    let access = ["url", "ca_file", "token_file", "namespace"].map(|key| format!("{key} = {}\n", pods[key])).concat();
+    let console = console_with(&lab, &format!("[restarters.pods.kubernetes]\n{access}")).await;
+    let no_pod = console.run("restart east_1 --cluster east --by pods").await;
+    assert!(no_pod.code == 3 && no_pod.finding_codes().contains(&"restart.pod"), "{no_pod:?}");
+
+    let work = async {
+        let before = [session(&lab, &servers[0]).await, session(&lab, &servers[1]).await];
+        lab.run("kubernetes --budget 0").await;
+        let job = start(&console, &format!("restart {} --by pods", servers[0])).await;
+        await_ask(&console, &job, "restart.budget").await;
+        // The hook of a pod that the job evicts has nothing left to do.
+        assert_eq!(console.run(&format!("pre-stop {} --cluster east", servers[0])).await.code, 0);
+        assert_eq!(console.own_jobs().await, [job.as_str()]);
+        assert_eq!(session(&lab, &servers[0]).await, before[0]);
+        lab.run("kubernetes --budget 1").await;
+        let job = console.await_state(&job, "verified").await;
+        let turn = &job["detail"]["turns"][&servers[0]];
+        assert!(turn["old"]["pod"].is_string() && turn["new"]["pod"] != turn["old"]["pod"], "{turn}");
+        assert_ne!(session(&lab, &servers[0]).await, before[0]);
+
+        let pod = servers[1].split(['_', '.']).nth(1).unwrap();
+        let hook = console.run(&format!("pre-stop {pod} --cluster east")).await;
+        assert!(hook.code == 0 && is_held(&lab, &servers[1]).await, "{hook:?}");
+        lab.run(&format!("restart {}", servers[1])).await;
+        console.await_state(hook.id(), "verified").await;
+        assert!(!is_held(&lab, &servers[1]).await && session(&lab, &servers[1]).await != before[1]);
+    };
+    lab.east.with_complete_queries(&table.name, Box::pin(work)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn two_servers_retire_together_and_a_cancelled_retirement_gives_their_tags_back() {
+    let lab = Lab::alone().await;
+    tokio::join!(lab.run("server east 5"), lab.run("server east 6"));
+    let table = lab.sample_on("5 6", "hybrid", 300, "--days 3 --rows-per-day 100").await;
+    let console = Console::watching(&lab).await;
+    let too_few = console.run("retire east_5 east_6 --cluster east").await;
+    assert_eq!(too_few.code, 3, "{too_few:?}");
+    lab.retag(&table, "1 2 5 6").await;
+    let tags = async || lab.east.get("/instances/Server_east_6").await["tags"].to_string();
+
+    let work = async {
+        let plan = console.run("retire east_5 east_6 --cluster east").await;
+        let mut replicas = 0;
+        for half in ["OFFLINE", "REALTIME"] {
+            replicas += lab.east.settled_replicas(&table.name, half).await.values().sum::<usize>();
+        }
+        assert_eq!(plan.json["detail"]["adds"], replicas, "each replica moves once: {plan:?}");
+        let job = console.start(plan.id()).await;
+        await_ask(&console, &job, "retire.stop").await;
+        assert!(!tags().await.contains(&table.name));
+        console.run(&format!("jobs {job} --cancel")).await;
+        let given = console.run(&format!("jobs {job} --remedy give_tags_back")).await;
+        assert!(given.code == 0 && tags().await.contains(&table.name), "{given:?}");
+
+        let job = start(&console, "retire east_5 east_6").await;
+        await_ask(&console, &job, "retire.stop").await;
+        tokio::join!(lab.run("stop Server_east_5"), lab.run("stop Server_east_6"));
+        console.await_state(&job, "verified").await;
+    };
+    lab.east.with_complete_queries(&table.name, Box::pin(work)).await;
+    let listed = lab.east.get("/instances").await.to_string();
+    assert!(!listed.contains("east_5") && !listed.contains("east_6"), "{listed}");
+    assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_keys()), ["1", "2"]);
+}
