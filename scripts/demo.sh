@@ -18,6 +18,12 @@ use_demo_lab() {
   export DECANT_URL=http://127.0.0.1:${DECANT_PORT:-7878}
 }
 
+# A restarter gets no DECANT_ variable, so its command names the lab.
+demo_settings() {
+  python3 -c 'import json, sys; print("[restarters.lab]\ncommand =", json.dumps(sys.argv[1:], ensure_ascii=False))' \
+    env "DECANT_LAB_DIR=$DECANT_LAB_DIR" "DECANT_LAB_PORT=$DECANT_LAB_PORT" "PYTHONPATH=$PWD/tests" python3 -m lab restart
+}
+
 # Leaves the console running at $DECANT_URL, until this script ends. $DEMO_LINK opens it.
 start_demo() {
   need_rust
@@ -35,7 +41,8 @@ start_demo() {
   lab seed
   # The link holds the key, which other users of this host must not read.
   install -m 600 /dev/null "$DECANT_LAB_DIR/address"
-  "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
+  demo_settings >"$DECANT_LAB_DIR/decant.toml"
+  DECANT_CONFIG=$DECANT_LAB_DIR/decant.toml "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
   console=$!
   until [[ -s $DECANT_LAB_DIR/address ]]; do
     kill -0 "$console" 2>/dev/null || die "The console did not start. DECANT_PORT chooses another port."
@@ -63,6 +70,7 @@ and try these. Run the commands in a second terminal. Ctrl-C stops everything.
   6. Add an index      Refresh > history_OFFLINE > Change its config or schema. Tick a range index.
   7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
   8. Get paged         ./x demo incident stops a partition of orders. See the Overview, and press Plan a repair.
+  9. Restart east      Restart > Make the plan. The restarter "lab" stops and starts each process.
 
 The command line is $DECANT_BIN.
 

@@ -10,6 +10,7 @@ mod incidents;
 mod large;
 mod predownload;
 mod report;
+mod restart;
 mod streams;
 mod throttle;
 mod wide;
@@ -31,6 +32,9 @@ async fn main() -> Result<std::process::ExitCode> {
         [part, zookeeper, controller] if part == "incidents" => {
             incidents::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
+        [part, zookeeper, controller] if part == "restart" => {
+            restart::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
         [part, zookeeper, controller] if part == "predownload" => {
             predownload::run(zookeeper, controller, &mut report).await?
         }
@@ -38,7 +42,7 @@ async fn main() -> Result<std::process::ExitCode> {
             copy::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
         [part, zookeeper, _] if part == "answers" => answers::run(zookeeper, &mut report).await?,
-        _ => bail!("Run ./x bench, or ./x bench large, wide, incidents, predownload, copy or answers for one part."),
+        _ => bail!("Run ./x bench. ./x help lists its parts."),
     }
     Ok(u8::from(report.missed > 0).into())
 }
