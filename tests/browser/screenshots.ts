@@ -117,6 +117,20 @@ test("replace a server", async ({ page }) => {
   await inspect(page);
 });
 
+test("restart east", async ({ page }) => {
+  test.setTimeout(900_000);
+  await open(page, "Restart");
+  await press(page, "Make the plan");
+  await arrive(page, "Restart all instances on east");
+  await shoot(page, "restart-plan");
+  await page.getByRole("checkbox").first().check();
+  await press(page, "Start restart");
+  await expect(page.getByText("Restarting", { exact: true })).toBeVisible(JOB);
+  await inspect(page);
+  await expect(page.getByRole("status").filter({ hasText: "Verified" })).toBeVisible({ timeout: 800_000 });
+  await inspect(page);
+});
+
 test("look back on the week", async ({ page }) => {
   await open(page, "Jobs");
   await inspect(page);
