@@ -31,6 +31,11 @@ impl Call<'_> {
         self.data.join("restarts").join(format!("{}-{}", self.job, hex::encode(&instance.as_ref()[..8])))
     }
 
+    /// Whether it was started, and nobody has seen its end.
+    pub fn is_unsettled(&self) -> bool {
+        self.output().exists()
+    }
+
     /// Also if an earlier process of Decant has started it.
     pub fn is_running(&self) -> bool {
         File::open(self.output()).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))

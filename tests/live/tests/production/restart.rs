@@ -65,7 +65,10 @@ async fn every_role_is_restarted_with_no_failed_or_short_answer_while_decant_is_
         with_a_backlog(&lab, &cluster, "1 2"),
     );
     let _rows = lab.trickle_at(&growing, 20);
-    let mut console = Console::with_settings(&format!("[restarters.lab]\ncommand = {}", lab.restart_command())).await;
+    let runs = tempfile::NamedTempFile::new().unwrap();
+    let noting = json!(["sh", "-c", r#"echo "$*" >> "$0"; exec "$@""#, runs.path()]);
+    let command = json!([noting, lab.restart_command()].map(|part| part.as_array().unwrap().clone()).concat());
+    let mut console = Console::with_settings(&format!("[restarters.lab]\ncommand = {command}")).await;
     console.add(&format!("prod {} --zookeeper {}", prod.options().await, prod.zookeeper)).await;
     let sessions = async || {
         let cluster = prod.cluster().await;
@@ -98,8 +101,8 @@ async fn every_role_is_restarted_with_no_failed_or_short_answer_while_decant_is_
     let receipt = job["receipt"].to_string();
     assert!(before.iter().chain(&after).all(|session| receipt.contains(session.trim_matches('"'))), "{receipt}");
     // One restart each, whatever was cut off.
-    let audit = console.get("/audit?limit=1000").await;
-    assert_eq!(audit.to_string().matches("RESTART ").count(), before.len(), "{audit:#}");
+    let runs = std::fs::read_to_string(runs.path()).unwrap();
+    assert_eq!(runs.lines().count(), before.len(), "{runs}");
 
     let brokers = eventually("both brokers are known", async || {
         let brokers = prod.cluster().await.get(&format!("/tables/{offline}/livebrokers")).await;

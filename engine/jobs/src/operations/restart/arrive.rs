@@ -42,6 +42,8 @@ enum Stage {
 #[derive(Default)]
 pub(super) struct Watches {
     pub safe_at: Option<Instant>,
+    /// When each command that was cut off from the job was last seen to run.
+    pub commands: HashMap<String, Instant>,
     by_instance: HashMap<String, Watch>,
 }
 
@@ -244,7 +246,7 @@ impl Run<'_> {
             let patience = match (&self.doer, watch.stage) {
                 (Doer::Others, Stage::Untouched) => Duration::from_secs(STOP_WITHIN_SECONDS),
                 (Doer::Others, _) => PATIENCE_WITH_OTHERS,
-                _ => Duration::from_secs(self.detail.intent.patience_seconds()),
+                _ => self.patience(),
             };
             // It is a person's turn, or a disruption budget waits for the others of the wave.
             let is_excused = watch.stage == Stage::Untouched && (is_moving || matches!(self.doer, Doer::Person));

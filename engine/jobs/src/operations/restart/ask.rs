@@ -10,6 +10,7 @@ use decant_plan::{
     words::{self, agree},
 };
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{Run, arrive::Watches, leave::is_held};
 use crate::{Engine, Error, RestartWay, Result, restarters::command::Call, watcher::Fresh};
@@ -17,6 +18,8 @@ use crate::{Engine, Error, RestartWay, Result, restarters::command::Call, watche
 const RESTARTS_AT_ONCE: usize = 64;
 /// While it is a person's turn, the instruction is withdrawn this soon after it has stopped being safe.
 const CHECK_EVERY: Duration = Duration::from_secs(10);
+/// For the new process to appear, after a command whose outcome nobody saw.
+const TIME_TO_SHOW: Duration = Duration::from_secs(120);
 
 /// Who restarts the instances.
 pub(super) enum Doer {
@@ -46,7 +49,7 @@ impl Doer {
 impl Run<'_> {
     /// Returns what stands in the way, or whose turn it is.
     pub async fn have_restarted(&mut self, wave: &[String], watches: &mut Watches) -> Result<Vec<Finding>> {
-        self.settle_interrupted(wave).await?;
+        self.settle_interrupted(wave, watches).await?;
         let out = self.turns.those(wave, Phase::Out..=Phase::Out);
         if out.is_empty() {
             return Ok(Vec::new());
@@ -67,23 +70,29 @@ impl Run<'_> {
             if !dangers.is_empty() {
                 return Ok(dangers);
             }
-            watches.safe_at = Some(tokio::time::Instant::now());
+            watches.safe_at = Some(Instant::now());
         }
         if self.doer.is_a_restarter() { self.ask_restarter(&out).await } else { Ok(vec![restart_now(&out)]) }
     }
 
     /// Finds out what has become of the requests that a stop of the job, or of Decant, has cut off.
-    async fn settle_interrupted(&mut self, wave: &[String]) -> Result<()> {
+    async fn settle_interrupted(&mut self, wave: &[String], watches: &mut Watches) -> Result<()> {
         let picture = self.watcher.cluster_view().picture;
         for (id, process) in self.processes(&picture, &self.turns.those(wave, Phase::Asking..=Phase::Asking)).await? {
             let turn = self.turns.of(&id);
-            let call = self.call(&id);
-            // The instance may have been handed the command's output, which then stays locked for good.
-            if call.as_ref().is_some_and(Call::is_running) && turn.succession(&process) != Succession::New {
-                continue;
+            let has_returned = matches!(turn.succession(&process), Succession::New | Succession::Unclear);
+            let has_happened = has_returned || process.has_another_pod_than(&turn.old);
+            if let Some(call) = self.call(&id) {
+                let running_at = watches.commands.entry(id.clone()).or_insert_with(Instant::now);
+                if call.is_running() {
+                    *running_at = Instant::now();
+                }
+                // A second run would stop the process that the first has just started.
+                if !has_happened && call.is_unsettled() && running_at.elapsed() < TIME_TO_SHOW.min(self.patience() / 2) {
+                    continue;
+                }
+                call.forget();
             }
-            call.iter().for_each(Call::forget);
-            let has_happened = turn.succession(&process) == Succession::New || process.has_another_pod_than(&turn.old);
             self.turns.move_to(&id, if has_happened { Phase::Asked } else { Phase::Out }).await?;
         }
         Ok(())
@@ -102,8 +111,7 @@ impl Run<'_> {
         let name = self.detail.intent.by.as_deref().unwrap_or_default();
         self.show(format!("Having {name} restart {}.", words::list(out)), Vec::new()).await?;
 
-        let patience = Duration::from_secs(self.detail.intent.patience_seconds());
-        let requests = Vec::from_iter(out.iter().map(|id| self.request(name, id, patience)));
+        let requests = Vec::from_iter(out.iter().map(|id| self.request(name, id)));
         let outcomes: Vec<_> = stream::iter(requests).buffered(RESTARTS_AT_ONCE).collect().await;
         let (mut asked, mut refused, mut failed, mut disturbance) = (Vec::new(), Vec::new(), Vec::new(), None);
         for (id, outcome) in out.iter().zip(outcomes) {
@@ -135,7 +143,8 @@ impl Run<'_> {
         disturbance.map_or(Ok(Vec::from_iter(over_budget(&refused))), Err)
     }
 
-    async fn request(&self, name: &str, id: &str, patience: Duration) -> Result<Eviction> {
+    async fn request(&self, name: &str, id: &str) -> Result<Eviction> {
+        let patience = self.patience();
         let work = async {
             if let Some(call) = self.call(id) {
                 let late = format!("The command still runs after {}.", words::duration(patience.as_secs()));

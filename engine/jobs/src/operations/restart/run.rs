@@ -136,6 +136,10 @@ impl<'a> Run<'a> {
         self.job.journal.read(&chosen(remedy)).await
     }
 
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.detail.intent.patience_seconds())
+    }
+
     pub fn group<'b>(&'b self, ids: &'b [String]) -> Group<'b> {
         Group { watcher: &self.watcher, ids }
     }
