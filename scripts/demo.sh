@@ -18,7 +18,7 @@ use_demo_lab() {
   export DECANT_URL=http://127.0.0.1:${DECANT_PORT:-7878}
 }
 
-# A restarter gets no DECANT_ variable, so its command names the lab.
+# A restarter gets few variables, so its command names the lab.
 demo_settings() {
   python3 -c 'import json, sys; print("[restarters.lab]\ncommand =", json.dumps(sys.argv[1:], ensure_ascii=False))' \
     env "DECANT_LAB_DIR=$DECANT_LAB_DIR" "DECANT_LAB_PORT=$DECANT_LAB_PORT" "PYTHONPATH=$PWD/tests" python3 -m lab restart

@@ -13,7 +13,7 @@ from pathlib import Path
 from . import claims, classpath, incidents, instances, lifecycle, processes, production, roles, s3, samples, tags
 from .kubernetes import cluster as kubernetes
 from .kubernetes import programs
-from .layout import CLUSTERS, GUARDED, SERVERS, WEST, LabError
+from .layout import CLUSTERS, GUARDED, HOME, SERVERS, WEST, LabError
 
 AddCommand = Callable[[str, str, Callable[[argparse.Namespace], object]], argparse.ArgumentParser]
 _WITH_SERVERS = [cluster.name for cluster in SERVERS]
@@ -103,6 +103,12 @@ def _server(args: argparse.Namespace) -> None:
 
 def _successor(args: argparse.Namespace) -> None:
     print(roles.successor(CLUSTERS[args.cluster], args.number))
+
+
+def _predownload(args: argparse.Namespace) -> None:
+    properties = HOME / f"{args.cluster}-server{args.number}.properties"
+    main_class = "org.apache.pinot.server.predownload.Predownload"
+    print(json.dumps(processes.java(classpath.predownload(), main_class, properties, HOME / "markers")))
 
 
 def _swap(args: argparse.Namespace) -> None:
@@ -237,6 +243,7 @@ def _add_servers(command: AddCommand) -> None:
     for on_server in (
         command("server", "add a server, unless it is running", _server),
         command("successor", "write the properties of a server's replacement, and print their path", _successor),
+        command("predownload", "print the command of Pinot's own predownload for a server, as JSON", _predownload),
         command("swap", "kill a server, and start its replacement", _swap),
     ):
         on_server.add_argument("cluster", choices=_WITH_SERVERS)

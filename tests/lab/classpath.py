@@ -90,6 +90,12 @@ def segment_builder() -> str:
     return _with_class("java/BuildSegments.java", pinot())
 
 
+def predownload() -> str:
+    if not (jars := complete_pinot()):
+        raise LabError("Pinot's predownload needs a complete Pinot in PINOT_HOME or PINOT_CLASSPATH.")
+    return _with_class("java/Predownload.java", jars)
+
+
 def resident(jars: str) -> str:
     return _with_class("java/Resident.java", jars)
 

@@ -208,6 +208,15 @@ impl Cluster {
         self.create_all(tables.iter().filter(|_| existing == 0).flat_map(Table::definition), &PERSISTENT).await?;
         let records = tables.iter().flat_map(|table| (existing..table.segments).map(|at| table.segment_record(at)));
         self.create_all(records, &PERSISTENT).await?;
+        self.place(tables).await
+    }
+
+    pub async fn fill_without_records(&self, tables: &[Table]) -> Result<()> {
+        self.create_all(tables.iter().flat_map(Table::definition), &PERSISTENT).await?;
+        self.place(tables).await
+    }
+
+    async fn place(&self, tables: &[Table]) -> Result<()> {
         for table in tables {
             let name = table.name();
             let placement = table.placement(0);

@@ -6,6 +6,7 @@ mod cluster;
 mod console;
 mod copy;
 mod counter;
+mod fleet;
 mod incidents;
 mod large;
 mod predownload;
@@ -25,6 +26,9 @@ async fn main() -> Result<std::process::ExitCode> {
     match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
         [part, zookeeper, controller] if part == "large" => {
             large::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
+        [part, zookeeper, controller] if part == "fleet" => {
+            fleet::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
         [part, zookeeper, controller] if part == "wide" => {
             wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?

@@ -1,4 +1,4 @@
-//! Filling one server with 2 GB of archives: by Decant, by `curl | tar`, and by Pinot's server itself.
+//! Filling one server with 2 GB of archives: by Decant, by `curl | tar`, and by Pinot's own predownload.
 
 use std::{
     fs,
@@ -103,7 +103,19 @@ impl Site<'_> {
             peak = crate::console::peak_megabytes(process).unwrap_or(peak);
         }
         ensure!(child.wait().await?.success(), "The predownload failed.");
+        flush().await?;
         self.check_filled().map(|()| (began.elapsed().as_secs_f64(), peak))
+    }
+
+    /// It syncs nothing itself, so both are timed to the end of a sync.
+    async fn pinots_predownload(&self) -> Result<f64> {
+        let command: Vec<String> = serde_json::from_slice(&lab(&["predownload", "east", "1"]).await?)?;
+        self.empty().await?;
+        let began = Instant::now();
+        let output = Command::new(&command[0]).args(&command[1..]).output().await?;
+        ensure!(output.status.success(), "Pinot's predownload failed: {}", String::from_utf8_lossy(&output.stderr));
+        flush().await?;
+        self.check_filled().map(|()| began.elapsed().as_secs_f64())
     }
 
     async fn curl_and_tar(&self) -> Result<f64> {
@@ -146,8 +158,12 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
     site.stop().await?;
     site.fill().await?;
     let [mut ours, mut peaks, mut shell, mut empty, mut plain, mut prefilled] = [(); 6].map(|()| Vec::new());
+    let mut pinots = Vec::new();
     for round in 1..=RUNS {
         eprintln!("Measuring, round {round} of {RUNS}");
+        if status["complete"] == true {
+            pinots.push(site.pinots_predownload().await?);
+        }
         shell.push(site.curl_and_tar().await?);
         site.empty().await?;
         empty.push(site.start().await?);
@@ -173,13 +189,13 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
         "at least 1",
         shell >= ours,
     );
-    let pinots = empty - plain;
-    report.check(
-        "Pinot's server: an empty start less a plain restart",
-        format!("{pinots:.1} s, {:.2} times as long", pinots / ours),
-        "at least 2",
-        pinots >= 2.0 * ours,
-    );
+    if pinots.is_empty() {
+        report.note("Pinot's predownload", "NOT RUN: it needs a complete Pinot".to_owned());
+    } else {
+        let pinots = middle(pinots);
+        let found = format!("{pinots:.1} s, {:.2} times as long", pinots / ours);
+        report.check("Pinot's predownload", found, "at least 2", pinots >= 2.0 * ours);
+    }
     report.check("Peak memory", format!("{peak:.0} MB"), "under 100 MB", peak < 100.0);
     println!("\nFrom launch to ready, once the old session has gone");
     report.note("A plain restart", format!("{plain:.1} s"));

@@ -89,16 +89,19 @@ async fn replace(lab: &Lab, console: &mut Console, tables: &[String]) -> Vec<usi
 
 /// A table whose rows are all in consuming segments, so that a new process of these servers has much to read.
 pub async fn with_a_backlog(lab: &Lab, cluster: &Cluster, servers: &str) -> Sample {
-    const ROWS: i64 = 150_000;
+    only_consuming(lab, cluster, servers, 150_000).await
+}
+
+pub async fn only_consuming(lab: &Lab, cluster: &Cluster, servers: &str, rows: i64) -> Sample {
     let table = lab.claim("backlog").await;
     lab.run(&format!("tenant {} {table} {servers}", cluster.name)).await;
     let design = Design::of_orders(&table).realtime(lab, 1_000_000);
     design.configured(|config| config["tenants"]["server"] = json!(table.name)).create(lab, cluster).await;
-    lab.send(&table.name, orders(0..ROWS, 1).into_iter().map(|row| (0, row))).await;
-    cluster.await_stored(&table.name, "REALTIME", ROWS as usize).await;
+    lab.send(&table.name, orders(0..rows, 1).into_iter().map(|row| (0, row))).await;
+    cluster.await_stored(&table.name, "REALTIME", rows as usize).await;
     // The other replica may be a little behind the one that has answered.
     for _ in 0..4 {
-        cluster.await_count(&table.name, ROWS as usize).await;
+        cluster.await_count(&table.name, rows as usize).await;
     }
     table
 }

@@ -1,9 +1,9 @@
 //! Restarts that go wrong, restarts through Kubernetes, and the retirement of servers.
 
-use decant_live::{Console, Lab, eventually};
+use decant_live::{Console, Lab, eventually, orders};
 use serde_json::{Value, json};
 
-use crate::replace::{await_ask, with_a_backlog};
+use crate::replace::{await_ask, only_consuming, with_a_backlog};
 
 pub const SERVER: &str = "Server_east_4";
 
@@ -43,7 +43,13 @@ async fn start(console: &Console, arguments: &str) -> String {
 #[ignore = "needs the lab: run ./x test live"]
 async fn a_restarter_that_fails_lies_or_only_stops_halts_the_job_and_hides_no_server() {
     let lab = Lab::alone().await;
-    let table = lab.sample_on("1 4", "realtime", 300, "").await;
+    let table = only_consuming(&lab, &lab.east, "1 4", 100).await;
+    // Only a consumer that begins after this is slow, so only that of the server which restarts.
+    let limit = |config: &mut Value| {
+        config["ingestionConfig"]["streamIngestionConfig"]["streamConfigMaps"][0]["topic.consumption.rate.limit"] =
+            json!("60");
+    };
+    lab.east.edit_config(&table.name, "REALTIME", limit).await;
     let stop = lab.restart_command().to_string().replace("\"restart\"", "\"stop\"");
     let settings = format!(
         "[restarters]\nfails.command = ['sh', '-c', 'echo no route to host >&2; exit 7']\nlies.command = ['true']\nstops.command = {stop}"
@@ -58,10 +64,14 @@ async fn a_restarter_that_fails_lies_or_only_stops_halts_the_job_and_hides_no_se
     };
 
     let work = async {
-        for (restarter, cause) in [("fails", "no route to host"), ("lies", "has not stopped")] {
-            halted(&format!("east_1 east_4 --by {restarter}"), cause).await;
-            assert!(!is_held(&lab, SERVER).await && !is_held(&lab, "Server_east_1").await, "{restarter}");
-        }
+        halted("east_1 east_4 --by fails", "no route to host").await;
+        assert!(!is_held(&lab, SERVER).await && !is_held(&lab, "Server_east_1").await);
+        // Its word may yet come true, so the server stays out.
+        halted("east_4 --by lies", "has not stopped").await;
+        let put_back = console.run("put-back --cluster east").await;
+        assert_eq!(put_back.finding_codes(), ["put_back.pending"], "{put_back:?}");
+        console.await_state(&console.start(put_back.id()).await, "verified").await;
+
         let plan = console.run("restart east_4 --cluster east --by stops --patience 40s").await;
         let job = console.await_state(&console.start(plan.id()).await, "failed").await;
         let message = job["message"].as_str().unwrap();
@@ -79,6 +89,14 @@ async fn a_restarter_that_fails_lies_or_only_stops_halts_the_job_and_hides_no_se
         assert!(!is_held(&lab, SERVER).await);
     };
     lab.east.with_complete_queries(&table.name, Box::pin(work)).await;
+
+    lab.send(&table.name, orders(100..30_000, 1).into_iter().map(|row| (0, row))).await;
+    lab.east.await_count(&table.name, 30_000).await;
+    let unsafe_stop = console.run("safe-to-stop east_1 --cluster east").await;
+    assert!(unsafe_stop.code == 3 && unsafe_stop.finding_codes().contains(&"stop.peer_behind"), "{unsafe_stop:?}");
+    let job = start(&console, "restart east_1 --by stops").await;
+    await_ask(&console, &job, "stop.peer_behind").await;
+    assert!(!is_held(&lab, "Server_east_1").await && session(&lab, "Server_east_1").await == peer);
 }
 
 #[tokio::test]
@@ -149,7 +167,8 @@ async fn two_servers_retire_together_and_a_cancelled_retirement_gives_their_tags
         tokio::join!(lab.run("stop Server_east_5"), lab.run("stop Server_east_6"));
         console.await_state(&job, "verified").await;
     };
-    lab.east.with_complete_queries(&table.name, Box::pin(work)).await;
+    // A consuming segment that moves lacks rows until it has been read again, as in any rebalance.
+    lab.east.with_complete_queries(&format!("{table}_OFFLINE"), Box::pin(work)).await;
     let listed = lab.east.get("/instances").await.to_string();
     assert!(!listed.contains("east_5") && !listed.contains("east_6"), "{listed}");
     assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_keys()), ["1", "2"]);

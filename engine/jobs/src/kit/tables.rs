@@ -41,7 +41,7 @@ impl TableState {
     }
 
     /// What a segment's record says.
-    pub fn facts(&self, segment: &str) -> Option<&Facts> {
+    pub fn facts(&self, segment: &str) -> Option<Facts> {
         self.segments.facts(self.segments.layout().names().position(segment)?)
     }
 }

@@ -11,6 +11,8 @@ use decant_plan::secrets::mask_text;
 
 use crate::{Error, Result};
 
+/// Any other variable may hold a secret: Decant's key, a cluster's password or a store's credentials.
+const PASSED_ON: [&str; 7] = ["PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "SSH_AUTH_SOCK"];
 const END_OF_OUTPUT: u64 = 4096;
 const LONGEST_LINE: usize = 300;
 
@@ -58,10 +60,7 @@ impl Call<'_> {
         let mut command = tokio::process::Command::new(program);
         command.args(arguments).arg(self.instance).process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(output.try_clone()?);
-        // They hold Decant's key and the clusters' passwords.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DECANT_")) {
-            command.env_remove(name);
-        }
+        command.env_clear().envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env("DECANT_RESTART_CLUSTER", self.cluster).env("DECANT_RESTART_JOB", self.job);
         let status = command.status().await;
         self.forget();
@@ -104,6 +103,10 @@ mod tests {
         let command = shell(r#"echo first >&2; echo "$# $1 $DECANT_RESTART_CLUSTER password=hunter2" >&2; exit 3"#);
         let error = call(&command, "a; $(b) /c", data.path()).run().await.unwrap_err().to_string();
         assert!(error.contains("3. 1 a; $(b) /c east") && !error.contains("hunter2"), "{error}");
+        call(&shell(r#"[ -z "$CARGO_PKG_NAME" ]"#), "a", data.path())
+            .run()
+            .await
+            .expect("it inherits no other variable");
         assert!(call(&shell("true"), "--all", data.path()).run().await.is_err());
         assert_eq!(fs::read_dir(data.path().join("restarts")).unwrap().count(), 0);
     }

@@ -68,13 +68,19 @@ async fn follow(
     versions: &mut Versions,
     asks: &mut Asks,
 ) -> Result<Infallible, PinotError> {
+    // Changes go on being delivered while an ask waits for a large record.
+    let mut waiting = Vec::new();
     loop {
         let mut asked = Vec::new();
-        let updates = tokio::select! {
-            updates = session.changes(versions) => updates?,
-            1.. = asks.recv_many(&mut asked, usize::MAX) => session.catch_up(versions).await?,
-        };
-        shared.deliver(Delivery { updates, news: None, asks: asked });
+        let mut delivery = Delivery::default();
+        tokio::select! {
+            updates = session.changes(versions) => delivery.updates = updates?,
+            1.. = asks.recv_many(&mut asked, usize::MAX) => waiting.push((session.mark(versions).await?, asked)),
+        }
+        delivery
+            .asks
+            .extend(waiting.extract_if(.., |(mark, _)| session.has_passed(*mark)).flat_map(|(_, asked)| asked));
+        shared.deliver(delivery);
     }
 }
 

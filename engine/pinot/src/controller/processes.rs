@@ -14,23 +14,21 @@ const TIMEOUT: Duration = Duration::from_secs(4);
 impl Pinot {
     /// The session is read first, so that a new one never comes with the old process's time.
     pub async fn process(&self, helix_name: &str, instance: &Instance) -> Result<Process> {
-        let Some(record) = self.json_znode(&format!("/{helix_name}/LIVEINSTANCES/{}", instance.id)).await? else {
-            return Ok(Process::default());
-        };
-        let field = |name: &str| record["simpleFields"][name].as_str().map(str::to_owned);
+        let record = self.json_znode(&format!("/{helix_name}/LIVEINSTANCES/{}", instance.id)).await?;
+        let field = |name: &str| record.as_ref()?["simpleFields"][name].as_str().map(str::to_owned);
         Ok(Process {
-            session: Some(field("SESSION_ID").unwrap_or_default()),
+            session: field("SESSION_ID"),
             name: field("LIVE_INSTANCE"),
+            // A process can outlive its session.
             started: self.start_time(instance).await,
             version: instance.version.clone(),
-            pod: None,
+            ..Process::default()
         })
     }
 
-    async fn start_time(&self, instance: &Instance) -> Option<String> {
+    async fn start_time(&self, instance: &Instance) -> Option<decant_plan::Time> {
         let reply = self.send_to(instance.url.as_ref()?, &Request::get(&["start-time"]).timeout(TIMEOUT)).await.ok()?;
-        let time: decant_plan::Time = reply.text().await.ok()?.trim().parse().ok()?;
-        Some(time.to_rfc3339())
+        reply.text().await.ok()?.trim().parse().ok()
     }
 
     /// The id of the controller that leads Helix, if one does.

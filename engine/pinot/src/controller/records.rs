@@ -30,8 +30,8 @@ impl Pinot {
         let bytes = self.fetch_bytes(request).await?;
         let decode = move || {
             let all: BTreeMap<String, &RawValue> = serde_json::from_slice(&bytes).ok()?;
-            let mut records = Records::with_capacity(all.len());
-            all.iter().for_each(|(name, fields)| records.push(name, serde_json::from_str(fields.get()).ok()));
+            let records = all.iter().map(|(name, fields)| (name, serde_json::from_str(fields.get()).ok()));
+            let records = Records::from_iter(records);
             Some(records)
         };
         let malformed = || PinotError::Malformed { request: label, problem: "it is not a map of segments".to_owned() };

@@ -16,7 +16,7 @@ use serde::{
 use serde_json::{Value, error::Category};
 
 use super::{
-    jobs,
+    jobs, layouts,
     place::{Kind, Place},
 };
 use crate::addresses::{Scheme, instance_url};
@@ -32,14 +32,26 @@ struct Record<S, M> {
     map_fields: M,
 }
 
-/// Any record can be compressed, whatever its fields say.
 pub(crate) fn record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    parsed(bytes, |text| serde_json::from_reader(BufReader::new(text)), || serde_json::from_slice(bytes))
+}
+
+/// An ideal state's or an external view's simple fields, and its layout.
+fn layout_record(bytes: &[u8]) -> Result<(Value, Layout), String> {
+    parsed(bytes, |text| layouts::read(text), || layouts::read(bytes))
+}
+
+/// Any record can be compressed, whatever its fields say. A large one is never in memory at once.
+fn parsed<T>(
+    bytes: &[u8],
+    inflating: impl FnOnce(&mut dyn Read) -> serde_json::Result<T>,
+    plain: impl FnOnce() -> serde_json::Result<T>,
+) -> Result<T, String> {
     let (parsed, beyond_limit) = if bytes.starts_with(&[0x1f, 0x8b]) {
-        // A large ideal state expands to over 100 MB, which is never in memory at once.
         let mut text = flate2::bufread::GzDecoder::new(bytes).take(MAX_EXPANDED_BYTES);
-        (serde_json::from_reader(BufReader::with_capacity(1 << 16, &mut text)), text.limit() == 0)
+        (inflating(&mut text), text.limit() == 0)
     } else {
-        (serde_json::from_slice(bytes), false)
+        (plain(), false)
     };
     // The parser's own message can quote the record, and with it a secret.
     parsed.map_err(|error| match error.classify() {
@@ -62,28 +74,32 @@ pub(super) fn facts(bytes: &[u8]) -> Option<Facts> {
 
 /// `found` is the record with the time of its last change, or why it was not given.
 pub(super) fn update(place: Place, found: Option<Result<(&[u8], i64), String>>, preferred: Scheme) -> Update {
-    fn decoded<T: DeserializeOwned, U>(
+    fn decoded<T>(
         place: &Place,
         found: Option<Result<(&[u8], i64), String>>,
-        convert: impl FnOnce(T, Time) -> Result<U, String>,
-    ) -> Option<Seen<U>> {
+        decode: impl FnOnce(&[u8], Time) -> Result<T, String>,
+    ) -> Option<Seen<T>> {
         let changed = |millis| Time::from_timestamp_millis(millis).unwrap_or_default();
-        let outcome = found?.and_then(|(bytes, millis)| convert(record(bytes)?, changed(millis)));
+        let outcome = found?.and_then(|(bytes, millis)| decode(bytes, changed(millis)));
         Some(outcome.map_err(|why| Unread::because(format!("The record {} cannot be read: {why}.", place.path()))))
     }
     let name = place.name.clone();
     match place.kind {
         Kind::Live => Update::Live(name, found.is_some()),
-        Kind::Instance => {
-            Update::Instance(name, decoded(&place, found, |all, _| Ok(instance(&place.name, &all, preferred))))
+        Kind::Instance => Update::Instance(
+            name,
+            decoded(&place, found, |bytes, _| Ok(instance(&place.name, &record(bytes)?, preferred))),
+        ),
+        Kind::Config => Update::Config(name, decoded(&place, found, |bytes, _| config(record(bytes)?))),
+        Kind::Schema => Update::Schema(name, decoded(&place, found, |bytes, _| schema(record(bytes)?))),
+        Kind::Ideal => Update::Ideal(
+            name,
+            decoded(&place, found, |bytes, changed_at| Ok(ideal(layout_record(bytes)?, changed_at))),
+        ),
+        Kind::View => Update::View(name, decoded(&place, found, |bytes, _| Ok(layout_record(bytes)?.1))),
+        Kind::Jobs => {
+            Update::Jobs(name, decoded(&place, found, |bytes, _| Ok(jobs::all(&place.name, &record(bytes)?))))
         }
-        Kind::Config => Update::Config(name, decoded(&place, found, |all, _| config(all))),
-        Kind::Schema => Update::Schema(name, decoded(&place, found, |all, _| schema(all))),
-        Kind::Ideal => Update::Ideal(name, decoded(&place, found, |all, changed_at| Ok(ideal(all, changed_at)))),
-        Kind::View => {
-            Update::View(name, decoded(&place, found, |all: Record<IgnoredAny, Layout>, _| Ok(all.map_fields)))
-        }
-        Kind::Jobs => Update::Jobs(name, decoded(&place, found, |all, _| Ok(jobs::all(&place.name, &all)))),
     }
 }
 
@@ -92,7 +108,7 @@ pub(super) fn embedded(field: &Value) -> Option<Value> {
     serde_json::from_str(field.as_str()?).ok()
 }
 
-fn ideal(Record { simple_fields: fields, map_fields: layout }: Record<Value, Layout>, changed_at: Time) -> Ideal {
+fn ideal((fields, layout): (Value, Layout), changed_at: Time) -> Ideal {
     let state =
         embedded(&fields["pauseState"]).unwrap_or_else(|| serde_json::json!({"paused": fields["isTablePaused"]}));
     let text = |key: &str| state[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);

@@ -2,6 +2,7 @@
 
 mod decode;
 mod jobs;
+mod layouts;
 mod place;
 mod polled;
 mod watched;

@@ -65,6 +65,7 @@ impl Partition {
 
 fn stream_segment(segments: &Segments, at: usize, sequence: u32) -> StreamSegment {
     let facts = segments.facts(at);
+    let facts = facts.as_ref();
     let replicas = segments.layout().replicas(at);
     let is_open = segments.is_open(at);
     let is_consumed = replicas.iter().any(|replica| {

@@ -335,6 +335,7 @@ catalogue! {
      job holds at any that is worse than in its plan, and always at `stop.only_copy`." {
         Blocker StopLastReplica = "stop.last_replica": "Segments would lose their last serving replica";
         Blocker StopOnlyCopy = "stop.only_copy": "Neither the deep store nor another server has some segments";
+        Blocker StopPeerBehind = "stop.peer_behind": "The consumers that would stay are behind one that would stop";
         Blocker StopLastBroker = "stop.last_broker": "Tables would lose their last broker";
         Blocker StopLastController = "stop.last_controller": "No controller would be left";
         Blocker StopUnknown = "stop.unknown": "Health, routing or a table's state cannot be read";
@@ -374,6 +375,7 @@ catalogue! {
         Stalls RestartSlow = "restart.slow": "An instance makes no progress, or its consumers cannot be compared";
         Halts RestartFailed = "restart.failed": "The restarter failed, or an instance did not return in time";
         Blocker PutBackBusy = "put_back.busy": "A running job has the server";
+        Warning PutBackPending = "put_back.pending": "A job that has stopped asked for a restart, which has not happened yet";
         Blocker PutBackNothing = "put_back.nothing": "Its queries are not disabled, or it is dead";
         Warning RetireReplicaGroups = "retire.replica_groups": "The stored replica groups of a table that does not move name the server";
         Waits RetireStop = "retire.stop": "It is your turn";

@@ -1,6 +1,6 @@
 //! An ideal state or an external view in flat arrays, which take 4 bytes for a replica.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{
@@ -8,7 +8,7 @@ use serde::{
     de::{DeserializeSeed, Error, MapAccess, Visitor},
 };
 
-use super::NameList;
+use super::{NameList, pool::Pool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -54,14 +54,27 @@ pub struct Replica {
 /// Segments, servers and each segment's replicas are sorted by name.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Layout {
-    names: NameList,
+    names: Arc<NameList>,
     servers: Vec<String>,
+    places: Arc<Places>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Places {
+    /// Where each segment's replicas end.
     ends: Vec<u32>,
     replicas: Vec<Replica>,
 }
 
+impl Places {
+    fn of(&self, segment: usize) -> &[Replica] {
+        let start = segment.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.replicas[start as usize..self.ends[segment] as usize]
+    }
+}
+
 impl Layout {
-    pub fn names(&self) -> &NameList {
+    pub fn names(&self) -> &Arc<NameList> {
         &self.names
     }
 
@@ -83,34 +96,33 @@ impl Layout {
     }
 
     pub fn replicas(&self, segment: usize) -> &[Replica] {
-        let start = segment.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.replicas[start as usize..self.ends[segment] as usize]
+        self.places.of(segment)
     }
 }
 
 /// Makes a layout from segments with their servers, all online.
 impl<'a, S: IntoIterator<Item = &'a str>> FromIterator<(&'a str, S)> for Layout {
     fn from_iter<I: IntoIterator<Item = (&'a str, S)>>(segments: I) -> Self {
-        let mut builder = Builder::default();
+        let mut builder = LayoutBuilder::default();
         for (name, servers) in segments {
-            builder.layout.names.push(name);
-            for id in servers {
-                let replica = builder.server(id).map(|server| Replica { server, state: ReplicaState::Online });
-                builder.layout.replicas.extend(replica);
-            }
-            builder.end_segment();
+            let servers = servers.into_iter().filter_map(|id| builder.server(id));
+            let replicas = Vec::from_iter(servers.map(|server| Replica { server, state: ReplicaState::Online }));
+            builder.add(name, &replicas);
         }
         builder.finish()
     }
 }
 
+/// Takes segments and servers in any order.
 #[derive(Default)]
-struct Builder {
-    layout: Layout,
+pub struct LayoutBuilder {
+    names: NameList,
+    places: Places,
+    /// The number of each server until the end, when they are sorted.
     positions: HashMap<String, u16>,
 }
 
-impl Builder {
+impl LayoutBuilder {
     fn server(&mut self, id: &str) -> Option<u16> {
         if let Some(known) = self.positions.get(id) {
             return Some(*known);
@@ -120,52 +132,56 @@ impl Builder {
         Some(next)
     }
 
-    fn end_segment(&mut self) {
-        self.layout.ends.push(self.layout.replicas.len() as u32);
+    /// Reads `{server: state}`, for any number of calls of [`Self::add`].
+    pub fn read_replicas<'de, D: Deserializer<'de>>(&mut self, text: D) -> Result<Vec<Replica>, D::Error> {
+        Replicas(self).deserialize(text)
     }
 
-    fn finish(self) -> Layout {
-        let mut layout = self.layout;
-        let mut servers = Vec::from_iter(self.positions);
-        if !layout.names.iter().is_sorted() {
-            layout = sorted_by_name(&layout);
+    pub fn add(&mut self, segment: &str, replicas: &[Replica]) {
+        self.names.push(segment);
+        self.places.replicas.extend_from_slice(replicas);
+        self.places.ends.push(self.places.replicas.len() as u32);
+    }
+
+    pub fn finish(mut self) -> Layout {
+        static POOL: Pool<Places> = Pool::new();
+        if !self.names.iter().is_sorted() {
+            self = self.sorted_by_name();
         }
+        let Self { names, mut places, positions } = self;
+        let mut servers = Vec::from_iter(positions);
         servers.sort();
         let mut renumbered = vec![0; servers.len()];
         for (new, (_, old)) in servers.iter().enumerate() {
             renumbered[usize::from(*old)] = new as u16;
         }
-        layout.servers = servers.into_iter().map(|(id, _)| id).collect();
-        layout.replicas.iter_mut().for_each(|replica| replica.server = renumbered[usize::from(replica.server)]);
-        for (start, end) in [0].iter().chain(&layout.ends).zip(&layout.ends) {
-            layout.replicas[*start as usize..*end as usize].sort_unstable();
+        places.replicas.iter_mut().for_each(|replica| replica.server = renumbered[usize::from(replica.server)]);
+        for (start, end) in [0].iter().chain(&places.ends).zip(&places.ends) {
+            places.replicas[*start as usize..*end as usize].sort_unstable();
         }
-        layout.names.shrink_to_fit();
-        layout.replicas.shrink_to_fit();
-        layout
+        places.ends.shrink_to_fit();
+        places.replicas.shrink_to_fit();
+        let servers = servers.into_iter().map(|(id, _)| id).collect();
+        Layout { places: POOL.share(places, names.len()), names: names.shared(), servers }
+    }
+
+    fn sorted_by_name(self) -> Self {
+        let mut order = Vec::from_iter(0..self.names.len());
+        order.sort_by_key(|at| self.names.get(*at));
+        let mut sorted = Self { positions: self.positions, ..Self::default() };
+        order.into_iter().for_each(|at| sorted.add(self.names.get(at), self.places.of(at)));
+        sorted
     }
 }
 
-fn sorted_by_name(read: &Layout) -> Layout {
-    let mut order = Vec::from_iter(0..read.names.len());
-    let mut sorted = Layout::default();
-    order.sort_by_key(|at| read.names.get(*at));
-    for at in order {
-        sorted.names.push(read.names.get(at));
-        sorted.replicas.extend(read.replicas(at));
-        sorted.ends.push(sorted.replicas.len() as u32);
-    }
-    sorted
-}
-
-/// Reads `{segment: {server: state}}` without making a string for any of its parts.
+/// Reads `{segment: {server: state}}`.
 impl<'de> Deserialize<'de> for Layout {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Builder::default())
+        deserializer.deserialize_any(LayoutBuilder::default())
     }
 }
 
-impl<'de> Visitor<'de> for Builder {
+impl<'de> Visitor<'de> for LayoutBuilder {
     type Value = Layout;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -177,38 +193,40 @@ impl<'de> Visitor<'de> for Builder {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut segments: A) -> Result<Layout, A::Error> {
-        while segments.next_key_seed(Text(|name: &str| self.layout.names.push(name)))?.is_some() {
-            segments.next_value_seed(Replicas(&mut self))?;
-            self.end_segment();
+        let mut name = String::new();
+        while segments.next_key_seed(Text(|key: &str| key.clone_into(&mut name)))?.is_some() {
+            let replicas = segments.next_value_seed(Replicas(&mut self))?;
+            self.add(&name, &replicas);
         }
         Ok(self.finish())
     }
 }
 
-struct Replicas<'a>(&'a mut Builder);
+struct Replicas<'a>(&'a mut LayoutBuilder);
 
 impl<'de> DeserializeSeed<'de> for Replicas<'_> {
-    type Value = ();
+    type Value = Vec<Replica>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         deserializer.deserialize_map(self)
     }
 }
 
 impl<'de> Visitor<'de> for Replicas<'_> {
-    type Value = ();
+    type Value = Vec<Replica>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("servers with their states")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut replicas: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut replicas: A) -> Result<Self::Value, A::Error> {
+        let mut all = Vec::new();
         while let Some(server) = replicas.next_key_seed(Text(|id: &str| self.0.server(id)))? {
             let server = server.ok_or_else(|| A::Error::custom("too many servers"))?;
             let state = replicas.next_value_seed(Text(ReplicaState::parse))?;
-            self.0.layout.replicas.push(Replica { server, state });
+            all.push(Replica { server, state });
         }
-        Ok(())
+        Ok(all)
     }
 }
 

@@ -1,6 +1,11 @@
 //! Many names in one allocation.
 
-use std::sync::OnceLock;
+use std::{ops::Range, sync::Arc};
+
+use super::pool::Pool;
+
+/// A search makes so many names small at a time.
+const NAMES_PER_SEARCH: usize = 1024;
 
 /// Whoever fills it keeps it sorted.
 #[derive(Debug, Clone, Default)]
@@ -8,12 +13,19 @@ pub struct NameList {
     /// Each name is followed by a line end, so that a search cannot match across two.
     text: String,
     ends: Vec<u32>,
-    lowercase: OnceLock<String>,
 }
 
 impl PartialEq for NameList {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        std::ptr::eq(self, other) || self.text == other.text
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for NameList {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        let mut list = Self::default();
+        names.into_iter().for_each(|name| list.push(name.as_ref()));
+        list
     }
 }
 
@@ -29,6 +41,13 @@ impl NameList {
         self.ends.shrink_to_fit();
     }
 
+    pub fn shared(mut self) -> Arc<Self> {
+        static POOL: Pool<NameList> = Pool::new();
+        self.shrink_to_fit();
+        let names = self.len();
+        POOL.share(self, names)
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -38,8 +57,11 @@ impl NameList {
     }
 
     pub fn get(&self, index: usize) -> &str {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        &self.text[start as usize..self.ends[index] as usize]
+        &self.text[self.start(index)..self.ends[index] as usize]
+    }
+
+    fn start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.ends[before] as usize + 1)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -74,27 +96,36 @@ impl NameList {
 
     /// The positions of the names that hold `part`, whatever the case of its ASCII letters.
     pub fn containing(&self, part: &str) -> Vec<usize> {
-        self.search(self.lowercase.get_or_init(|| self.text.to_ascii_lowercase()), &part.to_ascii_lowercase())
+        let part = part.to_ascii_lowercase();
+        let mut found = Vec::new();
+        for first in (0..self.len()).step_by(NAMES_PER_SEARCH) {
+            let end = self.len().min(first + NAMES_PER_SEARCH);
+            let text = self.text[self.start(first)..self.start(end)].to_ascii_lowercase();
+            self.search(first..end, &text, &part, &mut found);
+        }
+        found
     }
 
     pub fn containing_exactly(&self, part: &str) -> Vec<usize> {
-        self.search(&self.text, part)
+        let mut found = Vec::new();
+        self.search(0..self.len(), &self.text, part, &mut found);
+        found
     }
 
-    fn search(&self, text: &str, part: &str) -> Vec<usize> {
+    /// `text` is that of the names at `positions`.
+    fn search(&self, positions: Range<usize>, text: &str, part: &str, found: &mut Vec<usize>) {
         let finder = memchr::memmem::Finder::new(part);
-        let mut found = Vec::new();
-        let mut index = 0;
-        let mut from = 0;
-        while index < self.len() && !part.contains('\n') {
-            let Some(offset) = finder.find(&text.as_bytes()[from..]) else { break };
+        let skipped = self.start(positions.start);
+        let mut index = positions.start;
+        while index < positions.end && !part.contains('\n') {
+            let from = self.start(index);
+            let Some(offset) = finder.find(&text.as_bytes()[from - skipped..]) else { break };
             while (self.ends[index] as usize) < from + offset {
                 index += 1;
             }
             found.push(index);
-            (from, index) = (self.ends[index] as usize + 1, index + 1);
+            index += 1;
         }
-        found
     }
 }
 
@@ -104,10 +135,10 @@ mod tests {
 
     use super::*;
 
-    fn list<'a>(names: impl IntoIterator<Item = &'a String>) -> NameList {
-        let mut list = NameList::default();
-        names.into_iter().for_each(|name| list.push(name));
-        list
+    #[test]
+    fn a_search_goes_through_every_batch() {
+        let names = Vec::from_iter((0..3 * NAMES_PER_SEARCH).map(|at| format!("{at:05}{}", ["A", "b"][at % 2])));
+        assert_eq!(NameList::from_iter(&names).containing("a"), Vec::from_iter((0..names.len()).step_by(2)));
     }
 
     proptest! {
@@ -120,8 +151,8 @@ mod tests {
             part in "[aAbé]{0,2}",
         ) {
             let scanned: Vec<_> = ours.iter().map(|name| theirs.iter().position(|other| other == name)).collect();
-            let names = list(&ours);
-            let others = list(&theirs);
+            let names = NameList::from_iter(&ours);
+            let others = NameList::from_iter(&theirs);
             prop_assert_eq!(&names.positions_in(&others).collect::<Vec<_>>(), &scanned);
             prop_assert_eq!(&ours.iter().map(|name| others.position(name)).collect::<Vec<_>>(), &scanned);
             let holds = |at: &usize| names.get(*at).to_ascii_lowercase().contains(&part.to_ascii_lowercase());

@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Time;
+
+/// By how much an instance's clock may be behind Decant's.
+const SKEW: chrono::TimeDelta = chrono::TimeDelta::minutes(1);
+
 /// What could be read of the process that has an instance's id.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -11,10 +16,12 @@ pub struct Process {
     /// Such as `4711@host`. In a container it is the same every time.
     pub name: Option<String>,
     /// As its own port says, where that can be reached.
-    pub started: Option<String>,
+    pub started: Option<Time>,
     pub version: Option<String>,
     /// The uid of its pod, where Kubernetes restarts it.
     pub pod: Option<String>,
+    /// Absent where any process will do as the next one.
+    pub seen_at: Option<Time>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,10 +43,14 @@ impl Process {
         if self.session == old.session || lacks_a_new_pod {
             return Succession::Same;
         }
-        match (&self.started, &old.started) {
+        let Some(old_seen_at) = old.seen_at else { return Succession::New };
+        match (self.started, old.started) {
             (Some(now), Some(then)) if now == then => Succession::Same,
             (Some(_), Some(_)) => Succession::New,
-            _ if self.name != old.name || old.session.is_none() || old.pod.is_some() => Succession::New,
+            // It was there all along, and only too stuck to answer.
+            (Some(now), None) if now < old_seen_at - SKEW => Succession::Same,
+            (Some(_), None) => Succession::New,
+            _ if old.pod.is_some() || (old.name.is_some() && self.name != old.name) => Succession::New,
             _ => Succession::Unclear,
         }
     }
@@ -66,7 +77,9 @@ mod tests {
     fn process(text: &str) -> Process {
         let mut parts = text.split(' ').map(|part| (part != "-").then(|| part.to_owned()));
         let mut next = || parts.next().flatten();
-        Process { session: next(), name: next(), started: next(), pod: next(), version: None }
+        let time = |clock: String| format!("2027-01-01T0{clock}:00Z").parse().unwrap();
+        let seen_at = Some(time("9:03".to_owned()));
+        Process { session: next(), name: next(), started: next().map(time), pod: next(), version: None, seen_at }
     }
 
     #[test]
@@ -79,7 +92,10 @@ mod tests {
             ("1 7@a -", "2 7@a -", Unclear),
             ("1 7@a -", "2 8@a -", New),
             ("1 1@a 9:00", "2 1@a 9:05", New),
-            ("-", "2 - -", New),
+            ("-", "2 7@a -", Unclear),
+            ("-", "2 7@a 9:00", Same),
+            ("- - 9:00", "2 7@a 9:00", Same),
+            ("-", "2 7@a 9:05", New),
         ] {
             assert_eq!(process(now).succeeds(&process(old)), expected, "{now} after {old}");
         }

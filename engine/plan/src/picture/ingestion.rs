@@ -204,6 +204,7 @@ impl Evidence<'_> {
         }
         let (Some(since), Some(seconds)) = (consumer.still_since, consumer.seconds_still()) else { return };
         let facts = self.segments.facts(newest);
+        let facts = facts.as_ref();
         let flush_rows = facts.and_then(|facts| facts.flush_rows.count());
         let read = facts.and_then(|facts| facts.start_offset.count()).map(|start| offset.saturating_sub(start));
         let is_full = read.zip(flush_rows).is_some_and(|(read, flush_rows)| read >= flush_rows);

@@ -56,7 +56,7 @@ impl Deletions {
 pub(super) fn deleted(before: &Segments, after: &Segments, config: &TableConfig, kind: TableType, now: Time) -> Amount {
     let positions = before.layout().names().positions_in(after.layout().names());
     let gone = positions.enumerate().filter(|(at, position)| position.is_none() && !before.is_open(*at));
-    let gone: Vec<Option<&Facts>> = gone.map(|(at, _)| before.facts(at)).collect();
+    let gone: Vec<Option<Facts>> = gone.map(|(at, _)| before.facts(at)).collect();
     // Compaction deletes the segments whose rows have all been superseded.
     let compacts = config.tasks().any(|task| task.starts_with("UpsertCompact"));
     // Without their records, the work of retention or a task cannot be told from a loss.
@@ -70,7 +70,7 @@ pub(super) fn deleted(before: &Segments, after: &Segments, config: &TableConfig,
     let successors = replaces_segments(config).then(|| Successors::of(after));
     let is_replaced = |facts: &Facts| successors.as_ref().is_some_and(|successors| successors.cover(facts));
     let is_accounted_for = |facts: &Facts| facts.rows.count() == Some(0) || is_expired(facts) || is_replaced(facts);
-    let unexplained = gone.into_iter().filter(|facts| !facts.is_some_and(is_accounted_for));
+    let unexplained = gone.into_iter().filter(|facts| !facts.as_ref().is_some_and(is_accounted_for));
     unexplained.map(|facts| Amount::one(facts.and_then(|facts| facts.rows.count()), None)).sum()
 }
 
@@ -81,14 +81,14 @@ fn replaces_segments(config: &TableConfig) -> bool {
 }
 
 /// The finished segments that are left, newest first.
-struct Successors<'a>(Vec<&'a Facts>);
+struct Successors(Vec<Facts>);
 
-impl<'a> Successors<'a> {
+impl Successors {
     /// More are not looked at, which bounds the work.
     const NEWEST: usize = 2000;
 
-    fn of(segments: &'a Segments) -> Self {
-        let mut all: Vec<&Facts> = (0..segments.len()).filter_map(|at| segments.facts(at)).collect();
+    fn of(segments: &Segments) -> Self {
+        let mut all: Vec<Facts> = (0..segments.len()).filter_map(|at| segments.facts(at)).collect();
         all.retain(|facts| facts.status.is_complete());
         all.sort_by_key(|facts| std::cmp::Reverse(facts.arrived_millis));
         all.truncate(Self::NEWEST);

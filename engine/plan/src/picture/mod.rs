@@ -40,7 +40,7 @@ pub use lists::{Holding, ServerRow, TableRow, TagRow};
 pub use losses::Loss;
 pub use mirror::{BROKER_RESOURCE, Found, Ideal, Mirror, PAUSE_COMMENT, Pause, Update};
 pub use query::{Listing, Query};
-pub use records::Records;
+pub use records::{Columns, Records};
 pub use replica_tiers::{Directory, ReplicaTiers, TierReport};
 pub use segment_list::{ReplicaRow, SegmentRow};
 pub use segments::{Load, Segments};

@@ -54,7 +54,7 @@ impl Segments {
                 replicas.push(ReplicaRow { server, ideal: None, view: Some(seen.state), serving: false });
             }
         }
-        let known = facts.cloned().unwrap_or_default();
+        let known = facts.clone().unwrap_or_default();
         let time = |millis: Figure| millis.get().and_then(Time::from_timestamp_millis);
         SegmentRow {
             name: layout.names().get(at).to_owned(),
@@ -100,14 +100,14 @@ impl Segments {
                     .is_some_and(|facts| facts.tier.as_deref().unwrap_or("default").eq_ignore_ascii_case(tier))
             };
             health.is_none_or(|health| row.health == health || (health == Health::Error && row.errors > 0))
-                && partition.is_none_or(|partition| row.partition == Some(partition))
+                && partition.is_none_or(|partition| self.partition_of(*at) == Some(partition))
                 && server.is_none_or(on)
                 && from.is_none_or(|from| end().is_some_and(|end| end >= from))
                 && to.is_none_or(|to| end().is_some_and(|end| end < to))
                 && tier.is_none_or(in_tier)
                 && (!unreadable || self.record_is_unreadable(*at))
         };
-        let figure = |at, of: fn(&Facts) -> Figure| self.facts(at).and_then(|facts| of(facts).get()).unwrap_or(-1);
+        let figure = |at, of: fn(&Facts) -> Figure| self.facts(at).and_then(|facts| of(&facts).get()).unwrap_or(-1);
         let key = |at: usize| {
             let value = match column {
                 "health" => self.rows[at].health as i64,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Health, Ideal, Records, Timeline, history::History};
 use crate::{
     Time,
-    model::{Amount, Facts, InstanceState, Layout, LlcName, Replica, ReplicaState},
+    model::{Amount, Facts, InstanceState, Layout, LlcName, NameList, Replica, ReplicaState},
     seen::Seen,
 };
 
@@ -27,7 +27,11 @@ pub struct Segments {
     pub(super) states: Vec<InstanceState>,
     /// For each server of the ideal state, its number in the view.
     in_view: Vec<Option<u16>>,
+    rows_in_view: Positions,
+    rows_in_records: Positions,
     pub(super) rows: Vec<Row>,
+    /// Empty if no segment comes from a stream.
+    partition_of: Vec<Option<u32>>,
     /// What each server of the ideal state holds.
     pub shares: Vec<Load>,
     pub tally: BTreeMap<Health, u64>,
@@ -46,11 +50,23 @@ pub struct Segments {
     pub(super) recheck_millis: Option<i64>,
 }
 
+/// Where each segment is in another list. That is nearly always the same list.
+#[derive(Debug)]
+struct Positions(Option<Vec<u32>>);
+
+impl Positions {
+    fn of(names: &NameList, other: &NameList) -> Self {
+        let position = |found: Option<usize>| found.map_or(NOWHERE, |at| at as u32);
+        Self((names != other).then(|| names.positions_in(other).map(position).collect()))
+    }
+
+    fn get(&self, at: usize) -> Option<usize> {
+        self.0.as_ref().map_or(Some(at), |all| (all[at] != NOWHERE).then_some(all[at] as usize))
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Row {
-    in_view: u32,
-    in_records: u32,
-    pub partition: Option<u32>,
     pub serving: u16,
     pub errors: u16,
     pub health: Health,
@@ -103,18 +119,11 @@ impl Segments {
         let no_records = Records::default();
         let seen = view.as_deref().unwrap_or(&no_view);
         let recorded = records.as_deref().unwrap_or(&no_records);
-        let position = |found: Option<usize>| found.map_or(NOWHERE, |at| at as u32);
-        let rows = layout.names().positions_in(seen.names()).zip(layout.names().positions_in(recorded.names()));
-        let rows = rows.map(|(in_view, in_records)| Row {
-            in_view: position(in_view),
-            in_records: position(in_records),
-            partition: None,
-            serving: 0,
-            errors: 0,
-            health: Health::Unknown,
-        });
         let mut joined = Self {
-            rows: rows.collect(),
+            rows: vec![Row { serving: 0, errors: 0, health: Health::Unknown }; layout.names().len()],
+            rows_in_view: Positions::of(layout.names(), seen.names()),
+            rows_in_records: Positions::of(layout.names(), recorded.names()),
+            partition_of: Vec::new(),
             in_view: layout.servers().iter().map(|id| seen.server_position(id)).collect(),
             shares: vec![Load::default(); states.len()],
             ideal,
@@ -137,7 +146,7 @@ impl Segments {
         joined.judge_all(now.timestamp_millis());
         let points = (0..joined.len()).map(|at| {
             let facts = joined.facts(at);
-            let bytes = facts.and_then(|facts| facts.bytes.count()).unwrap_or(0);
+            let bytes = facts.as_ref().and_then(|facts| facts.bytes.count()).unwrap_or(0);
             (facts.and_then(|facts| facts.end_millis.get()), bytes, joined.rows[at].health)
         });
         joined.timeline = Timeline::of(points);
@@ -155,7 +164,8 @@ impl Segments {
             let partition = self.partitions.entry(name.partition).or_insert(first);
             partition.segments += 1;
             (partition.oldest, partition.newest) = (partition.oldest.min(this), partition.newest.max(this));
-            self.rows[at].partition = Some(name.partition);
+            self.partition_of.resize(names.len(), None);
+            self.partition_of[at] = Some(name.partition);
             consumed.push((name.partition, name.sequence, at));
         }
         consumed
@@ -169,6 +179,8 @@ impl Segments {
         let has_all_records = self.records.as_ref().is_some_and(is_newer);
         for at in 0..self.len() {
             let facts = self.facts(at);
+            let facts = facts.as_ref();
+            let has_record = self.rows_in_records.get(at).is_some();
             let mut row = self.rows[at];
             let consuming = self.layout().replicas(at).iter().any(|replica| replica.state == ReplicaState::Consuming);
             let amount = match facts {
@@ -180,10 +192,10 @@ impl Segments {
             let mut on_their_way = 0;
             for replica in self.layout().replicas(at) {
                 let state = self.state_in_view(at, *replica);
-                let serves = self.serves(at, *replica);
                 let failed = state == Some(ReplicaState::Error);
                 let server = usize::from(replica.server);
                 let expected = replica.state.is_up() && answers_queries(self.states[server]);
+                let serves = expected && state.is_some_and(ReplicaState::is_up);
                 on_their_way += usize::from(expected && !serves && !failed);
                 row.serving += u16::from(serves);
                 row.errors += u16::from(failed);
@@ -196,9 +208,9 @@ impl Segments {
             row.health = self.judge(at, &row, deadline.is_some());
             let finished_since = !consuming && facts.is_some_and(|facts| !facts.status.is_complete());
             self.has_tiers |= facts.is_some_and(|facts| facts.tier.is_some());
-            self.records_lag |= row.in_records == NOWHERE || finished_since;
-            self.unreadable_records += u64::from(self.record_is_unreadable(at));
-            self.missing_records += u64::from(has_all_records && row.in_records == NOWHERE && row.serving > 0);
+            self.records_lag |= !has_record || finished_since;
+            self.unreadable_records += u64::from(has_record && facts.is_none());
+            self.missing_records += u64::from(has_all_records && !has_record && row.serving > 0);
             self.recheck_millis = self.recheck_millis.into_iter().chain(deadline).min();
             self.amount += amount;
             tally[row.health as usize] += 1;
@@ -229,11 +241,7 @@ impl Segments {
             _ if !self.ideal.enabled => Health::Disabled,
             _ if self.view.is_err() => Health::Unknown,
             _ if !replicas.iter().any(|replica| replica.state.is_up()) => {
-                if row.partition.is_some_and(is_newest) {
-                    Health::Stopped
-                } else {
-                    Health::Offline
-                }
+                if self.partition_of(at).is_some_and(is_newest) { Health::Stopped } else { Health::Offline }
             }
             _ if loading => Health::Loading,
             Row { serving: 0, .. } => Health::Unavailable,
@@ -278,9 +286,18 @@ impl Segments {
         self.rows[at].health
     }
 
-    pub fn facts(&self, at: usize) -> Option<&Facts> {
-        let position = self.rows[at].in_records;
-        self.records.as_ref().filter(|_| position != NOWHERE)?.facts(position as usize)
+    #[inline(always)]
+    pub fn facts(&self, at: usize) -> Option<Facts> {
+        self.records.as_ref()?.facts(self.rows_in_records.get(at)?)
+    }
+
+    /// The one that its record names.
+    pub fn tier(&self, at: usize) -> Option<&str> {
+        self.records.as_ref()?.tier(self.rows_in_records.get(at)?)
+    }
+
+    pub(super) fn partition_of(&self, at: usize) -> Option<u32> {
+        *self.partition_of.get(at)?
     }
 
     pub fn name(&self, at: usize) -> &str {
@@ -288,18 +305,17 @@ impl Segments {
     }
 
     pub fn lacks_record(&self, at: usize) -> bool {
-        self.records.is_some() && self.rows[at].in_records == NOWHERE
+        self.records.is_some() && self.rows_in_records.get(at).is_none()
     }
 
     pub(super) fn record_is_unreadable(&self, at: usize) -> bool {
-        self.rows[at].in_records != NOWHERE && self.facts(at).is_none()
+        self.rows_in_records.get(at).is_some() && self.facts(at).is_none()
     }
 
     /// What the external view says of a segment, with that view.
     pub fn in_view(&self, at: usize) -> Option<(&Layout, &[Replica])> {
         let view = self.view.as_deref().ok()?;
-        let position = self.rows[at].in_view;
-        (position != NOWHERE).then(|| (view, view.replicas(position as usize)))
+        Some((view, view.replicas(self.rows_in_view.get(at)?)))
     }
 
     /// `replica` is one of the ideal state's.

@@ -8,12 +8,15 @@ use decant_plan::{
     picture::{Picture, Position, Table},
     seen::Seen,
 };
+use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::Group;
 
 /// Without a peer to draw level with, a last few messages hold a server back for this long.
 const NEAR_FOR: Duration = Duration::from_secs(30);
+const TABLES_AT_ONCE: usize = 4;
+const LOOKS_FOR_PEERS: u32 = 5;
 
 /// The offsets of every table that some servers consume, each read once.
 pub(crate) struct Consumers<'a> {
@@ -38,11 +41,25 @@ impl<'a> Consumers<'a> {
     pub async fn read(group: &Group<'_>, picture: &'a Picture) -> Self {
         let tables = group.ids.iter().flat_map(|id| consumed(picture, id));
         let tables = BTreeMap::from_iter(tables.map(|(table, _)| (table.name.clone(), table)));
-        let mut positions = BTreeMap::new();
-        for (name, table) in tables {
-            positions.insert(name, positions_of(group, picture, table).await);
+        let reads =
+            tables.into_iter().map(|(name, table)| async move { (name, positions_of(group, picture, table).await) });
+        Self {
+            picture,
+            positions: stream::iter(Vec::from_iter(reads)).buffer_unordered(TABLES_AT_ONCE).collect().await,
         }
-        Self { picture, positions }
+    }
+
+    /// By table and partition, the highest offset among the servers that `count`.
+    fn foremost(&self, count: impl Fn(&str) -> bool) -> BTreeMap<(String, u32), u64> {
+        let mut offsets = BTreeMap::new();
+        for (table, positions) in &self.positions {
+            for position in positions.iter().flatten().filter(|position| count(&position.server)) {
+                let Some(offset) = position.offset else { continue };
+                let highest = offsets.entry((table.clone(), position.partition)).or_default();
+                *highest = offset.max(*highest);
+            }
+        }
+        offsets
     }
 
     pub(super) fn lag(&self, server: &str) -> Seen<Lag> {
@@ -61,6 +78,26 @@ impl<'a> Consumers<'a> {
             Ok(Consuming { name: &table.name, segments, positions })
         };
         consumed(self.picture, server).map(consuming).collect()
+    }
+}
+
+impl Group<'_> {
+    /// The partitions in which no replica that stays gets as far as these servers are now, even after a moment.
+    pub(super) async fn lagging_without_them(&self, picture: &Picture) -> Vec<String> {
+        let stops = |id: &str| self.ids.iter().any(|own| own == id);
+        let stays = |id: &str| !stops(id) && picture.state_of(id) == InstanceState::Live;
+        let mut consumers = Consumers::read(self, picture).await;
+        let mut goals = consumers.foremost(stops);
+        for look in 1.. {
+            let staying = consumers.foremost(stays);
+            goals.retain(|partition, goal| staying.get(partition).is_some_and(|offset| offset < goal));
+            if goals.is_empty() || look == LOOKS_FOR_PEERS {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            consumers = Consumers::read(self, picture).await;
+        }
+        goals.into_keys().map(|(table, partition)| format!("partition {partition} of {table}")).collect()
     }
 }
 

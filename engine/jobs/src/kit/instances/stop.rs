@@ -20,7 +20,7 @@ use decant_plan::{
 };
 use futures::{FutureExt, StreamExt, future::join_all, stream};
 
-use super::brokers;
+use super::{Group, brokers};
 use crate::{
     Engine, Error, Result, now,
     watcher::{Fresh, Watcher},
@@ -62,6 +62,7 @@ pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Ar
     if let Err(unread) = ask_brokers(&pinot, &tables, &servers, &mut witness).await {
         witness.doubts.push(format!("Routing cannot be read. {unread}"));
     }
+    witness.lagging = Group { watcher, ids: &servers }.lagging_without_them(&picture).await;
     ask_other_roles(&pinot, &picture, &servers, &mut witness).await;
     match replica_groups(watcher, &tables, TableConfig::needs_a_whole_group).await {
         Ok(groups) => witness.replica_groups = groups,

@@ -296,7 +296,7 @@ impl Reloaded<'_> {
         let Ok(shape) = self.run.watcher.pinot().replica_shape(self.table, &replica.segment, server).await else {
             return Ok(false);
         };
-        let tier = state.facts(&replica.segment).and_then(|facts| facts.tier.as_deref());
+        let tier = state.segments.layout().names().position(&replica.segment).and_then(|at| state.segments.tier(at));
         Ok(Wanted::new(schema, config, tier).fault(&shape).is_none_or(|reason| reason.remedy != Remedy::Reload))
     }
 }

@@ -68,7 +68,7 @@ pub(super) async fn rows(watcher: &Watcher, state: &TableState, pins: &Pins) -> 
     let visible = pinot.visible_segments(&table.name).await?;
     let mut expected = BTreeMap::new();
     for (segment, facts) in records(&state.segments) {
-        let pinned = pins.get(segment).filter(|pin| pin.is_processed(facts)).and_then(|pin| pin.rows);
+        let pinned = pins.get(segment).filter(|pin| pin.is_processed(&facts)).and_then(|pin| pin.rows);
         if let Some(rows) = pinned.or(facts.rows.count())
             && facts.status.is_complete()
             && visible.contains(segment)

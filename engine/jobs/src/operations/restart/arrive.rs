@@ -1,102 +1,32 @@
 //! Follows each instance from its stop until it serves again, and halts the job for one that does not.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use decant_plan::{
-    checks::instances::ready::Readiness,
     finding::{Code, Finding},
     model::{Process, Role, Succession},
     operations::restart::{Phase, RestartRemedy, Turn, single::STOP_WITHIN_SECONDS},
     picture::Picture,
-    receipt::Outcome,
-    words::{self, count, duration},
+    words::count,
 };
 use tokio::time::Instant;
 
-use super::{Doer, Run, leave::is_held};
+use super::{
+    Doer, Run,
+    leave::is_held,
+    watch::{Stage, Watch, Watches, slow},
+};
 use crate::{
     Error, Result,
     kit::instances::{Consumers, Follower, upsert_tracking},
     watcher::Fresh,
 };
 
-/// A sign that cannot be read holds an instance up for this long, and then leaves the job unverified.
-const DOUBT_FOR: Duration = Duration::from_secs(30);
 const SLOW_AFTER: Duration = Duration::from_secs(5 * 60);
+/// Offsets that cannot be read hold a server back for this long where nobody is there to decide.
+const DOUBT_AFTER_HOOK: Duration = Duration::from_secs(120);
 /// A drained node's pod can wait long for another, and nobody is there to resume the job.
-const PATIENCE_WITH_OTHERS: Duration = Duration::from_secs(24 * 3600);
-
-/// What an instance is doing, last first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    Joining,
-    CatchingUp,
-    Loading,
-    Unclear,
-    Down,
-    Stopping,
-    Untouched,
-}
-
-/// What is known of a wave only for as long as the step runs.
-#[derive(Default)]
-pub(super) struct Watches {
-    pub safe_at: Option<Instant>,
-    /// When each command that was cut off from the job was last seen to run.
-    pub commands: HashMap<String, Instant>,
-    by_instance: HashMap<String, Watch>,
-}
-
-struct Watch {
-    /// The process that the rest is about.
-    session: Option<String>,
-    /// The nearest that the instance has come, and since when. A process that keeps dying comes no nearer.
-    nearest: (Stage, u64),
-    since: Instant,
-    stage: Stage,
-    reason: String,
-    /// Since when no sign has been against it.
-    clear_since: Option<Instant>,
-    /// Once it has loaded its replicas, with the time of that.
-    follower: Option<(Follower, Instant)>,
-}
-
-impl Watches {
-    fn of(&mut self, id: &str) -> &mut Watch {
-        self.by_instance.entry(id.to_owned()).or_insert_with(|| Watch {
-            session: None,
-            nearest: (Stage::Untouched, 0),
-            since: Instant::now(),
-            stage: Stage::Untouched,
-            reason: String::new(),
-            clear_since: None,
-            follower: None,
-        })
-    }
-}
-
-impl Watch {
-    fn note(&mut self, stage: Stage, remaining: u64, reason: impl Into<String>) {
-        if (stage, remaining) < self.nearest {
-            self.nearest = (stage, remaining);
-            self.since = Instant::now();
-        }
-        self.stage = stage;
-        self.reason = reason.into();
-    }
-
-    /// Returns whether the signs let the instance go on.
-    fn judge(&mut self, stage: Stage, readiness: &Readiness) -> bool {
-        if let Some(reason) = readiness.first(Outcome::Failed) {
-            self.clear_since = None;
-            self.note(stage, readiness.remaining, reason);
-            return false;
-        }
-        let clear_for = self.clear_since.get_or_insert_with(Instant::now).elapsed();
-        self.note(stage, 0, readiness.first(Outcome::Unknown).unwrap_or_default());
-        readiness.is_ready() || clear_for >= DOUBT_FOR
-    }
-}
+const PATIENCE_AFTER_HOOK: Duration = Duration::from_secs(24 * 3600);
 
 impl Run<'_> {
     /// Returns what the wave is doing, and what the operator should know.
@@ -139,9 +69,8 @@ impl Run<'_> {
         }
         if turn.succession(process) == Succession::Unclear {
             let is_starting = picture.instances.get(id).is_some_and(|instance| instance.shutdown_in_progress);
-            let is_said_to =
-                self.answer(RestartRemedy::IsNew).await?.is_some_and(|ids| ids.iter().any(|one| one == id));
-            turn.is_vouched_for = is_starting || is_said_to || matches!(self.doer, Doer::Others);
+            let is_said_to = self.use_answer(RestartRemedy::IsNew, id).await?;
+            turn.is_vouched_for = is_starting || is_said_to || matches!(self.doer, Doer::AfterHook);
         }
         let succession = match turn.succession(process) {
             // It was down already, so it is still the person's turn.
@@ -176,11 +105,11 @@ impl Run<'_> {
         if ids.first().is_none_or(|id| Role::of(id) != Role::Server) {
             return Ok(ids.to_vec());
         }
-        let overruled = self.answer(RestartRemedy::PutBack).await?.unwrap_or_default();
-        let mut fit = Vec::from_iter(ids.iter().filter(|id| overruled.contains(id)).cloned());
-        let mut loaded = Vec::new();
+        let (mut fit, mut loaded) = (Vec::new(), Vec::new());
         for (id, readiness) in ids.iter().zip(self.group(ids).loading(picture).await?) {
-            if watches.of(id).judge(Stage::Loading, &readiness) && !fit.contains(id) {
+            if self.use_answer(RestartRemedy::RouteAnyway, id).await? {
+                fit.push(id.clone());
+            } else if watches.of(id).judge(Stage::Loading, &readiness) {
                 loaded.push(id.clone());
             }
         }
@@ -190,10 +119,12 @@ impl Run<'_> {
             // From its first sight, since each commit makes a server lack a replica for a moment.
             let (follower, loaded_at) = watch.follower.get_or_insert_with(|| (Follower::new(), Instant::now()));
             let is_tracking = loaded_at.elapsed() < upsert_tracking(picture, &id);
+            let gives_up = matches!(self.doer, Doer::AfterHook) && loaded_at.elapsed() >= DOUBT_AFTER_HOOK;
             match follower.behind(&id, &consumers) {
                 Ok(0) if is_tracking => watch.note(Stage::CatchingUp, 0, "Its upsert segments still count as new"),
                 Ok(0) => fit.push(id),
                 Ok(messages) => watch.note(Stage::CatchingUp, messages, "Its consumers are catching up"),
+                Err(_) if gives_up => fit.push(id),
                 Err(unread) => watch.note(Stage::CatchingUp, u64::MAX, unread.reason),
             }
         }
@@ -215,10 +146,9 @@ impl Run<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        let overruled = self.answer(RestartRemedy::PutBack).await?.unwrap_or_default();
         let mut done = Vec::new();
         for (id, readiness) in ids.iter().zip(self.group(ids).readiness().await?) {
-            if watches.of(id).judge(Stage::Joining, &readiness) || overruled.contains(id) {
+            if watches.of(id).judge(Stage::Joining, &readiness) || self.use_answer(RestartRemedy::GoOn, id).await? {
                 self.turns.move_to(id, Phase::Done).await?;
                 self.job.meter.finish_item(1);
                 done.push(id.clone());
@@ -236,6 +166,15 @@ impl Run<'_> {
         self.show(format!("{error} Decant keeps trying."), obstacles).await
     }
 
+    async fn prepare_to_ask_again(&mut self, wave: &[String], watches: &mut Watches) -> Result<()> {
+        for id in self.turns.those(wave, Phase::Asked..=Phase::Asked) {
+            if self.doer.is_a_restarter() && matches!(watches.of(&id).stage, Stage::Stopping | Stage::Down) {
+                self.turns.move_to(&id, Phase::Out).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Halts the job if an instance has come no nearer for too long.
     async fn standing(&mut self, wave: &[String], watches: &mut Watches) -> Result<(String, Vec<Finding>)> {
         let at_work = self.turns.those(wave, Phase::Out..Phase::Done);
@@ -244,8 +183,8 @@ impl Run<'_> {
         for id in &at_work {
             let watch = watches.of(id);
             let patience = match (&self.doer, watch.stage) {
-                (Doer::Others, Stage::Untouched) => Duration::from_secs(STOP_WITHIN_SECONDS),
-                (Doer::Others, _) => PATIENCE_WITH_OTHERS,
+                (Doer::AfterHook, Stage::Untouched) => Duration::from_secs(STOP_WITHIN_SECONDS),
+                (Doer::AfterHook, _) => PATIENCE_AFTER_HOOK,
                 _ => self.patience(),
             };
             // It is a person's turn, or a disruption budget waits for the others of the wave.
@@ -256,11 +195,12 @@ impl Run<'_> {
             unclear.extend((watch.stage == Stage::Unclear).then_some(id));
             if watch.since.elapsed() >= patience {
                 let finding = slow(Code::RestartFailed, id, watch, patience);
-                // Then a resume asks the restarter again.
-                if self.doer.is_a_restarter() && self.turns.phase(id) == Phase::Asked && watch.stage >= Stage::Down {
-                    self.turns.move_to(id, Phase::Out).await?;
-                }
-                return Err(self.halt(finding).await);
+                let is_untouched = watch.stage == Stage::Untouched;
+                let obstacle = watches.obstacle.take().filter(|_| is_untouched);
+                let cause = obstacle
+                    .map_or(finding.cause.clone(), |obstacle| format!("{}. {}", obstacle.title, obstacle.cause));
+                self.prepare_to_ask_again(wave, watches).await?;
+                return Err(self.halt(finding.because(cause)).await);
             }
             let slow_after = SLOW_AFTER.min(patience / 2);
             if watch.since.elapsed() >= slow_after && watch.stage != Stage::Untouched && obstacles.is_empty() {
@@ -269,10 +209,10 @@ impl Run<'_> {
             reasons
                 .extend((!watch.reason.is_empty()).then(|| format!("{id}: {}.", watch.reason.trim_end_matches('.'))));
         }
-        obstacles.extend((!unclear.is_empty()).then(|| {
-            Finding::note(Code::RestartUnclear, format!("Say whether {} has restarted", words::list(&unclear)))
+        obstacles.extend(unclear.first().map(|id| {
+            Finding::note(Code::RestartUnclear, format!("Say whether {id} has restarted"))
                 .because("It has a new session, which a long pause would give it too. If it has not, restart it now.")
-                .about(&unclear)
+                .about([id])
                 .offering(RestartRemedy::IsNew, "It has restarted")
         }));
         let message = match reasons.as_slice() {
@@ -281,25 +221,5 @@ impl Run<'_> {
             [first, ..] => format!("Waiting for {}. {first}", count(at_work.len(), "instance")),
         };
         Ok((message, obstacles))
-    }
-}
-
-fn slow(code: Code, id: &str, watch: &Watch, waited: Duration) -> Finding {
-    let waited = duration(waited.as_secs());
-    let title = match watch.stage {
-        Stage::Untouched | Stage::Stopping => format!("{id} has not stopped in {waited}"),
-        Stage::Down | Stage::Unclear => format!("{id} has not returned in {waited}"),
-        _ => format!("{id} has come no nearer to serving in {waited}"),
-    };
-    let finding =
-        if code == Code::RestartFailed { Finding::blocker(code, title) } else { Finding::warning(code, title) };
-    let cause = if watch.reason.is_empty() { "The restarter has not been able to" } else { &watch.reason };
-    let finding = finding.because(format!("{}.", cause.trim_end_matches('.'))).about([id]);
-    match watch.stage {
-        Stage::Joining => finding.offering(RestartRemedy::PutBack, "Go on anyway"),
-        Stage::CatchingUp | Stage::Loading => finding
-            .remedy("Look at its log. If it gets queries as it is, their answers may be short.")
-            .offering(RestartRemedy::PutBack, "Put it back anyway"),
-        _ => finding.remedy("Look at its log. No other wave begins meanwhile."),
     }
 }

@@ -9,10 +9,10 @@ use decant_plan::{
     operations::restart::{Phase, RestartIntent, Turn},
     words::{self, agree},
 };
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{Run, arrive::Watches, leave::is_held};
+use super::{Run, leave::is_held, watch::Watches};
 use crate::{Engine, Error, RestartWay, Result, restarters::command::Call, watcher::Fresh};
 
 const RESTARTS_AT_ONCE: usize = 64;
@@ -26,10 +26,10 @@ pub(super) enum Doer {
     Person,
     Command(Vec<String>),
     Kubernetes(Kubernetes),
-    /// The server is about to be stopped, whatever the job says.
-    Others,
-    /// The servers only go back in routing.
-    Nobody,
+    /// Whoever has called `pre-stop`, and stops the server whatever the job says.
+    AfterHook,
+    /// Nobody.
+    OnlyPutBack,
 }
 
 impl Doer {
@@ -61,7 +61,7 @@ impl Run<'_> {
             self.turns.move_to(id, Phase::Leaving).await?;
             return Ok(Vec::new());
         }
-        if matches!(self.doer, Doer::Others) {
+        if matches!(self.doer, Doer::AfterHook) {
             return Ok(Vec::new());
         }
         if self.doer.is_a_restarter() || watches.safe_at.is_none_or(|at| at.elapsed() >= CHECK_EVERY) {
@@ -72,7 +72,11 @@ impl Run<'_> {
             }
             watches.safe_at = Some(Instant::now());
         }
-        if self.doer.is_a_restarter() { self.ask_restarter(&out).await } else { Ok(vec![restart_now(&out)]) }
+        if self.doer.is_a_restarter() {
+            self.ask_restarter(&out[..out.len().min(RESTARTS_AT_ONCE)]).await
+        } else {
+            Ok(vec![restart_now(&out)])
+        }
     }
 
     /// Finds out what has become of the requests that a stop of the job, or of Decant, has cut off.
@@ -88,7 +92,8 @@ impl Run<'_> {
                     *running_at = Instant::now();
                 }
                 // A second run would stop the process that the first has just started.
-                if !has_happened && call.is_unsettled() && running_at.elapsed() < TIME_TO_SHOW.min(self.patience() / 2) {
+                if !has_happened && call.is_unsettled() && running_at.elapsed() < TIME_TO_SHOW.min(self.patience() / 2)
+                {
                     continue;
                 }
                 call.forget();
@@ -105,6 +110,9 @@ impl Run<'_> {
             // A process that has come by itself since must not pass for the restarter's.
             if now.session.is_some() && (now.session != turn.old.session || now.pod != turn.old.pod) {
                 turn = Turn { phase: Phase::Asking, old: now, ..Turn::default() };
+            } else if now.has_another_pod_than(&turn.old) {
+                // Its Pinot never came up, so this is the pod to evict.
+                turn.old.pod = now.pod;
             }
             self.turns.set(&id, turn).await?;
         }
@@ -112,15 +120,15 @@ impl Run<'_> {
         self.show(format!("Having {name} restart {}.", words::list(out)), Vec::new()).await?;
 
         let requests = Vec::from_iter(out.iter().map(|id| self.request(name, id)));
-        let outcomes: Vec<_> = stream::iter(requests).buffered(RESTARTS_AT_ONCE).collect().await;
+        let outcomes: Vec<_> = join_all(requests).await;
         let (mut asked, mut refused, mut failed, mut disturbance) = (Vec::new(), Vec::new(), Vec::new(), None);
         for (id, outcome) in out.iter().zip(outcomes) {
             match outcome {
-                Ok(Eviction::Done) => {
+                Ok(None) => {
                     self.turns.set(id, Turn { phase: Phase::Asked, is_vouched_for: true, ..self.turns.of(id) }).await?;
                     asked.push(id.clone());
                 }
-                Ok(Eviction::OverBudget(why)) => {
+                Ok(Some(why)) => {
                     self.turns.move_to(id, Phase::Out).await?;
                     refused.push((id, why));
                 }
@@ -143,7 +151,8 @@ impl Run<'_> {
         disturbance.map_or(Ok(Vec::from_iter(over_budget(&refused))), Err)
     }
 
-    async fn request(&self, name: &str, id: &str) -> Result<Eviction> {
+    /// Returns why a disruption budget refuses, if one does.
+    async fn request(&self, name: &str, id: &str) -> Result<Option<String>> {
         let patience = self.patience();
         let work = async {
             if let Some(call) = self.call(id) {
@@ -151,8 +160,11 @@ impl Run<'_> {
                 tokio::time::timeout(patience, call.run()).await.map_err(|_| Error::Failed(late))??;
             }
             match (&self.doer, self.turns.of(id).old.pod) {
-                (Doer::Kubernetes(kubernetes), Some(pod)) => Ok(kubernetes.evict(id, &pod).await?),
-                _ => Ok(Eviction::Done),
+                (Doer::Kubernetes(kubernetes), Some(pod)) => match kubernetes.evict(id, &pod).await? {
+                    Eviction::Done => Ok(None),
+                    Eviction::OverBudget(why) => Ok(Some(why)),
+                },
+                _ => Ok(None),
             }
         };
         self.watcher.pinot().gated(&format!("RESTART {id} by {name}"), work).await

@@ -44,7 +44,8 @@ pub(super) async fn put_back_untouched(
     detail: &RestartDetail,
 ) -> Result<Vec<String>> {
     let mut back = Vec::new();
-    let untouched = turns.those(&turns.progress().at_work, Phase::Leaving..=Phase::Out);
+    let mut untouched = turns.progress().at_work;
+    untouched.retain(|id| turns.of(id).is_untouched());
     if untouched.iter().all(|id| Role::of(id) != Role::Server) {
         return Ok(back);
     }
@@ -85,10 +86,10 @@ pub(super) fn left_behind(job: &Job) -> String {
         0 => "No instance has finished its turn.".to_owned(),
         _ => format!("{} had {} turn.", count(done, "instance"), agree(done, "its", "their")),
     };
-    if job.state.is_active() && progress.turns.iter().any(|(id, turn)| turn.holds(id) && turn.phase <= Phase::Out) {
+    if job.state.is_active() && progress.turns.iter().any(|(id, turn)| turn.holds(id) && turn.is_untouched()) {
         text += " A server that has not begun to stop goes back in routing.";
     }
-    let restarting = progress.turns.into_iter().filter(|(_, turn)| turn.phase > Phase::Out).collect();
+    let restarting = progress.turns.into_iter().filter(|(_, turn)| !turn.is_untouched()).collect();
     let held = still_held(&RestartProgress { turns: restarting, ..RestartProgress::default() });
     held.into_iter().fold(text, |text, held| format!("{text} {held}"))
 }

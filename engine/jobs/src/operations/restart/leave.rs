@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use decant_plan::{
     finding::{Code, Finding},
-    model::Role,
+    model::{InstanceState, Role, Succession},
     operations::restart::{Phase, RestartRemedy, Turn, held_elsewhere},
     picture::Picture,
     words,
@@ -27,15 +27,15 @@ impl Run<'_> {
         if leaving.is_empty() {
             return Ok(Vec::new());
         }
-        if matches!(self.doer, Doer::Nobody) {
+        if matches!(self.doer, Doer::OnlyPutBack) {
             // With no old process on record, whichever one each has will do.
             for id in &leaving {
                 self.turns.move_to(id, Phase::Asked).await?;
             }
             return Ok(Vec::new());
         }
-        if self.turns.those(wave, Phase::Leaving..Phase::Done).is_empty() {
-            self.job.await_window().await;
+        if matches!(self.doer, Doer::AfterHook) && self.has_missed_the_stop(&leaving[0]).await? {
+            return Ok(Vec::new());
         }
         let mut obstacles = self.hold_if_safe(wave, &leaving).await?;
         if obstacles.is_empty() && Role::of(&leaving[0]) == Role::Server {
@@ -49,6 +49,28 @@ impl Run<'_> {
             self.turns.move_to(id, Phase::Out).await?;
         }
         Ok(Vec::new())
+    }
+
+    /// A hook that has timed out delays nothing. Returns whether the server has stopped meanwhile, safe or not.
+    async fn has_missed_the_stop(&mut self, id: &str) -> Result<bool> {
+        let picture = self.watcher.look(Fresh::States).await?.picture;
+        let now = self.process(&picture, id).await?;
+        let turn = self.turns.of(id);
+        if turn.old.seen_at.is_none() {
+            self.turns.set(id, Turn { old: now, ..turn }).await?;
+            return Ok(false);
+        }
+        let gets_queries = picture.state_of(id) == InstanceState::Live;
+        let is_untouched = turn.succession(&now) == Succession::Same && picture.state_of(id) != InstanceState::Changing;
+        if is_untouched {
+            return Ok(false);
+        }
+        let _together = self.job.uninterrupted().await;
+        self.turns.move_to(id, Phase::Asked).await?;
+        if !gets_queries {
+            self.server(id).disable_queries(true).await?;
+        }
+        Ok(true)
     }
 
     async fn hold_if_safe(&mut self, wave: &[String], leaving: &[String]) -> Result<Vec<Finding>> {
@@ -105,7 +127,10 @@ impl Run<'_> {
         if self.answer(RestartRemedy::SkipCheck).await?.is_some() {
             dangers.retain(|danger| danger.action.is_none());
         }
-        if dangers.iter().any(|danger| danger.is(Code::StopLastReplica)) {
+        if matches!(self.doer, Doer::AfterHook) {
+            dangers.retain(|danger| !danger.is(Code::StopRebalancing));
+        }
+        if dangers.iter().any(|danger| danger.is(Code::StopLastReplica) || danger.is(Code::StopPeerBehind)) {
             let _together = self.job.uninterrupted().await;
             let back = clean_up::put_back_untouched(&self.watcher, &mut self.turns, self.detail).await?;
             self.announce("Queries have come to depend on it, so Decant has put back", &back).await?;

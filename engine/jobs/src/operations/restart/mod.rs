@@ -9,6 +9,7 @@ mod run;
 mod single;
 mod turns;
 mod verify;
+mod watch;
 
 use async_trait::async_trait;
 use decant_plan::{

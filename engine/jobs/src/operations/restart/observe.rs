@@ -63,8 +63,12 @@ async fn check_restarter(engine: &Engine, intent: &RestartIntent, ids: &[String]
     };
     if let Some((_, first)) = problems.first() {
         let title = format!("Kubernetes cannot restart {}", words::count(problems.len(), "instance"));
-        findings
-            .push(Finding::blocker(Code::RestartPod, title).because(first).about(problems.iter().map(|(id, _)| id)));
+        findings.push(
+            Finding::blocker(Code::RestartPod, title)
+                .because(first)
+                .remedy("To leave them out, restart by role, by tenant or by name.")
+                .about(problems.iter().map(|(id, _)| id)),
+        );
     }
     Ok(findings)
 }

@@ -14,12 +14,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{
     Doer,
-    arrive::Watches,
     turns::{Turns, WAVE, chosen},
+    watch::Watches,
 };
 use crate::{
     Error, Result,
     kit::instances::{ASKED_AT_ONCE, Group, Server, let_queries_finish, replica_groups},
+    now,
     runner::JobContext,
     watcher::{Fresh, Watcher},
 };
@@ -47,7 +48,7 @@ impl<'a> Run<'a> {
         self.job.meter.begin("instance", done as u64, all.len() as u64, (all.len() - done) as u64);
         while let Some(wave) = self.next_wave(role).await? {
             self.restart_wave(role, &wave).await?;
-            if role == Role::Broker {
+            if role == Role::Broker && self.turns.those(&wave, ..Phase::Done).is_empty() {
                 // A load balancer takes a moment to use a broker again, and the next wave would leave it none.
                 self.show("Letting clients find the brokers again.", Vec::new()).await?;
                 let_queries_finish().await;
@@ -60,7 +61,7 @@ impl<'a> Run<'a> {
     async fn next_wave(&self, role: Role) -> Result<Option<Vec<String>>> {
         let journal = &self.job.journal;
         let begun = journal.read(&WAVE).await?.unwrap_or_default();
-        if !self.turns.those(&begun, ..Phase::Done).is_empty() {
+        if self.turns.any_at_work(&begun) {
             return Ok(Some(begun));
         }
         let planned = self.detail.waves.iter().filter(|wave| wave.role == role);
@@ -77,17 +78,20 @@ impl<'a> Run<'a> {
         let tables = TablesOn::servers(picture, next);
         let replica_groups = &replica_groups(&self.watcher, &tables, TableConfig::needs_a_whole_group).await?;
         let placement = Placement { picture, replica_groups, max_wave: self.detail.intent.max_wave };
-        let wave = if matches!(self.doer, Doer::Nobody) { next.clone() } else { placement.waves(next).remove(0) };
-        for remedy in RestartRemedy::ALL {
-            journal.forget(&chosen(remedy)).await?;
+        let wave = if matches!(self.doer, Doer::OnlyPutBack) { next.clone() } else { placement.waves(next).remove(0) };
+        if wave != begun {
+            for remedy in RestartRemedy::ALL {
+                journal.forget(&chosen(remedy)).await?;
+            }
+            journal.write(&WAVE, &wave).await?;
         }
-        journal.write(&WAVE, &wave).await?;
         Ok(Some(wave))
     }
 
+    /// Returns once none of the wave is at work: it is done, or has not been able to begin.
     async fn restart_wave(&mut self, role: Role, wave: &[String]) -> Result<()> {
         let mut watches = Watches::default();
-        while !self.turns.those(wave, ..Phase::Done).is_empty() {
+        loop {
             match self.advance(wave, &mut watches).await {
                 Ok(()) => {}
                 // Decant reaches the cluster through the very controller that restarts.
@@ -99,9 +103,11 @@ impl<'a> Run<'a> {
                 }
                 Err(error) => return Err(error),
             }
+            if !self.turns.any_at_work(wave) {
+                return Ok(());
+            }
             tokio::time::sleep(LOOK_EVERY).await;
         }
-        Ok(())
     }
 
     async fn advance(&mut self, wave: &[String], watches: &mut Watches) -> Result<()> {
@@ -110,6 +116,7 @@ impl<'a> Run<'a> {
         if obstacles.is_empty() {
             obstacles = self.have_restarted(wave, watches).await?;
         }
+        watches.obstacle = obstacles.first().filter(|finding| finding.level != Level::Note).cloned();
         obstacles.extend(of_arrivals);
         // What is wrong comes before whose turn it is.
         obstacles.sort_by_key(|finding| finding.level == Level::Note);
@@ -134,6 +141,16 @@ impl<'a> Run<'a> {
     /// The instances about which the operator has given this answer, if they have.
     pub async fn answer(&self, remedy: RestartRemedy) -> Result<Option<Vec<String>>> {
         self.job.journal.read(&chosen(remedy)).await
+    }
+
+    /// Whether the operator has given this answer about the instance. It holds only once, so not for a later process.
+    pub async fn use_answer(&self, remedy: RestartRemedy, id: &str) -> Result<bool> {
+        let mut ids = self.answer(remedy).await?.unwrap_or_default();
+        let is_given = ids.extract_if(.., |one| one == id).count() > 0;
+        if is_given {
+            self.job.journal.write(&chosen(remedy), &ids).await?;
+        }
+        Ok(is_given)
     }
 
     pub fn patience(&self) -> Duration {
@@ -163,6 +180,6 @@ impl<'a> Run<'a> {
             Some(instance) => self.watcher.pinot().process(self.watcher.helix_name().await?, instance).await?,
             None => Process::default(),
         };
-        Ok(Process { pod, ..process })
+        Ok(Process { pod, seen_at: Some(now()), ..process })
     }
 }

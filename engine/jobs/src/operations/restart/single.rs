@@ -3,16 +3,18 @@
 use async_trait::async_trait;
 use decant_plan::{
     model::Role,
-    operations::restart::{PreStopIntent, PutBackIntent, RestartDetail, RestartRemedy, RestartStep, single},
+    operations::restart::{
+        PreStopIntent, PutBackIntent, RestartDetail, RestartProgress, RestartRemedy, RestartStep, single,
+    },
     picture::Kind,
     receipt::Check,
     review::{Lock, Planned},
 };
 
-use super::{Doer, Run, clean_up, locks_at_work, turns};
+use super::{Doer, Restart, Run, clean_up, locks_at_work, turns};
 use crate::{
-    ClusterView, Engine, Error, Job, Result,
-    kit::instances::assess_stop,
+    ClusterView, Engine, Error, Job, JobFilter, Result,
+    kit::instances::{Server, assess_stop},
     now,
     runner::{Concerns, Exit, JobContext, Named, Operation, unobserved},
     watcher::Fresh,
@@ -62,11 +64,11 @@ impl Operation for PreStop {
     }
 
     async fn run(&self, job: &JobContext, detail: &RestartDetail, _: &RestartStep) -> Result<()> {
-        Run::new(job, detail, Doer::Others).await?.restart(Role::Server).await
+        Run::new(job, detail, Doer::AfterHook).await?.restart(Role::Server).await
     }
 
     async fn verify(&self, job: &JobContext, detail: &RestartDetail) -> Result<Vec<Check>> {
-        Run::new(job, detail, Doer::Others).await?.verify_signs().await
+        Run::new(job, detail, Doer::AfterHook).await?.verify_signs().await
     }
 
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &RestartDetail, exit: Exit) -> Result<Option<String>> {
@@ -115,7 +117,8 @@ impl Operation for PutBack {
         let planned = match engine.watcher(&intent.cluster).await?.look(Fresh::States).await {
             Ok(ClusterView { picture, .. }) => {
                 intent.resolve(&picture).map_err(Error::NotFound)?;
-                single::put_back(&picture, holder(engine, &intent).await?.as_deref(), &intent)
+                let pending = pending(engine, &intent).await?;
+                single::put_back(&picture, holder(engine, &intent).await?.as_deref(), &pending, &intent)
             }
             Err(error) => unobserved(single::outline_of_put_back(&intent), &intent.cluster, error)?,
         };
@@ -123,19 +126,19 @@ impl Operation for PutBack {
     }
 
     async fn run(&self, job: &JobContext, detail: &RestartDetail, _: &RestartStep) -> Result<()> {
-        Run::new(job, detail, Doer::Nobody).await?.restart(Role::Server).await
+        Run::new(job, detail, Doer::OnlyPutBack).await?.restart(Role::Server).await
     }
 
     async fn verify(&self, job: &JobContext, detail: &RestartDetail) -> Result<Vec<Check>> {
-        Run::new(job, detail, Doer::Nobody).await?.verify_signs().await
+        Run::new(job, detail, Doer::OnlyPutBack).await?.verify_signs().await
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, _: &RestartDetail, remedy: RestartRemedy) -> Result<()> {
         turns::choose(engine, job, remedy).await
     }
 
-    fn left_behind(&self, job: &Job) -> String {
-        clean_up::left_behind(job)
+    fn left_behind(&self, _: &Job) -> String {
+        "A server that the events do not name as put back stays out of routing.".to_owned()
     }
 }
 
@@ -143,4 +146,23 @@ impl Operation for PutBack {
 async fn holder(engine: &Engine, intent: &PutBackIntent) -> Result<Option<String>> {
     let has_one = |locks: &[Lock]| intent.servers.iter().any(|id| locks.contains(&Lock::server(&intent.cluster, id)));
     Ok(engine.store.recent_locks(now()).await?.into_iter().find(|(_, locks)| has_one(locks)).map(|(job, _)| job))
+}
+
+/// The servers that still have the process which a recent job has asked to have restarted.
+async fn pending(engine: &Engine, intent: &PutBackIntent) -> Result<Vec<String>> {
+    const RECENT_JOBS: u32 = 20;
+    let (operation, cluster) = (Some(Restart::NAME.to_owned()), Some(intent.cluster.clone()));
+    let jobs = engine.jobs(&JobFilter { operation, cluster, limit: Some(RECENT_JOBS), ..JobFilter::default() }).await?;
+    let turns = jobs.iter().filter_map(Job::detail::<RestartProgress>).flat_map(|progress| progress.turns);
+    let asked = Vec::from_iter(
+        turns.filter(|(id, turn)| intent.servers.contains(id) && turn.holds(id) && !turn.is_untouched()),
+    );
+    let watcher = engine.watcher(&intent.cluster).await?;
+    let mut pending = Vec::new();
+    for (id, turn) in asked {
+        if (Server { watcher: &watcher, id: &id }).session().await? == turn.old.session && !pending.contains(&id) {
+            pending.push(id);
+        }
+    }
+    Ok(pending)
 }

@@ -58,6 +58,10 @@ impl Turns {
         ids.iter().filter(|id| phases.contains(&self.phase(id))).cloned().collect()
     }
 
+    pub fn any_at_work(&self, ids: &[String]) -> bool {
+        !self.those(ids, Phase::Leaving..Phase::Done).is_empty()
+    }
+
     pub async fn set(&mut self, id: &str, turn: Turn) -> Result<()> {
         self.journal.write(&turn_of(id), &turn).await?;
         self.by_instance.insert(id.to_owned(), turn);

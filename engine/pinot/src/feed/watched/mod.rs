@@ -2,7 +2,7 @@
 
 mod read;
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use decant_plan::picture::Update;
 use futures::{
@@ -28,19 +28,41 @@ pub struct Session {
     heavy: Lane,
 }
 
-#[derive(Default)]
+/// Reads paths in the order of their first change, so that one which keeps changing cannot starve another.
 struct Lane {
-    waiting: HashSet<String>,
+    most_at_once: usize,
+    queue: VecDeque<String>,
+    queued: HashSet<String>,
     reading: Option<BoxFuture<'static, Result<Reading>>>,
+    /// How many paths it has ever begun to read, and has finished.
+    begun: usize,
+    finished: usize,
 }
 
 impl Lane {
+    fn new(most_at_once: usize) -> Self {
+        Self { most_at_once, queue: VecDeque::new(), queued: HashSet::new(), reading: None, begun: 0, finished: 0 }
+    }
+
+    fn add(&mut self, path: String) {
+        if self.queued.insert(path.clone()) {
+            self.queue.push_back(path);
+        }
+    }
+
     fn start(&mut self, reader: &Reader) {
-        if self.reading.is_none() && !self.waiting.is_empty() {
-            self.reading = Some(reader.clone().paths(self.waiting.drain().collect()).boxed());
+        if self.reading.is_none() && !self.queue.is_empty() {
+            let paths = Vec::from_iter(self.queue.drain(..self.most_at_once.min(self.queue.len())));
+            paths.iter().for_each(|path| _ = self.queued.remove(path));
+            self.begun += paths.len();
+            self.reading = Some(reader.clone().paths(paths).boxed());
         }
     }
 }
+
+/// A moment in a session: how many paths each lane had been given.
+#[derive(Clone, Copy)]
+pub struct Mark([usize; 2]);
 
 impl Pinot {
     pub async fn watch(&self, helix_name: &str) -> Result<Session> {
@@ -61,8 +83,8 @@ impl Pinot {
         Ok(Session {
             reader: Reader::new(client, access.clone(), self.scheme()),
             events,
-            light: Lane::default(),
-            heavy: Lane::default(),
+            light: Lane::new(usize::MAX),
+            heavy: Lane::new(1),
         })
     }
 }
@@ -88,22 +110,21 @@ impl Session {
                 }
             };
             lane.reading = None;
+            lane.finished = lane.begun;
             return Ok(reading?.noted(versions));
         }
     }
 
-    /// Every change that was made before this call.
-    pub async fn catch_up(&mut self, versions: &mut Versions) -> Result<Vec<Update>> {
+    /// Marks every change that was made before this call.
+    pub async fn mark(&mut self, versions: &Versions) -> Result<Mark> {
         self.reader.sync().await?;
         self.take_queued(versions)?;
-        let mut all = Reading::default();
-        for lane in [&mut self.light, &mut self.heavy] {
-            while lane.reading.is_some() || !lane.waiting.is_empty() {
-                lane.start(&self.reader);
-                all.append(OptionFuture::from(lane.reading.take()).await.transpose()?.unwrap_or_default());
-            }
-        }
-        Ok(all.noted(versions))
+        Ok(Mark([&self.light, &self.heavy].map(|lane| lane.begun + lane.queue.len())))
+    }
+
+    /// Whether [`Self::changes`] has returned all that was marked.
+    pub fn has_passed(&self, Mark([light, heavy]): Mark) -> bool {
+        self.light.finished >= light && self.heavy.finished >= heavy
     }
 
     fn take_queued(&mut self, versions: &Versions) -> Result<()> {
@@ -118,7 +139,7 @@ impl Session {
         let path = event.ok_or_else(|| self.reader.failure(Error::ConnectionLoss))?.path;
         let heavy =
             Place::parse(&path).and_then(|place| versions.places.get(&place)).is_some_and(|stamp| stamp.is_heavy());
-        if heavy { &mut self.heavy } else { &mut self.light }.waiting.insert(path);
+        if heavy { &mut self.heavy } else { &mut self.light }.add(path);
         Ok(())
     }
 }

@@ -1,8 +1,11 @@
 //! Reads many znodes at once.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use decant_plan::picture::{Records, Update};
+use decant_plan::{
+    model::NameList,
+    picture::{Columns, Records, Update},
+};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use zookeeper_client::{Client, Error, MultiReadResult};
@@ -21,6 +24,8 @@ const RECORDS_PER_READ: usize = 500;
 /// Fewer, because each can be megabytes.
 const PLACES_PER_READ: usize = 32;
 const READS_AT_ONCE: usize = 4;
+const HEAVY_AT_ONCE: usize = 2;
+const MANY_SEGMENTS: usize = 10_000;
 
 /// `None` if the znode does not exist, and an error if it is withheld.
 type Znode = Option<Result<(Vec<u8>, Stamp), String>>;
@@ -73,10 +78,24 @@ impl Reader {
         for kind in Kind::ALL {
             places.extend(self.children(kind.folder()).await?.iter().filter_map(|name| kind.place(name)));
         }
-        let tables = stream::iter(self.children(SEGMENTS).await?).map(|table| self.clone().records(table));
-        let records = tables.buffer_unordered(4 * READS_AT_ONCE).try_collect::<Vec<Update>>();
-        let (mut reading, records) = tokio::try_join!(self.places(places.into_iter().collect()), records)?;
-        reading.updates.extend(records);
+        let mut reading = self.places(places.into_iter().collect()).await?;
+        let mut large = HashMap::new();
+        for update in &reading.updates {
+            if let Update::Ideal(table, Some(Ok(ideal))) = update
+                && ideal.layout.names().len() >= MANY_SEGMENTS
+            {
+                large.insert(table.clone(), ideal.layout.names().clone());
+            }
+        }
+        let (large_ones, others): (Vec<_>, Vec<_>) =
+            self.children(SEGMENTS).await?.into_iter().partition(|table| large.contains_key(table));
+        let records = stream::iter(others).map(|table| self.clone().records(table, None));
+        reading.updates.extend(records.buffer_unordered(4 * READS_AT_ONCE).try_collect::<Vec<_>>().await?);
+        // One at a time, since each keeps ZooKeeper busy, and a list of its names takes tens of megabytes.
+        for table in large_ones {
+            let assigned = large.remove(&table);
+            reading.updates.push(self.clone().records(table, assigned).await?);
+        }
         Ok(reading)
     }
 
@@ -121,7 +140,16 @@ impl Reader {
             let reader = self.clone();
             async move {
                 let znodes = reader.znodes(batch.iter().map(Place::path).collect()).await?;
-                decoded(znodes, batch, reader.preferred).await
+                let (heavy, light): (Vec<_>, Vec<_>) =
+                    batch.into_iter().zip(znodes).partition(|(_, znode)| is_heavy(znode));
+                let mut reading = decoded(light, reader.preferred).await?;
+                let each = stream::iter(heavy).map(|one| decoded(vec![one], reader.preferred));
+                each.buffered(HEAVY_AT_ONCE)
+                    .try_collect::<Vec<_>>()
+                    .await?
+                    .into_iter()
+                    .for_each(|one| reading.append(one));
+                Ok::<_, PinotError>(reading)
             }
         };
         let reads: Vec<_> = batches(places.into_iter(), PLACES_PER_READ).map(read).collect();
@@ -133,35 +161,61 @@ impl Reader {
         Ok(all)
     }
 
-    async fn records(self, table: String) -> Result<Update> {
+    /// `assigned` has the segments of its ideal state. If those are all that have records, no list of them is needed.
+    async fn records(self, table: String, assigned: Option<Arc<NameList>>) -> Result<Update> {
         let folder = format!("{SEGMENTS}/{table}");
-        let mut names = self.children(&folder).await?;
-        names.sort_unstable();
-        let mut records = Records::with_capacity(names.len());
-        let read = |batch: Vec<String>| {
+        if let Some(names) = assigned {
+            let stat = self.client.check_stat(&folder).await.map_err(|error| self.failure(error))?;
+            if stat.is_some_and(|stat| stat.num_children as usize == names.len()) {
+                let records = self.records_named(&folder, names.clone()).await?;
+                if records.names().len() == names.len() {
+                    return Ok(Update::Records(table, records));
+                }
+            }
+        }
+        let mut listed = self.children(&folder).await?;
+        listed.sort_unstable();
+        let names = NameList::from_iter(listed).shared();
+        Ok(Update::Records(table, self.records_named(&folder, names).await?))
+    }
+
+    /// Leaves out those that do not exist.
+    async fn records_named(&self, folder: &str, names: Arc<NameList>) -> Result<Records> {
+        let read = |first: usize| {
             let reader = self.clone();
-            let paths = batch.iter().map(|name| format!("{folder}/{name}")).collect();
+            let positions = first..names.len().min(first + RECORDS_PER_READ);
+            let paths = positions.map(|at| [folder, names.get(at)].join("/")).collect();
             async move {
                 let znodes = reader.znodes(paths).await?;
-                let decode = |(name, znode): (String, Znode)| {
-                    Some((name, znode?.ok().and_then(|(data, _)| decode::facts(&data))))
-                };
-                off_thread(move || batch.into_iter().zip(znodes).filter_map(decode).collect::<Vec<_>>()).await
+                let decode = |znode: Znode| Some(znode?.ok().and_then(|(data, _)| decode::facts(&data)));
+                off_thread(move || Vec::from_iter(znodes.into_iter().map(decode))).await
             }
         };
         let mut reads =
-            stream::iter(batches(names.into_iter(), RECORDS_PER_READ)).map(read).buffered(READS_AT_ONCE).boxed();
+            stream::iter((0..names.len()).step_by(RECORDS_PER_READ)).map(read).buffered(READS_AT_ONCE).boxed();
+        let mut columns = Columns::default();
+        let mut exists = Vec::with_capacity(names.len());
         while let Some(batch) = reads.try_next().await? {
-            batch.into_iter().for_each(|(name, facts)| records.push(&name, facts));
+            exists.extend(batch.iter().map(Option::is_some));
+            batch.into_iter().flatten().for_each(|facts| columns.push(facts));
         }
-        Ok(Update::Records(table, records))
+        drop(reads);
+        if exists.iter().all(|exists| *exists) {
+            return Ok(Records::new(names, columns));
+        }
+        let found = names.iter().zip(exists).filter(|(_, exists)| *exists).map(|(name, _)| name);
+        Ok(Records::new(NameList::from_iter(found).shared(), columns))
     }
 }
 
-async fn decoded(znodes: Vec<Znode>, places: Vec<Place>, preferred: Scheme) -> Result<Reading> {
+fn is_heavy(znode: &Znode) -> bool {
+    matches!(znode, Some(Ok((_, stamp))) if stamp.is_heavy())
+}
+
+async fn decoded(znodes: Vec<(Place, Znode)>, preferred: Scheme) -> Result<Reading> {
     off_thread(move || {
         let mut reading = Reading::default();
-        for (place, znode) in places.into_iter().zip(znodes) {
+        for (place, znode) in znodes {
             // A withheld record gets a stamp that matches none, so that it is still known and is tried again.
             let withheld = Stamp { mzxid: -1, mtime: 0, data_length: 0 };
             reading

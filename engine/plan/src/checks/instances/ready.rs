@@ -47,7 +47,7 @@ impl Routing {
     }
 }
 
-/// Where a server's consumers are behind the stream and behind every other replica.
+/// Where a server's consumers are behind the stream and behind another replica.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Lag {
     pub places: Vec<String>,
@@ -107,13 +107,13 @@ impl CatchUp {
     }
 }
 
-/// Each partition of the server, with its offset and the lowest of its peers' and the stream's end.
+/// Each partition of the server, with its offset and that of its foremost peer, or else the stream's end.
 fn progress(table: &str, server: &str, positions: &[Position]) -> Seen<Vec<(u32, u64, u64)>> {
     let (of_server, of_peers): (Vec<&Position>, Vec<_>) =
         positions.iter().partition(|position| position.server == server);
     let progress = of_server.iter().map(|position| {
         let peers = of_peers.iter().filter(|peer| peer.partition == position.partition);
-        let goal = peers.filter_map(|peer| peer.offset).chain(position.latest).min()?;
+        let goal = peers.filter_map(|peer| peer.offset).max().into_iter().chain(position.latest).min()?;
         Some((position.partition, position.offset?, goal))
     });
     progress

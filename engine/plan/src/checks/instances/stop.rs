@@ -25,6 +25,8 @@ pub struct Witness {
     pub absent: BTreeMap<String, &'static str>,
     /// Servers that no broker was seen to use, and that none has ruled out.
     pub unconfirmed: BTreeSet<String>,
+    /// The partitions in which every replica that stays lacks rows that a stopping one has.
+    pub lagging: Vec<String>,
     /// Of the tables whose queries need a whole group.
     pub replica_groups: BTreeMap<String, ReplicaGroups>,
     /// Why health or routing could not be checked.
@@ -82,6 +84,7 @@ pub fn judge(picture: &Picture, servers: &[String], witness: &Witness, as_of: Ti
     let findings = [
         last_replicas(&at_risk.last, &tables),
         only_copies(&at_risk.only_copy),
+        lagging_peers(&witness.lagging),
         other_roles::last_broker(&unserved),
         other_roles::last_controller(picture, servers, witness),
         doubts(&reasons),
@@ -108,6 +111,13 @@ fn last_replicas(segments: &[String], tables: &[Impact]) -> Option<Finding> {
         .remedy("Wait for the other replicas, or drain the server first.")
         .about(segments);
     Some(finding)
+}
+
+fn lagging_peers(partitions: &[String]) -> Option<Finding> {
+    let finding = Finding::blocker(Code::StopPeerBehind, "The replicas that would stay have not caught up")
+        .because(format!("Queries would lack the newest rows of {}, with no error.", words::list(partitions)))
+        .remedy("Wait for those consumers, or repair the table.");
+    (!partitions.is_empty()).then(|| finding.about(partitions))
 }
 
 fn only_copies(segments: &[String]) -> Option<Finding> {

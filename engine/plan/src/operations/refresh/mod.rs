@@ -226,7 +226,7 @@ pub fn plan(seen: &RefreshSnapshot, intent: &RefreshIntent, now: Time) -> Planne
 }
 
 pub(crate) fn tier_of(segments: &Segments, at: usize) -> Option<&str> {
-    segments.facts(at)?.tier.as_deref()
+    segments.tier(at)
 }
 
 /// The positions of the segments that have a replica in this state.

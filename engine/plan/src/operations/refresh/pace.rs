@@ -64,7 +64,7 @@ pub fn awaited_downloads(segments: &Segments, reports: &Reports, pins: &Pins) ->
 
 fn is_rebuilt(segments: &Segments, at: usize, pins: &Pins) -> bool {
     let pin = pins.get(segments.layout().names().get(at));
-    pin.is_some_and(|pin| segments.facts(at).is_some_and(|facts| pin.is_replaced(facts)))
+    pin.is_some_and(|pin| segments.facts(at).is_some_and(|facts| pin.is_replaced(&facts)))
 }
 
 /// One replica, then the rest of its server, then the other servers in turn. Each is a server and a segment.
@@ -126,7 +126,7 @@ impl Pin {
 }
 
 /// Each segment with its record.
-pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, &Facts)> {
+pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, Facts)> {
     segments.layout().names().iter().enumerate().filter_map(|(at, name)| Some((name, segments.facts(at)?)))
 }
 
@@ -134,7 +134,7 @@ pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, &Facts)> {
 pub fn note_results(segments: &Segments, pins: &mut Pins) -> bool {
     let mut any = false;
     for (name, facts) in records(segments) {
-        if let Some(pin) = pins.get_mut(name).filter(|pin| pin.result.is_none() && pin.is_processed(facts)) {
+        if let Some(pin) = pins.get_mut(name).filter(|pin| pin.result.is_none() && pin.is_processed(&facts)) {
             pin.result = facts.crc.get();
             any = true;
         }
@@ -161,7 +161,7 @@ impl Rebuild {
         let mut rebuild = Self::default();
         for (name, facts) in records(segments) {
             let pin = pins.get(name);
-            if let Some(pin) = pin.filter(|pin| pin.is_replaced(facts)) {
+            if let Some(pin) = pin.filter(|pin| pin.is_replaced(&facts)) {
                 rebuild.replaced += 1;
                 rebuild.replaced_bytes += facts.bytes.count().unwrap_or(0);
                 if let (Some(before), Some(after)) = (pin.rows, facts.rows.count())
@@ -170,14 +170,14 @@ impl Rebuild {
                     rebuild.damaged.push(format!("{name} had {before} rows and has {after}"));
                 }
             }
-            if pin.is_some_and(|pin| pin.is_reverted(facts)) {
+            if pin.is_some_and(|pin| pin.is_reverted(&facts)) {
                 rebuild.left.push(name.to_owned());
             } else if !facts.awaits_rebuild(changed_at) {
                 rebuild.processed += u64::from(pin.is_some());
-            } else if pin.is_some_and(|pin| pin.crc == facts.crc.get() || pin.is_processed(facts)) {
+            } else if pin.is_some_and(|pin| pin.crc == facts.crc.get() || pin.is_processed(&facts)) {
                 rebuild.left.push(name.to_owned());
             } else {
-                rebuild.unpinned.insert(name.to_owned(), Pin::of(facts));
+                rebuild.unpinned.insert(name.to_owned(), Pin::of(&facts));
             }
         }
         rebuild

@@ -62,7 +62,7 @@ pub struct RestoreDetail {
 pub fn replaced(segments: &Segments, pins: &Pins) -> Pins {
     let mut replaced = Pins::new();
     for (segment, facts) in records(segments) {
-        if let Some(pin) = pins.get(segment).filter(|pin| pin.is_replaced(facts)) {
+        if let Some(pin) = pins.get(segment).filter(|pin| pin.is_replaced(&facts)) {
             replaced.insert(segment.to_owned(), pin.clone());
         }
     }

@@ -99,7 +99,7 @@ impl Exposure {
         (!servers.is_empty()).then(|| finding.about(servers))
     }
 
-    /// What a fresh report says against a wave, beyond what was accepted. Only doubts can be overruled.
+    /// What a fresh report says against a wave, beyond what was accepted. The loss of a last replica cannot be overruled.
     pub fn dangers(&self, report: StopReport) -> Vec<Finding> {
         let mut losses = report.tables.iter().filter(|impact| impact.last > 0);
         let loses_as_planned =
@@ -115,7 +115,10 @@ impl Exposure {
         };
         let holds = |finding: &Finding| finding.level == Level::Blocker || finding.is(Code::StopRebalancing);
         let dangers = report.findings.into_iter().filter(|finding| holds(finding) && !is_accepted(finding));
-        let with_offer = |finding: Finding| match finding.is(Code::StopUnknown) || finding.is(Code::StopRebalancing) {
+        let with_offer = |finding: Finding| match [Code::StopUnknown, Code::StopRebalancing, Code::StopPeerBehind]
+            .into_iter()
+            .any(|code| finding.is(code))
+        {
             true => finding.offering(RestartRemedy::SkipCheck, "Restart this wave anyway"),
             false => finding,
         };

@@ -51,12 +51,14 @@ pub enum RestartRemedy {
     SkipCheck,
     SkipRouting,
     IsNew,
-    /// Put a new process back in routing, although it lacks a sign of readiness.
-    PutBack,
+    /// Let queries reach a new process, although it has not loaded or caught up.
+    RouteAnyway,
+    /// Begin the next wave, although an instance lacks a sign of readiness.
+    GoOn,
 }
 
 impl RestartRemedy {
-    pub const ALL: [Self; 4] = [Self::SkipCheck, Self::SkipRouting, Self::IsNew, Self::PutBack];
+    pub const ALL: [Self; 5] = [Self::SkipCheck, Self::SkipRouting, Self::IsNew, Self::RouteAnyway, Self::GoOn];
 }
 
 impl Key for RestartRemedy {}

@@ -86,8 +86,13 @@ pub fn outline_of_put_back(PutBackIntent { cluster, servers }: &PutBackIntent) -
     outline(cluster, servers, title, "Wait for loaded replicas and caught-up consumers, then let queries through")
 }
 
-/// `holder` is a running job that has one of the servers.
-pub fn put_back(picture: &Picture, holder: Option<&str>, intent: &PutBackIntent) -> Planned<RestartDetail> {
+/// `holder` is a running job that has one of the servers. `pending` are those whose restart a stopped job has asked for.
+pub fn put_back(
+    picture: &Picture,
+    holder: Option<&str>,
+    pending: &[String],
+    intent: &PutBackIntent,
+) -> Planned<RestartDetail> {
     let mut plan = outline_of_put_back(intent);
     let nothing = |title: String| Finding::blocker(Code::PutBackNothing, title);
     let unfit = intent.servers.iter().filter_map(|id| match picture.instances.get(id) {
@@ -105,5 +110,10 @@ pub fn put_back(picture: &Picture, holder: Option<&str>, intent: &PutBackIntent)
             .remedy("Let that job go on, or pause it first.")
     });
     plan.review.checks.check("No running job has them", busy);
+    plan.review.checks.add((!pending.is_empty()).then(|| {
+        Finding::warning(Code::PutBackPending, format!("{} may still be restarted", words::list(pending)))
+            .because("A job asked for that before it stopped. A restart in routing gives short answers.")
+            .remedy("Make sure that no restart is under way, or resume that job.")
+    }));
     plan
 }

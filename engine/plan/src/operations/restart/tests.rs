@@ -169,7 +169,11 @@ fn an_empty_name_never_means_the_whole_cluster() {
 
 #[test]
 fn a_receipt_passes_neither_the_old_process_nor_a_doubt_about_one_of_many() {
-    let process = |session: &str| Process { session: Some(session.to_owned()), ..Process::default() };
+    let process = |session: &str| Process {
+        session: Some(session.to_owned()),
+        seen_at: Some(Default::default()),
+        ..Process::default()
+    };
     let mut turn = Turn { old: process("1"), ..Turn::default() };
     let outcome = |turn: &Turn, now: Process| turn.check("a", &Ok(now)).outcome;
     assert_eq!(outcome(&turn, process("2")), Outcome::Unknown);

@@ -17,7 +17,7 @@ pub enum Phase {
     Waiting,
     /// Its queries are being disabled.
     Leaving,
-    /// It gets no queries, and no restart is under way.
+    /// It gets no queries, and is due to be restarted: for the first time, or again after an attempt that led nowhere.
     Out,
     /// The restarter may or may not have been told.
     Asking,
@@ -67,6 +67,11 @@ impl Turn {
     /// Whether the job keeps queries from this instance, or is about to.
     pub fn holds(&self, id: &str) -> bool {
         Role::of(id) == Role::Server && (Phase::Leaving..=Phase::Asked).contains(&self.phase)
+    }
+
+    /// Whether nobody is known to have set its stop in motion.
+    pub fn is_untouched(&self) -> bool {
+        self.phase <= Phase::Out && !self.is_vouched_for
     }
 
     pub fn check(&self, id: &str, now: &Seen<Process>) -> Check {

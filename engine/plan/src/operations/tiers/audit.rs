@@ -122,12 +122,13 @@ impl Auditor<'_> {
         let tagged: Vec<Vec<bool>> = layout.servers().iter().map(has_tags).collect();
         for (at, segment) in layout.names().iter().enumerate() {
             let facts = segments.facts(at);
+            let facts = facts.as_ref();
             if facts.is_some_and(|facts| !facts.status.is_complete()) {
                 continue;
             }
             let age = facts.and_then(|facts| facts.end_millis.get()).map(|end| now.timestamp_millis() - end);
             let due = facts.and_then(|_| policy.select(segment, age).ok()).map(|tier| tier.unwrap_or(default));
-            let recorded = facts.and_then(|facts| facts.tier.as_deref());
+            let recorded = segments.tier(at);
             let position = recorded.map_or(Some(default), |name| policy.position(name));
             for replica in layout.replicas(at).iter().filter(|replica| replica.state.is_up()) {
                 let server = layout.server(*replica);

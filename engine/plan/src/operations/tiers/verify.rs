@@ -46,6 +46,7 @@ impl Auditor<'_> {
         let mut unknown = Vec::new();
         self.each(&policy, now, |segments, judged| {
             let facts = segments.facts(judged.at);
+            let facts = facts.as_ref();
             let late =
                 facts.and_then(|facts| facts.arrived_millis.get()).is_some_and(|at| at > began.timestamp_millis());
             if late || hidden.contains(judged.segment) {
