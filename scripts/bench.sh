@@ -11,7 +11,7 @@ bench() {
   trap 'lab down' EXIT
   trap 'exit 130' INT TERM HUP
   local part parts=("$@") outcome=0
-  [[ $# != 0 ]] || parts=(large fleet wide incidents restart predownload copy answers)
+  [[ $# != 0 ]] || parts=(large fleet wide history incidents restart predownload copy answers)
   for part in "${parts[@]}"; do
     lab down
     if [[ $part == answers ]]; then lab up; else lab bare; fi

@@ -97,6 +97,10 @@ impl Console {
         }
     }
 
+    pub fn database(&self) -> std::path::PathBuf {
+        self.data.path().join("decant.sqlite")
+    }
+
     pub async fn stop(&mut self) -> Result<()> {
         Ok(self.process.kill().await?)
     }

@@ -7,6 +7,7 @@ mod console;
 mod copy;
 mod counter;
 mod fleet;
+mod history;
 mod incidents;
 mod large;
 mod predownload;
@@ -29,6 +30,9 @@ async fn main() -> Result<std::process::ExitCode> {
         }
         [part, zookeeper, controller] if part == "fleet" => {
             fleet::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
+        }
+        [part, zookeeper, controller] if part == "history" => {
+            history::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
         }
         [part, zookeeper, controller] if part == "wide" => {
             wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?

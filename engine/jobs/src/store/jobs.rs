@@ -5,7 +5,7 @@ use decant_plan::{
     review::{Lock, Review},
 };
 use serde_json::{Value, from_str, to_string};
-use sqlx::{Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
+use sqlx::{QueryBuilder, Row, SqliteConnection, query, query_as, query_scalar, sqlite::SqliteRow};
 
 use super::{Store, now_millis, parsed, time};
 use crate::{
@@ -15,10 +15,10 @@ use crate::{
 macro_rules! select_jobs {
     ($condition:literal) => {
         concat!(
-            "SELECT jobs.*, json_remove(document, '$.detail') AS review, document ->> 'operation' AS operation,
+            "SELECT jobs.*, review, operation,
                  (SELECT json_group_array(json_array(key, started_at, finished_at)) FROM steps WHERE job_id = jobs.id) AS journal,
                  (SELECT value FROM notes WHERE job_id = jobs.id AND key = 'probes') AS probes
-             FROM jobs JOIN plans ON plans.id = plan_id WHERE ",
+             FROM jobs JOIN outlines USING (plan_id) WHERE ",
             $condition
         )
     };
@@ -110,18 +110,30 @@ impl Store {
 
     /// Newest first.
     pub async fn jobs(&self, filter: &JobFilter) -> Result<Vec<Job>> {
-        let statement = query(select_jobs!(
-            "(?1 IS NULL OR state = ?1)
-             AND (?2 IS NULL OR document ->> 'operation' = ?2)
-             AND (?3 IS NULL OR EXISTS (SELECT 1 FROM json_each(document, '$.clusters') WHERE value = ?3 COLLATE NOCASE))
-             AND (?4 IS NULL OR instr(lower(jobs.id || ' ' || (document ->> 'title')), lower(?4)))
-             AND (?5 IS NULL OR number < (SELECT number FROM jobs WHERE id = ?5))
-             ORDER BY number DESC LIMIT ?6"
-        ));
         let JobFilter { state, operation, cluster, text, before, limit } = filter;
-        let statement =
-            statement.bind(state.map(JobState::as_str)).bind(operation).bind(cluster).bind(text).bind(before);
-        statement.bind(limit.map_or(-1, i64::from)).fetch_all(&self.pool).await?.iter().map(job).collect()
+        // The search reads only indexes, and whole rows only of what it finds.
+        let mut sql = QueryBuilder::new(select_jobs!(
+            "number IN (SELECT number FROM jobs CROSS JOIN outlines INDEXED BY outlines_to_search USING (plan_id) WHERE true"
+        ));
+        if let Some(state) = state {
+            sql.push(" AND state = ").push_bind(state.as_str());
+        }
+        if let Some(operation) = operation {
+            sql.push(" AND operation = ").push_bind(operation);
+        }
+        if let Some(cluster) = cluster {
+            sql.push(" AND EXISTS (SELECT 1 FROM json_each(clusters) WHERE value = ")
+                .push_bind(cluster)
+                .push(" COLLATE NOCASE)");
+        }
+        if let Some(text) = text {
+            sql.push(" AND instr(lower(id || ' ' || title), lower(").push_bind(text).push("))");
+        }
+        if let Some(before) = before {
+            sql.push(" AND number < (SELECT number FROM jobs WHERE id = ").push_bind(before).push(")");
+        }
+        sql.push(" ORDER BY number DESC LIMIT ").push_bind(limit.map_or(-1, i64::from)).push(") ORDER BY number DESC");
+        sql.build().fetch_all(&self.pool).await?.iter().map(job).collect()
     }
 
     /// Whether an open job has this resource to itself.
@@ -134,7 +146,7 @@ impl Store {
     /// The id and the locks of each job that is at work, or has ended since then.
     pub async fn recent_locks(&self, since: Time) -> Result<Vec<(String, Vec<Lock>)>> {
         let statement = query_as(
-            "SELECT jobs.id, document -> 'locks' FROM jobs JOIN plans ON plans.id = plan_id
+            "SELECT id, review -> 'locks' FROM jobs JOIN outlines USING (plan_id)
              WHERE state IN ('running', 'waiting', 'stalled') OR finished_at > ?",
         );
         let rows: Vec<(String, String)> = statement.bind(since.timestamp_millis()).fetch_all(&self.pool).await?;

@@ -30,10 +30,11 @@ use sqlx::{
 use crate::{Error, Result};
 
 /// Append only. A released migration is checksummed, and must never change.
-const MIGRATIONS: [(&str, &str); 3] = [
+const MIGRATIONS: [(&str, &str); 4] = [
     ("start", include_str!("../../migrations/0001_start.sql")),
     ("team", include_str!("../../migrations/0002_team.sql")),
     ("incidents", include_str!("../../migrations/0003_incidents.sql")),
+    ("history", include_str!("../../migrations/0005_history.sql")),
 ];
 
 #[derive(Clone)]
