@@ -7,12 +7,16 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use decant_plan::checks::snapshots::SnapshotSchedule;
 use tokio::sync::watch;
 
 use crate::{
     Accounts, Changes, ClusterInput, DataDirectory, Error, Result, Retention,
     incidents::Ledgers,
-    kit::answers::RecentComparisons,
+    kit::{
+        answers::RecentComparisons,
+        stores::{SnapshotStore, StoreSettings},
+    },
     runner::{AnyOperation, Drivers, Troubles},
     store::Store,
     vault::Vault,
@@ -32,6 +36,8 @@ pub struct EngineSettings {
     pub retention: Retention,
     /// How long a concern must last to page, if not a minute.
     pub alert_after: Option<chrono::TimeDelta>,
+    pub stores: Vec<StoreSettings>,
+    pub snapshots: Vec<SnapshotSchedule>,
 }
 
 pub struct Engine {
@@ -43,6 +49,8 @@ pub struct Engine {
     pub(crate) spool: PathBuf,
     /// Where archives are backed up unless a plan names another place.
     pub(crate) backups: PathBuf,
+    pub(crate) stores: Vec<SnapshotStore>,
+    pub(crate) snapshot_schedules: Vec<SnapshotSchedule>,
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
     pub(crate) ledgers: Ledgers,
     pub(crate) drivers: Drivers,
@@ -92,6 +100,8 @@ impl Engine {
             data: settings.data.clone(),
             spool,
             backups: std::path::absolute(settings.data.join("backups"))?,
+            stores: settings.stores.iter().map(SnapshotStore::open).collect::<Result<_>>()?,
+            snapshot_schedules: settings.snapshots,
             watchers: Mutex::default(),
             ledgers: Ledgers::new(settings.alert_after),
             drivers: Drivers::default(),

@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use decant_plan::model::Segment;
 use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
 
 pub use crate::{fingerprint::of_archive as fingerprint, shape::of_archive as inspect};
@@ -56,6 +57,20 @@ impl Identity {
 pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
     let Some(metadata) = identity.applied_to(&read_file(from, METADATA)?) else { return Ok(false) };
     replace_file(from, to, METADATA, &metadata).map(|()| true)
+}
+
+/// The record that Pinot would make of an archive, which is read to its end.
+pub fn record(archive: &Path) -> io::Result<Segment> {
+    let shape = inspect(archive)?;
+    let mut fields = serde_json::json!({});
+    // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
+    for line in String::from_utf8_lossy(&read_file(archive, METADATA)?).lines() {
+        let mut reader = java_properties::PropertiesIter::new_with_encoding(line.as_bytes(), encoding_rs::UTF_8);
+        _ = reader.read_into(|key, value| fields[key] = value.into());
+    }
+    let name = fields["segment.name"].as_str().ok_or_else(|| io::Error::other("it states no name"))?;
+    let described = Segment::from_fields(name, &fields);
+    Ok(Segment { crc: shape.crc, rows: shape.rows, only_on_servers: false, ..described })
 }
 
 /// Writes `from` to `to`, stating another checksum. Pinot only ever compares the stated one with its record.

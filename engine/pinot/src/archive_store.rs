@@ -1,8 +1,11 @@
 //! A place for archives: a directory, or a prefix in S3, Google Cloud Storage or Azure.
 
+mod files;
+
 use std::{io, path::PathBuf, sync::Arc};
 
 use decant_plan::secrets::mask_text;
+pub use files::ListedFile;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use object_store::{
     MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, client::HttpError, local::LocalFileSystem, path::Path,
@@ -138,8 +141,11 @@ impl ArchiveStore {
 
     /// It appears whole or not at all.
     pub async fn put(&self, key: &[&str], archive: Archive) -> Result<()> {
+        self.write(self.path(key), archive).await
+    }
+
+    async fn write(&self, path: Path, archive: Archive) -> Result<()> {
         let mut archive = StreamReader::new(archive.chunks);
-        let path = self.path(key);
         let failed = |error| self.store_failure(&error);
         let first = next_part(&mut archive).await.map_err(|error| self.failure(&error))?;
         if first.content_length() < PART_BYTES {

@@ -29,7 +29,7 @@ mod throttle;
 mod write_gate;
 mod zookeeper;
 
-pub use archive_store::{ArchiveStore, free_space};
+pub use archive_store::{ArchiveStore, ListedFile, free_space};
 pub use brokers::RoutingQuestion;
 pub use controller::{Archive, Consumption, Launch, RebuildRound, Reload, ReplicaError, SegmentNotes, Upload};
 pub use error::{PinotError, Result};

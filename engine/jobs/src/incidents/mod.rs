@@ -66,8 +66,9 @@ impl Engine {
         Ok(MutexGuard::map(all, |all| all.get_mut(cluster).expect("it has just been loaded")))
     }
 
-    /// Adds recent drops and deletions to a picture's concerns, and tells each its incident.
-    pub(crate) async fn with_incidents(&self, cluster: &str, concerns: Vec<Concern>) -> Result<Vec<Concern>> {
+    /// Adds recent drops, deletions and overdue snapshots to a picture's concerns, and tells each its incident.
+    pub(crate) async fn with_incidents(&self, cluster: &str, mut concerns: Vec<Concern>) -> Result<Vec<Concern>> {
+        concerns.extend(self.snapshot_concerns(cluster).await?);
         Ok(self.ledger(cluster).await?.annotate(concerns, now()))
     }
 

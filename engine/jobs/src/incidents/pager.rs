@@ -43,6 +43,7 @@ async fn look(engine: &Engine, cluster_view: &ClusterView, losses: &[Loss]) -> R
         Reach::Stale | Reach::Unreachable => vec![unreachable(cluster_view)],
     };
     concerns.extend(losses.iter().map(Loss::concern));
+    concerns.extend(engine.snapshot_concerns(cluster).await?);
     for dropped in losses.iter().filter(|loss| loss.out_of.is_none()) {
         engine.store.forget_examination(cluster, &dropped.table).await?;
     }

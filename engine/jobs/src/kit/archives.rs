@@ -196,7 +196,7 @@ pub(crate) fn online_servers(view: &Placement, segment: &str) -> Vec<String> {
     replicas.filter(|(_, state)| *state == "ONLINE").map(|(server, _)| server.clone()).collect()
 }
 
-async fn save(spool: &Path, segment: &str, archive: Archive) -> Result<TempPath> {
+pub(crate) async fn save(spool: &Path, segment: &str, archive: Archive) -> Result<TempPath> {
     let unsaved = |error| {
         full_disk(spool, &error)
             .unwrap_or_else(|| Error::Interrupted(format!("The download of {segment} broke off: {error}.")))
@@ -221,6 +221,6 @@ fn full_disk(spool: &Path, error: &io::Error) -> Option<Error> {
         })
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
 }

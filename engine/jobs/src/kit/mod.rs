@@ -8,6 +8,7 @@ mod insist;
 pub(crate) mod instances;
 pub(crate) mod integrity;
 pub(crate) mod replicas;
+pub(crate) mod stores;
 pub(crate) mod tables;
 
 pub(crate) use insist::insist;

@@ -39,6 +39,7 @@ impl Store {
     pub async fn remove_cluster(&self, name: &str) -> Result<()> {
         query("DELETE FROM routines WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM checks WHERE cluster = ?").bind(name).execute(&self.pool).await?;
+        query("DELETE FROM snapshots WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM clusters WHERE name = ?").bind(name).execute(&self.pool).await?;
         Ok(())
     }

@@ -14,6 +14,7 @@ mod plans;
 mod retention;
 mod routines;
 mod shares;
+mod snapshots;
 mod versions;
 
 use std::{path::Path, time::Duration};
@@ -30,10 +31,11 @@ use sqlx::{
 use crate::{Error, Result};
 
 /// Append only. A released migration is checksummed, and must never change.
-const MIGRATIONS: [(&str, &str); 3] = [
+const MIGRATIONS: [(&str, &str); 4] = [
     ("start", include_str!("../../migrations/0001_start.sql")),
     ("team", include_str!("../../migrations/0002_team.sql")),
     ("incidents", include_str!("../../migrations/0003_incidents.sql")),
+    ("snapshots", include_str!("../../migrations/0004_snapshots.sql")),
 ];
 
 #[derive(Clone)]

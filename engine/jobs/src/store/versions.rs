@@ -50,6 +50,12 @@ impl Store {
         Ok(())
     }
 
+    /// Every table that has had a version, with its type.
+    pub async fn versioned_tables(&self, cluster: &str) -> Result<Vec<String>> {
+        let statement = sqlx::query_scalar("SELECT DISTINCT name FROM versions WHERE cluster = ? ORDER BY name");
+        Ok(statement.bind(cluster).fetch_all(&self.pool).await?)
+    }
+
     /// Newest first, from `newest` down.
     pub async fn versions(&self, cluster: &str, table: &str, newest: u32, limit: u32) -> Result<Vec<Version>> {
         let statement = query_as(

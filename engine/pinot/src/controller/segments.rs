@@ -69,7 +69,7 @@ impl Upload<'_> {
 }
 
 impl Archive {
-    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Self {
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self { length: Some(bytes.len() as u64), chunks: futures::stream::iter([Ok(bytes.into())]).boxed() }
     }
     pub(crate) fn from_response(response: Response) -> Self {
@@ -86,6 +86,20 @@ impl Archive {
     /// Reports the size of each chunk as it passes.
     pub fn metered(self, passed: impl Fn(u64) + Send + 'static) -> Self {
         Self { chunks: self.chunks.inspect_ok(move |chunk| passed(chunk.len() as u64)).boxed(), ..self }
+    }
+
+    /// Shows each chunk as it passes.
+    pub fn watched(self, mut passed: impl FnMut(&[u8]) + Send + 'static) -> Self {
+        Self { chunks: self.chunks.inspect_ok(move |chunk| passed(chunk)).boxed(), ..self }
+    }
+
+    /// Reads it to its end, and keeps nothing.
+    pub async fn drain(self) -> io::Result<()> {
+        self.chunks.map_ok(drop).try_collect().await
+    }
+
+    pub async fn into_bytes(self) -> io::Result<Vec<u8>> {
+        self.chunks.map_ok(Vec::from).try_concat().await
     }
 
     pub fn throttled(self, throttle: Arc<Throttle>) -> Self {

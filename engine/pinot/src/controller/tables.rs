@@ -169,6 +169,12 @@ impl Pinot {
         optional(self.perform(request.timeout(BULK_TIMEOUT)).await).map(drop)
     }
 
+    /// Leaves nothing of it among the deleted segments.
+    pub async fn purge_table(&self, table: &str, kind: TableType) -> Result<()> {
+        let request = Request::new(Method::DELETE, &["tables", table]).query("type", kind).query("retention", "0d");
+        optional(self.perform(request.about(table).timeout(BULK_TIMEOUT)).await).map(drop)
+    }
+
     pub async fn drop_schema(&self, name: &str) -> Result<()> {
         optional(self.perform(Request::new(Method::DELETE, &["schemas", name]).about(name)).await).map(drop)
     }

@@ -11,3 +11,4 @@ pub mod moves;
 pub mod partitions;
 pub mod release;
 pub mod replicas;
+pub mod snapshots;

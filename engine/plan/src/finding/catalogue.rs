@@ -309,6 +309,32 @@ catalogue! {
         Note RestoreConfigStays = "restore.config_stays": "The config is not restored";
     }
 
+    "Snapshot and recovery", "Both also make the findings of a [copy](#copy)." {
+        Blocker StoreUnusable = "store.unusable": "The store does not answer, refuses the console, or lacks room";
+        Blocker StoreDamaged = "store.damaged":
+            "Files are missing or damaged. A job that finds one fails before it writes to the cluster";
+        Blocker SnapshotUnanswered = "snapshot.unanswered": "Queries on the table fail, so its rows cannot be digested";
+        Blocker SnapshotUnfinished = "snapshot.unfinished": "A copy or a recovery has not finished the table";
+        Warning SnapshotConsumingRows = "snapshot.consuming_rows": "Kafka has dropped rows that are in no archive yet";
+        Warning SnapshotPrunes = "snapshot.prunes": "The retention rule removes older snapshots";
+        Blocker RecoverNoSource = "recover.no_source": "There is no snapshot, and no definition that Decant has seen";
+        Blocker RecoverSecrets = "recover.secrets": "The config has masks that this console cannot fill";
+        Blocker RecoverNothingLost = "recover.nothing_lost": "The table is alive, and lacks nothing that can come back";
+        Blocker RecoverSchemaChanged = "recover.schema_changed": "A living table has dropped or retyped a saved column";
+        Blocker RecoverTableChanged = "recover.table_changed":
+            "While a job runs: the table is gone, or has gained segments that the recovery must not double or drop";
+        Blocker RecoverMixed = "recover.mixed": "Deleted archives overlap in their offsets, or state none";
+        Warning RecoverSkips = "recover.skips":
+            "Kafka has dropped messages that are in no archive. The start needs their count. A job asks again if it has grown";
+        Warning RecoverNoSnapshot = "recover.no_snapshot", RecoverNoArchives = "recover.no_archives":
+            "The archives come from `Deleted_Segments`, or there are none";
+        Warning RecoverPassedOver = "recover.passed_over": "A store or a manifest that may be newer cannot be read";
+        Warning RecoverDoubtful = "recover.doubtful": "Missing segments stay out, since others may have their rows";
+        Warning RecoverOtherTable = "recover.other_table": "The living table only has the name of the saved one";
+        Warning RecoverKeys = "recover.keys": "A dedup or upsert table has gone on without the lost segments' keys";
+        Note RecoverLeftOut = "recover.left_out": "Segments that were rightly deleted stay out";
+    }
+
     "Repair, pause and resume" {
         Blocker RepairNoRemedy = "repair.no_remedy":
             "Something is wrong that no repair mends. It is a warning if the plan mends something else";

@@ -24,6 +24,7 @@ mod segment;
 mod server_facts;
 mod shape;
 mod stale;
+mod store_format;
 mod stream;
 pub mod structure;
 mod upload_limit;
@@ -52,6 +53,7 @@ pub use segment::{Amount, Placement, Segment, SegmentListing, SegmentStatus, bef
 pub use server_facts::{Directories, ServerFacts};
 pub use shape::{ColumnShape, Shape, Wanted};
 pub use stale::{Reason, Remedy, ServerReport};
+pub use store_format::{DeletedFile, STORE_FORMAT, SnapshotManifest, StoredFile, path_part};
 pub use stream::{StreamFacts, Unconsumed};
 pub use upload_limit::{UploadLimit, VALID_MILLIS};
 pub use value_test::ValueTest;

@@ -109,6 +109,16 @@ pub(super) async fn await_slowest_replicas(side: &Side<'_>) -> Result<()> {
     await_last_commits(side).await
 }
 
+/// Waits until every replica has read what its stream holds now, and at least as far as `marks`.
+pub(crate) async fn await_stream_ends(side: &Side<'_>, marks: &Offsets) -> Result<()> {
+    let mut ends = state_of(side).await?.stream_ends();
+    for (partition, mark) in marks {
+        ends.entry(*partition).and_modify(|end| *end = (*end).max(*mark)).or_insert(*mark);
+    }
+    Level::default().await_marks(side, &ends).await?;
+    await_last_commits(side).await
+}
+
 async fn await_last_commits(side: &Side<'_>) -> Result<()> {
     let half = Half { pinot: side.pinot, table: side.table, kind: TableType::Realtime, is_hybrid: false };
     half.await_last_commits().await

@@ -19,6 +19,7 @@ use decant_plan::{
     words::duration,
 };
 pub(crate) use diff::diff;
+pub(crate) use level::await_stream_ends;
 pub(crate) use lookahead::{forgotten_keys, refilled_values};
 pub(crate) use probes::{OnHarm, probed};
 pub(crate) use read::{Ask, Half};

@@ -9,7 +9,7 @@ use decant_plan::{
     words::count,
 };
 
-use super::{discard, limits, notes, run::CopyRun};
+use super::{discard, limits, notes, proof, run::CopyRun};
 use crate::{Error, Result, kit::consumers, now};
 
 pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
@@ -63,9 +63,11 @@ async fn choose_anchors(run: &CopyRun<'_>, present: &[Segment]) -> Result<()> {
 /// Where the source cannot say how far its topic goes, the verification's comparison of consumed rows must tell.
 async fn require_same_kafka(run: &CopyRun<'_>, placeholders: &[Segment]) -> Result<()> {
     let table = &run.intent.table;
-    let config = run.source.configs(table).await?.remove(&Realtime);
+    // A recovery has no source to ask, and has held the placeholders to its watermarks.
+    let Ok(source) = run.source() else { return Ok(()) };
+    let config = source.configs(table).await?.remove(&Realtime);
     let Some(config) = config.filter(|_| run.intent.start_offsets.is_empty()) else { return Ok(()) };
-    let positions = run.source.positions_of(table, &config).await.unwrap_or_default();
+    let positions = source.positions_of(table, &config).await.unwrap_or_default();
     match another_kafka(placeholders, &positions) {
         Some(obstacle) => Err(run.job.halt(vec![obstacle]).await),
         None => Ok(()),
@@ -81,7 +83,7 @@ async fn missing_anchors(run: &CopyRun<'_>) -> Result<Vec<Anchor>> {
 
 async fn delete_placeholders(run: &CopyRun<'_>) -> Result<()> {
     let placeholders = run.journal.require(&notes::PLACEHOLDERS).await?;
-    let mut present = run.pair().target_contents(Realtime).await?;
+    let mut present = proof::contents(&run.target, run.name(), Realtime).await?;
     present.retain(|segment| placeholders.contains(&segment.name));
     let doomed: Vec<_> = present.into_iter().map(|segment| (Realtime, segment)).collect();
     discard::require_spare(run, &doomed).await?;

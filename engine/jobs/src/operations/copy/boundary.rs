@@ -8,15 +8,16 @@ pub(super) async fn carry(run: &CopyRun<'_>) -> Result<()> {
         return Ok(());
     }
     let read =
-        tokio::try_join!(run.source.fixed_time_boundary(&run.intent.table), run.target.fixed_time_boundary(run.name()));
+        tokio::try_join!(run.source()?.fixed_time_boundary(&run.intent.table), run.target.fixed_time_boundary(run.name()));
     let (wanted, found) = match read {
         // Most tables have none. If this one has, the verification finds the other answers.
         Err(error) if error.status() == Some(403) => return Ok(()),
         read => read?,
     };
-    if wanted == found {
-        return Ok(());
-    }
+    if wanted == found { Ok(()) } else { set(run, wanted).await }
+}
+
+pub(super) async fn set(run: &CopyRun<'_>, wanted: Option<i64>) -> Result<()> {
     match run.target.fix_time_boundary(run.name(), wanted).await {
         Ok(()) => run.job.event("Carried the source's time boundary over").await,
         // So Pinot answers when the ideal state has changed since it was read.

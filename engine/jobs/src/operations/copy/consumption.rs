@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) async fn commit_source(run: &CopyRun<'_>) -> Result<()> {
-    commit(run, &run.source, &run.intent.table, &run.intent.from).await
+    commit(run, run.source()?, &run.intent.table, &run.intent.from).await
 }
 
 pub(super) async fn commit_target(run: &CopyRun<'_>) -> Result<()> {
@@ -46,7 +46,7 @@ pub(super) async fn pause(run: &CopyRun<'_>) -> Result<()> {
 
 /// Stops a target that may have consumed rows already.
 pub(super) async fn halt(run: &CopyRun<'_>) -> Result<()> {
-    let pair = &run.pair();
+    let pair = &run.pair()?;
     let source_has_the_rows = || async move {
         let mut consuming = pair.target_contents(Realtime).await?;
         consuming.retain(|segment| !segment.status.is_complete());

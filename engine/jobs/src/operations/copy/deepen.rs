@@ -100,7 +100,7 @@ async fn copied_segments(run: &CopyRun<'_>) -> Result<CopiedSegments> {
     let mut copied = CopiedSegments { total: 0, shallow: Vec::new() };
     for kind in run.reviewed.configs.keys().copied() {
         // The source may be gone, which is when this matters most.
-        let on_source = run.source.download_urls(&run.intent.table, kind).await.unwrap_or_default();
+        let on_source = run.source()?.download_urls(&run.intent.table, kind).await.unwrap_or_default();
         let on_source: HashSet<String> = on_source.into_values().collect();
         let on_target = run.target.download_urls(run.name(), kind).await?;
         for segment in run.target.segments(run.name(), kind).await?.segments {
@@ -120,12 +120,12 @@ async fn copied_segments(run: &CopyRun<'_>) -> Result<CopiedSegments> {
 async fn store_files(run: &CopyRun<'_>) -> Result<()> {
     let mut originals = HashMap::new();
     for kind in run.reviewed.configs.keys() {
-        for segment in run.source.segments(&run.intent.table, *kind).await.unwrap_or_default().segments {
+        for segment in run.source()?.segments(&run.intent.table, *kind).await.unwrap_or_default().segments {
             originals.insert((name_on_target(*kind, &segment.name, run.name()), segment.crc), segment);
         }
     }
     let originals = &originals;
-    let from_source = &Movers::from_source(run);
+    let from_source = &Movers::from_source(run)?;
     let from_servers = &Movers::within_target(run);
     let copied = copied_segments(run).await?;
     let todo: Vec<_> = copied.shallow.iter().map(|(kind, segment)| (*kind, segment)).collect();

@@ -22,7 +22,7 @@ pub(super) async fn require_spare(run: &CopyRun<'_>, segments: &[(TableType, Seg
     if segments.iter().all(|(_, segment)| loss::holds_nothing(segment)) {
         return Ok(());
     }
-    let dependents = run.pair().dependents(&run.job.engine).await.map_err(|unread| proof::not_yet(&unread))?;
+    let dependents = run.pair()?.dependents(&run.job.engine).await.map_err(|unread| proof::not_yet(&unread))?;
     if let Some(blocker) = loss::shallow_copies_depend(run.name(), &dependents) {
         return Err(run.job.halt(vec![blocker]).await);
     }
@@ -49,7 +49,7 @@ async fn unaccepted_loss(run: &CopyRun<'_>, segments: &[(TableType, Segment)]) -
         };
         let of_this_half = segments.iter().filter(|(half, _)| *half == kind).map(|(_, segment)| segment);
         let unproved: Vec<Segment> = of_this_half.filter(needs_proof).cloned().collect();
-        lost.extend(run.pair().only_on_target(kind, &unproved).await?);
+        lost.extend(run.pair()?.only_on_target(kind, &unproved).await?);
     }
     Ok(lost)
 }

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod arrived;
+mod backup;
 mod boundary;
 mod consumption;
 mod create;
@@ -28,6 +29,7 @@ mod undo;
 mod verify;
 
 use async_trait::async_trait;
+pub use backup::{Dropped, DroppedTable, Recover, RecoveryChanges, Snapshot};
 use decant_plan::{
     checks::answers::PromisedTable,
     finding::Finding,
@@ -70,6 +72,21 @@ async fn ended(engine: &Engine, job_id: &str) -> Result<Job> {
         return Err(Error::Blocked(format!("Job {} has not ended. Cancel it first.", job.id)));
     }
     Ok(job)
+}
+
+/// Makes safe the table that a stopped copy or recovery has left. Returns what the operator must still do.
+async fn clean_up_target(engine: &Engine, job: &Job, to: &str, table: &str) -> Result<Option<String>> {
+    let may_be_parked =
+        job.has_step(CopyStep::Anchor) && job.has_begun(CopyStep::Create) && !job.has_done(CopyStep::Anchor);
+    let mut left = Vec::new();
+    // An error would keep the job from being cancelled while its target is down.
+    if may_be_parked && consumption::halt_if_parked(engine, to, table, &job.id).await.is_err() {
+        left.push(format!(
+            "{table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
+        ));
+    }
+    left.extend(limits::clean_up(engine, job, &job.id, to, table).await?);
+    Ok((!left.is_empty()).then(|| left.join(" ")))
 }
 
 #[derive(Default)]
@@ -156,18 +173,7 @@ impl Operation for CopyTable {
     }
 
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &CopyDetail, _exit: Exit) -> Result<Option<String>> {
-        let may_be_parked =
-            job.has_step(CopyStep::Anchor) && job.has_begun(CopyStep::Create) && !job.has_done(CopyStep::Anchor);
-        let CopyDetail { to, target_table, .. } = detail;
-        let mut left = Vec::new();
-        // An error would keep the job from being cancelled while its target is down.
-        if may_be_parked && consumption::halt_if_parked(engine, to, target_table, &job.id).await.is_err() {
-            left.push(format!(
-                "{target_table} could not be paused on {to}, and may be discarding the rows that it reads. Pause it in Pinot."
-            ));
-        }
-        left.extend(limits::clean_up(engine, job, &job.id, to, target_table).await?);
-        Ok((!left.is_empty()).then(|| left.join(" ")))
+        clean_up_target(engine, job, &detail.to, &detail.target_table).await
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, _detail: &CopyDetail, remedy: CopyRemedy) -> Result<()> {

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use super::run::CopyRun;
 use crate::{Error, Result, kit::archives::Archives, pulse::Pulse};
 
-const RETRIES: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_secs(1)).with_max_times(2);
+pub(super) const RETRIES: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_secs(1)).with_max_times(2);
 
 /// A mover for each half.
 pub(super) struct Movers<'a> {
@@ -23,16 +23,17 @@ pub(super) struct Movers<'a> {
 
 impl<'a> Movers<'a> {
     /// Both halves share one cap on bandwidth.
-    pub fn from_source(run: &'a CopyRun<'a>) -> Self {
+    pub fn from_source(run: &'a CopyRun<'a>) -> Result<Self> {
+        let source = run.source()?;
         let throttle = run.intent.megabytes_per_second.map(|cap| Arc::new(Throttle::new((cap * 1e6) as u64)));
         let mover = |kind| {
-            let mut mover = Mover::new(run, &run.source, &run.intent.table, kind);
+            let mut mover = Mover::new(run, source, &run.intent.table, kind);
             mover.archives.throttle = throttle.clone();
             mover.transfer = run.intent.transfer;
             mover.within_cluster = run.intent.from == run.intent.to;
             mover
         };
-        Self { offline: mover(TableType::Offline), realtime: mover(TableType::Realtime) }
+        Ok(Self { offline: mover(TableType::Offline), realtime: mover(TableType::Realtime) })
     }
 
     pub fn within_target(run: &'a CopyRun<'a>) -> Self {
@@ -70,12 +71,12 @@ impl<'a> Movers<'a> {
 }
 
 /// Pinot answers 500 when parallel uploads collide in updating the ideal state.
-fn may_pass(error: &Error) -> bool {
+pub(super) fn may_pass(error: &Error) -> bool {
     matches!(error, Error::Pinot(error) if error.is_transient() || error.status() == Some(500))
 }
 
 /// Names the segment in an error that the caller can do nothing about.
-fn named(segment: &Segment, outcome: Result<()>) -> Result<()> {
+pub(super) fn named(segment: &Segment, outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(Error::Pinot(error)) if !error.is_transient() && error.upload_limit().is_none() => {
             Err(Error::Failed(format!("{} could not be transferred. {error}", segment.name)))
@@ -170,7 +171,7 @@ impl<'a> Mover<'a> {
 }
 
 /// What the archive of a consumed segment must state on the target.
-fn identity_on_target(segment: &Segment, upload: &Upload<'_>) -> Option<Identity> {
+pub(super) fn identity_on_target(segment: &Segment, upload: &Upload<'_>) -> Option<Identity> {
     if upload.kind != TableType::Realtime || segment.llc().is_none() {
         return None;
     }

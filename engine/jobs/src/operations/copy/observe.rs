@@ -30,7 +30,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut CopyIntent) -> CopySn
     CopySnapshot { source, target }
 }
 
-async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<SourceTable>> {
+pub(super) async fn source(engine: &Engine, intent: &mut CopyIntent) -> Result<Option<SourceTable>> {
     let pinot = engine.pinot(&intent.from).await?;
     let neighbours = engine.table_names(&intent.from).await?;
     let Some(table) = find_name(&intent.table, neighbours.iter().map(String::as_str)) else { return Ok(None) };
@@ -99,7 +99,7 @@ async fn kafka(
 }
 
 /// Whether Decant would sign in for `new` with a secret that the user has only seen masked.
-fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
+pub(super) fn shares_login(old: &TableConfig, new: &TableConfig) -> bool {
     new.streams().iter().any(|stream| {
         let signs_in =
             stream["security.protocol"].as_str().is_some_and(|protocol| protocol.to_uppercase().contains("SASL"));
@@ -151,7 +151,7 @@ pub(super) async fn halves(
 }
 
 /// A replica can always supply a file. For each finished segment without one, asks whether the deep store can.
-async fn look_for_files(
+pub(super) async fn look_for_files(
     pinot: &Pinot,
     table: &str,
     kind: TableType,
@@ -173,7 +173,7 @@ async fn look_for_files(
     Ok(lookups.buffered(LOOKUPS_AT_ONCE).collect().await)
 }
 
-async fn target(engine: &Engine, intent: &CopyIntent, source: Option<&Definition>) -> Result<TargetCluster> {
+pub(super) async fn target(engine: &Engine, intent: &CopyIntent, source: Option<&Definition>) -> Result<TargetCluster> {
     let pinot = engine.pinot(&intent.to).await?;
     let name = intent.target_table();
     let mut tables = engine.table_names(&intent.to).await?;

@@ -1,13 +1,16 @@
 //! Fixes what is to be copied: the watermarks, the segment list and the minion tasks' watermarks.
 
+use std::collections::BTreeMap;
+
+use decant_pinot::Pinot;
 use decant_plan::{
-    model::Amount,
-    operations::copy::{CopyData, CopyDetail, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded},
+    model::{Amount, Definition, SegmentListing, TableType},
+    operations::copy::{CopyData, CopyDetail, CopyIntent, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded},
     words::count,
 };
 
 use super::{consumption, notes, observe, run::CopyRun};
-use crate::{Engine, Error, Job, JobState, Result};
+use crate::{Engine, Error, Job, JobState, Result, runner::JobContext};
 
 pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
     if run.journal.read(&notes::COMMIT_BEFORE_PIN).await? == Some(true) {
@@ -44,24 +47,34 @@ pub(super) async fn keep(run: &CopyRun<'_>, manifest: &Manifest) -> Result<()> {
     run.job.event(format!("Pinned {} with {}", count(amount.segments, "segment"), count(amount.rows, "row"))).await
 }
 
-/// The source as it is now. The watermarks and the segment list come from one read.
+/// The source as it is now.
 pub(super) async fn look(run: &CopyRun<'_>) -> Result<Manifest> {
-    let tasks = task_watermarks(run).await?;
-    let halves = observe::halves(&run.source, &run.intent.table, &run.reviewed).await?;
-    if tasks != task_watermarks(run).await? {
-        return Err(Error::Interrupted("A minion task finished while the source was being read.".to_owned()));
-    }
-    if let Some(obstacle) = unrecorded(halves.values()).filter(|_| run.intent.data == CopyData::Whole) {
-        return Err(run.job.halt(vec![obstacle]).await);
-    }
-    Ok(Manifest { tasks, ..Manifest::pin(&halves, &run.reviewed, &run.intent) })
+    Ok(read(run.job, run.source()?, &run.intent, &run.reviewed).await?.0)
 }
 
-async fn task_watermarks(run: &CopyRun<'_>) -> Result<Vec<TaskWatermark>> {
+/// The watermarks and the segment list come from one read, which is returned too.
+pub(super) async fn read(
+    job: &JobContext,
+    source: &Pinot,
+    intent: &CopyIntent,
+    definition: &Definition,
+) -> Result<(Manifest, BTreeMap<TableType, SegmentListing>)> {
+    let tasks = task_watermarks(source, intent, definition).await?;
+    let halves = observe::halves(source, &intent.table, definition).await?;
+    if tasks != task_watermarks(source, intent, definition).await? {
+        return Err(Error::Interrupted("A minion task finished while the source was being read.".to_owned()));
+    }
+    if let Some(obstacle) = unrecorded(halves.values()).filter(|_| intent.data == CopyData::Whole) {
+        return Err(job.halt(vec![obstacle]).await);
+    }
+    Ok((Manifest { tasks, ..Manifest::pin(&halves, definition, intent) }, halves))
+}
+
+async fn task_watermarks(source: &Pinot, intent: &CopyIntent, definition: &Definition) -> Result<Vec<TaskWatermark>> {
     let mut all = Vec::new();
-    for (kind, config) in run.reviewed.configs.iter().filter(|_| run.intent.keep_schedules) {
+    for (kind, config) in definition.configs.iter().filter(|_| intent.keep_schedules) {
         for task in config.tasks() {
-            let record = run.source.task_watermark(&kind.suffixed(&run.intent.table), task).await?;
+            let record = source.task_watermark(&kind.suffixed(&intent.table), task).await?;
             all.extend(record.map(|record| TaskWatermark { kind: *kind, task: task.to_owned(), record }));
         }
     }

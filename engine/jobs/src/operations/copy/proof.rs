@@ -46,17 +46,8 @@ impl TablePair {
         Ok(Self { intent, source, target, reviewed })
     }
 
-    /// The segments of one half of the target. A consuming one ends where it has read to.
     pub async fn target_contents(&self, kind: TableType) -> Result<Vec<Segment>> {
-        let table = self.intent.target_table();
-        let Some(config) = self.target.configs(table).await?.remove(&kind) else { return Ok(Vec::new()) };
-        if kind == TableType::Realtime && config.row_filter() != Some(PARKING_FILTER) {
-            return consumers::read_at_most(&self.target, table, &config).await;
-        }
-        // The consuming segments of a parked table keep no row.
-        let mut segments = self.target.segments(table, kind).await?.segments;
-        segments.retain(|segment| segment.status.is_complete());
-        Ok(segments)
+        contents(&self.target, self.intent.target_table(), kind).await
     }
 
     /// What the source holds, once it has had time to read as far as these segments of the target.
@@ -180,6 +171,18 @@ impl TablePair {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// The segments of one half of a table. A consuming one ends where it has read to.
+pub(super) async fn contents(pinot: &Pinot, table: &str, kind: TableType) -> Result<Vec<Segment>> {
+    let Some(config) = pinot.configs(table).await?.remove(&kind) else { return Ok(Vec::new()) };
+    if kind == TableType::Realtime && config.row_filter() != Some(PARKING_FILTER) {
+        return consumers::read_at_most(pinot, table, &config).await;
+    }
+    // The consuming segments of a parked table keep no row.
+    let mut segments = pinot.segments(table, kind).await?.segments;
+    segments.retain(|segment| segment.status.is_complete());
+    Ok(segments)
 }
 
 /// The blocker for a cluster that could not be read.

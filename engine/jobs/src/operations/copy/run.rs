@@ -21,6 +21,12 @@ use crate::{
     runner::{JobContext, Journal},
 };
 
+enum Source {
+    Cluster(Arc<Pinot>),
+    /// A recovery's definition, with its secrets.
+    Saved(Definition),
+}
+
 pub(super) struct CopyRun<'a> {
     pub job: &'a JobContext,
     /// Holds the manifest: the copy's journal, or that of its top-up.
@@ -29,7 +35,7 @@ pub(super) struct CopyRun<'a> {
     copy_journal: Journal,
     pub is_follow_up: bool,
     pub intent: CopyIntent,
-    pub source: Arc<Pinot>,
+    source: Source,
     pub target: Arc<Pinot>,
     /// The source's definition as reviewed, masked.
     pub reviewed: Definition,
@@ -41,6 +47,7 @@ impl<'a> CopyRun<'a> {
         let TablePair { intent, source, target, reviewed } = TablePair::of_copy(&job.engine, copy_job).await?;
         let journal = job.engine.journal(copy_job);
         let copy_journal = job.engine.journal(copy_job);
+        let source = Source::Cluster(source);
         Ok(Self { job, journal, copy_journal, is_follow_up: false, intent, source, target, reviewed })
     }
 
@@ -49,13 +56,37 @@ impl<'a> CopyRun<'a> {
         Ok(Self { journal: job.engine.journal(&job.id), is_follow_up: true, ..copy })
     }
 
-    pub fn pair(&self) -> TablePair {
-        TablePair {
+    /// A recovery takes those steps of a copy that concern only the target.
+    pub async fn of_recovery(job: &'a JobContext, intent: CopyIntent, saved: Definition) -> Result<Self> {
+        Ok(Self {
+            job,
+            journal: job.engine.journal(&job.id),
+            copy_journal: job.engine.journal(&job.id),
+            is_follow_up: false,
+            target: job.engine.pinot(&intent.to).await?,
+            intent,
+            reviewed: saved.masked(),
+            source: Source::Saved(saved),
+        })
+    }
+
+    pub fn source(&self) -> Result<&Arc<Pinot>> {
+        match &self.source {
+            Source::Cluster(pinot) => Ok(pinot),
+            Source::Saved(_) => Err(Error::Failed(format!(
+                "{} has rows that the recovery did not bring, and Decant leaves them alone.",
+                self.name()
+            ))),
+        }
+    }
+
+    pub fn pair(&self) -> Result<TablePair> {
+        Ok(TablePair {
             intent: self.intent.clone(),
-            source: self.source.clone(),
+            source: self.source()?.clone(),
             target: self.target.clone(),
             reviewed: self.reviewed.clone(),
-        }
+        })
     }
 
     /// The table's name on the target.
@@ -97,11 +128,11 @@ impl<'a> CopyRun<'a> {
     /// The reviewed definition for the target, with secrets read from the source just now.
     pub async fn final_definition(&self) -> Result<Definition> {
         let CopyIntent { table, from, .. } = &self.intent;
-        let live = self
-            .source
-            .definition(table)
-            .await?
-            .ok_or_else(|| Error::Failed(format!("{table} no longer exists on {from}.")))?;
+        let live = match &self.source {
+            Source::Cluster(pinot) => pinot.definition(table).await?,
+            Source::Saved(definition) => Some(definition.clone()),
+        };
+        let live = live.ok_or_else(|| Error::Failed(format!("{table} no longer exists on {from}.")))?;
         let source = self.reviewed.unmasked(&live);
         let gone = masked_paths(&source.configs_json());
         if !gone.is_empty() {

@@ -38,7 +38,7 @@ const SETTLE_FOR: Duration = Duration::from_secs(12);
 const REALTIME: TableType = TableType::Realtime;
 
 async fn both_definitions(run: &CopyRun<'_>) -> Result<(Definition, Definition)> {
-    tokio::try_join!(definitions::read(&run.source, &run.intent.table), definitions::read(&run.target, run.name()))
+    tokio::try_join!(definitions::read(run.source()?, &run.intent.table), definitions::read(&run.target, run.name()))
 }
 
 pub(super) async fn copied_segments(run: &CopyRun<'_>, half: &CopiedHalf<'_>) -> Result<Check> {
@@ -59,11 +59,11 @@ async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -
     if kind == REALTIME {
         [old, new] = [&old, &new].map(without_varying_columns);
     }
-    let source = Half { pinot: &run.source, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
+    let source = Half { pinot: run.source()?, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
     let target = Half { pinot: &run.target, table: run.name(), kind, is_hybrid: new.configs.len() > 1 };
     let scope = Scope::Stored(kind);
     let hashes =
-        tokio::try_join!(run.source.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
+        tokio::try_join!(run.source()?.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
     let hash = if hashes.0 == hashes.1 { hashes.0 } else { HashFunction::Md5 };
     let recipe = Recipe { hash, terms: Question::of(&old, &new, Bucket::Day).terms };
 
@@ -138,21 +138,21 @@ async fn skipped_messages(run: &CopyRun<'_>, planned: &TableConfig) -> Result<Ch
 
 /// The source's consumers do not know a column that came after them, and the target's do.
 async fn blank_on_source(run: &CopyRun<'_>) -> Result<Vec<String>> {
-    let source = Half { pinot: &run.source, table: &run.intent.table, kind: REALTIME, is_hybrid: false };
+    let source = Half { pinot: run.source()?, table: &run.intent.table, kind: REALTIME, is_hybrid: false };
     let consuming = source.segments().await?.into_iter().filter(|segment| !segment.status.is_complete());
     let names = Vec::from_iter(consuming.map(|segment| segment.name));
-    source.blank_columns(&definitions::read(&run.source, source.table).await?, &names).await
+    source.blank_columns(&definitions::read(run.source()?, source.table).await?, &names).await
 }
 
 async fn compare_streams(run: &CopyRun<'_>, is_upsert: bool, left_out: &[String]) -> Result<Answers> {
     let (old, new) = both_definitions(run).await?;
     let [old, new] = [&old, &new].map(|side| without_columns(&without_varying_columns(side), left_out));
-    let mut source = Side::whole(&run.source, &run.intent.table, &old);
+    let mut source = Side::whole(run.source()?, &run.intent.table, &old);
     let mut target = Side::whole(&run.target, run.name(), &new);
     if !is_upsert {
         let manifest = run.manifest().await?;
         let anchors = run.anchors().await?;
-        let history = run.source.segments(source.table, REALTIME).await?.segments.into_iter();
+        let history = run.source()?.segments(source.table, REALTIME).await?.segments.into_iter();
         // One that never finished has no file, so any row that it answers with must be found missing.
         let is_history = |segment: &Segment| segment.status.is_complete() && !manifest.is_streamed(segment);
         source.left_out = history.filter(is_history).map(|segment| segment.name).collect();

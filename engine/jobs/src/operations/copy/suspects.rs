@@ -72,7 +72,7 @@ impl Suspects {
 
 /// Absent if the file is gone or damaged.
 async fn stored_crc(run: &CopyRun<'_>, kind: TableType, pinned: &Segment) -> Result<Option<i64>> {
-    let mut archives = Archives::of(&run.job.engine, &run.source, &run.intent.table, kind);
+    let mut archives = Archives::of(&run.job.engine, run.source()?, &run.intent.table, kind);
     archives.origins = &[Origin::DeepStore];
     match archives.download_checked(&pinned.name, None).await {
         Ok(archive) => Ok(archive.shape.crc),

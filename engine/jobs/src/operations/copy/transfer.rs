@@ -75,7 +75,7 @@ async fn send_missing(
     let lacking = with_custom_maps(run, arrived.lacks(manifest)).await?;
     let todo: Vec<_> = lacking.iter().map(|(kind, segment)| (*kind, segment)).collect();
     let total = manifest.all_segments().count() as u64;
-    let movers = &Movers::from_source(run);
+    let movers = &Movers::from_source(run)?;
     side_by_side(run, total, &todo, |kind, pinned| {
         let replaces = arrived.namesake(kind, pinned).and_then(|segment| segment.crc);
         if suspects.has(kind, pinned) {
@@ -92,7 +92,7 @@ async fn with_custom_maps(run: &CopyRun<'_>, pinned: Vec<(TableType, &Segment)>)
     let kinds: HashSet<TableType> = pinned.iter().map(|(kind, _)| *kind).collect();
     let mut maps = HashMap::new();
     for kind in kinds {
-        for record in run.source.segment_records(&run.intent.table, kind).await? {
+        for record in run.source()?.segment_records(&run.intent.table, kind).await? {
             maps.insert((kind, record.name), record.custom_map);
         }
     }

@@ -26,7 +26,7 @@ const SETTLE_FOR: Duration = Duration::from_secs(8);
 pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
     limits::put_back(run).await?;
     let intent = &run.intent;
-    let mut planned = run.target_definition().await?;
+    let planned = run.target_definition().await?;
     let mut checks = Vec::new();
     if intent.data != CopyData::Definition {
         answers::await_double_counts(run.job, &Vec::from_iter(planned.realtime())).await;
@@ -37,7 +37,12 @@ pub(super) async fn everything(run: &CopyRun<'_>) -> Result<Vec<Check>> {
     if let Some(config) = planned.realtime().filter(|_| run.follows_stream()) {
         checks.push(sameness::consumed_rows(run, config).await?);
     }
-    if intent.keep_schedules {
+    finish(run, planned, checks).await
+}
+
+/// Adds the checks of the definition, and turns the schedules on if all is well.
+pub(super) async fn finish(run: &CopyRun<'_>, mut planned: Definition, mut checks: Vec<Check>) -> Result<Vec<Check>> {
+    if run.intent.keep_schedules {
         checks.push(task_watermarks(run).await?);
         if checks.iter().all(|check| check.outcome == Outcome::Passed) {
             planned = run.final_definition().await?;
@@ -96,7 +101,7 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
 }
 
 /// During a commit, a partition seems for a moment to have no consuming segment.
-async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType, partitions: usize) -> Result<Vec<Segment>> {
+pub(super) async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType, partitions: usize) -> Result<Vec<Segment>> {
     let look = || async move { Ok(run.target.segments(run.name(), kind).await?.segments) };
     let all_consume = |found: &Vec<Segment>| {
         let consuming = found.iter().filter(|segment| segment.status == SegmentStatus::InProgress);
@@ -111,7 +116,7 @@ async fn rows(run: &CopyRun<'_>, half: &CopiedHalf<'_>, upsert: bool) -> Result<
     let on_target: Vec<String> = kept.iter().map(|segment| half.target_name(segment)).collect();
     let look = || async {
         let counts = tokio::try_join!(
-            answers::count_rows(&run.source, &run.intent.table, half.kind, &on_source),
+            answers::count_rows(run.source()?, &run.intent.table, half.kind, &on_source),
             answers::count_rows(&run.target, run.name(), half.kind, &on_target),
         );
         Ok(half.rows(&counts, upsert))

@@ -151,6 +151,15 @@ impl Manifest {
         found
     }
 
+    /// The same, with these partitions starting elsewhere than at their watermarks.
+    pub fn starting_at(&self, starts: &BTreeMap<u32, u64>) -> Self {
+        let mut manifest = self.clone();
+        for partition in &mut manifest.partitions {
+            partition.start = starts.get(&partition.id).copied().unwrap_or(partition.start);
+        }
+        manifest
+    }
+
     pub fn partition(&self, id: u32) -> Option<&Partition> {
         self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|at| &self.partitions[at])
     }

@@ -5,6 +5,7 @@
 
 mod admission;
 pub mod anchor;
+pub mod backup;
 mod definition;
 pub mod drift;
 pub mod follow_up;

@@ -124,7 +124,7 @@ fn offset_breaks(manifest: &Manifest, source: &TableConfig) -> Option<Finding> {
 }
 
 /// The limits of the target's config that may refuse the source's segments.
-fn lifted_limits(manifest: &Manifest, target: &Definition) -> Option<Finding> {
+pub(super) fn lifted_limits(manifest: &Manifest, target: &Definition) -> Option<Finding> {
     let mut settings = BTreeSet::new();
     for (kind, config) in &target.configs {
         let has_time_column = config.0["segmentsConfig"]["timeColumnName"].is_string();
@@ -166,7 +166,7 @@ pub fn unrecorded<'a>(halves: impl IntoIterator<Item = &'a SegmentListing>) -> O
     })
 }
 
-fn missing_files(source: &SourceTable, manifest: &Manifest) -> Vec<Finding> {
+pub(super) fn missing_files(source: &SourceTable, manifest: &Manifest) -> Vec<Finding> {
     let named = |wanted: fn(&crate::model::Segment) -> bool| -> Vec<String> {
         manifest.all_segments().filter(|segment| wanted(segment)).map(|segment| segment.name.clone()).collect()
     };
@@ -198,7 +198,7 @@ fn missing_files(source: &SourceTable, manifest: &Manifest) -> Vec<Finding> {
     findings.into_iter().flatten().collect()
 }
 
-fn purged(manifest: &Manifest, target: &Definition, now: Time) -> Option<Finding> {
+pub(super) fn purged(manifest: &Manifest, target: &Definition, now: Time) -> Option<Finding> {
     let expired = manifest.segments.iter().flat_map(|(kind, segments)| {
         let retention = target.configs.get(kind).and_then(|config| config.retention_millis(*kind));
         segments.iter().filter(move |segment| past_retention(segment, retention, now))
@@ -245,7 +245,7 @@ fn left_out(target: &Definition, intent: &CopyIntent) -> Option<Finding> {
     }
 }
 
-fn schedules(derived: &Derived) -> Option<Finding> {
+pub(super) fn schedules(derived: &Derived) -> Option<Finding> {
     (!derived.unscheduled.is_empty()).then(|| {
         Finding::warning(
             Code::CopySchedulesOff,

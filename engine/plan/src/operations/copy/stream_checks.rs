@@ -119,7 +119,7 @@ impl StreamChecks<'_> {
             .because("The copy will, so it gets ahead of the source if rows have arrived since.")
     }
 
-    fn uncommittable(&self) -> Option<Finding> {
+    pub fn uncommittable(&self) -> Option<Finding> {
         (self.intent.commit_source && self.old.refuses_forced_commits()).then(|| {
             Finding::blocker(Code::CopyCannotCommitSource, "The source cannot be made to commit")
                 .because(
@@ -129,7 +129,7 @@ impl StreamChecks<'_> {
         })
     }
 
-    fn given_start(&self) -> Option<Finding> {
+    pub fn given_start(&self) -> Option<Finding> {
         let given = &self.intent.start_offsets;
         let pinned = self.manifest.partitions.iter().map(|partition| &partition.id);
         given.first_key_value()?;
@@ -148,7 +148,7 @@ impl StreamChecks<'_> {
         })
     }
 
-    fn other_stream(&self) -> Option<Finding> {
+    pub fn other_stream(&self) -> Option<Finding> {
         const REMEDY: &str = "Keep the source's stream, or give a start position for each partition.";
         let settings = [self.new.stream_settings("topic.name"), self.new.stream_settings("broker.list")].concat();
         let has_variable =
@@ -170,7 +170,7 @@ impl StreamChecks<'_> {
         })
     }
 
-    fn no_watermarks(&self) -> Option<Finding> {
+    pub fn no_watermarks(&self) -> Option<Finding> {
         let finding = Finding::blocker(Code::CopyNoWatermark, "The source does not say where its stream continues");
         let unreadable = &self.manifest.unreadable_offsets;
         if !unreadable.is_empty() {

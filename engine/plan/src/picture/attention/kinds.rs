@@ -67,6 +67,8 @@ kinds! {
     MISSING_RECORDS = "table.missing_records", true, None, "tables have segments with no record";
     STALE = "table.stale", false, None, "tables have segments that are behind their config or schema";
     SHALLOW = "table.shallow", false, None, "tables depend on the files of another";
+    SNAPSHOT_FAILED = "snapshot.failed", true, None, "tables have a failed snapshot";
+    SNAPSHOT_LATE = "snapshot.late", true, None, "tables have a late snapshot";
     DROPPED = "table.dropped", true, None, "tables have been dropped";
     DELETION = "table.deletion", true, None, "tables have lost many segments";
 }

@@ -93,6 +93,7 @@ pub enum Lead {
     Plan { plan: String },
     Rebalance { tenant: String },
     Refresh { table: String },
+    Snapshots,
     Connection,
 }
 
