@@ -123,6 +123,7 @@ impl Engine {
         match self.operation(operation)?.concerns(intent)? {
             Concerns::Clusters(clusters) => Ok(clusters),
             Concerns::Job(id) => Ok(self.job(&id).await?.clusters),
+            Concerns::Snapshot(wanted) => self.clusters_concerned(wanted).await,
         }
     }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::JobContext;
-use crate::{Engine, Error, Job, Result};
+use crate::{Engine, Error, Job, Result, snapshots::WantedSnapshot};
 
 /// What an operation is called.
 pub trait Named {
@@ -102,6 +102,8 @@ pub(crate) enum Concerns {
     Clusters(Vec<String>),
     /// Those of the earlier job with this id.
     Job(String),
+    /// The cluster that gets a snapshot's rows and secrets, and the one whose they are.
+    Snapshot(WantedSnapshot),
 }
 
 /// How a job stops short of verified.

@@ -44,6 +44,13 @@ impl SnapshotSchedule {
         tables.dedup();
         tables
     }
+
+    pub fn covers_nothing(&self) -> Concern {
+        let title = format!("The schedule {} saves no table", self.name);
+        let tenant = self.tenant.as_deref().unwrap_or_default();
+        let detail = format!("No table has the server tenant {tenant}. Check snapshots.{} in the settings.", self.name);
+        Concern::new(Kind::SNAPSHOT_LATE.code, Severity::Warning, title, detail, Lead::Snapshots)
+    }
 }
 
 /// Without their types.
@@ -82,6 +89,14 @@ pub struct SnapshotFailure {
 impl SnapshotRecord {
     pub fn new(table: &str, store: &str) -> Self {
         Self { table: table.to_owned(), store: store.to_owned(), ..Self::default() }
+    }
+
+    /// A snapshot that is verified late does not take the place of a newer one.
+    pub fn succeed(&mut self, snapshot: SnapshotManifest) {
+        if self.good_at().is_none_or(|at| at <= snapshot.taken_at) {
+            self.last_good = Some(snapshot);
+            self.failure = None;
+        }
     }
 
     fn good_at(&self) -> Option<Time> {

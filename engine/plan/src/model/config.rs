@@ -21,6 +21,10 @@ impl Definition {
         self.configs.get(&TableType::Realtime)
     }
 
+    pub fn has_tasks(&self) -> bool {
+        self.configs.values().any(|config| config.tasks().next().is_some())
+    }
+
     /// The configs as Pinot returns them: an object with a key for each type.
     pub fn configs_json(&self) -> Value {
         self.configs.iter().map(|(kind, config)| (kind.as_str(), config.0.clone())).collect()

@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tempfile::TempPath;
 
 use super::{FILES, SnapshotStore, StoredTable};
-use crate::{Error, Result, kit::archives, pulse::Pulse, runner::Meter};
+use crate::{Error, Result, kit::archives, pulse::Pulse};
 
 /// What is wrong with a stored file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,9 +61,8 @@ pub(super) fn broke_off(path: &str, error: &std::io::Error) -> Error {
 
 impl SnapshotStore {
     /// Reads a file to its end.
-    pub async fn fault_of(&self, file: &StoredFile, meter: Option<Arc<Meter>>) -> Result<Option<Fault>> {
+    pub async fn fault_of(&self, file: &StoredFile) -> Result<Option<Fault>> {
         let Some(archive) = self.objects.get_file(&file.path).await? else { return Ok(Some(Fault::Missing)) };
-        let archive = archive.metered(move |bytes| meter.iter().for_each(|meter| meter.add_bytes(bytes)));
         Ok((hash_of(&file.path, archive).await? != file.sha256).then_some(Fault::Damaged))
     }
 
@@ -73,7 +72,7 @@ impl SnapshotStore {
             None => Ok(Some(Fault::Missing)),
             Some(listed) if listed.bytes != file.bytes => Ok(Some(Fault::Damaged)),
             Some(listed) if listed.etag.is_some() && listed.etag == file.etag => Ok(None),
-            Some(_) => self.fault_of(file, None).await,
+            Some(_) => self.fault_of(file).await,
         }
     }
 

@@ -4,7 +4,7 @@ mod files;
 mod leases;
 mod manifests;
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use decant_pinot::{ArchiveStore, ListedFile};
 use decant_plan::model::{SnapshotManifest, path_part};
@@ -16,6 +16,14 @@ use crate::{Error, Result};
 const MANIFESTS: &str = "decant-snapshots/manifests";
 const FILES: &str = "decant-snapshots/files";
 const LEASES: &str = "decant-snapshots/leases";
+/// A store's client tries for minutes, which is too long for somebody who waits for a page.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// `what` begins a sentence.
+pub(crate) async fn in_time<T>(what: &str, read: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Error::Interrupted(format!("{what} has not answered within {} s.", PATIENCE.as_secs()));
+    tokio::time::timeout(PATIENCE, read).await.map_err(late)?
+}
 
 /// A `[stores.NAME]` of the settings.
 pub struct StoreSettings {

@@ -134,7 +134,7 @@ impl<'a> Mover<'a> {
             return self.send_through_disk(segment, None, upload).await;
         }
         match self.archives.open_stored(&segment.name).await? {
-            Some(archive) => self.push(&segment.name, archive, upload).await,
+            Some(archive) => push(self.run, &segment.name, archive, upload).await,
             None => self.send_through_disk(segment, None, upload).await,
         }
     }
@@ -159,15 +159,15 @@ impl<'a> Mover<'a> {
         if let Some(identity) = identity {
             file = self.archives.with_identity(file, identity).await?;
         }
-        self.push(&segment.name, Archive::from_file(&file).await?, upload).await
+        push(self.run, &segment.name, Archive::from_file(&file).await?, upload).await
     }
+}
 
-    async fn push(&self, segment: &str, archive: Archive, upload: Upload<'_>) -> Result<()> {
-        let meter = self.run.job.meter.clone();
-        let pulse = Pulse::default();
-        let archive = pulse.on(archive).metered(move |bytes| meter.add_bytes(bytes));
-        pulse.watch(segment, async { Ok(self.run.target.upload(upload, archive).await?) }).await
-    }
+pub(super) async fn push(run: &CopyRun<'_>, segment: &str, archive: Archive, upload: Upload<'_>) -> Result<()> {
+    let meter = run.job.meter.clone();
+    let pulse = Pulse::default();
+    let archive = pulse.on(archive).metered(move |bytes| meter.add_bytes(bytes));
+    pulse.watch(segment, async { Ok(run.target.upload(upload, archive).await?) }).await
 }
 
 /// What the archive of a consumed segment must state on the target.

@@ -1,10 +1,8 @@
 //! Fixes what is to be copied: the watermarks, the segment list and the minion tasks' watermarks.
 
-use std::collections::BTreeMap;
-
 use decant_pinot::Pinot;
 use decant_plan::{
-    model::{Amount, Definition, SegmentListing, TableType},
+    model::{Amount, Definition},
     operations::copy::{CopyData, CopyDetail, CopyIntent, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded},
     words::count,
 };
@@ -49,16 +47,16 @@ pub(super) async fn keep(run: &CopyRun<'_>, manifest: &Manifest) -> Result<()> {
 
 /// The source as it is now.
 pub(super) async fn look(run: &CopyRun<'_>) -> Result<Manifest> {
-    Ok(read(run.job, run.source()?, &run.intent, &run.reviewed).await?.0)
+    read(run.job, run.source()?, &run.intent, &run.reviewed).await
 }
 
-/// The watermarks and the segment list come from one read, which is returned too.
+/// The watermarks and the segment list come from one read.
 pub(super) async fn read(
     job: &JobContext,
     source: &Pinot,
     intent: &CopyIntent,
     definition: &Definition,
-) -> Result<(Manifest, BTreeMap<TableType, SegmentListing>)> {
+) -> Result<Manifest> {
     let tasks = task_watermarks(source, intent, definition).await?;
     let halves = observe::halves(source, &intent.table, definition).await?;
     if tasks != task_watermarks(source, intent, definition).await? {
@@ -67,7 +65,7 @@ pub(super) async fn read(
     if let Some(obstacle) = unrecorded(halves.values()).filter(|_| intent.data == CopyData::Whole) {
         return Err(job.halt(vec![obstacle]).await);
     }
-    Ok((Manifest { tasks, ..Manifest::pin(&halves, definition, intent) }, halves))
+    Ok(Manifest { tasks, ..Manifest::pin(&halves, definition, intent) })
 }
 
 async fn task_watermarks(source: &Pinot, intent: &CopyIntent, definition: &Definition) -> Result<Vec<TaskWatermark>> {

@@ -36,6 +36,7 @@ pub use range::TimeRange;
 pub use snapshot::{CopySnapshot, KafkaOffsets, SourceTable, TargetCluster};
 pub use source_checks::unrecorded;
 pub use stream_checks::{another_kafka, expired, same_offsets, same_stream};
+pub use target_checks::NAME_REST_SECONDS;
 
 use crate::{
     Time,

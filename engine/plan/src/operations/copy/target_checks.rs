@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Servers shut a dropped table down in the background, and nothing shows when they are done.
-const NAME_REST_SECONDS: i64 = 60;
+pub const NAME_REST_SECONDS: i64 = 60;
 
 pub(super) fn run(
     checks: &mut Checks,

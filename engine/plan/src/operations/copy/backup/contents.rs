@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::lost::Names;
 use crate::{
     checks::answers::Reading,
     finding::Finding,
@@ -36,8 +37,6 @@ pub struct SavedHalf {
     pub files: BTreeMap<String, StoredFile>,
     /// By segment, masked. Archives do not hold them.
     pub custom_maps: BTreeMap<String, Map<String, Value>>,
-    /// The segments that lineage hid from queries. They are not saved.
-    pub hidden: Vec<String>,
     /// What brokers answered. Absent where the archives come from no snapshot.
     pub answers: Option<Reading>,
 }
@@ -115,12 +114,12 @@ impl Contents {
         }
     }
 
-    pub fn keep_segments(&mut self, is_wanted: impl Fn(TableType, &str) -> bool) {
+    pub fn keep_segments(&mut self, wanted: &Names) {
         for (kind, segments) in &mut self.pinned.segments {
-            segments.retain(|segment| is_wanted(*kind, &segment.name));
+            segments.retain(|segment| wanted.contains(&(*kind, segment.name.clone())));
         }
         for (kind, half) in &mut self.halves {
-            half.files.retain(|name, _| is_wanted(*kind, name));
+            half.files.retain(|name, _| wanted.contains(&(*kind, name.clone())));
         }
     }
 }

@@ -23,6 +23,10 @@ pub fn half_of(file: &DeletedFile, definition: &Definition) -> TableType {
     if is_consumed || !has_offline { TableType::Realtime } else { TableType::Offline }
 }
 
+pub fn paths_by_half<'a>(files: impl IntoIterator<Item = &'a DeletedFile>, definition: &Definition) -> Vec<(TableType, String)> {
+    files.into_iter().map(|file| (half_of(file, definition), file.path.clone())).collect()
+}
+
 /// Divides the files into those of each half's last deletion, or else those that are `named`, and the others.
 pub fn last_deletion(
     mut files: Vec<DeletedFile>,

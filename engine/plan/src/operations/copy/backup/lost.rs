@@ -8,7 +8,7 @@ use super::Contents;
 use crate::{
     Time,
     model::{Definition, Segment, SegmentListing, TableConfig, TableType},
-    operations::copy::verify::past_retention,
+    operations::copy::{manifest::by_partition, verify::past_retention},
 };
 
 const ALL_TIME: (i64, i64) = (i64::MIN, i64::MAX);
@@ -60,6 +60,25 @@ pub fn sort(saved: &Contents, living: &LivingTable, named: &[String], now: Time)
         }
     }
     sorted
+}
+
+/// Those of `planned` that the table should no longer get, or should not have got. It may have any of them by now.
+pub fn no_longer_lost(saved: &Contents, mut living: LivingTable, planned: &Names, named: &[String], now: Time) -> Vec<String> {
+    // A segment that has come back counts as still lost, and is then held to the others.
+    let mut newest_back = Names::new();
+    for (kind, segments) in &saved.pinned.segments {
+        let Some(half) = living.halves.get_mut(kind) else { continue };
+        let versions: HashSet<_> = segments.iter().map(|segment| (&segment.name, segment.crc)).collect();
+        let is_back = |segment: &Segment| versions.contains(&(&segment.name, segment.crc));
+        // The newest of a partition can only be one that has kept its record, and nothing follows to hold it to.
+        for partition in by_partition(&half.segments).into_values() {
+            let newest = partition.iter().rev().take_while(|(_, segment)| is_back(segment));
+            newest_back.extend(newest.map(|(_, segment)| (*kind, segment.name.clone())));
+        }
+        half.segments.retain(|segment| !is_back(segment));
+    }
+    let lost = sort(saved, &living, named, now).lost;
+    planned.difference(&lost).filter(|segment| !newest_back.contains(segment)).map(|(_, name)| name.clone()).collect()
 }
 
 struct LivingHalf<'a> {

@@ -6,6 +6,7 @@ use crate::{
     finding::{Code, Finding},
     model::{Amount, Retained, Segment},
     operations::copy::{Manifest, Partition, Watermark, anchor::Anchor, manifest::by_partition, stream_checks::lost},
+    receipt::{Check, Outcome},
     words::{self, count},
 };
 
@@ -32,6 +33,15 @@ impl Skipped {
 
     pub fn by_kafka(partitions: &[Partition], retained: &BTreeMap<u32, Retained>) -> Self {
         Self::before(partitions, retained.iter().map(|(id, log)| (*id, log.earliest)))
+    }
+
+    /// Has a passed check of the offsets state the loss, apart from the gaps that the `saved` table had already.
+    pub fn stated_in(&self, offsets: Check, saved: &Manifest) -> Check {
+        if self.messages == 0 || offsets.outcome != Outcome::Passed {
+            return offsets;
+        }
+        let gaps = words::list([self.stretches.clone(), saved.breaks()].concat());
+        Check { found: format!("Kafka had dropped {} before the recovery: {gaps}", count(self.messages, "message")), ..offsets }
     }
 
     pub fn warning(&self) -> Finding {
@@ -91,6 +101,12 @@ pub fn starts(anchors: &[Anchor], segments: &[Segment]) -> Option<BTreeMap<u32, 
         Some((anchor.partition, next.start_offset?))
     };
     anchors.iter().map(start).collect()
+}
+
+/// The anchors, each at the offset where its partition has really begun.
+pub fn begun_at(anchors: &[Anchor], starts: &BTreeMap<u32, u64>) -> Vec<Anchor> {
+    let moved = |anchor: &Anchor| Anchor { offset: starts.get(&anchor.partition).copied().unwrap_or(anchor.offset), ..anchor.clone() };
+    anchors.iter().map(moved).collect()
 }
 
 /// How far each partition has been read. One whose consumer does not say is left out.

@@ -28,10 +28,10 @@ pub(super) fn complete(
     let RecoverIntent { cluster, table, .. } = intent;
     let pinned = &seen.contents.pinned;
     plan.detail.lost = sorted.lost.clone();
+    plan.detail.unloadable = names(&sorted.lost).filter(|name| living.without_file.contains(name)).cloned().collect();
     let checks = &mut plan.review.checks;
     checks.check("The table has lost segments that can come back", nothing_lost(&plan.detail, sorted, intent));
     checks.check("No newer segment has their rows", doubtful(&sorted.doubtful));
-    checks.check("It is the table that was saved", other_table(&plan.detail, living));
     checks.check("The saved columns are still there", changed_columns(&seen.contents, living));
     checks.add(unfit(living, intent));
     checks.add(forgotten_keys(living, &sorted.lost));
@@ -76,15 +76,6 @@ fn doubtful(segments: &Names) -> Option<Finding> {
             .because("Newer segments cover the same times, or the table compacts. They stay out, since their rows could count twice.")
             .remedy("If they are lost, name them with --segment.")
             .about(names(segments))
-    })
-}
-
-fn other_table(detail: &RecoverDetail, living: &LivingTable) -> Option<Finding> {
-    let snapshot = detail.snapshot.as_ref()?;
-    (snapshot.cluster != detail.cluster || snapshot.created != living.created).then(|| {
-        Finding::warning(Code::RecoverOtherTable, format!("The snapshot is of another table called {}", detail.table))
-            .because(format!("It was taken on {}, and this table has not been there since then.", snapshot.cluster))
-            .remedy("Go on only if this table should have those rows. Otherwise give a new name.")
     })
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Contents, damaged_files,
-    deleted::contradictions,
+    deleted::{contradictions, paths_by_half},
     lost::{LivingTable, Names, Sorted},
 };
 use crate::{
@@ -64,8 +64,8 @@ pub struct RecoverDetail {
     pub store: Option<String>,
     /// Absent if the archives come from `Deleted_Segments`.
     pub snapshot: Option<SnapshotManifest>,
-    /// The paths of those archives.
-    pub deleted_files: Vec<String>,
+    /// The halves and the paths of those archives.
+    pub deleted_files: Vec<(TableType, String)>,
     /// The definition that goes with them, masked.
     pub last_seen: Option<Definition>,
     pub drill: bool,
@@ -73,6 +73,8 @@ pub struct RecoverDetail {
     pub creates: Vec<TableType>,
     /// What it puts back into a living table.
     pub lost: Names,
+    /// Those of them that still have their records.
+    pub unloadable: Vec<String>,
     /// The table was alive at the plan, and these halves had been created at these times.
     pub living: BTreeMap<TableType, String>,
     pub amount: Amount,
@@ -98,7 +100,7 @@ impl RecoverDetail {
     /// Completes "from …".
     pub fn source(&self) -> String {
         match &self.snapshot {
-            Some(snapshot) => format!("the snapshot of {}", snapshot.taken_at.format("%F %R UTC")),
+            Some(snapshot) => format!("the snapshot taken on {} at {}", snapshot.cluster, snapshot.taken_at.format("%F %R UTC")),
             None => "Pinot's deleted segments".to_owned(),
         }
     }
@@ -191,7 +193,7 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
             plan.review.checks.add(seen.contents.caveats.clone());
         }
         Origin::Deleted { chosen, earlier } => {
-            plan.detail.deleted_files = chosen.iter().map(|file| file.path.clone()).collect();
+            plan.detail.deleted_files = paths_by_half(chosen, &seen.contents.definition);
             plan.detail.last_seen = Some(seen.contents.definition.clone());
             if matches!(seen.scope, Scope::NewTable(_)) {
                 plan.detail.amount = chosen.iter().map(|file| Amount::one(None, Some(file.bytes))).sum();
@@ -205,16 +207,31 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
     plan.review.checks.add(passed_over(&seen.unreadable));
     let store = intent.store.as_deref().unwrap_or_default();
     plan.review.checks.check("Every file is in the store", damaged_files(store, &seen.faults));
+    if let Some(living) = &seen.living {
+        plan.review.checks.check("It is the table that was saved", other_table(&plan.detail, living));
+    }
     match (&seen.scope, &seen.living) {
         (Scope::NewTable(table), _) => whole::complete(&mut plan, seen, table, intent, now),
         (Scope::Segments(sorted), Some(living)) => living::complete(&mut plan, seen, living, sorted, intent),
         (Scope::Segments(_), None) => {}
     }
-    let title = format!("Read {} to the end, before anything is written", count(plan.detail.amount.segments, "archive"));
-    plan.review.steps.insert(0, Step::new(RecoverStep::Inspect, title, []));
+    if !plan.review.steps.is_empty() {
+        let title = format!("Read {} to the end, before anything is written", count(plan.detail.amount.segments, "archive"));
+        plan.review.steps.insert(0, Step::new(RecoverStep::Inspect, title, []));
+    }
     let halves = serde_json::json!(plan.detail.living);
     plan.assumptions.push(Assumption::new(format!("The table {} on {}", intent.target_table(), intent.cluster), halves));
     plan
+}
+
+fn other_table(detail: &RecoverDetail, living: &LivingTable) -> Option<Finding> {
+    let snapshot = detail.snapshot.as_ref()?;
+    let shares_a_half = living.created.iter().any(|(kind, at)| snapshot.created.get(kind) == Some(at));
+    (!snapshot.cluster.eq_ignore_ascii_case(&detail.cluster) || !shares_a_half).then(|| {
+        Finding::warning(Code::RecoverOtherTable, format!("The snapshot is of another table called {}", detail.table))
+            .because(format!("It was taken on {}, and this table has not been there since then.", snapshot.cluster))
+            .remedy("Go on only if this table should have those rows. Otherwise give a new name.")
+    })
 }
 
 fn passed_over(unreadable: &[String]) -> Option<Finding> {

@@ -165,7 +165,7 @@ fn list_steps(detail: &RecoverDetail, copy: &CopyIntent, definition: &Definition
     };
     let mut calls = vec![Call::read(cluster, format!("GET /segments/{name}/zkmetadata")), Call::read(cluster, "POST /query/sql")];
     if !detail.drill {
-        calls.extend(copy.keep_schedules.then(|| Call::write(cluster, format!("PUT /tables/{name}, to restore its schedules"))));
+        calls.extend((copy.keep_schedules && definition.has_tasks()).then(|| Call::write(cluster, format!("PUT /tables/{name}, to restore its schedules"))));
         steps.push(Step::verify(title, calls));
         return steps;
     }
