@@ -45,6 +45,7 @@ impl Navigation {
             Section::Incidents => paths::incidents,
             Section::Tables => paths::tables,
             Section::Servers => paths::servers,
+            Section::Snapshots => paths::snapshots,
             Section::Rebalance => paths::rebalance,
             Section::Tiers => paths::all_tiers,
             Section::Refresh => paths::all_refresh,
@@ -83,6 +84,7 @@ impl Navigation {
                 {link(Section::Servers, paths::servers(cluster), "Servers", None)}
                 <small>"Operate"</small>
                 {(*role != Role::Viewer).then(|| link(Section::Copy, copy, "Copy a table", None))}
+                {link(Section::Snapshots, paths::snapshots(cluster), "Snapshots", None)}
                 {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
                 {link(Section::Tiers, paths::all_tiers(cluster), "Tiers", None)}
                 {link(Section::Refresh, paths::all_refresh(cluster), "Refresh", None)}

@@ -29,6 +29,7 @@ pub enum Section {
     Tables,
     Servers,
     Copy,
+    Snapshots,
     Rebalance,
     Tiers,
     Refresh,

@@ -85,6 +85,10 @@ pub fn incidents(cluster: &str) -> String {
     format!("{}/incidents", overview(cluster))
 }
 
+pub fn snapshots(cluster: &str) -> String {
+    format!("{}/snapshots", overview(cluster))
+}
+
 pub fn incident(id: &str) -> String {
     at(&format!("/incidents/{}", part(id)))
 }
@@ -173,6 +177,7 @@ pub fn lead(cluster: &str, lead: &Lead) -> String {
         Lead::Rebalance { tenant } => filtered(rebalance(cluster), "tenant", tenant),
         Lead::Plan { plan: id } => plan(id),
         Lead::Refresh { table } => refresh(cluster, table),
+        Lead::Snapshots => snapshots(cluster),
         Lead::Connection => connection(cluster),
     }
 }

@@ -12,7 +12,11 @@ use decant_plan::{
 };
 use futures::future::join_all;
 
-use crate::{ClusterView, Engine, Error, Result, ListedSnapshot, SnapshotList, kit::stores::{SnapshotStore, in_time}, now};
+use crate::{
+    ClusterView, Engine, Error, ListedSnapshot, Result, SnapshotList,
+    kit::stores::{SnapshotStore, in_time},
+    now,
+};
 
 /// As somebody has typed it.
 pub(crate) struct WantedSnapshot {
@@ -71,7 +75,8 @@ impl Engine {
 
     /// The newest that fits. Without `from` it is one of the cluster itself, or else of the only cluster that has any.
     pub(crate) async fn find_snapshot(&self, wanted: &WantedSnapshot) -> Result<FoundSnapshot> {
-        let SnapshotList { mut snapshots, unreadable } = self.snapshots(given(&wanted.store), Some(&wanted.table)).await?;
+        let SnapshotList { mut snapshots, unreadable } =
+            self.snapshots(given(&wanted.store), Some(&wanted.table)).await?;
         snapshots.retain(|snapshot| given(&wanted.id).is_none_or(|id| snapshot.manifest.id.eq_ignore_ascii_case(id)));
         let clusters = BTreeSet::from_iter(snapshots.iter().map(|snapshot| snapshot.manifest.cluster.clone()));
         let only = clusters.first().filter(|_| clusters.len() == 1).map(String::as_str);
@@ -89,7 +94,9 @@ impl Engine {
                     Some(snapshot) if found.unreadable.is_empty() => vec![snapshot.manifest.cluster],
                     _ if found.unreadable.is_empty() => Vec::new(),
                     // The store that cannot be read now may answer the planner, with a snapshot of any cluster.
-                    _ => self.clusters().await?.into_iter().map(|cluster| cluster.name).chain(found.elsewhere).collect(),
+                    _ => {
+                        self.clusters().await?.into_iter().map(|cluster| cluster.name).chain(found.elsewhere).collect()
+                    }
                 }
             }
         };
@@ -119,8 +126,11 @@ impl Engine {
         for schedule in schedules {
             let tables = schedule.tables_in(&picture);
             concerns.extend((tables.is_empty() && freshness.is_current()).then(|| schedule.covers_nothing()));
-            for record in records.iter().filter(|record| record.store == schedule.store && tables.contains(&record.table)) {
-                let subject = picture.tables_called(&record.table).first().map_or(&record.table, |half| &half.name).clone();
+            for record in
+                records.iter().filter(|record| record.store == schedule.store && tables.contains(&record.table))
+            {
+                let subject =
+                    picture.tables_called(&record.table).first().map_or(&record.table, |half| &half.name).clone();
                 concerns.extend(record.concern(&subject, schedule.every, now()).filter(|new| !concerns.contains(new)));
             }
         }

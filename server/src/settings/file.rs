@@ -9,10 +9,13 @@ use decant_jobs::Role;
 use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
-use super::ClusterOptions;
+use super::{
+    ClusterOptions,
+    stores::{ScheduleOptions, StoreOptions},
+};
 
 /// Other variables with the prefix are not settings. Kubernetes, for one, adds `DECANT_PORT`.
-const KEYS: [&str; 13] = [
+const KEYS: &[&str] = &[
     "listen",
     "data",
     "public_url",
@@ -21,6 +24,8 @@ const KEYS: [&str; 13] = [
     "keep_history",
     "keep_audit",
     "alert_after",
+    "stores",
+    "snapshots",
     "scrapers",
     "tls",
     "oidc",
@@ -40,6 +45,8 @@ pub struct Written {
     pub keep_history: Option<String>,
     pub keep_audit: Option<String>,
     pub alert_after: Option<String>,
+    pub stores: BTreeMap<String, StoreOptions>,
+    pub snapshots: BTreeMap<String, ScheduleOptions>,
     pub scrapers: BTreeMap<String, Scraper>,
     pub tls: Option<Tls>,
     pub oidc: Option<Oidc>,

@@ -3,6 +3,7 @@
 mod address;
 mod cluster;
 mod file;
+mod stores;
 #[cfg(test)]
 mod tests;
 
@@ -105,7 +106,10 @@ impl Flags {
         let clusters = written.clusters.into_iter().map(|(name, options)| {
             options.input(name.clone(), folder).map_err(|error| format!("clusters.{name}: {error}"))
         });
+        let stores = stores::stores(written.stores)?;
         let engine = EngineSettings {
+            snapshots: stores::schedules(written.snapshots, &stores)?,
+            stores,
             data,
             secret_key: secret_key(),
             clusters: clusters.collect::<Result<_, _>>()?,

@@ -56,6 +56,22 @@ fn a_mistake_is_located_and_no_secret_is_quoted() {
 }
 
 #[test]
+fn a_schedule_reads_alike_from_a_file_and_from_variables_and_needs_its_store() {
+    let store = "[stores.Vault]\nurl = 's3://bucket/pinot'\n";
+    let schedule =
+        "[snapshots.nightly]\ncluster = 'east'\nstore = 'vault'\ntables = ['orders_REALTIME']\nevery = '1d'\n";
+    let from_file = resolve(&format!("{store}{schedule}keep = 7\ncommit = true"), &[]).unwrap().engine.snapshots;
+    let variables = [("DECANT_SNAPSHOTS__NIGHTLY__KEEP", "7"), ("DECANT_SNAPSHOTS__NIGHTLY__COMMIT", "TRUE")];
+    assert_eq!(from_file, resolve(&format!("{store}{schedule}"), &variables).unwrap().engine.snapshots);
+    assert_eq!((&*from_file[0].store, &*from_file[0].tables[0], from_file[0].keep), ("Vault", "orders", Some(7)));
+
+    let error = |text: &str| resolve(text, &[]).err().unwrap();
+    assert!(error(schedule).starts_with("snapshots.nightly: Its store must be in the settings"));
+    assert!(error(&format!("{store}{schedule}keep = 0")).contains("Give keep a number"));
+    assert!(error("[stores.vault]").starts_with("stores.vault: Give a url"));
+}
+
+#[test]
 fn the_packaged_example_is_valid_with_and_without_its_comments() {
     let example = include_str!("../../../packaging/decant.toml");
     assert!(!resolve(example, &[]).unwrap().needs_sign_in());

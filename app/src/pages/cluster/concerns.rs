@@ -48,6 +48,7 @@ fn label(lead: &Lead) -> &'static str {
         Lead::Job { .. } => "See the job",
         Lead::Plan { .. } => "Review it",
         Lead::Rebalance { .. } => "Plan a rebalance",
+        Lead::Snapshots => "See the snapshots",
         Lead::Connection => "See the connection",
     }
 }

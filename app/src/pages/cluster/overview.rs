@@ -2,6 +2,8 @@
 
 use decant_jobs::{ClusterView, Error, Topic};
 use decant_plan::{
+    checks::snapshots::SnapshotRecord,
+    model::split_table_name,
     picture::{ClusterStatus, Health, Query, TableRow, TagRow},
     words::{count, number},
 };
@@ -9,7 +11,7 @@ use leptos::prelude::*;
 
 use super::{attention, doubts, or_dash, trail};
 use crate::{
-    ui::{Empty, Fact, Header, HealthTag, Notice, Panel, Table, Tag, Tone},
+    ui::{Empty, Fact, Header, HealthTag, Moment, Notice, Panel, Table, Tag, Tone},
     web::{PageResult, Section, Visit, paths},
 };
 
@@ -25,6 +27,8 @@ pub async fn show(visit: Visit) -> PageResult {
     let column = if status.amount.unmeasured == 0 { "-size" } else { "-segments" };
     let largest = Query(vec![("sort".into(), column.into()), ("limit".into(), MOST_ROWS.to_string())]);
     let largest = cluster_view.picture.list_tables(&largest).map_err(Error::Invalid)?.rows;
+    let has_stores = !visit.engine.store_names().is_empty();
+    let snapshots = if has_stores { Some(visit.engine.snapshot_records(&cluster).await?) } else { None };
     let page = super::page(cluster_view, Section::Overview, "Overview", move |visit, cluster_view| {
         let connection = paths::connection(&cluster_view.cluster);
         view! {
@@ -35,7 +39,7 @@ pub async fn show(visit: Visit) -> PageResult {
             <div id="all-clear">{cluster_view.freshness.is_current().then(|| all_clear(&status))}</div>
             {attention(visit, &cluster_view.cluster, status.attention.clone())}
             {facts(&status)}
-            <div class="columns">{tables(&cluster_view.cluster, largest)} {tags(cluster_view)}</div>
+            <div class="columns">{tables(&cluster_view.cluster, largest, snapshots)} {tags(cluster_view)}</div>
         }
     });
     Ok(page.following(Topic::Cluster(&cluster)))
@@ -68,20 +72,32 @@ fn facts(status: &ClusterStatus) -> impl IntoView + use<> {
     }
 }
 
-fn tables(cluster: &str, largest: Vec<TableRow>) -> impl IntoView + use<> {
+/// `snapshots` is absent if the settings have no store.
+fn tables(cluster: &str, largest: Vec<TableRow>, snapshots: Option<Vec<SnapshotRecord>>) -> impl IntoView + use<> {
     let row = |table: TableRow| {
+        let snapshot = snapshots.as_deref().map(|records| {
+            let last = match SnapshotRecord::last_good_of(records, split_table_name(&table.name).0) {
+                Some((_, good)) => view! { <Moment at=good.taken_at /> }.into_any(),
+                None => "None".into_any(),
+            };
+            view! { <td class="dim">{last}</td> }
+        });
         view! {
             <tr>
                 <td class="name"><a href=paths::table(cluster, &table.name)>{table.name.clone()}</a></td>
                 <td><HealthTag health=table.health /></td>
                 <td class="number">{or_dash(table.segments, number)}</td>
                 <td class="number">{or_dash(table.amount, |amount| amount.bytes_text())}</td>
+                {snapshot}
             </tr>
         }
     };
     let rows: Vec<_> = largest.into_iter().map(row).collect();
     let body = match rows.is_empty() {
         true => view! { <Empty title="There are no tables." /> }.into_any(),
+        false if snapshots.is_some() => {
+            view! { <Table head=["Table", "Health", "#Segments", "#Size", "Snapshot"]>{rows}</Table> }.into_any()
+        }
         false => view! { <Table head=["Table", "Health", "#Segments", "#Size"]>{rows}</Table> }.into_any(),
     };
     view! { <Panel title="Largest tables" aside=view! { <a href=paths::tables(cluster)>"All tables"</a> }.into_any()>{body}</Panel> }

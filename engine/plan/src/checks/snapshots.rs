@@ -1,6 +1,6 @@
 //! When a table's snapshot is due, when it is late, and which old ones may go.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use chrono::TimeDelta;
 use schemars::JsonSchema;
@@ -45,12 +45,22 @@ impl SnapshotSchedule {
         tables
     }
 
+    pub fn text(&self) -> String {
+        let kept = self.keep.map(|keep| format!(", keeping {keep}")).unwrap_or_default();
+        format!("every {} to {}{kept}", words::duration(self.every.num_seconds().unsigned_abs()), self.store)
+    }
+
     pub fn covers_nothing(&self) -> Concern {
         let title = format!("The schedule {} saves no table", self.name);
         let tenant = self.tenant.as_deref().unwrap_or_default();
         let detail = format!("No table has the server tenant {tenant}. Check snapshots.{} in the settings.", self.name);
         Concern::new(Kind::SNAPSHOT_LATE.code, Severity::Warning, title, detail, Lead::Snapshots)
     }
+}
+
+/// The server tenants that have a table.
+pub fn tenants(picture: &Picture) -> BTreeSet<&str> {
+    picture.tables.iter().filter_map(|table| Some(table.config.as_ref().ok()?.tenant("server"))).collect()
 }
 
 /// Without their types.
@@ -89,6 +99,13 @@ pub struct SnapshotFailure {
 impl SnapshotRecord {
     pub fn new(table: &str, store: &str) -> Self {
         Self { table: table.to_owned(), store: store.to_owned(), ..Self::default() }
+    }
+
+    /// In any store, whose name comes with it. `table` has no type.
+    pub fn last_good_of<'a>(records: &'a [Self], table: &str) -> Option<(&'a str, &'a SnapshotManifest)> {
+        let own = records.iter().filter(|record| record.table == table);
+        let good = own.filter_map(|record| Some((record.store.as_str(), record.last_good.as_ref()?)));
+        good.max_by_key(|(_, snapshot)| snapshot.taken_at)
     }
 
     /// A snapshot that is verified late does not take the place of a newer one.

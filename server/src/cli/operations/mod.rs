@@ -25,6 +25,12 @@ pub enum Command {
     Deepen(copy::FollowUp),
     /// Remove what a copy created
     Undo(copy::Undo),
+    /// Save tables to a store, while they ingest
+    Snapshot(copy::backup::Snapshot),
+    /// List what the stores hold, or a cluster's dropped tables
+    Snapshots(copy::backup::Snapshots),
+    /// Bring back a lost table, or the segments that a table has lost
+    Recover(copy::backup::Recover),
     /// Rebalance a table or a tenant, or drain a server
     Rebalance(rebalance::Rebalance),
     /// Change a table's tier policy, or move what is due under the saved one
@@ -57,6 +63,9 @@ impl Command {
             Self::TopUp(command) => command.run(client).await,
             Self::Deepen(command) => command.deepen(client).await,
             Self::Undo(command) => command.run(client).await,
+            Self::Snapshot(command) => command.run(client).await,
+            Self::Snapshots(command) => command.run(client).await,
+            Self::Recover(command) => command.run(client).await,
             Self::Rebalance(command) => command.run(client).await,
             Self::Tiers(command) => command.run(client).await,
             Self::Refresh(command) => command.run(client).await,

@@ -3,15 +3,16 @@
 use decant_app::Rule::{Operator, Viewer};
 use decant_jobs::{
     Error,
-    operations::{replace, tiers::TierAudit},
+    operations::{copy::Dropped, replace, tiers::TierAudit},
 };
 use decant_plan::checks::compare::CompareRequest;
 use decant_plan::operations::replace::Instructions;
+use decant_plan::typed::given;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Api, Body, Call,
+    Api, Body, Call, Filter,
     picture::{cluster_view, names},
     plans::PlanAnswer,
 };
@@ -39,6 +40,13 @@ pub(super) fn add(api: Api) -> Api {
         let cluster_view = cluster_view(&call).await?;
         Ok(cluster_view.of(Standings { tables: call.engine.tier_standings(&cluster_view).await? }))
     })
+    .add("GET /snapshots", Viewer, "What the stores hold", |call, Filter(Stored { store, table })| async move {
+        call.engine.snapshots(given(&store), given(&table)).await
+    })
+    .add("GET /clusters/{cluster}/snapshots", Viewer, "Each table's last good snapshot", |call, ()| async move {
+        call.engine.snapshot_records(&call.engine.cluster(call.param("cluster")).await?.name).await
+    })
+    .add("GET /clusters/{cluster}/dropped", Viewer, "Dropped tables, and what they can be recovered from", dropped)
     .add("GET /jobs/{id}/instructions", Operator, "What to run on a replacement's new host", instructions)
     .add("POST /compare", Operator, "Compare two tables", |call, Body::<CompareRequest>(request)| async move {
         call.engine.compare(&call.caller, &request).await
@@ -46,6 +54,19 @@ pub(super) fn add(api: Api) -> Api {
     .add("GET /jobs/{id}/comparison", Operator, "What a comparison's job has found", |call, ()| async move {
         call.engine.comparison_of(&call.caller, &call.engine.job(call.param("id")).await?)
     })
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Stored {
+    store: Option<String>,
+    table: Option<String>,
+}
+
+async fn dropped(call: Call, (): ()) -> Result<Dropped, Error> {
+    let snapshots = call.engine.snapshots(None, None).await?;
+    let mut dropped = call.engine.dropped_tables(call.param("cluster"), &snapshots).await?;
+    dropped.unreadable.extend(snapshots.unreadable);
+    Ok(dropped)
 }
 
 async fn go_back(call: Call, (): ()) -> Result<PlanAnswer, Error> {

@@ -1,5 +1,6 @@
 //! The copy wizard. Each step saves into a draft on the server, so back, forward and reload lose nothing.
 
+mod backup;
 pub mod config;
 pub mod data;
 pub mod destination;

@@ -7,8 +7,10 @@ pub(super) async fn carry(run: &CopyRun<'_>) -> Result<()> {
     if run.target.configs(run.name()).await?.len() < 2 {
         return Ok(());
     }
-    let read =
-        tokio::try_join!(run.source()?.fixed_time_boundary(&run.intent.table), run.target.fixed_time_boundary(run.name()));
+    let read = tokio::try_join!(
+        run.source()?.fixed_time_boundary(&run.intent.table),
+        run.target.fixed_time_boundary(run.name())
+    );
     let (wanted, found) = match read {
         // Most tables have none. If this one has, the verification finds the other answers.
         Err(error) if error.status() == Some(403) => return Ok(()),

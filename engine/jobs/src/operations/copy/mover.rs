@@ -13,7 +13,8 @@ use tokio::sync::OnceCell;
 use super::run::CopyRun;
 use crate::{Error, Result, kit::archives::Archives, pulse::Pulse};
 
-pub(super) const RETRIES: ExponentialBuilder = ExponentialBuilder::new().with_min_delay(Duration::from_secs(1)).with_max_times(2);
+pub(super) const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_secs(1)).with_max_times(2);
 
 /// A mover for each half.
 pub(super) struct Movers<'a> {

@@ -3,7 +3,9 @@
 use decant_pinot::Pinot;
 use decant_plan::{
     model::{Amount, Definition},
-    operations::copy::{CopyData, CopyDetail, CopyIntent, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded},
+    operations::copy::{
+        CopyData, CopyDetail, CopyIntent, Manifest, Partition, TaskWatermark, steps::CopyStep, unrecorded,
+    },
     words::count,
 };
 

@@ -62,8 +62,10 @@ async fn digest_both(run: &CopyRun<'_>, copied: &CopiedHalf<'_>, name: String) -
     let source = Half { pinot: run.source()?, table: &run.intent.table, kind, is_hybrid: old.configs.len() > 1 };
     let target = Half { pinot: &run.target, table: run.name(), kind, is_hybrid: new.configs.len() > 1 };
     let scope = Scope::Stored(kind);
-    let hashes =
-        tokio::try_join!(run.source()?.hash_function(source.table, scope), run.target.hash_function(target.table, scope))?;
+    let hashes = tokio::try_join!(
+        run.source()?.hash_function(source.table, scope),
+        run.target.hash_function(target.table, scope)
+    )?;
     let hash = if hashes.0 == hashes.1 { hashes.0 } else { HashFunction::Md5 };
     let recipe = Recipe { hash, terms: Question::of(&old, &new, Bucket::Day).terms };
 

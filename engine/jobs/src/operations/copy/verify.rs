@@ -101,7 +101,11 @@ pub(super) async fn half(run: &CopyRun<'_>, kind: TableType, config: &TableConfi
 }
 
 /// During a commit, a partition seems for a moment to have no consuming segment.
-pub(super) async fn segments_between_commits(run: &CopyRun<'_>, kind: TableType, partitions: usize) -> Result<Vec<Segment>> {
+pub(super) async fn segments_between_commits(
+    run: &CopyRun<'_>,
+    kind: TableType,
+    partitions: usize,
+) -> Result<Vec<Segment>> {
     let look = || async move { Ok(run.target.segments(run.name(), kind).await?.segments) };
     let all_consume = |found: &Vec<Segment>| {
         let consuming = found.iter().filter(|segment| segment.status == SegmentStatus::InProgress);

@@ -1,5 +1,6 @@
 //! `decant copy`, and the commands that follow a copy up: `top-up`, `deepen` and `undo`.
 
+pub mod backup;
 pub mod migration;
 
 use decant_jobs::operations::copy as operation;
@@ -134,12 +135,7 @@ impl Copy {
             Data::Definition => CopyData::Definition,
         };
         let start_offsets = start_offsets(&start.unwrap_or_default()).map_err(Failure::usage)?;
-        let edits = match edits {
-            Some(file) => serde_json::from_value(read_json(&file)?).map_err(|_| {
-                Failure::usage(format!("{} is not a JSON Patch: an array of objects with op and path.", file.display()))
-            })?,
-            None => Default::default(),
-        };
+        let edits = read_edits(edits)?;
         let intent = CopyIntent {
             table,
             name,
@@ -154,6 +150,15 @@ impl Copy {
         };
         apply.run(client, operation::OPERATION, intent, None).await
     }
+}
+
+fn read_edits<Patch: serde::de::DeserializeOwned + Default>(
+    file: Option<std::path::PathBuf>,
+) -> Result<Patch, Failure> {
+    let Some(file) = file else { return Ok(Patch::default()) };
+    serde_json::from_value(read_json(&file)?).map_err(|_| {
+        Failure::usage(format!("{} is not a JSON Patch: an array of objects with op and path.", file.display()))
+    })
 }
 
 fn describe_portions(portions: &[Portion]) -> String {

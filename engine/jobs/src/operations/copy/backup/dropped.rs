@@ -42,13 +42,16 @@ impl Engine {
     pub async fn dropped_tables(&self, cluster: &str, snapshots: &SnapshotList) -> Result<Dropped> {
         let cluster = &self.cluster(cluster).await?.name;
         let present = in_time(cluster, async { Ok(self.pinot(cluster).await?.tables().await?) }).await?;
-        let own = || snapshots.snapshots.iter().filter(|snapshot| snapshot.manifest.cluster.eq_ignore_ascii_case(cluster));
+        let own =
+            || snapshots.snapshots.iter().filter(|snapshot| snapshot.manifest.cluster.eq_ignore_ascii_case(cluster));
         let seen = self.store.versioned_tables(cluster).await?;
         let mut names = BTreeSet::from_iter(seen.iter().map(|table| split_table_name(table).0));
         names.extend(own().map(|snapshot| snapshot.manifest.table.as_str()));
 
         let mut dropped = Dropped::default();
-        for table in names.into_iter().filter(|name| !is_scratch_name(name) && present.iter().all(|other| other != name)) {
+        for table in
+            names.into_iter().filter(|name| !is_scratch_name(name) && present.iter().all(|other| other != name))
+        {
             dropped.tables.push(DroppedTable {
                 table: table.to_owned(),
                 last_seen: self.store.last_sighting(cluster, table).await?,

@@ -156,13 +156,16 @@ pub fn fill_secrets(
     let masks = missing_secrets(masked);
     let mut definition = sealed.map_or_else(|| masked.clone(), |secrets| masked.unmasked(&secrets.definition));
     for (pointer, value) in given {
-        let slot = definition.configs.iter_mut().find_map(|(kind, config)| {
-            config.0.pointer_mut(pointer.strip_prefix('/')?.strip_prefix(kind.as_str())?)
-        });
+        let slot = definition
+            .configs
+            .iter_mut()
+            .find_map(|(kind, config)| config.0.pointer_mut(pointer.strip_prefix('/')?.strip_prefix(kind.as_str())?));
         match slot.filter(|_| masks.contains(pointer)) {
             Some(slot) => *slot = value.as_str().into(),
             // The key is not repeated, in case a secret has been written in its place.
-            None => return Err(format!("A given secret fits no setting. They are at: {}.", crate::words::list(&masks))),
+            None => {
+                return Err(format!("A given secret fits no setting. They are at: {}.", crate::words::list(&masks)));
+            }
         }
     }
     Ok(definition)

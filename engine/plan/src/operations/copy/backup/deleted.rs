@@ -23,7 +23,10 @@ pub fn half_of(file: &DeletedFile, definition: &Definition) -> TableType {
     if is_consumed || !has_offline { TableType::Realtime } else { TableType::Offline }
 }
 
-pub fn paths_by_half<'a>(files: impl IntoIterator<Item = &'a DeletedFile>, definition: &Definition) -> Vec<(TableType, String)> {
+pub fn paths_by_half<'a>(
+    files: impl IntoIterator<Item = &'a DeletedFile>,
+    definition: &Definition,
+) -> Vec<(TableType, String)> {
     files.into_iter().map(|file| (half_of(file, definition), file.path.clone())).collect()
 }
 
@@ -78,7 +81,9 @@ pub fn contradictions(pinned: &Manifest) -> Vec<String> {
     let mut found = Vec::from_iter(pinned.unreadable_offsets.iter().map(|name| format!("{name} states no offsets")));
     for partition in &pinned.partitions {
         let overlaps = partition.breaks.iter().filter(|(end, next)| next < end);
-        found.extend(overlaps.map(|(end, next)| format!("partition {} has offsets {next} to {} twice", partition.id, end - 1)));
+        found.extend(
+            overlaps.map(|(end, next)| format!("partition {} has offsets {next} to {} twice", partition.id, end - 1)),
+        );
     }
     found
 }

@@ -41,7 +41,9 @@ pub fn sort(saved: &Contents, living: &LivingTable, named: &[String], now: Time)
     let without_file: HashSet<&String> = living.without_file.iter().collect();
     let mut sorted = Sorted::default();
     for (kind, segments) in &saved.pinned.segments {
-        let Some((listing, config)) = living.halves.get(kind).zip(living.definition.configs.get(kind)) else { continue };
+        let Some((listing, config)) = living.halves.get(kind).zip(living.definition.configs.get(kind)) else {
+            continue;
+        };
         let half = LivingHalf::of(listing, config, segments);
         for segment in segments.iter().filter(|segment| named.is_empty() || named.contains(&segment.name)) {
             let group = match half.visible.get(&segment.name) {
@@ -63,7 +65,13 @@ pub fn sort(saved: &Contents, living: &LivingTable, named: &[String], now: Time)
 }
 
 /// Those of `planned` that the table should no longer get, or should not have got. It may have any of them by now.
-pub fn no_longer_lost(saved: &Contents, mut living: LivingTable, planned: &Names, named: &[String], now: Time) -> Vec<String> {
+pub fn no_longer_lost(
+    saved: &Contents,
+    mut living: LivingTable,
+    planned: &Names,
+    named: &[String],
+    now: Time,
+) -> Vec<String> {
     // A segment that has come back counts as still lost, and is then held to the others.
     let mut newest_back = Names::new();
     for (kind, segments) in &saved.pinned.segments {

@@ -12,7 +12,9 @@ use crate::{
     key::Key,
     model::{Amount, Definition, SnapshotManifest, TableConfig},
     operations::copy::{
-        CopyIntent, Manifest, SourceTable, anchor::PARKING_FILTER, source_checks,
+        CopyIntent, Manifest, SourceTable,
+        anchor::PARKING_FILTER,
+        source_checks,
         stream_checks::{self, StreamChecks},
         unrecorded,
     },
@@ -255,6 +257,9 @@ fn steps(intent: &SnapshotIntent, detail: &SnapshotDetail, scan: Scan) -> Vec<St
         let title = format!("Keep the newest {}, and remove the files that none needs", count(keep, "snapshot"));
         steps.push(Step::new(SnapshotStep::Prune, title, []));
     }
-    steps.push(Step::verify(format!("Read each manifest back from {store}, and find every file"), [Call::read(cluster, reads[0])]));
+    steps.push(Step::verify(
+        format!("Read each manifest back from {store}, and find every file"),
+        [Call::read(cluster, reads[0])],
+    ));
     steps
 }

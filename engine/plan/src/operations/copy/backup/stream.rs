@@ -41,7 +41,10 @@ impl Skipped {
             return offsets;
         }
         let gaps = words::list([self.stretches.clone(), saved.breaks()].concat());
-        Check { found: format!("Kafka had dropped {} before the recovery: {gaps}", count(self.messages, "message")), ..offsets }
+        Check {
+            found: format!("Kafka had dropped {} before the recovery: {gaps}", count(self.messages, "message")),
+            ..offsets
+        }
     }
 
     pub fn warning(&self) -> Finding {
@@ -105,7 +108,10 @@ pub fn starts(anchors: &[Anchor], segments: &[Segment]) -> Option<BTreeMap<u32, 
 
 /// The anchors, each at the offset where its partition has really begun.
 pub fn begun_at(anchors: &[Anchor], starts: &BTreeMap<u32, u64>) -> Vec<Anchor> {
-    let moved = |anchor: &Anchor| Anchor { offset: starts.get(&anchor.partition).copied().unwrap_or(anchor.offset), ..anchor.clone() };
+    let moved = |anchor: &Anchor| Anchor {
+        offset: starts.get(&anchor.partition).copied().unwrap_or(anchor.offset),
+        ..anchor.clone()
+    };
     anchors.iter().map(moved).collect()
 }
 

@@ -29,24 +29,28 @@ impl Recount {
             if !present.contains(&(name, segment.crc)) {
                 self.gone += 1;
             } else if answered != segment.stored {
-                self.problems.push(format!("{name} answers with {answered} rows, and was saved with {}", segment.stored));
+                self.problems
+                    .push(format!("{name} answers with {answered} rows, and was saved with {}", segment.stored));
             }
         }
     }
 
     pub fn check(table: &str, recount: &Seen<Self>) -> Check {
-        Check::that(format!("Rows of {table}"), "As many as brokers count in each saved segment").judge(recount, |recount| {
-            let Self { rows, digested_rows, gone, problems } = recount;
-            if !problems.is_empty() {
-                return Err(words::list(problems));
-            }
-            let digested = if digested_rows == rows { "all".to_owned() } else { words::number(*digested_rows) };
-            let gone = match gone {
-                0 => String::new(),
-                _ => format!("; the table has lost or replaced {} since", count(*gone, "segment")),
-            };
-            Ok(format!("{}, {digested} with digests{gone}", count(*rows, "row")))
-        })
+        Check::that(format!("Rows of {table}"), "As many as brokers count in each saved segment").judge(
+            recount,
+            |recount| {
+                let Self { rows, digested_rows, gone, problems } = recount;
+                if !problems.is_empty() {
+                    return Err(words::list(problems));
+                }
+                let digested = if digested_rows == rows { "all".to_owned() } else { words::number(*digested_rows) };
+                let gone = match gone {
+                    0 => String::new(),
+                    _ => format!("; the table has lost or replaced {} since", count(*gone, "segment")),
+                };
+                Ok(format!("{}, {digested} with digests{gone}", count(*rows, "row")))
+            },
+        )
     }
 }
 
@@ -82,10 +86,13 @@ pub fn expected(saved: Option<&Reading>, recipes: Vec<Recipe>, segments: &[(Stri
 /// `skipped` counts the messages that Kafka had dropped before the table could read them again.
 pub fn answers(name: &str, mut expected: Reading, found: &Reading, is_upsert: bool, skipped: u64) -> Check {
     // A comparison passes over a segment that others have deleted or replaced, but a recovery must have it.
-    let is_absent = |(name, saved): &(&String, &SegmentReading)| found.segments.get(*name).is_none_or(|found| found.crc != saved.crc);
+    let is_absent = |(name, saved): &(&String, &SegmentReading)| {
+        found.segments.get(*name).is_none_or(|found| found.crc != saved.crc)
+    };
     let absent = Vec::from_iter(expected.segments.iter().filter(is_absent).map(|(name, _)| name));
     if !absent.is_empty() {
-        return Check::that(name, "The saved rows").is(Outcome::Failed, format!("The table lacks {}", words::list(absent)));
+        return Check::that(name, "The saved rows")
+            .is(Outcome::Failed, format!("The table lacks {}", words::list(absent)));
     }
     if is_upsert {
         excuse_skipped(&mut expected, found, skipped);
@@ -99,7 +106,10 @@ pub fn counted_once(doubtful: &[String]) -> Check {
     let check = Check::that("Other segments", "None with the rows of those that were put back");
     match doubtful {
         [] => check.is(Outcome::Passed, "None has their offsets, and none that may replace them has been pushed"),
-        _ => check.is(Outcome::Unknown, format!("The table has changed, and may have the rows of {} twice", words::list(doubtful))),
+        _ => check.is(
+            Outcome::Unknown,
+            format!("The table has changed, and may have the rows of {} twice", words::list(doubtful)),
+        ),
     }
 }
 

@@ -53,7 +53,12 @@ pub(super) async fn drop_scratch_table(engine: &Engine, job_id: &str, detail: &R
 }
 
 /// What the drill has uploaded is in the store, and what it has consumed came from the stream.
-async fn require_only_own_segments(engine: &Engine, job_id: &str, detail: &RecoverDetail, kind: TableType) -> Result<()> {
+async fn require_only_own_segments(
+    engine: &Engine,
+    job_id: &str,
+    detail: &RecoverDetail,
+    kind: TableType,
+) -> Result<()> {
     let journal = engine.journal(job_id);
     let brought: HashSet<_> = journal.read(&notes::BROUGHT).await?.into_iter().flatten().collect();
     let anchors = journal.read(&notes::ANCHORS).await?.unwrap_or_default();

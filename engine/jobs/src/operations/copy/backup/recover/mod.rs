@@ -88,7 +88,9 @@ impl Operation for Recover {
         if detail.drill && exit != Exit::Paused {
             // An error would keep the job from being cancelled while its cluster is down.
             let failure = drill::drop_scratch_table(engine, &job.id, detail).await.err();
-            return Ok(failure.map(|error| format!("{} may still be on {}. {error}", detail.target_table, detail.cluster)));
+            return Ok(
+                failure.map(|error| format!("{} may still be on {}. {error}", detail.target_table, detail.cluster))
+            );
         }
         clean_up_target(engine, job, &detail.cluster, &detail.target_table).await
     }
@@ -141,7 +143,8 @@ impl Engine {
             return Err(Error::Invalid(format!("Plan {} is not a recovery.", plan.id)));
         }
         let RecoveryChanges { name, broker_tenant, server_tenant, tags, secrets } = changes;
-        let mut intent = RecoverIntent { name, broker_tenant, server_tenant, tags, ..self.intent(&plan.id).await? };
+        let earlier: RecoverIntent = self.intent(&plan.id).await?;
+        let mut intent = RecoverIntent { name, broker_tenant, server_tenant, tags, ..earlier };
         intent.secrets.extend(secrets);
         self.make_plan(caller, Recover::NAME, serde_json::to_value(intent)?).await
     }

@@ -112,7 +112,12 @@ pub(super) fn secrets_of(engine: &Engine, contents: &Contents) -> Option<Secrets
     engine.unseal(contents.sealed.as_deref()?)
 }
 
-async fn new_table(engine: &Engine, intent: &RecoverIntent, contents: &Contents, has_other_half: bool) -> Result<NewTable> {
+async fn new_table(
+    engine: &Engine,
+    intent: &RecoverIntent,
+    contents: &Contents,
+    has_other_half: bool,
+) -> Result<NewTable> {
     let secrets = secrets_of(engine, contents);
     let definition = fill_secrets(&contents.definition, secrets.as_ref(), &intent.secrets).map_err(Error::Invalid)?;
     let mut target = observe::target(engine, &intent.as_copy(), Some(&definition)).await.map_err(Unread::from);
@@ -132,9 +137,15 @@ async fn new_table(engine: &Engine, intent: &RecoverIntent, contents: &Contents,
     Ok(NewTable { definition, target, retained, origin_tables, origin_deep_store })
 }
 
-async fn retained(engine: &Engine, intent: &RecoverIntent, saved: &Definition, pinned: &Manifest) -> Seen<BTreeMap<u32, Retained>> {
+async fn retained(
+    engine: &Engine,
+    intent: &RecoverIntent,
+    saved: &Definition,
+    pinned: &Manifest,
+) -> Seen<BTreeMap<u32, Retained>> {
     let derived = derive(saved, &intent.as_copy()).ok();
-    let Some((old, new)) = saved.realtime().zip(derived.as_ref().and_then(|derived| derived.definition.realtime())) else {
+    let Some((old, new)) = saved.realtime().zip(derived.as_ref().and_then(|derived| derived.definition.realtime()))
+    else {
         return Err(Unread::because("There is no stream to follow."));
     };
     if !same_stream(old, new).1 && observe::shares_login(old, new) {

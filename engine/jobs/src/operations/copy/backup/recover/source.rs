@@ -49,7 +49,9 @@ pub(super) async fn find(engine: &Engine, intent: &mut RecoverIntent) -> Result<
         intent.snapshot = Some(manifest.id.clone());
         let store = engine.snapshot_store(intent.store.insert(snapshot.store))?;
         return Ok(match read_contents(store, &manifest).await? {
-            Ok(contents) => Ok(Source { origin: Origin::Snapshot(Box::new(manifest)), contents, unreadable: found.unreadable }),
+            Ok(contents) => {
+                Ok(Source { origin: Origin::Snapshot(Box::new(manifest)), contents, unreadable: found.unreadable })
+            }
             Err(fault) => Err(damaged_files(&store.name, &[fault]).expect("there is a fault")),
         });
     }
@@ -69,11 +71,19 @@ pub(super) async fn find(engine: &Engine, intent: &mut RecoverIntent) -> Result<
     let unreadable = if intent.deleted { Vec::new() } else { found.unreadable };
     intent.deleted = true;
     let (chosen, earlier) = last_deletion(files, &definition, &intent.segments);
-    Ok(Ok(Source { origin: Origin::Deleted { chosen, earlier }, contents: deleted::contents(&definition, Vec::new()), unreadable }))
+    Ok(Ok(Source {
+        origin: Origin::Deleted { chosen, earlier },
+        contents: deleted::contents(&definition, Vec::new()),
+        unreadable,
+    }))
 }
 
 /// The table's name as it was spelt, and the last config of each half, masked.
-pub(in super::super) async fn last_seen(engine: &Engine, cluster: &str, typed: &str) -> Result<Option<(String, Definition)>> {
+pub(in super::super) async fn last_seen(
+    engine: &Engine,
+    cluster: &str,
+    typed: &str,
+) -> Result<Option<(String, Definition)>> {
     let known = engine.store.versioned_tables(cluster).await?;
     let Some(table) = find_name(typed, known.iter().map(|name| split_table_name(name).0)) else { return Ok(None) };
     let mut versions = Vec::new();
@@ -86,7 +96,11 @@ pub(in super::super) async fn last_seen(engine: &Engine, cluster: &str, typed: &
         earlier.configs.extend(later.configs);
         Definition { schema: later.schema, ..earlier }
     };
-    Ok(versions.into_iter().map(|version| version.definition).reduce(merge).map(|definition| (table.to_owned(), definition)))
+    Ok(versions
+        .into_iter()
+        .map(|version| version.definition)
+        .reduce(merge)
+        .map(|definition| (table.to_owned(), definition)))
 }
 
 /// The store whose root is the cluster's `controller.data.dir`.
@@ -124,7 +138,11 @@ pub(super) async fn read_deleted(
     Ok((deleted::contents(definition, archives), faults))
 }
 
-async fn read_archive(engine: &Engine, store: &SnapshotStore, path: &str) -> Result<Result<(Segment, StoredFile), Fault>> {
+async fn read_archive(
+    engine: &Engine,
+    store: &SnapshotStore,
+    path: &str,
+) -> Result<Result<(Segment, StoredFile), Fault>> {
     let Some((local, sha256)) = store.download(&engine.spool, path).await? else { return Ok(Err(Fault::Missing)) };
     let bytes = tokio::fs::metadata(&local).await?.len();
     let Ok(segment) = blocking(move || archive::record(&local)).await else { return Ok(Err(Fault::Damaged)) };

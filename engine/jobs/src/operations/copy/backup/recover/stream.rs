@@ -64,10 +64,12 @@ pub(super) async fn resume(recovery: &Recovery<'_>) -> Result<()> {
     let skipped = Skipped::before(&partitions, starts.clone());
     require_accepted(recovery, &skipped).await?;
     copy.journal.write(&STARTS, &starts).await?;
-    copy.job.event(match skipped.messages {
-        0 => format!("{} started where the archives end", count(anchors.len(), "partition")),
-        _ => format!("Started consuming. Kafka had dropped messages: {}", words::list(&skipped.stretches)),
-    }).await
+    copy.job
+        .event(match skipped.messages {
+            0 => format!("{} started where the archives end", count(anchors.len(), "partition")),
+            _ => format!("Started consuming. Kafka had dropped messages: {}", words::list(&skipped.stretches)),
+        })
+        .await
 }
 
 async fn require_accepted(recovery: &Recovery<'_>, skipped: &Skipped) -> Result<()> {
@@ -83,6 +85,7 @@ async fn require_accepted(recovery: &Recovery<'_>, skipped: &Skipped) -> Result<
 }
 
 pub(super) async fn accept_loss(engine: &Engine, job: &Job, messages: &str) -> Result<()> {
-    let messages = messages.parse().map_err(|_| Error::Invalid("Give the count of messages that the job states.".to_owned()))?;
+    let messages =
+        messages.parse().map_err(|_| Error::Invalid("Give the count of messages that the job states.".to_owned()))?;
     engine.journal(&job.id).write(&LOSS_ACCEPTED, &messages).await
 }

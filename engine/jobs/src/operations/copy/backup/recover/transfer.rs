@@ -34,7 +34,9 @@ pub(super) async fn all(recovery: &Recovery<'_>) -> Result<()> {
         return Err(copy.job.halt(vec![table_changed(copy.name(), &in_the_way)]).await);
     }
     // A segment that has kept its record looks as if it had arrived. Storing its file again does no harm.
-    let is_due = |&(kind, segment): &(TableType, &Segment)| !arrived.has(kind, segment) || detail.unloadable.contains(&segment.name);
+    let is_due = |&(kind, segment): &(TableType, &Segment)| {
+        !arrived.has(kind, segment) || detail.unloadable.contains(&segment.name)
+    };
     let todo = Vec::from_iter(manifest.by_half().filter(is_due));
     let total = manifest.all_segments().count() as u64;
     side_by_side(copy, total, &todo, |kind, segment| {
@@ -56,7 +58,10 @@ pub(super) async fn all(recovery: &Recovery<'_>) -> Result<()> {
 
 fn table_changed(table: &str, segments: &[String]) -> Finding {
     Finding::blocker(Code::RecoverTableChanged, format!("{table} has changed since the plan"))
-        .because(format!("It has other segments in the place of {}, and Decant leaves those alone.", words::list(segments)))
+        .because(format!(
+            "It has other segments in the place of {}, and Decant leaves those alone.",
+            words::list(segments)
+        ))
         .remedy("Plan the recovery again, which puts back only what is still lost.")
         .about(segments)
 }

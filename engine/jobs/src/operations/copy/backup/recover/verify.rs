@@ -73,7 +73,12 @@ async fn replicas(recovery: &Recovery<'_>, kind: TableType, config: &TableConfig
     Ok(all_serving(format!("{} replicas", kind.label()), &states))
 }
 
-async fn new_half(recovery: &Recovery<'_>, live: &Definition, kind: TableType, config: &TableConfig) -> Result<Vec<Check>> {
+async fn new_half(
+    recovery: &Recovery<'_>,
+    live: &Definition,
+    kind: TableType,
+    config: &TableConfig,
+) -> Result<Vec<Check>> {
     let copy = &recovery.copy;
     let mut checks = vec![replicas(recovery, kind, config).await?];
     if kind == REALTIME {
@@ -100,9 +105,11 @@ async fn new_half(recovery: &Recovery<'_>, live: &Definition, kind: TableType, c
         }
         if config.is_upsert() {
             let odd = Side::whole(&copy.target, copy.name(), live).odd_winners().await.map_err(Unread::from);
-            checks.push(Check::that("Upsert winners", "The same on every replica").judge(&odd, |odd| match odd.is_empty() {
-                true => Ok("The same on every replica".to_owned()),
-                false => Err(format!("The replicas of {} show different rows", words::list(odd))),
+            checks.push(Check::that("Upsert winners", "The same on every replica").judge(&odd, |odd| {
+                match odd.is_empty() {
+                    true => Ok("The same on every replica".to_owned()),
+                    false => Err(format!("The replicas of {} show different rows", words::list(odd))),
+                }
             }));
         }
     }
@@ -125,7 +132,13 @@ async fn caught_up(recovery: &Recovery<'_>, live: &Definition) -> Result<Check> 
 }
 
 /// `skipped` counts the messages that Kafka had dropped.
-async fn answers_of(recovery: &Recovery<'_>, live: &Definition, kind: TableType, segments: &[&Segment], skipped: u64) -> Result<Check> {
+async fn answers_of(
+    recovery: &Recovery<'_>,
+    live: &Definition,
+    kind: TableType,
+    segments: &[&Segment],
+    skipped: u64,
+) -> Result<Check> {
     let name = format!("{} answers", kind.label());
     let look = || async {
         match digest(recovery, live, kind, segments, skipped, &name).await {
@@ -137,20 +150,29 @@ async fn answers_of(recovery: &Recovery<'_>, live: &Definition, kind: TableType,
     recovery.copy.job.settle(SETTLE_FOR, look, |check| check.outcome == Outcome::Passed).await
 }
 
-async fn digest(recovery: &Recovery<'_>, live: &Definition, kind: TableType, segments: &[&Segment], skipped: u64, name: &str) -> Result<Check> {
+async fn digest(
+    recovery: &Recovery<'_>,
+    live: &Definition,
+    kind: TableType,
+    segments: &[&Segment],
+    skipped: u64,
+    name: &str,
+) -> Result<Check> {
     let Recovery { copy, contents, .. } = recovery;
     let table = kind.suffixed(copy.name());
     let half = Half { pinot: &copy.target, table: copy.name(), kind, is_hybrid: live.configs.len() > 1 };
     let saved = contents.halves.get(&kind).and_then(|half| half.answers.as_ref());
     let hash = copy.target.hash_function(copy.name(), Scope::Stored(kind)).await?;
     let recipes = PromisedTable { name: table.clone(), ..PromisedTable::default() }.recipes(live, hash);
-    let renamed = Vec::from_iter(segments.iter().map(|&segment| (name_on_target(kind, &segment.name, copy.name()), segment)));
+    let renamed =
+        Vec::from_iter(segments.iter().map(|&segment| (name_on_target(kind, &segment.name, copy.name()), segment)));
     let expected = expected(saved, recipes, &renamed);
 
     // Every segment is counted, since newer rows explain those that an upsert table no longer shows.
     let mut present = half.segments().await?;
     let mut found = half.count(&present, expected.recipes.clone()).await?;
-    let comparable: HashSet<&String> = if saved.is_some() { expected.digested().collect() } else { expected.segments.keys().collect() };
+    let comparable: HashSet<&String> =
+        if saved.is_some() { expected.digested().collect() } else { expected.segments.keys().collect() };
     present.retain(|segment| comparable.contains(&segment.name));
     let share = contents.pinned.scan().share(copy.job.journal.read(&DIGESTS_ALL).await?.is_some());
     half.digest(copy.job, &table, &mut found, &sample(&present, share), Ask::EveryReplica).await?;

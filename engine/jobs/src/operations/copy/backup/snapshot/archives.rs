@@ -39,7 +39,12 @@ pub(super) struct SavedArchives<'a> {
 
 impl<'a> SavedArchives<'a> {
     /// `last` is an earlier snapshot of the same table.
-    pub async fn load(job: &'a JobContext, stored: &'a StoredTable<'a>, table: &'a str, last: Option<&Contents>) -> Result<Self> {
+    pub async fn load(
+        job: &'a JobContext,
+        stored: &'a StoredTable<'a>,
+        table: &'a str,
+        last: Option<&Contents>,
+    ) -> Result<Self> {
         let note = Note::keyed(format!("archives of {table}"));
         let mut files = HashMap::new();
         if let Some(last) = last {
@@ -63,7 +68,12 @@ impl<'a> SavedArchives<'a> {
         let total = pinned.all_segments().count() as u64;
         let Self { job, stored, table, .. } = *self;
         let weight = |segment: &Segment| segment.bytes.unwrap_or(1);
-        job.meter.begin("archive", total - lacking.len() as u64, total, lacking.iter().map(|(_, segment)| weight(segment)).sum());
+        job.meter.begin(
+            "archive",
+            total - lacking.len() as u64,
+            total,
+            lacking.iter().map(|(_, segment)| weight(segment)).sum(),
+        );
 
         let offline = &Archives::of(&job.engine, pinot, table, TableType::Offline);
         let realtime = &Archives::of(&job.engine, pinot, table, TableType::Realtime);

@@ -68,12 +68,19 @@ impl Operation for Snapshot {
         verify::everything(job, detail).await
     }
 
-    async fn clean_up(&self, engine: &Engine, job: &Job, detail: &SnapshotDetail, exit: Exit) -> Result<Option<String>> {
+    async fn clean_up(
+        &self,
+        engine: &Engine,
+        job: &Job,
+        detail: &SnapshotDetail,
+        exit: Exit,
+    ) -> Result<Option<String>> {
         let id = snapshot_id(job);
         for table in &detail.tables {
             // A lease that stays lapses by itself, so a store that is down need not keep the job from stopping.
             if let Ok(store) = engine.snapshot_store(&detail.store) {
-                _ = tokio::time::timeout(RELEASE_PATIENCE, store.table(&detail.cluster, &table.table).release(&job.id)).await;
+                _ = tokio::time::timeout(RELEASE_PATIENCE, store.table(&detail.cluster, &table.table).release(&job.id))
+                    .await;
             }
             if matches!(exit, Exit::Failed | Exit::Unverified) {
                 let why = "Its job says why.".to_owned();

@@ -36,9 +36,15 @@ pub(super) async fn table(job: &JobContext, detail: &SnapshotDetail, table: &str
         Some(removed) if removed.is_empty() => Ok(()),
         Some(removed) => {
             let size = words::bytes(removed.iter().map(|file| file.bytes).sum());
-            job.event(format!("Removed {} of {table} with {size}, which no snapshot needs", count(removed.len(), "file"))).await
+            job.event(format!(
+                "Removed {} of {table} with {size}, which no snapshot needs",
+                count(removed.len(), "file")
+            ))
+            .await
         }
-        None => job.event(format!("Kept every file of {table}, since another snapshot is running or cannot be read")).await,
+        None => {
+            job.event(format!("Kept every file of {table}, since another snapshot is running or cannot be read")).await
+        }
     }
 }
 

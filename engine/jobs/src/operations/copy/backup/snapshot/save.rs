@@ -98,7 +98,9 @@ impl Saver<'_> {
             last = gathered.ok().or(last);
             moment = self.look().await?;
         }
-        Err(Error::Failed(format!("The segments of {table} keep changing. Stop its minion tasks or pushes, then resume.")))
+        Err(Error::Failed(format!(
+            "The segments of {table} keep changing. Stop its minion tasks or pushes, then resume."
+        )))
     }
 
     async fn look(&self) -> Result<Moment> {
@@ -111,7 +113,9 @@ impl Saver<'_> {
         }
         let pinned = pin::read(self.job, self.pinot, &self.intent, &definition).await?;
         if definition.realtime().is_some() && (pinned.partitions.is_empty() || !pinned.unreadable_offsets.is_empty()) {
-            return Err(Error::Failed(format!("The offsets of {table} have become incomplete. Plan again to see where.")));
+            return Err(Error::Failed(format!(
+                "The offsets of {table} have become incomplete. Plan again to see where."
+            )));
         }
         Ok(Moment { at, created, definition, pinned })
     }
@@ -127,11 +131,17 @@ impl Saver<'_> {
         for (kind, half) in &halves {
             present.extend(half.segments.iter().map(|segment| (*kind, &segment.name, segment.crc)));
         }
-        let has_all = moment.pinned.by_half().all(|(kind, segment)| present.contains(&(kind, &segment.name, segment.crc)));
+        let has_all =
+            moment.pinned.by_half().all(|(kind, segment)| present.contains(&(kind, &segment.name, segment.crc)));
         Ok(has_all && self.pinot.creation_times(table).await? == moment.created)
     }
 
-    async fn gather(&self, moment: &Moment, archives: &mut SavedArchives<'_>, last: Option<&Contents>) -> Result<Contents> {
+    async fn gather(
+        &self,
+        moment: &Moment,
+        archives: &mut SavedArchives<'_>,
+        last: Option<&Contents>,
+    ) -> Result<Contents> {
         let Moment { definition, pinned, .. } = moment;
         let table = &self.planned.table;
         archives.complete(self.pinot, pinned).await?;
@@ -171,7 +181,13 @@ impl Saver<'_> {
     }
 
     /// Scans only the segments of which `earlier` has no digest that still holds.
-    async fn digest(&self, definition: &Definition, kind: TableType, segments: &[Segment], earlier: Option<&Reading>) -> Result<Reading> {
+    async fn digest(
+        &self,
+        definition: &Definition,
+        kind: TableType,
+        segments: &[Segment],
+        earlier: Option<&Reading>,
+    ) -> Result<Reading> {
         let table = &self.planned.table;
         let name = kind.suffixed(table);
         let half = Half { pinot: self.pinot, table, kind, is_hybrid: definition.configs.len() > 1 };
@@ -180,7 +196,8 @@ impl Saver<'_> {
         let digests_all = self.job.journal.read(&DIGESTS_ALL).await?.is_some();
         half.await_last_commits().await?;
         let count = || half.count(segments, recipes.clone());
-        let mut reading = self.job.settle(SETTLE_FOR, count, |reading| miscounted(reading, segments).is_empty()).await?;
+        let mut reading =
+            self.job.settle(SETTLE_FOR, count, |reading| miscounted(reading, segments).is_empty()).await?;
         require_counts(&name, &reading, segments)?;
         if let Some(earlier) = earlier {
             reading.keep_digests_of(earlier);
@@ -188,7 +205,8 @@ impl Saver<'_> {
         let mut unscanned = segments.to_vec();
         unscanned.retain(|segment| reading.segments[&segment.name].sums.is_empty());
         let scan = Scan { rows: unscanned.iter().filter_map(|segment| segment.rows).sum() };
-        half.digest(self.job, &name, &mut reading, &sample(&unscanned, scan.share(digests_all)), Ask::OneReplica).await?;
+        half.digest(self.job, &name, &mut reading, &sample(&unscanned, scan.share(digests_all)), Ask::OneReplica)
+            .await?;
         if !miscounted(&reading, segments).is_empty() {
             return Err(Error::Interrupted(format!("A segment of {name} changed while it was digested.")));
         }

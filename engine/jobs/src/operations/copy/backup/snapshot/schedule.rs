@@ -47,7 +47,10 @@ async fn attend(engine: &Arc<Engine>, schedule: &SnapshotSchedule) -> Result<()>
     for table in schedule.tables_in(&cluster_view.picture) {
         let record = records.iter().find(|record| record.table == table && record.store == schedule.store);
         if record.is_none_or(|record| record.scheduled_since.is_none()) {
-            engine.store.edit_snapshot_record(cluster, &table, &schedule.store, |record| record.scheduled_since = Some(now())).await?;
+            engine
+                .store
+                .edit_snapshot_record(cluster, &table, &schedule.store, |record| record.scheduled_since = Some(now()))
+                .await?;
         }
         if record.is_none_or(|record| record.is_due(schedule.every, now())) {
             due.push((record.and_then(|record| record.tried_at), table));
@@ -60,7 +63,9 @@ async fn attend(engine: &Arc<Engine>, schedule: &SnapshotSchedule) -> Result<()>
         if open.iter().filter(|(state, _)| *state == JobState::Running).count() >= JOBS_AT_ONCE {
             break;
         }
-        let covers = |detail: &SnapshotDetail| detail.store == schedule.store && detail.tables.iter().any(|planned| planned.table == table);
+        let covers = |detail: &SnapshotDetail| {
+            detail.store == schedule.store && detail.tables.iter().any(|planned| planned.table == table)
+        };
         if !open.iter().any(|(_, detail)| covers(detail)) {
             take(engine, schedule, cluster, &table).await?;
         }

@@ -36,7 +36,8 @@ pub(super) async fn everything(job: &JobContext, detail: &SnapshotDetail) -> Res
         };
         // The store comes last, since asking the cluster can take long.
         let found = in_store(stored, &id).await?;
-        let files = Check::that(format!("Snapshot of {table}"), format!("Its manifest and every file in {}", store.name));
+        let files =
+            Check::that(format!("Snapshot of {table}"), format!("Its manifest and every file in {}", store.name));
         checks.push(match &found {
             Ok(SnapshotManifest { amount, .. }) => {
                 let archives = count(amount.segments, "archive");
@@ -46,7 +47,10 @@ pub(super) async fn everything(job: &JobContext, detail: &SnapshotDetail) -> Res
         });
         let rows = rows.unwrap_or_else(|| Recount::check(table, &Err(Unread::because("The snapshot cannot be read."))));
         if let Some(manifest) = found.ok().filter(|_| rows.outcome == Outcome::Passed) {
-            engine.store.edit_snapshot_record(&detail.cluster, table, &detail.store, |record| record.succeed(manifest)).await?;
+            engine
+                .store
+                .edit_snapshot_record(&detail.cluster, table, &detail.store, |record| record.succeed(manifest))
+                .await?;
         }
         checks.push(rows);
     }

@@ -37,9 +37,12 @@ pub(super) fn complete(
     checks.add(forgotten_keys(living, &sorted.lost));
     checks.add(source_checks::lifted_limits(pinned, &living.definition));
     checks.add((!sorted.superseded.is_empty()).then(|| {
-        Finding::note(Code::RecoverLeftOut, format!("{} will not come back", count(sorted.superseded.len(), "saved segment")))
-            .because("They are past the retention, or the table has a newer version of them or their offsets.")
-            .about(names(&sorted.superseded))
+        Finding::note(
+            Code::RecoverLeftOut,
+            format!("{} will not come back", count(sorted.superseded.len(), "saved segment")),
+        )
+        .because("They are past the retention, or the table has a newer version of them or their offsets.")
+        .about(names(&sorted.superseded))
     }));
     let uploads = [
         Call::write(cluster, format!("POST /v2/segments?tableName={table}")),
@@ -81,7 +84,8 @@ fn doubtful(segments: &Names) -> Option<Finding> {
 
 fn changed_columns(saved: &Contents, living: &LivingTable) -> Option<Finding> {
     let recipes = saved.halves.values().flat_map(|half| &half.answers).flat_map(|answers| &answers.recipes);
-    let is_gone = |term: &&Term| structure::column(&living.definition.schema, &term.column).map(Term::of).as_ref() != Some(term);
+    let is_gone =
+        |term: &&Term| structure::column(&living.definition.schema, &term.column).map(Term::of).as_ref() != Some(term);
     let mut changed = Vec::from_iter(recipes.flat_map(|recipe| &recipe.terms).filter(is_gone).map(|term| &term.column));
     changed.sort();
     changed.dedup();

@@ -100,7 +100,9 @@ impl RecoverDetail {
     /// Completes "from …".
     pub fn source(&self) -> String {
         match &self.snapshot {
-            Some(snapshot) => format!("the snapshot taken on {} at {}", snapshot.cluster, snapshot.taken_at.format("%F %R UTC")),
+            Some(snapshot) => {
+                format!("the snapshot taken on {} at {}", snapshot.cluster, snapshot.taken_at.format("%F %R UTC"))
+            }
             None => "Pinot's deleted segments".to_owned(),
         }
     }
@@ -109,10 +111,7 @@ impl RecoverDetail {
 /// Where the archives are.
 pub enum Origin {
     Snapshot(Box<SnapshotManifest>),
-    Deleted {
-        chosen: Vec<DeletedFile>,
-        earlier: Vec<DeletedFile>,
-    },
+    Deleted { chosen: Vec<DeletedFile>, earlier: Vec<DeletedFile> },
 }
 
 /// What was read before planning.
@@ -148,10 +147,11 @@ pub struct NewTable {
 pub fn outline(intent: &RecoverIntent) -> Planned<RecoverDetail> {
     let RecoverIntent { table, cluster, .. } = intent;
     let name = intent.target_table();
+    let what = if intent.origin() == cluster { table.clone() } else { format!("{table} of {}", intent.origin()) };
     let title = match intent.drill {
-        true => format!("Drill the recovery of {table} on {cluster}"),
-        false if name == table => format!("Recover {table} on {cluster}"),
-        false => format!("Recover {table} on {cluster} as {name}"),
+        true => format!("Drill the recovery of {what} on {cluster}"),
+        false if name == table => format!("Recover {what} on {cluster}"),
+        false => format!("Recover {what} on {cluster} as {name}"),
     };
     let locks = vec![Lock::write_table(cluster, name)];
     let review = Review { title, clusters: vec![cluster.clone()], locks, ..Review::default() };
@@ -201,7 +201,8 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
             plan.review.checks.add(without_snapshot(intent, chosen, earlier));
             plan.review.checks.add(not_one_table(&seen.contents));
             plan.review.checks.add(not_deleted(intent, chosen));
-            plan.assumptions.push(Assumption::new("The last config that Decant saw", seen.contents.definition.configs_json()));
+            plan.assumptions
+                .push(Assumption::new("The last config that Decant saw", seen.contents.definition.configs_json()));
         }
     }
     plan.review.checks.add(passed_over(&seen.unreadable));
@@ -216,11 +217,13 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
         (Scope::Segments(_), None) => {}
     }
     if !plan.review.steps.is_empty() {
-        let title = format!("Read {} to the end, before anything is written", count(plan.detail.amount.segments, "archive"));
+        let title =
+            format!("Read {} to the end, before anything is written", count(plan.detail.amount.segments, "archive"));
         plan.review.steps.insert(0, Step::new(RecoverStep::Inspect, title, []));
     }
     let halves = serde_json::json!(plan.detail.living);
-    plan.assumptions.push(Assumption::new(format!("The table {} on {}", intent.target_table(), intent.cluster), halves));
+    plan.assumptions
+        .push(Assumption::new(format!("The table {} on {}", intent.target_table(), intent.cluster), halves));
     plan
 }
 
@@ -287,9 +290,12 @@ fn without_snapshot(intent: &RecoverIntent, chosen: &[DeletedFile], earlier: &[D
             .about(chosen.iter().map(|file| &file.segment)),
     ];
     findings.extend((!earlier.is_empty()).then(|| {
-        Finding::note(Code::RecoverLeftOut, format!("{} will not come back", count(earlier.len(), "other deleted archive")))
-            .because("They were deleted earlier, as by retention or a merge, or you have named others.")
-            .about(earlier.iter().map(|file| &file.segment))
+        Finding::note(
+            Code::RecoverLeftOut,
+            format!("{} will not come back", count(earlier.len(), "other deleted archive")),
+        )
+        .because("They were deleted earlier, as by retention or a merge, or you have named others.")
+        .about(earlier.iter().map(|file| &file.segment))
     }));
     findings
 }

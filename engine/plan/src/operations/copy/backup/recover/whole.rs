@@ -106,7 +106,9 @@ fn names_segments(intent: &RecoverIntent) -> Option<Finding> {
 fn lacks_secrets(missing: &[String], intent: &RecoverIntent) -> Option<Finding> {
     let cause = match intent.deleted {
         true => "Decant keeps the configs that it sees only masked.",
-        false => "The snapshot's secrets are sealed with the key of the console that took it, and this one has another.",
+        false => {
+            "The snapshot's secrets are sealed with the key of the console that took it, and this one has another."
+        }
     };
     (!missing.is_empty()).then(|| {
         Finding::blocker(Code::RecoverSecrets, format!("The config lacks {}", count(missing.len(), "secret")))
@@ -119,15 +121,18 @@ fn lacks_secrets(missing: &[String], intent: &RecoverIntent) -> Option<Finding> 
 /// Returns how many messages Kafka has dropped, if it says.
 fn check_stream(checks: &mut Checks, stream: &StreamChecks, intent: &RecoverIntent) -> Option<u64> {
     let partitions = &stream.manifest.partitions;
-    checks.check("The config names the stream that the table read", stream.given_start().or_else(|| stream.other_stream()));
+    checks.check(
+        "The config names the stream that the table read",
+        stream.given_start().or_else(|| stream.other_stream()),
+    );
     checks.add(reads_no_kafka(stream.new));
     let retained = match &stream.kafka.retained {
         Ok(retained) => retained,
         Err(unread) => {
             let title = "Kafka cannot be asked which messages it still holds";
-            checks.add([Finding::note(Code::CopyKafkaUnreachable, title)
-                .because(&unread.reason)
-                .remedy("The job reads the table's first segments back instead, and asks you if messages are missing.")]);
+            checks.add([Finding::note(Code::CopyKafkaUnreachable, title).because(&unread.reason).remedy(
+                "The job reads the table's first segments back instead, and asks you if messages are missing.",
+            )]);
             return None;
         }
     };
@@ -163,9 +168,13 @@ fn list_steps(detail: &RecoverDetail, copy: &CopyIntent, definition: &Definition
         Some(_) => format!("Digest {}, and compare them with the snapshot's", manifest.scan().text()),
         None => "Count each segment's rows against its archive, and compare its replicas".to_owned(),
     };
-    let mut calls = vec![Call::read(cluster, format!("GET /segments/{name}/zkmetadata")), Call::read(cluster, "POST /query/sql")];
+    let mut calls =
+        vec![Call::read(cluster, format!("GET /segments/{name}/zkmetadata")), Call::read(cluster, "POST /query/sql")];
     if !detail.drill {
-        calls.extend((copy.keep_schedules && definition.has_tasks()).then(|| Call::write(cluster, format!("PUT /tables/{name}, to restore its schedules"))));
+        calls.extend(
+            (copy.keep_schedules && definition.has_tasks())
+                .then(|| Call::write(cluster, format!("PUT /tables/{name}, to restore its schedules"))),
+        );
         steps.push(Step::verify(title, calls));
         return steps;
     }

@@ -1,0 +1,5 @@
+//! Snapshots and recoveries: a cluster's page of them, and their plans.
+
+mod page;
+mod recover;
+mod snapshot;
