@@ -29,6 +29,7 @@ pub struct Console {
     has_accounts: bool,
     process: Child,
     launch: Launch,
+    store: Option<tempfile::TempDir>,
 }
 
 /// How a console's processes are started.
@@ -156,6 +157,17 @@ impl Console {
         Self::launch(Launch { binary: built_binary(), variables, open_files: None }).await
     }
 
+    /// With an empty directory as the store `vault`.
+    pub async fn with_store() -> Self {
+        let store = tempfile::tempdir().unwrap();
+        let console = Self::with([("DECANT_STORES__VAULT__URL".to_owned(), store.path().display().to_string())].into()).await;
+        Self { store: Some(store), ..console }
+    }
+
+    pub fn store(&self) -> &Path {
+        self.store.as_ref().expect("the console has a store").path()
+    }
+
     /// Under `ulimit -n`.
     pub async fn with_open_files(most: u32, variables: BTreeMap<String, String>) -> Self {
         Self::launch(Launch { binary: built_binary(), variables, open_files: Some(most) }).await
@@ -177,6 +189,7 @@ impl Console {
             has_accounts: false,
             process,
             launch,
+            store: None,
         }
     }
 

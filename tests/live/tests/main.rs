@@ -35,6 +35,7 @@ mod schedule;
 mod secrets;
 mod serving;
 mod share;
+mod snapshots;
 mod team;
 mod tiers;
 mod undo;

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use decant_live::{Console, Fault};
 use scenario::Scenario;
-use scenarios::{comparisons, copies, moves, refreshes, repairs};
+use scenarios::{comparisons, copies, moves, refreshes, repairs, snapshots};
 use serde_json::json;
 
 /// Makes a test of each trial, in a module for each scenario. The trials in braces are for that scenario alone.
@@ -66,6 +66,9 @@ suite! {
     top_up: copies::TopUp {}
     deepen: copies::Deepen {}
     migrate: copies::Migrate {}
+    snapshot: snapshots::Snapshot {}
+    recover_whole: snapshots::WholeRecovery {}
+    recover_segments: snapshots::SegmentRecovery {}
     rebalance: moves::Rebalance {}
     tiers: moves::Tiers {}
     replace: moves::Replace {}

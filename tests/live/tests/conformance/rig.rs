@@ -62,7 +62,7 @@ fn open_steps(job: &Value) -> Vec<&Value> {
 
 impl<S: Scenario> Rig<S> {
     pub async fn start(reads: Reads) -> Self {
-        Self::start_on(Console::empty, reads).await
+        Self::start_on(Console::with_store, reads).await
     }
 
     pub async fn start_on(open_console: impl AsyncFnOnce() -> Console, reads: Reads) -> Self {

@@ -28,11 +28,12 @@ async fn try_seed(seed: u64) {
     let lab = Lab::shared().await;
     let mut random = Rng::with_seed(seed);
     let table = Table::make(&lab, &mut random).await;
-    let console = Console::on(&lab).await;
+    let console = Console::with_store().await;
+    console.add_lab(&lab).await;
     let mut operations = Operation::in_place(&lab, &table);
     random.shuffle(&mut operations);
     operations.truncate(OPERATIONS_IN_PLACE);
-    operations.push(Operation::Copy);
+    operations.extend([Operation::Recover, Operation::Copy]);
     let mut outcomes = Vec::new();
     for operation in operations {
         outcomes.push(format!("{operation:?} {}", operation.run(&lab, &console, &table).await));

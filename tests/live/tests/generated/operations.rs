@@ -22,6 +22,8 @@ pub enum Operation {
     AddColumn,
     DeriveColumn,
     Widen,
+    /// From a snapshot, on west and under another name.
+    Recover,
     Copy,
 }
 
@@ -51,7 +53,11 @@ impl Operation {
             job.stderr
         );
 
-        let cluster = if self == Self::Copy && !is_blocked { &lab.west } else { &lab.east };
+        let (cluster, name) = match self {
+            Self::Recover if !is_blocked => (&lab.west, &format!("{name}_back")),
+            Self::Copy if !is_blocked => (&lab.west, name),
+            _ => (&lab.east, name),
+        };
         let mut after = eventually("the oracle reads the result", async || oracle::rows(cluster, name).await).await;
         if !is_blocked {
             after.iter_mut().for_each(|row| self.take_promised_cell(row, &about));
@@ -81,18 +87,24 @@ impl Operation {
             Self::AddColumn => console.refresh(&half, GO, |_, schema| add_column(schema)).await,
             Self::DeriveColumn => console.refresh(&half, GO, derive_column).await,
             Self::Widen => console.refresh(&half, GO, |_, schema| retype(schema, "amount", "LONG")).await,
-            Self::Copy => {
-                let config = lab.east.get(&format!("/tables/{name}")).await[table.kind.halves()[0]].take();
-                let tag = config["tierConfigs"][0]["serverTag"].as_str().map(|tag| format!("--tag {tag}=cold_OFFLINE"));
-                console.copy(&name.name, &format!("{} {GO}", tag.unwrap_or_default())).await
+            Self::Recover => {
+                let snapshot = console.run(&format!("snapshot {name} --cluster east --store vault {GO}")).await.verified();
+                // It has warned that servers would answer otherwise once they load the archives anew.
+                if snapshot.json["findings"].to_string().contains("will then not be verified") {
+                    // A copy is blocked for the same reason.
+                    return console.copy(&name.name, &tier_tag(lab, table).await).await;
+                }
+                let place = format!("--cluster west --broker-tenant shop --server-tenant shop {}", tier_tag(lab, table).await);
+                console.run(&format!("recover {name} {place} --as {name}_back {GO}")).await
             }
+            Self::Copy => console.copy(&name.name, &format!("{} {GO}", tier_tag(lab, table).await)).await,
         }
     }
 
     /// A server that lacks a column answers with its default, and marks that as null once it has filled it in.
     /// A refresh promises to have it filled in, and a consumer's successor does so by itself.
     fn allow_late_null(self, old: &mut Row, new: &Row, table: &Table) {
-        let only_moves = matches!(self, Self::Rebalance | Self::Tiers | Self::Copy);
+        let only_moves = matches!(self, Self::Rebalance | Self::Tiers | Self::Recover | Self::Copy);
         let may_be_filled = !only_moves || table.kind != Kind::Offline;
         if let Some(cell) = old.get_mut("late").filter(|_| may_be_filled) {
             cell.is_null |= new["late"].is_null;
@@ -108,6 +120,12 @@ impl Operation {
         };
         assert_eq!(row.remove(column).map(|cell| cell.value), Some(promised), "{about}: {row:?}");
     }
+}
+
+/// The option that gives the table's tier a tag of west.
+async fn tier_tag(lab: &Lab, table: &Table) -> String {
+    let config = lab.east.get(&format!("/tables/{}", table.name)).await[table.kind.halves()[0]].take();
+    config["tierConfigs"][0]["serverTag"].as_str().map(|tag| format!("--tag {tag}=cold_OFFLINE")).unwrap_or_default()
 }
 
 fn derive_column(config: &mut Value, schema: &mut Value) {

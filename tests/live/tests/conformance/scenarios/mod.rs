@@ -5,6 +5,7 @@ pub mod copies;
 pub mod moves;
 pub mod refreshes;
 pub mod repairs;
+pub mod snapshots;
 
 use std::{collections::BTreeMap, fmt::Debug};
 

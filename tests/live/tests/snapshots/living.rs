@@ -1,0 +1,50 @@
+//! A table that is alive gets back what it has lost, and nothing else.
+
+use decant_live::Lab;
+use reqwest::Method;
+
+use super::{GO, SMALL, await_rows, console, counted_rows, delete_segment, snapshot};
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn lost_segments_of_both_halves_come_back_and_so_does_a_dropped_half() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("hybrid", 3300, SMALL).await;
+    let expected = counted_rows(&lab.east, &table.name, 3500).await;
+    let console = console(&lab).await;
+    snapshot(&console, &table.name).await;
+    let recover = async || console.run(&format!("recover {table} --cluster east {GO}")).await;
+    assert_eq!(recover().await.finding_codes(), ["recover.nothing_lost"]);
+
+    for half in ["OFFLINE", "REALTIME"] {
+        delete_segment(&lab.east, &table.name, half, &lab.east.segment_names(&table.name, half).await[0]).await;
+    }
+    recover().await.verified();
+    await_rows(&lab.east, &table.name, &expected).await;
+
+    lab.east.send(Method::DELETE, &format!("/tables/{table}?type=OFFLINE&retention=0d"), None).await;
+    lab.east.await_count(&table.name, 3300).await;
+    recover().await.verified();
+    await_rows(&lab.east, &table.name, &expected).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_segment_that_was_replaced_under_another_name_stays_out() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, SMALL).await;
+    lab.east.await_count(&table.name, 300).await;
+    let console = console(&lab).await;
+    snapshot(&console, &table.name).await;
+    let names = lab.east.segment_names(&table.name, "OFFLINE").await;
+    // The oldest day is lost, and the newest is replaced.
+    for lost in [&names[0], &names[2]] {
+        delete_segment(&lab.east, &table.name, "OFFLINE", lost).await;
+    }
+    lab.run(&format!("push {table} --days 1 --rows-per-day 100 --prefix again")).await;
+    let job = console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
+    assert_eq!(job.finding_codes(), ["recover.doubtful"], "{job:?}");
+    lab.east.await_count(&table.name, 300).await;
+    let now = lab.east.segment_names(&table.name, "OFFLINE").await;
+    assert!(now.contains(&names[0]) && !now.contains(&names[2]), "{now:?}");
+}
