@@ -160,7 +160,8 @@ impl Console {
     /// With an empty directory as the store `vault`.
     pub async fn with_store() -> Self {
         let store = tempfile::tempdir().unwrap();
-        let console = Self::with([("DECANT_STORES__VAULT__URL".to_owned(), store.path().display().to_string())].into()).await;
+        let console =
+            Self::with([("DECANT_STORES__VAULT__URL".to_owned(), store.path().display().to_string())].into()).await;
         Self { store: Some(store), ..console }
     }
 

@@ -88,13 +88,15 @@ impl Operation {
             Self::DeriveColumn => console.refresh(&half, GO, derive_column).await,
             Self::Widen => console.refresh(&half, GO, |_, schema| retype(schema, "amount", "LONG")).await,
             Self::Recover => {
-                let snapshot = console.run(&format!("snapshot {name} --cluster east --store vault {GO}")).await.verified();
+                let snapshot =
+                    console.run(&format!("snapshot {name} --cluster east --store vault {GO}")).await.verified();
                 // It has warned that servers would answer otherwise once they load the archives anew.
                 if snapshot.json["findings"].to_string().contains("will then not be verified") {
                     // A copy is blocked for the same reason.
                     return console.copy(&name.name, &tier_tag(lab, table).await).await;
                 }
-                let place = format!("--cluster west --broker-tenant shop --server-tenant shop {}", tier_tag(lab, table).await);
+                let place =
+                    format!("--cluster west --broker-tenant shop --server-tenant shop {}", tier_tag(lab, table).await);
                 console.run(&format!("recover {name} {place} --as {name}_back {GO}")).await
             }
             Self::Copy => console.copy(&name.name, &format!("{} {GO}", tier_tag(lab, table).await)).await,

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, fs, time::Duration};
 use decant_live::{Console, Lab, eventually};
 use serde_json::{Value, json};
 
-use super::{GO, ON_WEST, SMALL, archives_in, await_rows, console, counted_rows, files_under, rows, settings, snapshot};
+use super::{
+    GO, ON_WEST, SMALL, archives_in, await_rows, console, counted_rows, files_under, rows, settings, snapshot,
+};
 
 const TAG: &str = "--tag hdd_OFFLINE=cold_OFFLINE";
 
@@ -66,7 +68,11 @@ async fn lose_everything_and_recover(lab: &Lab, variables: BTreeMap<String, Stri
 async fn lost_tables_come_back_from_a_directory() {
     let lab = Lab::shared().await;
     let store = tempfile::tempdir().unwrap();
-    lose_everything_and_recover(&lab, settings(&[("STORES__VAULT__URL", &format!("file://{}", store.path().display()))])).await;
+    lose_everything_and_recover(
+        &lab,
+        settings(&[("STORES__VAULT__URL", &format!("file://{}", store.path().display()))]),
+    )
+    .await;
     for file in files_under(store.path()) {
         assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("lab-secret"), "{}", file.display());
     }
@@ -124,16 +130,24 @@ async fn an_unchanged_table_moves_no_archive_and_scans_no_row() {
     snapshot(&console, &table.name).await;
 
     // A digest that is taken over stays as it is, even a wrong one. A drill must then find the difference.
-    let contents = files_under(console.store()).into_iter().find(|file| file.to_str().unwrap().contains("/files/") && file.extension().unwrap() == "json");
+    let contents = files_under(console.store())
+        .into_iter()
+        .find(|file| file.to_str().unwrap().contains("/files/") && file.extension().unwrap() == "json");
     let manifest = files_under(&console.store().join("decant-snapshots/manifests")).remove(0);
     forge_a_digest(&manifest, &contents.unwrap()).await;
-    let written = || Vec::from_iter(archives_in(console.store()).iter().map(|file| fs::metadata(file).unwrap().modified().unwrap()));
+    let written = || {
+        Vec::from_iter(archives_in(console.store()).iter().map(|file| fs::metadata(file).unwrap().modified().unwrap()))
+    };
     let before = written();
     snapshot(&console, &table.name).await;
     assert!(before.len() >= 5 && before == written());
 
     let drill = console.run(&format!("recover {table} --cluster east --drill {GO}")).await;
-    assert!(drill.json["state"] == "failed" && drill.check("Offline answers")["found"].as_str().unwrap().contains("has other values"), "{drill:?}");
+    assert!(
+        drill.json["state"] == "failed"
+            && drill.check("Offline answers")["found"].as_str().unwrap().contains("has other values"),
+        "{drill:?}"
+    );
     assert_eq!(drill.check("Scratch table")["outcome"], "passed");
 }
 

@@ -25,7 +25,10 @@ async fn pruning_removes_only_what_no_snapshot_needs() {
     assert_eq!(archives_in(console.store()).len(), 4, "the older day once, and three versions of the newer");
 
     let oldest = listed[2]["id"].as_str().unwrap();
-    console.run(&format!("recover {table} {ON_WEST} --tag hdd_OFFLINE=cold_OFFLINE --snapshot {oldest} {GO}")).await.verified();
+    console
+        .run(&format!("recover {table} {ON_WEST} --tag hdd_OFFLINE=cold_OFFLINE --snapshot {oldest} {GO}"))
+        .await
+        .verified();
     await_rows(&lab.west, &table.name, &first_rows).await;
 }
 

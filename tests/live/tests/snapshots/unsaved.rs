@@ -17,7 +17,10 @@ async fn console(lab: &Lab, table: &str) -> Console {
 
 async fn await_deleted_archives(lab: &Lab, table: &str, count: usize) {
     let folder = lab.home.join(format!("east/deep-store/Deleted_Segments/{table}"));
-    eventually("Pinot has moved the archives", async || Some(files_under(&folder).len()).filter(|found| *found >= count).ok_or(())).await;
+    eventually("Pinot has moved the archives", async || {
+        Some(files_under(&folder).len()).filter(|found| *found >= count).ok_or(())
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -7,7 +7,8 @@ use serde_json::Value;
 use tokio::process::Child;
 
 use super::{
-    Answers, ColleaguesEdit, SMALL, answers, answers_of_rows, delete_first_segment, push_local_segment, same, still_answers,
+    Answers, ColleaguesEdit, SMALL, answers, answers_of_rows, delete_first_segment, push_local_segment, same,
+    still_answers,
 };
 use crate::{
     conformance::scenario::{Scenario, Verdict},
