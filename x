@@ -24,6 +24,7 @@ usage() {
 ./x demo          start two real Pinot clusters with sample tables, and the console
 ./x demo ACTION N add, freeze, thaw, kill, start or replace server N of the running demo
 ./x demo incident stop a partition of the running demo; add gave-up, one-gave-up or deleted to say how
+./x demo drop     drop a table of the running demo, to recover it
 ./x test [PART]   run every check, or one part: lint, unit, live or browser; or the whole conformance suite
 ./x bench [PART]  measure speed and memory beside Pinot, or one part: large, wide, incidents, predownload, copy or answers
 ./x package       build an archive with the binary, its licence, a systemd unit and example settings

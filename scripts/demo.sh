@@ -35,7 +35,8 @@ start_demo() {
   lab seed
   # The link holds the key, which other users of this host must not read.
   install -m 600 /dev/null "$DECANT_LAB_DIR/address"
-  "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
+  DECANT_STORES__VAULT__URL=$DECANT_LAB_DIR/vault DECANT_STORES__DEEP__URL=$DECANT_LAB_DIR/east/deep-store \
+    "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
   console=$!
   until [[ -s $DECANT_LAB_DIR/address ]]; do
     kill -0 "$console" 2>/dev/null || die "The console did not start. DECANT_PORT chooses another port."
@@ -63,6 +64,7 @@ and try these. Run the commands in a second terminal. Ctrl-C stops everything.
   6. Add an index      Refresh > history_OFFLINE > Change its config or schema. Tick a range index.
   7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
   8. Get paged         ./x demo incident stops a partition of orders. See the Overview, and press Plan a repair.
+  9. Lose a table      ./x demo drop drops history. Snapshots gets it back, from a snapshot if you took one first.
 
 The command line is $DECANT_BIN.
 
@@ -124,7 +126,19 @@ demo_incident() {
   echo "The overview of east names it now, and it becomes an incident that pages in a minute."
 }
 
+# Drops the table history in a demo that is running, as somebody might by mistake.
+demo_drop() {
+  use_demo_lab
+  lab status >/dev/null 2>&1 || die "The demo is not running. Start it with: ./x demo"
+  lab incident dropped history
+  echo "The overview of east names it now, and offers to plan a recovery."
+}
+
 demo() {
+  if [[ ${1:-} == drop ]]; then
+    demo_drop
+    return
+  fi
   if [[ ${1:-} == incident ]]; then
     demo_incident "${@:2}"
     return

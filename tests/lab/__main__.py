@@ -191,7 +191,7 @@ def _add_data(command: AddCommand) -> None:
     grow.add_argument("topic")
     grow.add_argument("partitions", type=int)
 
-    incident = command("incident", "break a realtime table of east", _incident)
+    incident = command("incident", "break a table of east", _incident)
     incident.add_argument("kind", choices=incidents.KINDS)
     incident.add_argument("table")
     incident.add_argument("--partition", type=int, default=0)

@@ -1,4 +1,4 @@
-"""Breaks one partition of a realtime table on east, as it breaks in production."""
+"""Breaks a table on east, or one partition of it, as it breaks in production."""
 
 from collections.abc import Callable
 from urllib.parse import urlencode
@@ -37,8 +37,13 @@ def _delete(table: str, partition: int) -> None:
     rest.call(EAST, "DELETE", f"/segments/{table}_REALTIME/{segment}?retention=0d")
 
 
+def _drop(table: str, _partition: int) -> None:
+    rest.call(EAST, "DELETE", f"/tables/{table}")
+
+
 KINDS: dict[str, Callable[[str, int], None]] = {
     "gave-up": _all_give_up,
     "one-gave-up": _one_gives_up,
     "deleted": _delete,
+    "dropped": _drop,
 }

@@ -1,0 +1,66 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { arrive, follow, inspect, press, test } from "./fixtures.ts";
+import { dropEverywhere, sample, tellEast, totals } from "./lab.ts";
+
+const JOB = { timeout: 120_000 };
+
+test("a table is saved, dropped, and recovered on both clusters by clicking", async ({ page, decant }) => {
+  test.setTimeout(400_000);
+  const table = sample("offline", "--days", "3", "--rows-per-day", "100");
+  await expect.poll(async () => (await totals("east", table))?.[0], JOB).toBe(300);
+  const expected = await totals("east", table);
+  const store = mkdtempSync(join(tmpdir(), "decant-store-"));
+  await decant.restartWith({ DECANT_STORES__VAULT__URL: store });
+  decant.registerLab();
+
+  await page.goto("/clusters/east/snapshots");
+  await arrive(page, "Snapshots");
+  await page.getByRole("combobox", { name: "Of" }).selectOption(table);
+  await press(page, "Plan a snapshot");
+  await arrive(page, `Snapshot ${table} of east to vault`);
+  await inspect(page);
+  await press(page, "Take the snapshot");
+  await expect(page.getByText(`vault has a whole snapshot of ${table}.`)).toBeVisible(JOB);
+  await inspect(page);
+
+  await tellEast("DELETE", `/tables/${table}`);
+  await page.goto("/clusters/east");
+  const dropped = page.locator(".notice", { hasText: `${table}_OFFLINE has been dropped` });
+  await expect(dropped.getByRole("button", { name: "Plan a recovery" })).toBeVisible(JOB);
+  await arrive(page, "Overview");
+  await inspect(page);
+  await follow(page, "Snapshots");
+  await arrive(page, "Snapshots");
+  await inspect(page);
+  await page.locator(`#dropped-${table}`).getByRole("button", { name: "Recover the snapshot" }).click();
+  await arrive(page, `Recover ${table} on east`);
+  await inspect(page);
+  await press(page, "Recover");
+  await expect(page.getByText(`${table} on east has the rows of the snapshot`)).toBeVisible(JOB);
+  await inspect(page);
+  expect(await totals("east", table)).toEqual(expected);
+
+  // West has other tenants and tags, which the blocked plan asks for.
+  await page.goto("/clusters/west/snapshots");
+  await arrive(page, "Snapshots");
+  await press(page, "Recover");
+  await arrive(page, `Recover ${table} of east on west`);
+  await expect(page.getByText("Blocked", { exact: true })).toBeVisible();
+  await inspect(page);
+  await page.getByLabel("Name", { exact: true }).fill(`${table}_b`);
+  await page.getByLabel("Broker tenant").fill("shop");
+  await page.getByLabel("Server tenant").fill("shop");
+  await page.getByLabel("Tag for hdd_OFFLINE").fill("cold_OFFLINE");
+  await press(page, "Plan with these");
+  await arrive(page, `Recover ${table} of east on west as ${table}_b`);
+  await press(page, "Recover");
+  await expect(page.getByText(`${table}_b on west has the rows of the snapshot`)).toBeVisible(JOB);
+  expect(await totals("west", `${table}_b`)).toEqual(expected);
+
+  await dropEverywhere(table);
+  await dropEverywhere(`${table}_b`);
+  rmSync(store, { recursive: true });
+});
