@@ -12,6 +12,7 @@ mod copy_kinds;
 mod copy_real_tables;
 mod copy_streams;
 mod copy_ways;
+mod cut_over;
 mod door;
 mod generated;
 mod incidents;

@@ -33,6 +33,7 @@ macro_rules! for_each_operation {
             $function::<$crate::operations::copy::TopUp>(),
             $function::<$crate::operations::copy::Deepen>(),
             $function::<$crate::operations::copy::UndoCopy>(),
+            $function::<$crate::operations::copy::CutOver>(),
             $function::<$crate::operations::copy::Snapshot>(),
             $function::<$crate::operations::copy::Recover>(),
             $function::<$crate::operations::compare::Compare>(),

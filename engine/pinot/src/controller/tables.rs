@@ -179,6 +179,12 @@ impl Pinot {
         optional(self.perform(Request::new(Method::DELETE, &["schemas", name]).about(name)).await).map(drop)
     }
 
+    /// The text of each query that a broker is running at this moment. It can hold anything, so keep none.
+    pub async fn running_queries(&self) -> Result<Vec<String>> {
+        let by_broker: BTreeMap<String, BTreeMap<String, String>> = self.fetch(Request::get(&["queries"])).await?;
+        Ok(by_broker.into_values().flat_map(BTreeMap::into_values).collect())
+    }
+
     pub async fn ideal_state(&self, table: &str, kind: TableType) -> Result<Placement> {
         self.placement(table, kind, "idealstate").await
     }

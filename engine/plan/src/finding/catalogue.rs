@@ -335,6 +335,17 @@ catalogue! {
         Note RecoverLeftOut = "recover.left_out": "Segments that were rightly deleted stay out";
     }
 
+    "Cut-over", "It also shows the blockers of its top-ups and its snapshot." {
+        Blocker CutOverUnfit = "cut_over.unfit": "A table is gone or has been replaced, or the copy is partial or shallow";
+        Blocker CutOverDiffers = "cut_over.differs": "While a job runs: the target does not have the source's rows";
+        Warning CutOverDrift = "cut_over.drift": "The target's schema or config is not what a copy would give it now";
+        Warning CutOverLogicalTable = "cut_over.logical_table": "A logical table keeps Pinot from dropping the source";
+        Warning CutOverNoSnapshot = "cut_over.no_snapshot": "The settings have no store";
+        Warning CutOverWayBack = "cut_over.way_back":
+            "Kafka is near dropping messages that the paused source has not read, or has. It is a note if Kafka cannot be asked";
+        Note CutOverMoveClients = "cut_over.move_clients", CutOverGrace = "cut_over.grace": "The job waits for you";
+    }
+
     "Repair, pause and resume" {
         Blocker RepairNoRemedy = "repair.no_remedy":
             "Something is wrong that no repair mends. It is a warning if the plan mends something else";

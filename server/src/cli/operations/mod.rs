@@ -25,6 +25,8 @@ pub enum Command {
     Deepen(copy::FollowUp),
     /// Remove what a copy created
     Undo(copy::Undo),
+    /// Take a copy or a migration to its end, where the source is dropped
+    CutOver(copy::cut_over::CutOver),
     /// Save tables to a store, while they ingest
     Snapshot(copy::backup::Snapshot),
     /// List what the stores hold, or a cluster's dropped tables
@@ -63,6 +65,7 @@ impl Command {
             Self::TopUp(command) => command.run(client).await,
             Self::Deepen(command) => command.deepen(client).await,
             Self::Undo(command) => command.run(client).await,
+            Self::CutOver(command) => command.run(client).await,
             Self::Snapshot(command) => command.run(client).await,
             Self::Snapshots(command) => command.run(client).await,
             Self::Recover(command) => command.run(client).await,

@@ -66,6 +66,7 @@ suite! {
     top_up: copies::TopUp {}
     deepen: copies::Deepen {}
     migrate: copies::Migrate {}
+    cut_over: copies::CutOver {}
     snapshot: snapshots::Snapshot {}
     recover_whole: snapshots::WholeRecovery {}
     recover_segments: snapshots::SegmentRecovery {}

@@ -124,6 +124,10 @@ impl OperationView for MigrationView {
         Some(view! { <Panel title="Tables"><div class="bounded"><Table head=["Table", "State", "#Segments", "Remark"]>{rows}</Table></div></Panel> }.into_any())
     }
 
+    fn job_actions(&self, job: &Job) -> Option<AnyView> {
+        super::cut_over::button(job)
+    }
+
     fn achievement(&self) -> String {
         let tables = self.0.tables.len();
         format!(

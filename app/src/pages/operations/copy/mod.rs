@@ -2,6 +2,7 @@
 
 mod backup;
 pub mod config;
+mod cut_over;
 pub mod data;
 pub mod destination;
 pub mod follow_up;

@@ -195,9 +195,10 @@ impl OperationView for CopyView {
         );
         let has_offline = source.as_ref().is_some_and(|source| source.configs.contains_key(&TableType::Offline));
         let top_up = (is_verified && has_offline).then(|| follow_up::button(TOP_UP, &id, "Plan a top-up"));
+        let cut_over = super::cut_over::button(job).filter(|_| self.0.data == CopyData::Whole && !self.0.limited);
         (!job.state.is_open() && job.has_begun(CopyStep::Create)).then(|| {
         view! {
-                {compare} {top_up}
+                {compare} {top_up} {cut_over}
                 <ServerForm action=PlanUndo::PATH.to_owned()><Hidden name="job" value=id /> <button>"Plan an undo"</button></ServerForm>
             }
         .into_any()

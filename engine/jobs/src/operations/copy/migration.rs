@@ -161,7 +161,7 @@ async fn check_table(job: &JobContext, table: &str, child: Option<Job>) -> Resul
 }
 
 /// A job that ends at its verification names only the checks, and leaves the cause to its receipt.
-fn message_with_cause(child: &Job) -> Option<String> {
+pub(super) fn message_with_cause(child: &Job) -> Option<String> {
     let message = child.message.clone()?;
     let mut checks = child.receipt.iter().filter(|_| !child.state.is_open()).flat_map(|receipt| &receipt.checks);
     match checks.find(|check| check.outcome != Outcome::Passed) {

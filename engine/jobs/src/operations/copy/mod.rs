@@ -6,6 +6,7 @@ mod backup;
 mod boundary;
 mod consumption;
 mod create;
+mod cut_over;
 mod deepen;
 mod discard;
 mod draft;
@@ -30,6 +31,7 @@ mod verify;
 
 use async_trait::async_trait;
 pub use backup::{Dropped, DroppedTable, Recover, RecoveryChanges, Snapshot};
+pub use cut_over::CutOver;
 use decant_plan::{
     checks::answers::PromisedTable,
     finding::Finding,

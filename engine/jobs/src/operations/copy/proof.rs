@@ -46,6 +46,19 @@ impl TablePair {
         Ok(Self { intent, source, target, reviewed })
     }
 
+    /// The source in the place of the target, for asking what depends on it.
+    pub fn reversed(&self) -> Self {
+        let CopyIntent { table, from, to, .. } = self.intent.clone();
+        let intent = CopyIntent {
+            table: self.intent.target_table().to_owned(),
+            name: Some(table),
+            from: to,
+            to: from,
+            ..CopyIntent::default()
+        };
+        Self { intent, source: self.target.clone(), target: self.source.clone(), reviewed: self.reviewed.clone() }
+    }
+
     pub async fn target_contents(&self, kind: TableType) -> Result<Vec<Segment>> {
         contents(&self.target, self.intent.target_table(), kind).await
     }

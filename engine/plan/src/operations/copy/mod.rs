@@ -6,6 +6,7 @@
 mod admission;
 pub mod anchor;
 pub mod backup;
+pub mod cut_over;
 mod definition;
 pub mod drift;
 pub mod follow_up;

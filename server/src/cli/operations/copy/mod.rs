@@ -1,6 +1,7 @@
 //! `decant copy`, and the commands that follow a copy up: `top-up`, `deepen` and `undo`.
 
 pub mod backup;
+pub mod cut_over;
 pub mod migration;
 
 use decant_jobs::operations::copy as operation;

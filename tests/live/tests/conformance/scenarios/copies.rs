@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use decant_live::{Console, Lab, Proxy, Run, Sample};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Child;
 
 use super::{
@@ -363,5 +363,91 @@ impl Scenario for Migrate {
 
     async fn spoil(&mut self, lab: &Lab) {
         delete_first_segment(&lab.west, &self.tables[0].name, "OFFLINE").await;
+    }
+}
+
+/// A hybrid table, whose source has gained a segment since the copy.
+pub struct CutOver {
+    table: Sample,
+    copy: String,
+    /// The count and the sum that each half of the source stores.
+    stored: Vec<Value>,
+    chosen: Vec<&'static str>,
+    has_local_segment: bool,
+}
+
+impl CutOver {
+    async fn stored_on(&self, cluster: &decant_live::Cluster) -> Result<Vec<Value>, String> {
+        let mut stored = Vec::new();
+        for half in ["OFFLINE", "REALTIME"] {
+            let sql = format!("SELECT COUNT(*), SUM(amount) FROM {}_{half}", self.table);
+            stored.push(cluster.query(&sql).await.map_err(|error| error.to_string())?);
+        }
+        Ok(stored)
+    }
+}
+
+impl Scenario for CutOver {
+    const OPERATION: &str = "cut_over";
+    const MAIN_WRITE: &str = "DELETE /tables/";
+    const CAUSES_OF_CHANGE: &[&str] = &["does not have the rows"];
+    const FEWEST_CALLS: usize = 30;
+
+    async fn set_up(lab: &Lab, console: &Console) -> Self {
+        let table = lab.sample("hybrid", 3300, "--days 2 --rows-per-day 200").await;
+        let copy = console.copy(&table.name, &format!("{TAG} --apply --accept-warnings")).await.verified();
+        lab.run(&format!("push {table} --days 1 --rows-per-day 20 --prefix late")).await;
+        lab.east.await_stored(&table.name, "OFFLINE", 420).await;
+        let scenario = Self {
+            table,
+            copy: copy.id().to_owned(),
+            stored: Vec::new(),
+            chosen: Vec::new(),
+            has_local_segment: false,
+        };
+        Self { stored: scenario.stored_on(&lab.east).await.unwrap(), ..scenario }
+    }
+
+    fn subject(&self) -> &str {
+        &self.table.name
+    }
+
+    async fn plan(&mut self, _: &Lab, console: &Console) -> Run {
+        console.run(&format!("cut-over {} --grace 1s", self.copy)).await
+    }
+
+    async fn attend(&mut self, _: &Lab, job: &Value) -> Option<&'static str> {
+        let offered =
+            |key: &&str| job["findings"].as_array().unwrap().iter().any(|finding| finding["action"]["key"] == *key);
+        let remedy = ["moved", "drop"].into_iter().find(offered).filter(|key| !self.chosen.contains(key))?;
+        self.chosen.push(remedy);
+        Some(remedy)
+    }
+
+    async fn judge(&mut self, lab: &Lab) -> Verdict {
+        same("The source is there", lab.east.has_table(&self.table.name).await, false)?;
+        same("What the target stores", &self.stored_on(&lab.west).await?, &self.stored)
+    }
+
+    async fn unharmed(&self, lab: &Lab) -> Verdict {
+        let table = &self.table.name;
+        if self.has_local_segment {
+            let names = lab.east.segment_names(table, "OFFLINE").await;
+            same("The pushed segment is there", names.iter().any(|name| name.starts_with("local")), true)?;
+        }
+        match lab.east.has_table(table).await {
+            true => Ok(()),
+            false => same("What the target stores", &self.stored_on(&lab.west).await?, &self.stored),
+        }
+    }
+
+    /// A client that has not moved pushes to the source.
+    async fn change(&mut self, lab: &Lab) {
+        push_local_segment(lab, "east", &self.table).await;
+        self.has_local_segment = true;
+    }
+
+    async fn spoil(&mut self, lab: &Lab) {
+        delete_first_segment(&lab.west, &self.table.name, "OFFLINE").await;
     }
 }

@@ -6,6 +6,7 @@ mod snapshot;
 
 pub use dropped::{Dropped, DroppedTable};
 use futures::{StreamExt, TryStreamExt, future::BoxFuture, stream};
+pub(super) use recover::deep_store_of;
 pub use recover::{Recover, RecoveryChanges};
 pub use snapshot::Snapshot;
 

@@ -20,7 +20,7 @@ use decant_plan::{
     receipt::Check,
     review::Planned,
 };
-pub(super) use source::{deep_store_of, last_seen};
+pub(crate) use source::{deep_store_of, last_seen};
 
 use self::run::Recovery;
 use crate::{

@@ -79,11 +79,7 @@ pub(super) async fn find(engine: &Engine, intent: &mut RecoverIntent) -> Result<
 }
 
 /// The table's name as it was spelt, and the last config of each half, masked.
-pub(in super::super) async fn last_seen(
-    engine: &Engine,
-    cluster: &str,
-    typed: &str,
-) -> Result<Option<(String, Definition)>> {
+pub(crate) async fn last_seen(engine: &Engine, cluster: &str, typed: &str) -> Result<Option<(String, Definition)>> {
     let known = engine.store.versioned_tables(cluster).await?;
     let Some(table) = find_name(typed, known.iter().map(|name| split_table_name(name).0)) else { return Ok(None) };
     let mut versions = Vec::new();
@@ -104,7 +100,7 @@ pub(in super::super) async fn last_seen(
 }
 
 /// The store whose root is the cluster's `controller.data.dir`.
-pub(in super::super) async fn deep_store_of<'a>(engine: &'a Engine, cluster: &str) -> Option<&'a SnapshotStore> {
+pub(crate) async fn deep_store_of<'a>(engine: &'a Engine, cluster: &str) -> Option<&'a SnapshotStore> {
     engine.stores.first()?;
     let location = engine.pinot(cluster).await.ok()?.deep_store().await.ok()?.location;
     engine.stores.iter().find(|store| store.is_at(&location))
