@@ -64,3 +64,34 @@ test("a table is saved, dropped, and recovered on both clusters by clicking", as
   await dropEverywhere(`${table}_b`);
   rmSync(store, { recursive: true });
 });
+
+test("a copy is cut over by clicking", async ({ page, decant }) => {
+  test.setTimeout(400_000);
+  const table = sample("realtime", "--rows", "1500");
+  await expect.poll(async () => (await totals("east", table))?.[0], JOB).toBe(1500);
+  const expected = await totals("east", table);
+  decant.registerLab();
+  const route = ["--from", "east", "--to", "west", "--broker-tenant", "shop", "--server-tenant", "shop"];
+  const copy = JSON.parse(decant.run("copy", table, ...route, "--apply", "--accept-warnings", "--json"));
+
+  await page.goto(`/jobs/${copy.id}`);
+  await arrive(page, /^Copy/);
+  await press(page, "Plan the cut-over");
+  await arrive(page, `Cut ${table} over from east to west`);
+  await page.getByLabel("Grace period").fill("2s");
+  await press(page, "Plan with these");
+  await expect(page.getByText("Keep the way back open for 2 s")).toBeVisible();
+  await arrive(page, `Cut ${table} over from east to west`);
+  await inspect(page);
+  await page.locator("#start").getByRole("checkbox").check();
+  await page.locator("#start").getByRole("textbox").first().fill(table);
+  await press(page, "Start the cut-over");
+  await expect(page.getByRole("button", { name: "They have moved" })).toBeVisible(JOB);
+  await inspect(page);
+  await press(page, "They have moved");
+  await page.getByRole("button", { name: `Drop ${table} from east` }).click(JOB);
+  await expect(page.getByText(`west has taken over ${table}, with every row.`)).toBeVisible(JOB);
+  await inspect(page);
+  expect([await totals("east", table), await totals("west", table)]).toEqual([undefined, expected]);
+  await dropEverywhere(table);
+});

@@ -13,7 +13,7 @@ async fn console(lab: &Lab) -> Console {
 }
 
 /// Returns the id of its job.
-async fn start(console: &Console, copy: &str, name: &str) -> String {
+pub async fn start(console: &Console, copy: &str, name: &str) -> String {
     let plan = console.run(&format!("cut-over {copy} --grace 2s")).await;
     let path = format!("/plans/{}/start", plan.id());
     assert_ne!(console.post(&path, json!({"accept_warnings": true})).await.0, 200, "it needs the name");
@@ -31,7 +31,7 @@ async fn await_finding(console: &Console, job: &str, text: &str) {
     .await;
 }
 
-async fn choose(console: &Console, job: &str, remedy: &str) {
+pub async fn choose(console: &Console, job: &str, remedy: &str) {
     await_finding(console, job, &format!(r#""key":"{remedy}""#)).await;
     assert_eq!(console.post(&format!("/jobs/{job}/remedy"), json!({"action": remedy})).await.0, 200);
 }
@@ -136,4 +136,27 @@ async fn cancelling_is_the_way_back_until_kafka_closes_it() {
     await_finding(&console, second, "has closed").await;
     console.run(&format!("jobs {second} --cancel")).await;
     assert!(is_paused(&lab, &table.name).await, "going on would skip messages");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_target_that_is_paused_behind_its_source_does_not_replace_it() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("realtime", 3300, "").await;
+    let console = console(&lab).await;
+    let copy = console.copy(&table.name, GO).await.verified();
+    let job = &start(&console, copy.id(), &table.name).await;
+    await_finding(&console, job, "cut_over.move_clients").await;
+    // Both commit at the same offsets, so the source's further rows lie in segments of their own.
+    for cluster in [&lab.west, &lab.east] {
+        cluster.pause(&table.name).await;
+    }
+    lab.east.send(reqwest::Method::POST, &format!("/tables/{table}/resumeConsumption"), None).await;
+    lab.send(&table.name, decant_live::orders(1_000_000..1_000_050, 0).into_iter().map(|row| (0, row))).await;
+    lab.east.await_count(&table.name, 3350).await;
+    choose(&console, job, "moved").await;
+    choose(&console, job, "drop").await;
+    let stopped = console.follow(job, "").await;
+    assert!(stopped.json["findings"][0]["cause"].as_str().unwrap().contains("50 messages behind"), "{stopped:?}");
+    lab.east.await_count(&table.name, 3350).await;
 }

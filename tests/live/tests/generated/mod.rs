@@ -39,6 +39,9 @@ async fn try_seed(seed: u64) {
         outcomes.push(format!("{operation:?} {}", operation.run(&lab, &console, &table).await));
     }
     twin::require_a_changed_cell_to_be_found(&lab, &console, &table, &mut random).await;
+    if outcomes.last().is_some_and(|copy| copy.ends_with("verified")) {
+        outcomes.push(format!("CutOver {}", Operation::CutOver.run(&lab, &console, &table).await));
+    }
     println!("Seed {seed}, {}: {}", table.traits.join(", "), outcomes.join(", "));
 }
 

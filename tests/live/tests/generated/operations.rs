@@ -8,6 +8,7 @@ use super::{
     table::{Kind, Table},
 };
 use crate::{
+    cut_over,
     refresh::{add_bloom_filter, add_column, retype},
     tiers::older_than,
 };
@@ -25,6 +26,8 @@ pub enum Operation {
     /// From a snapshot, on west and under another name.
     Recover,
     Copy,
+    /// Of that copy.
+    CutOver,
 }
 
 impl Operation {
@@ -55,7 +58,7 @@ impl Operation {
 
         let (cluster, name) = match self {
             Self::Recover if !is_blocked => (&lab.west, &format!("{name}_back")),
-            Self::Copy if !is_blocked => (&lab.west, name),
+            Self::Copy | Self::CutOver if !is_blocked => (&lab.west, name),
             _ => (&lab.east, name),
         };
         let mut after = eventually("the oracle reads the result", async || oracle::rows(cluster, name).await).await;
@@ -99,6 +102,16 @@ impl Operation {
                     format!("--cluster west --broker-tenant shop --server-tenant shop {}", tier_tag(lab, table).await);
                 console.run(&format!("recover {name} {place} --as {name}_back {GO}")).await
             }
+            Self::CutOver => {
+                let jobs = console.get("/jobs").await;
+                let is_its_copy = |job: &&Value| job["title"] == format!("Copy {name} from east to west");
+                let copy = jobs.as_array().unwrap().iter().find(is_its_copy).unwrap()["id"].as_str().unwrap();
+                let job = cut_over::start(console, copy, &name.name).await;
+                for remedy in ["moved", "drop"] {
+                    cut_over::choose(console, &job, remedy).await;
+                }
+                console.follow(&job, "").await
+            }
             Self::Copy => console.copy(&name.name, &format!("{} {GO}", tier_tag(lab, table).await)).await,
         }
     }
@@ -106,7 +119,7 @@ impl Operation {
     /// A server that lacks a column answers with its default, and marks that as null once it has filled it in.
     /// A refresh promises to have it filled in, and a consumer's successor does so by itself.
     fn allow_late_null(self, old: &mut Row, new: &Row, table: &Table) {
-        let only_moves = matches!(self, Self::Rebalance | Self::Tiers | Self::Recover | Self::Copy);
+        let only_moves = matches!(self, Self::Rebalance | Self::Tiers | Self::Recover | Self::Copy | Self::CutOver);
         let may_be_filled = !only_moves || table.kind != Kind::Offline;
         if let Some(cell) = old.get_mut("late").filter(|_| may_be_filled) {
             cell.is_null |= new["late"].is_null;

@@ -69,7 +69,10 @@ pub(super) async fn take_back(engine: &Engine, job: &Job, detail: &CutOverDetail
         journal.write(&PAUSED, &paused).await?;
         // An error would keep the job from being cancelled while its source is down.
         match insist(|| resume(engine, &job.id, &detail.from, moved)).await {
-            Ok(None) => {}
+            Ok(None) => {
+                paused.remove(&moved.table);
+                journal.write(&PAUSED, &paused).await?;
+            }
             Ok(Some(why)) => left.push(format!("{} stays paused on {}, since {why}.", moved.table, detail.from)),
             Err(error) => left.push(format!("{} may still be paused on {}. {error}", moved.table, detail.from)),
         }

@@ -12,7 +12,7 @@ use decant_plan::{
     operations::copy::{
         cut_over::{
             CutOverDetail, MovedTable,
-            proof::{as_stored, lacking},
+            proof::{as_stored, lacking, paused_behind},
         },
         loss::{self, SegmentVersions},
         name_on_target,
@@ -84,6 +84,9 @@ async fn compare(pair: &TablePair) -> Result<(Verdict, String)> {
     let target = || Side::whole(&pair.target, pair.intent.target_table(), new);
     let mut found =
         answers::diff([Side::whole(&pair.source, &pair.intent.table, old), target()], Bucket::Day, false).await?;
+    if let Some(behind) = paused_behind(&found) {
+        return Ok((Verdict::Different, behind));
+    }
     if found.judge().0 != Verdict::Different {
         found.odd_segments[1] = target().odd_segments().await?;
     }

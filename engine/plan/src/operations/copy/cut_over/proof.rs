@@ -16,11 +16,20 @@ pub fn as_stored(definition: &Definition, kind: TableType) -> Definition {
     half
 }
 
+/// A comparison leaves out what one side has read beyond the other's pause. The target must not be that other.
+pub fn paused_behind(answers: &Answers) -> Option<String> {
+    let messages = answers.leads[0].messages;
+    (messages > 0).then(|| format!("The target is paused, {} behind the source.", count(messages, "message")))
+}
+
 /// `answers` compare the source's stored rows with the target's. Returns what would be lost, or is not known.
 pub fn lacking(answers: &Answers, source: &Definition) -> Option<String> {
     let columns = Vec::from_iter(answers.skipped.iter().filter(|name| column(&source.schema, name).is_some()));
     if !columns.is_empty() {
         return Some(format!("The target lacks {}, or has another type for that.", words::list(columns)));
+    }
+    if let Some(behind) = paused_behind(answers) {
+        return Some(behind);
     }
     if answers.only_on[0] > 0 {
         return Some(format!(
@@ -60,5 +69,8 @@ mod tests {
         };
         assert!(!lacks([0, 40], "added"));
         assert!(lacks([1, 40], "added") && lacks([0, 41], "added") && lacks([0, 0], "amount"));
+
+        let behind = Answers { leads: [ahead[1], ahead[0]], ..Answers::default() };
+        assert!(lacking(&behind, &source).is_some_and(|why| why.contains("90 messages behind")));
     }
 }
