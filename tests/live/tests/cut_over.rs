@@ -95,6 +95,7 @@ async fn a_target_that_has_lost_rows_keeps_its_source_which_then_goes_on() {
     await_finding(&console, job, "The grace period is over").await;
     assert_eq!(console.run(&format!("undo {} {GO} --confirm {table} --lose-rows 100000", copy.id())).await.code, 3);
     let oldest = &lab.west.segment_names(&table.name, "REALTIME").await[0];
+    let lost = lab.west.query(&format!("SELECT COUNT(*) FROM {table} WHERE $segmentName = '{oldest}'")).await.unwrap();
     lab.west.send(reqwest::Method::DELETE, &format!("/segments/{table}_REALTIME/{oldest}?retention=0d"), None).await;
     choose(&console, job, "drop").await;
     let stopped = console.follow(job, "").await;
@@ -107,7 +108,7 @@ async fn a_target_that_has_lost_rows_keeps_its_source_which_then_goes_on() {
     rows.kill().await.unwrap();
     eventually("the source has caught up", async || {
         let [east, west] = [lab.east.totals(&table.name).await?, lab.west.totals(&table.name).await?];
-        if east[0] == west[0] + 1000.0 { Ok(()) } else { Err(json!([east, west])) }
+        if east[0] == west[0] + lost[0][0].as_f64().unwrap() { Ok(()) } else { Err(json!([east, west])) }
     })
     .await;
 }

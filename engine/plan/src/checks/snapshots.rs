@@ -54,7 +54,8 @@ impl SnapshotSchedule {
         let title = format!("The schedule {} saves no table", self.name);
         let tenant = self.tenant.as_deref().unwrap_or_default();
         let detail = format!("No table has the server tenant {tenant}. Check snapshots.{} in the settings.", self.name);
-        Concern::new(Kind::SNAPSHOT_LATE.code, Severity::Warning, title, detail, Lead::Snapshots)
+        let concern = Concern::new(Kind::SNAPSHOT_LATE.code, Severity::Warning, title, detail, Lead::Snapshots);
+        Concern { subject: Some(format!("snapshots.{}", self.name)), ..concern }
     }
 }
 

@@ -332,7 +332,7 @@ catalogue! {
         Warning RecoverDoubtful = "recover.doubtful": "Missing segments stay out, since others may have their rows";
         Warning RecoverOtherTable = "recover.other_table": "The living table only has the name of the saved one";
         Warning RecoverKeys = "recover.keys": "A dedup or upsert table has gone on without the lost segments' keys";
-        Note RecoverLeftOut = "recover.left_out": "Segments that were rightly deleted stay out";
+        Note RecoverLeftOut = "recover.left_out": "Segments that were rightly deleted, or pushed after the snapshot, stay out";
     }
 
     "Cut-over", "It also shows the blockers of its top-ups and its snapshot." {

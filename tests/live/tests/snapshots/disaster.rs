@@ -184,7 +184,7 @@ async fn a_drill_proves_an_upsert_table_and_leaves_nothing() {
 #[ignore = "needs the lab: run ./x test live"]
 async fn messages_that_kafka_has_dropped_are_counted_and_must_be_accepted() {
     let lab = Lab::shared().await;
-    // Each partition has committed 1,000 rows, and consumes 100 more.
+    // Each partition has about 100 consuming rows.
     let table = lab.sample("realtime", 3300, "").await;
     let console = console(&lab).await;
     snapshot(&console, &table.name).await;
@@ -202,4 +202,34 @@ async fn messages_that_kafka_has_dropped_are_counted_and_must_be_accepted() {
     let done = console.follow(stopped.id(), "--remedy skip:50").await.verified();
     assert!(done.check("Offsets")["found"].as_str().unwrap().contains("dropped 50 messages"), "{done:?}");
     lab.west.await_count(&table.name, 3250).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn partial_upsert_dedup_and_pauseless_tables_come_back_with_the_same_rows_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let console = console(&lab).await;
+    for kind in ["partial", "dedup", "pauseless"] {
+        let table = lab.sample(kind, 3300, "").await;
+        let mut feed = lab.trickle_at(&table, 20);
+        snapshot(&console, &table.name).await;
+        console.run(&format!("recover {table} {ON_WEST} --as {table}_b {GO}")).await.verified();
+        feed.kill().await.unwrap();
+        await_rows(&lab.west, &format!("{table}_b"), &final_rows(&lab, &table.name).await).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn an_operator_of_one_cluster_cannot_take_the_snapshot_of_another() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, SMALL).await;
+    lab.east.await_count(&table.name, 300).await;
+    let mut console = console(&lab).await;
+    snapshot(&console, &table.name).await;
+    console.account("ada", "admin").await;
+    let token = console.account("wes", "operator:west").await;
+    let refused = console.run_as(&token, &format!("recover {table} {ON_WEST} {TAG}")).await;
+    assert!(refused.code == 3 && refused.stderr.contains("an operator of east"), "{refused:?}");
 }

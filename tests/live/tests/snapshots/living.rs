@@ -1,9 +1,9 @@
 //! A table that is alive gets back what it has lost, and nothing else.
 
-use decant_live::Lab;
+use decant_live::{Lab, eventually};
 use reqwest::Method;
 
-use super::{GO, SMALL, await_rows, console, counted_rows, delete_segment, snapshot};
+use super::{GO, SMALL, await_rows, console, counted_rows, delete_segment, files_under, snapshot};
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
@@ -47,4 +47,34 @@ async fn a_segment_that_was_replaced_under_another_name_stays_out() {
     lab.east.await_count(&table.name, 300).await;
     let now = lab.east.segment_names(&table.name, "OFFLINE").await;
     assert!(now.contains(&names[0]) && !now.contains(&names[2]), "{now:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_segment_that_has_only_its_record_left_gets_its_file_and_its_replicas_back() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, SMALL).await;
+    let expected = counted_rows(&lab.east, &table.name, 300).await;
+    let console = console(&lab).await;
+    snapshot(&console, &table.name).await;
+    let segment = &lab.east.segment_names(&table.name, "OFFLINE").await[0];
+    let set_state = async |state: &str| {
+        lab.east.send(Method::PUT, &format!("/tables/{table}/state?state={state}&type=OFFLINE"), None).await;
+    };
+    set_state("disable").await;
+    for file in files_under(&lab.home.join("east")) {
+        if file.iter().any(|part| part == segment.as_str()) {
+            std::fs::remove_file(file).unwrap();
+        }
+    }
+    set_state("enable").await;
+    eventually("its replicas have failed", async || {
+        let view = lab.east.get(&format!("/tables/{table}/externalview")).await["OFFLINE"][segment].take();
+        let has_failed =
+            view.as_object().is_some_and(|states| states.len() == 2 && states.values().all(|state| state == "ERROR"));
+        if has_failed { Ok(()) } else { Err(view) }
+    })
+    .await;
+    console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
+    await_rows(&lab.east, &table.name, &expected).await;
 }

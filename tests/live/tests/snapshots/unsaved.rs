@@ -1,6 +1,6 @@
 //! With no snapshot, a recovery has the last definition and Pinot's deleted segments.
 
-use decant_live::{Console, Lab, eventually};
+use decant_live::{Console, Design, Lab, eventually, orders};
 use reqwest::Method;
 use serde_json::json;
 
@@ -58,4 +58,22 @@ async fn a_deleted_segment_comes_back_into_its_table() {
     await_deleted_archives(&lab, &table.name, 1).await;
     console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
     await_rows(&lab.east, &table.name, &expected).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn with_no_archive_a_table_gets_its_definition_and_what_kafka_holds() {
+    let lab = Lab::shared().await;
+    let table = lab.claim("unsaved").await;
+    Design::of_orders(&table).realtime(&lab, 1000).create(&lab, &lab.east).await;
+    lab.send(&table.name, orders(0..60, 0).into_iter().map(|row| (0, row))).await;
+    lab.east.await_count(&table.name, 60).await;
+    let console = console(&lab, &format!("{table}_REALTIME")).await;
+    lab.east.drop_table(&table.name).await;
+    lab.run(&format!("expire {table} 0 25")).await;
+
+    let stopped = console.run(&format!("recover {table} --cluster east {GO}")).await;
+    assert!(stopped.finding_codes().contains(&"recover.no_archives"), "{stopped:?}");
+    console.follow(stopped.id(), "--remedy skip:25").await.verified();
+    lab.east.await_count(&table.name, 35).await;
 }

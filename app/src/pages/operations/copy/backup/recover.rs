@@ -201,6 +201,9 @@ impl OperationView for RecoverView {
             return format!("{table} can be recovered from {source}. The scratch table is gone.");
         }
         match lost.len() {
+            0 if self.detail.snapshot.is_none() && self.detail.deleted_files.is_empty() => {
+                format!("{target_table} is on {cluster} with its last definition, and with none of its old segments.")
+            }
             0 => format!("{target_table} on {cluster} has the rows of {source}."),
             some => format!("{target_table} on {cluster} has got {} back from {source}.", count(some, "segment")),
         }

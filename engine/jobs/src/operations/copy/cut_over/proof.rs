@@ -170,8 +170,8 @@ async fn compare_stored(pair: &TablePair, kind: TableType) -> Result<Result<u64,
     if !on_source.unrecorded.is_empty() {
         return Ok(Err(format!("The source has no record of {}.", words::list(&on_source.unrecorded))));
     }
-    // Each cluster purges in its own time. What the target's retention lets go is lost by design.
-    let retention = new.configs.get(&kind).and_then(|config| config.retention_millis(kind));
+    // Each cluster purges in its own time. What the source's retention lets go would not have lasted there either.
+    let retention = old.configs.get(&kind).and_then(|config| config.retention_millis(kind));
     let has_expired = |segment: &Segment| past_retention(segment, retention, now());
     source.left_out =
         on_source.segments.iter().filter(|segment| has_expired(segment)).map(|segment| segment.name.clone()).collect();

@@ -35,16 +35,24 @@ impl Skipped {
         Self::before(partitions, retained.iter().map(|(id, log)| (*id, log.earliest)))
     }
 
-    /// Has a passed check of the offsets state the loss, apart from the gaps that the `saved` table had already.
-    pub fn stated_in(&self, offsets: Check, saved: &Manifest) -> Check {
-        if self.messages == 0 || offsets.outcome != Outcome::Passed {
+    /// Has a passed check of the offsets state the loss, and the gaps between the `saved` archives.
+    pub fn stated_in(&self, offsets: Check, saved: &Manifest, has_snapshot: bool) -> Check {
+        let gaps = saved.breaks();
+        let mut parts = Vec::new();
+        if self.messages > 0 {
+            let messages = count(self.messages, "message");
+            parts.push(format!("Kafka had dropped {messages} before the recovery: {}.", words::list(&self.stretches)));
+        }
+        if !gaps.is_empty() {
+            let whose =
+                if has_snapshot { "As in the saved table" } else { "The table may have had more than these archives" };
+            parts.push(format!("{whose}: {}.", words::list(&gaps)));
+        }
+        if parts.is_empty() || offsets.outcome != Outcome::Passed {
             return offsets;
         }
-        let gaps = words::list([self.stretches.clone(), saved.breaks()].concat());
-        Check {
-            found: format!("Kafka had dropped {} before the recovery: {gaps}", count(self.messages, "message")),
-            ..offsets
-        }
+        let outcome = if has_snapshot || gaps.is_empty() { Outcome::Passed } else { Outcome::Unknown };
+        Check { outcome, found: parts.join(" "), ..offsets }
     }
 
     pub fn warning(&self) -> Finding {

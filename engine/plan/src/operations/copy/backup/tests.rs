@@ -150,3 +150,13 @@ fn a_drill_takes_no_name_that_somebody_chose() {
     assert!(is_scratch_name(drill(None).unwrap().target_table()));
     assert!(drill(Some("orders")).is_err());
 }
+
+#[test]
+fn a_gap_between_archives_passes_only_if_a_snapshot_vouches_for_it() {
+    let (gappy, _) = saved(&table(Realtime, json!({}), &[consumed(0, 0, Some(10)), consumed(2, 20, Some(30))]));
+    let passed = || crate::receipt::Check::that("Offsets", "").is(Outcome::Passed, "");
+    let checks =
+        [true, false].map(|has_snapshot| stream::Skipped::default().stated_in(passed(), &gappy.pinned, has_snapshot));
+    assert!(checks.iter().all(|check| check.found.contains("lacks offsets 10 to 19")));
+    assert_eq!(checks.map(|check| check.outcome), [Outcome::Passed, Outcome::Unknown]);
+}

@@ -97,7 +97,7 @@ async fn new_half(
         checks.push(answers_of(recovery, live, kind, &half.kept_and_purged().0, skipped.messages).await?);
     }
     if kind == REALTIME {
-        checks.push(skipped.stated_in(half.offsets(), &pinned));
+        checks.push(skipped.stated_in(half.offsets(), &pinned, recovery.detail.snapshot.is_some()));
         let ids = Vec::from_iter(anchors.iter().map(|anchor| anchor.partition));
         checks.push(skipped::check(&begun_at(anchors, &starts), found, &copy.target.retained(config, &ids).await));
         if !config.refuses_forced_commits() {

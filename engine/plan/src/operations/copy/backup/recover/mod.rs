@@ -191,6 +191,9 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
         Origin::Snapshot(manifest) => {
             plan.detail.snapshot = Some(*manifest.clone());
             plan.review.checks.add(seen.contents.caveats.clone());
+            let makes_offline =
+                matches!(seen.scope, Scope::NewTable(_)) && seen.contents.halves.contains_key(&TableType::Offline);
+            plan.review.checks.add((makes_offline && !intent.drill).then(|| pushed_since(manifest)));
         }
         Origin::Deleted { chosen, earlier } => {
             plan.detail.deleted_files = paths_by_half(chosen, &seen.contents.definition);
@@ -201,6 +204,8 @@ pub fn plan(seen: &SeenRecovery, intent: &RecoverIntent, now: Time) -> Planned<R
             plan.review.checks.add(without_snapshot(intent, chosen, earlier));
             plan.review.checks.add(not_one_table(&seen.contents));
             plan.review.checks.add(not_deleted(intent, chosen));
+            // A plan that was made while Pinot was still moving the files has only some of them.
+            plan.assumptions.push(Assumption::new("The number of deleted archives", chosen.len()));
             plan.assumptions
                 .push(Assumption::new("The last config that Decant saw", seen.contents.definition.configs_json()));
         }
@@ -235,6 +240,13 @@ fn other_table(detail: &RecoverDetail, living: &LivingTable) -> Option<Finding> 
             .because(format!("It was taken on {}, and this table has not been there since then.", snapshot.cluster))
             .remedy("Go on only if this table should have those rows. Otherwise give a new name.")
     })
+}
+
+fn pushed_since(snapshot: &SnapshotManifest) -> Finding {
+    let title = format!("What was pushed after {} will not come back", snapshot.taken_at.format("%F %R UTC"));
+    Finding::note(Code::RecoverLeftOut, title)
+        .because("The snapshot was taken then.")
+        .remedy("Push it again. If Pinot has kept the archives, a second recovery with --deleted puts them back.")
 }
 
 fn passed_over(unreadable: &[String]) -> Option<Finding> {
