@@ -33,7 +33,7 @@ pub fn steps(job: &Job) -> impl IntoView + use<> {
 
 pub fn events(events: Vec<Event>) -> impl IntoView {
     let item = |event: Event| view! { <li><Moment at=event.at show=Show::Clock /> <span>{event.text}</span></li> };
-    view! { <Panel title="Events" aside="Newest first".into_any()><ul class="events">{events.into_iter().map(item).collect_view()}</ul></Panel> }
+    view! { <Panel title="Events" aside="Newest first".into_any()><ul class="events" tabindex="0">{events.into_iter().map(item).collect_view()}</ul></Panel> }
 }
 
 pub fn receipt(receipt: Receipt) -> impl IntoView {

@@ -323,6 +323,7 @@ catalogue! {
         Blocker RecoverSchemaChanged = "recover.schema_changed": "A living table has dropped or retyped a saved column";
         Blocker RecoverTableChanged = "recover.table_changed":
             "While a job runs: the table is gone, or has gained segments that the recovery must not double or drop";
+        Blocker RecoverOnlyRecord = "recover.only_record": "A lost segment still has its record, so Pinot would discard its archive";
         Blocker RecoverMixed = "recover.mixed": "Deleted archives overlap in their offsets, or state none";
         Warning RecoverSkips = "recover.skips":
             "Kafka has dropped messages that are in no archive. The start needs their count. A job asks again if it has grown";

@@ -51,7 +51,7 @@ async fn a_segment_that_was_replaced_under_another_name_stays_out() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_segment_that_has_only_its_record_left_gets_its_file_and_its_replicas_back() {
+async fn a_segment_that_has_only_its_record_left_comes_back_once_that_is_deleted() {
     let lab = Lab::shared().await;
     let table = lab.sample("offline", 0, SMALL).await;
     let expected = counted_rows(&lab.east, &table.name, 300).await;
@@ -75,6 +75,9 @@ async fn a_segment_that_has_only_its_record_left_gets_its_file_and_its_replicas_
         if has_failed { Ok(()) } else { Err(view) }
     })
     .await;
-    console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
+    let recover = async || console.run(&format!("recover {table} --cluster east {GO}")).await;
+    assert_eq!(recover().await.finding_codes(), ["recover.only_record"]);
+    delete_segment(&lab.east, &table.name, "OFFLINE", segment).await;
+    recover().await.verified();
     await_rows(&lab.east, &table.name, &expected).await;
 }

@@ -78,7 +78,7 @@ impl OperationView for CutOverView {
             None => ("None".to_owned(), "the settings have no store"),
         };
         view! {
-            <Fact label=format!("Dropped from {from}") value=count(tables.len(), "table") note=format!("with {} rows in finished segments", amount.rows_text()) />
+            <Fact label=format!("Source on {from}") value=count(tables.len(), "table") note=format!("with {} rows in finished segments", amount.rows_text()) />
             <Fact label="Grace period" value=words::duration(*grace_seconds) note="from when the clients have moved" />
             <Fact label="Snapshot" value=snapshot note=when />
         }

@@ -51,7 +51,9 @@ async fn choose_anchors(run: &CopyRun<'_>, present: &[Segment]) -> Result<()> {
         placeholders.retain(|segment| follows(&old_anchors, segment));
     } else if let Some(filled) = present.iter().find(|segment| segment.rows.is_some_and(|rows| rows > 0)) {
         let name = &filled.name;
-        return Err(Error::Failed(format!("The parked table should hold no rows, but {name} does. Undo the copy.")));
+        return Err(Error::Failed(format!(
+            "The parked table should hold no rows, but {name} does. Undo the copy, or drop the table."
+        )));
     }
     require_same_kafka(run, &placeholders).await?;
     let chosen = anchors(&run.manifest().await?, run.name(), &placeholders, now()).map_err(Error::Failed)?;
@@ -115,7 +117,7 @@ async fn unpark(run: &CopyRun<'_>) -> Result<()> {
     let Some(planned) = definition.realtime() else { return Ok(()) };
     let strayed = || {
         Error::Failed(format!(
-            "The stream or the filter of {} on {} has been changed since the copy created it. Change it back, or undo the copy.",
+            "The stream or the filter of {} on {} has been changed since the job created it. Change it back, undo the copy, or drop the table.",
             run.name(),
             run.intent.to
         ))

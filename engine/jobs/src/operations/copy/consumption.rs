@@ -35,7 +35,7 @@ async fn commit(run: &CopyRun<'_>, pinot: &Pinot, table: &str, cluster: &str) ->
 fn cannot_commit(table: &str, cluster: &str, segments: &[String]) -> Finding {
     Finding::blocker(Code::CopyCannotCommit, format!("{table} consumes on {cluster}, but does not commit"))
         .because("Its servers cannot build or upload a segment, which their logs say, or it took over the name of a dropped table too soon.")
-        .remedy("Check the deep store. For a reused name, undo the copy, wait a minute and copy again.")
+        .remedy("Check the deep store. For a reused name, undo the copy or drop the table, wait a minute and plan again.")
         .about(segments)
 }
 

@@ -81,7 +81,7 @@ fn other_schema(target: &TargetCluster, definition: &Definition, intent: &CopyIn
     let differences = differing_paths(&definition.schema, target.schema.as_ref()?);
     Some(if differences.is_empty() {
         Finding::note(Code::CopySchemaReused, format!("{to} already has the same schema"))
-            .because("The copy uses it, and undo leaves it.")
+            .because("The new table uses it, and an undo leaves it.")
     } else {
         Finding::blocker(Code::CopySchemaDiffers, format!("{to} has a different schema called {name}"))
             .because("Overwriting it could break whatever it was made for.")

@@ -43,7 +43,7 @@ impl InWords for operation::CutOver {
         let row = |MovedTable { table, target_table, amount, .. }: &MovedTable| {
             [table.clone(), count(amount.segments, "segment"), format!("{target_table} on {} takes over", detail.to)]
         };
-        section(&format!("Dropped from {}", detail.from), detail.tables.iter().map(row))
+        section(&format!("To be dropped from {}", detail.from), detail.tables.iter().map(row))
             + &String::from_iter(detail.drift.iter().map(output::changes))
     }
 }

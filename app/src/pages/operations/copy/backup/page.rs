@@ -152,7 +152,7 @@ impl Protection<'_> {
             let own = scheduled.iter().filter(|(_, tables)| tables.contains(table));
             let own = Vec::from_iter(own.map(|(schedule, _)| schedule.text()));
             let schedule = if own.is_empty() { "None".to_owned() } else { words::capitalised(&own.join("; ")) };
-            view! { <tr><td class="name">{table.clone()}</td><td>{last}</td><td class="wrap" class:dim=own.is_empty()>{schedule}</td></tr> }
+            view! { <tr><td class="wrap">{table.clone()}</td><td class="wrap">{last}</td><td class="wrap" class:dim=own.is_empty()>{schedule}</td></tr> }
         };
         let rows = tables.iter().take(MOST_ROWS).map(row).collect_view();
         let body = match tables.is_empty() {
@@ -187,7 +187,7 @@ fn in_stores(cluster: &str, list: SnapshotList, matches: impl Fn(&str) -> bool) 
     let body = match snapshots.is_empty() {
         true => view! { <Empty title="There is no snapshot to show." /> }.into_any(),
         false => {
-            view! { <div class="stacked"><Table head=["Snapshot", "Taken", "Archives", "Plan"]>{rows}</Table></div> }
+            view! { <div class="stacked"><Table head=["Snapshot", "Taken", "Archives", "#Plan"]>{rows}</Table></div> }
                 .into_any()
         }
     };

@@ -123,7 +123,7 @@ impl OperationView for SnapshotView {
 
     fn achievement(&self) -> String {
         let tables = words::list(self.0.tables.iter().map(|table| &table.table));
-        format!("{} has a whole snapshot of {tables}. A drill proves that it can be recovered.", self.0.store)
+        format!("{} has a whole snapshot of {tables}. Run a drill to prove that it can be recovered.", self.0.store)
     }
 
     fn job_actions(&self, _job: &Job) -> Option<AnyView> {

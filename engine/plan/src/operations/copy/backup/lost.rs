@@ -8,7 +8,7 @@ use super::Contents;
 use crate::{
     Time,
     model::{Definition, Segment, SegmentListing, TableConfig, TableType},
-    operations::copy::{manifest::by_partition, verify::past_retention},
+    operations::copy::verify::past_retention,
 };
 
 const ALL_TIME: (i64, i64) = (i64::MIN, i64::MAX);
@@ -29,6 +29,8 @@ pub struct LivingTable {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Sorted {
     pub lost: Names,
+    /// They cannot come back while they have a record: Pinot discards an upload whose CRC it has on record.
+    pub only_record: Names,
     /// Newer segments may have their rows.
     pub doubtful: Names,
     /// Retention has removed them, or the table has their offsets or a newer version.
@@ -48,7 +50,7 @@ pub fn sort(saved: &Contents, living: &LivingTable, named: &[String], now: Time)
         for segment in segments.iter().filter(|segment| named.is_empty() || named.contains(&segment.name)) {
             let group = match half.visible.get(&segment.name) {
                 Some(present) if present.crc != segment.crc => &mut sorted.superseded,
-                Some(_) if without_file.contains(&segment.name) => &mut sorted.lost,
+                Some(_) if without_file.contains(&segment.name) => &mut sorted.only_record,
                 Some(_) => continue,
                 None if segment.rows == Some(0) => continue,
                 None if half.hidden.contains(&segment.name) || half.has_offsets_of(*kind, segment) => {
@@ -73,20 +75,13 @@ pub fn no_longer_lost(
     now: Time,
 ) -> Vec<String> {
     // A segment that has come back counts as still lost, and is then held to the others.
-    let mut newest_back = Names::new();
     for (kind, segments) in &saved.pinned.segments {
         let Some(half) = living.halves.get_mut(kind) else { continue };
         let versions: HashSet<_> = segments.iter().map(|segment| (&segment.name, segment.crc)).collect();
-        let is_back = |segment: &Segment| versions.contains(&(&segment.name, segment.crc));
-        // The newest of a partition can only be one that has kept its record, and nothing follows to hold it to.
-        for partition in by_partition(&half.segments).into_values() {
-            let newest = partition.iter().rev().take_while(|(_, segment)| is_back(segment));
-            newest_back.extend(newest.map(|(_, segment)| (*kind, segment.name.clone())));
-        }
-        half.segments.retain(|segment| !is_back(segment));
+        half.segments.retain(|segment| !versions.contains(&(&segment.name, segment.crc)));
     }
     let lost = sort(saved, &living, named, now).lost;
-    planned.difference(&lost).filter(|segment| !newest_back.contains(segment)).map(|(_, name)| name.clone()).collect()
+    planned.difference(&lost).map(|(_, name)| name.clone()).collect()
 }
 
 struct LivingHalf<'a> {

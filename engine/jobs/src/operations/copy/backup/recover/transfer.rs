@@ -33,15 +33,10 @@ pub(super) async fn all(recovery: &Recovery<'_>) -> Result<()> {
     if !in_the_way.is_empty() {
         return Err(copy.job.halt(vec![table_changed(copy.name(), &in_the_way)]).await);
     }
-    // A segment that has kept its record looks as if it had arrived. Storing its file again does no harm.
-    let is_due = |&(kind, segment): &(TableType, &Segment)| {
-        !arrived.has(kind, segment) || detail.unloadable.contains(&segment.name)
-    };
-    let todo = Vec::from_iter(manifest.by_half().filter(is_due));
+    let todo = Vec::from_iter(manifest.by_half().filter(|(kind, segment)| !arrived.has(*kind, segment)));
     let total = manifest.all_segments().count() as u64;
     side_by_side(copy, total, &todo, |kind, segment| {
-        let replaces = segment.crc.filter(|_| arrived.has(kind, segment));
-        let attempt = move || send(recovery, kind, segment, replaces);
+        let attempt = move || send(recovery, kind, segment);
         Box::pin(async move { named(segment, attempt.retry(RETRIES).when(may_pass).await) })
     })
     .await?;
@@ -66,7 +61,7 @@ fn table_changed(table: &str, segments: &[String]) -> Finding {
         .about(segments)
 }
 
-async fn send(recovery: &Recovery<'_>, kind: TableType, segment: &Segment, replaces: Option<i64>) -> Result<()> {
+async fn send(recovery: &Recovery<'_>, kind: TableType, segment: &Segment) -> Result<()> {
     let Recovery { copy, contents, secrets, .. } = recovery;
     let engine = &copy.job.engine;
     let store = recovery.store()?;
@@ -82,7 +77,7 @@ async fn send(recovery: &Recovery<'_>, kind: TableType, segment: &Segment, repla
         }
     };
     let custom_map = contents.custom_map(kind, name, secrets.as_ref());
-    let upload = Upload { table: copy.name(), kind, custom_map: custom_map.as_deref(), replaces };
+    let upload = Upload { table: copy.name(), kind, custom_map: custom_map.as_deref(), replaces: None };
     if let Some(identity) = identity_on_target(segment, &upload) {
         local = Archives::of(engine, &copy.target, copy.name(), kind).with_identity(local, &identity).await?;
     }

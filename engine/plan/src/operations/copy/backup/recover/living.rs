@@ -28,9 +28,9 @@ pub(super) fn complete(
     let RecoverIntent { cluster, table, .. } = intent;
     let pinned = &seen.contents.pinned;
     plan.detail.lost = sorted.lost.clone();
-    plan.detail.unloadable = names(&sorted.lost).filter(|name| living.without_file.contains(name)).cloned().collect();
     let checks = &mut plan.review.checks;
-    checks.check("The table has lost segments that can come back", nothing_lost(&plan.detail, sorted, intent));
+    let obstacle = only_record(&sorted.only_record).or_else(|| nothing_lost(&plan.detail, sorted, intent));
+    checks.check("The table has lost segments that can come back", obstacle);
     checks.check("No newer segment has their rows", doubtful(&sorted.doubtful));
     checks.check("The saved columns are still there", changed_columns(&seen.contents, living));
     checks.add(unfit(living, intent));
@@ -57,6 +57,20 @@ pub(super) fn complete(
 
 fn names(segments: &Names) -> impl Iterator<Item = &String> {
     segments.iter().map(|(_, name)| name)
+}
+
+fn only_record(segments: &Names) -> Option<Finding> {
+    (!segments.is_empty()).then(|| {
+        Finding::blocker(
+            Code::RecoverOnlyRecord,
+            format!("Only a record is left of {}", count(segments.len(), "segment")),
+        )
+        .because("No replica is online, and the archive is gone. Pinot discards an upload whose CRC it has on record.")
+        .remedy(
+            "If no server will bring them back, delete those segments in Pinot and plan again. They then come back.",
+        )
+        .about(names(segments))
+    })
 }
 
 fn nothing_lost(detail: &RecoverDetail, sorted: &Sorted, intent: &RecoverIntent) -> Option<Finding> {

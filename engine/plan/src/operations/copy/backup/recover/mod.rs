@@ -73,8 +73,6 @@ pub struct RecoverDetail {
     pub creates: Vec<TableType>,
     /// What it puts back into a living table.
     pub lost: Names,
-    /// Those of them that still have their records.
-    pub unloadable: Vec<String>,
     /// The table was alive at the plan, and these halves had been created at these times.
     pub living: BTreeMap<TableType, String>,
     pub amount: Amount,
