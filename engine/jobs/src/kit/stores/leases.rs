@@ -50,9 +50,7 @@ impl StoredTable<'_> {
         let renew = async {
             loop {
                 tokio::time::sleep(RENEW_EVERY).await;
-                if let Err(error) = self.begin_saving(job).await {
-                    return Err(error);
-                }
+                self.begin_saving(job).await?;
             }
         };
         tokio::select! {
