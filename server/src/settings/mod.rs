@@ -4,6 +4,7 @@ mod address;
 mod cluster;
 mod file;
 mod restarter;
+mod stores;
 #[cfg(test)]
 mod tests;
 
@@ -106,11 +107,14 @@ impl Flags {
         let clusters = written.clusters.into_iter().map(|(name, options)| {
             options.input(name.clone(), folder).map_err(|error| format!("clusters.{name}: {error}"))
         });
+        let stores = stores::stores(written.stores)?;
         let restarters = written.restarters.into_iter().map(|(name, options)| {
             options.resolve(&name, folder).map_err(|error| format!("restarters.{name}: {error}"))
         });
         let engine = EngineSettings {
             restarters: restarters.collect::<Result<_, _>>()?,
+            snapshots: stores::schedules(written.snapshots, &stores)?,
+            stores,
             data,
             secret_key: secret_key(),
             clusters: clusters.collect::<Result<_, _>>()?,

@@ -169,8 +169,20 @@ impl Pinot {
         optional(self.perform(request.timeout(BULK_TIMEOUT)).await).map(drop)
     }
 
+    /// Leaves nothing of it among the deleted segments.
+    pub async fn purge_table(&self, table: &str, kind: TableType) -> Result<()> {
+        let request = Request::new(Method::DELETE, &["tables", table]).query("type", kind).query("retention", "0d");
+        optional(self.perform(request.about(table).timeout(BULK_TIMEOUT)).await).map(drop)
+    }
+
     pub async fn drop_schema(&self, name: &str) -> Result<()> {
         optional(self.perform(Request::new(Method::DELETE, &["schemas", name]).about(name)).await).map(drop)
+    }
+
+    /// The text of each query that a broker is running at this moment. It can hold anything, so keep none.
+    pub async fn running_queries(&self) -> Result<Vec<String>> {
+        let by_broker: BTreeMap<String, BTreeMap<String, String>> = self.fetch(Request::get(&["queries"])).await?;
+        Ok(by_broker.into_values().flat_map(BTreeMap::into_values).collect())
     }
 
     pub async fn ideal_state(&self, table: &str, kind: TableType) -> Result<Placement> {

@@ -28,16 +28,20 @@ async fn try_seed(seed: u64) {
     let lab = Lab::shared().await;
     let mut random = Rng::with_seed(seed);
     let table = Table::make(&lab, &mut random).await;
-    let console = Console::on(&lab).await;
+    let console = Console::with_store().await;
+    console.add_lab(&lab).await;
     let mut operations = Operation::in_place(&lab, &table);
     random.shuffle(&mut operations);
     operations.truncate(OPERATIONS_IN_PLACE);
-    operations.push(Operation::Copy);
+    operations.extend([Operation::Recover, Operation::Copy]);
     let mut outcomes = Vec::new();
     for operation in operations {
         outcomes.push(format!("{operation:?} {}", operation.run(&lab, &console, &table).await));
     }
     twin::require_a_changed_cell_to_be_found(&lab, &console, &table, &mut random).await;
+    if outcomes.last().is_some_and(|copy| copy.ends_with("verified")) {
+        outcomes.push(format!("CutOver {}", Operation::CutOver.run(&lab, &console, &table).await));
+    }
     println!("Seed {seed}, {}: {}", table.traits.join(", "), outcomes.join(", "));
 }
 

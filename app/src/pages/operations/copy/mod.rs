@@ -1,6 +1,8 @@
 //! The copy wizard. Each step saves into a draft on the server, so back, forward and reload lose nothing.
 
+mod backup;
 pub mod config;
+mod cut_over;
 pub mod data;
 pub mod destination;
 pub mod follow_up;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) async fn commit_source(run: &CopyRun<'_>) -> Result<()> {
-    commit(run, &run.source, &run.intent.table, &run.intent.from).await
+    commit(run, run.source()?, &run.intent.table, &run.intent.from).await
 }
 
 pub(super) async fn commit_target(run: &CopyRun<'_>) -> Result<()> {
@@ -35,7 +35,7 @@ async fn commit(run: &CopyRun<'_>, pinot: &Pinot, table: &str, cluster: &str) ->
 fn cannot_commit(table: &str, cluster: &str, segments: &[String]) -> Finding {
     Finding::blocker(Code::CopyCannotCommit, format!("{table} consumes on {cluster}, but does not commit"))
         .because("Its servers cannot build or upload a segment, which their logs say, or it took over the name of a dropped table too soon.")
-        .remedy("Check the deep store. For a reused name, undo the copy, wait a minute and copy again.")
+        .remedy("Check the deep store. For a reused name, undo the copy or drop the table, wait a minute and plan again.")
         .about(segments)
 }
 
@@ -46,7 +46,7 @@ pub(super) async fn pause(run: &CopyRun<'_>) -> Result<()> {
 
 /// Stops a target that may have consumed rows already.
 pub(super) async fn halt(run: &CopyRun<'_>) -> Result<()> {
-    let pair = &run.pair();
+    let pair = &run.pair()?;
     let source_has_the_rows = || async move {
         let mut consuming = pair.target_contents(Realtime).await?;
         consuming.retain(|segment| !segment.status.is_complete());

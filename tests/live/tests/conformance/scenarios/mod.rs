@@ -6,6 +6,7 @@ pub mod moves;
 pub mod refreshes;
 pub mod repairs;
 pub mod restarts;
+pub mod snapshots;
 
 use std::{collections::BTreeMap, fmt::Debug};
 
