@@ -65,7 +65,7 @@ pub fn standing(detail: &RestartDetail, job: &Job) -> Option<AnyView> {
         let old = text(Some(&turn.old).filter(|_| turn.phase != Phase::Waiting));
         view! {
             <tr>
-                <td class="number">{*number}</td> <td class="name">{(*id).clone()}</td> <td><Tag tone=tone text=turn.phase.label() /></td>
+                <td><Tag tone=tone text=turn.phase.label() /></td> <td class="name">{(*id).clone()}</td> <td class="number">{*number}</td>
                 <td class="dim">{old}</td> <td class="dim">{text(turn.new.as_ref())}</td>
             </tr>
         }
@@ -75,6 +75,6 @@ pub fn standing(detail: &RestartDetail, job: &Job) -> Option<AnyView> {
         job.message.clone().filter(|_| job.state == JobState::Running).map(|text| view! { <p class="note">{text}</p> });
     let more = (unshown > 0)
         .then(|| view! { <p class="note">{format!("Those at work come first. {unshown} more are not shown.")}</p> });
-    let table = view! { <div class="bounded"><Table head=["#Wave", "Instance", "State", "Before", "After"]>{rows}</Table></div> };
+    let table = view! { <div class="bounded"><Table head=["State", "Instance", "#Wave", "Before", "After"]>{rows}</Table></div> };
     Some(view! { <Panel title="Instances">{table} {doing} {more}</Panel> }.into_any())
 }
