@@ -10,7 +10,7 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 pub struct Records {
     names: Arc<NameList>,
-    columns: Columns,
+    columns: Box<Columns>,
     /// When they were fetched. Absent if each change is reported.
     pub read_at: Option<Time>,
 }
@@ -20,7 +20,7 @@ impl Records {
     pub fn new(names: Arc<NameList>, mut columns: Columns) -> Self {
         assert_eq!(names.len(), columns.states.len());
         columns.shrink_to_fit();
-        Self { names, columns, read_at: None }
+        Self { names, columns: Box::new(columns), read_at: None }
     }
 
     pub fn names(&self) -> &NameList {

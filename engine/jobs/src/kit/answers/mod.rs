@@ -25,7 +25,7 @@ pub(crate) use probes::{OnHarm, probed};
 pub(crate) use read::{Ask, Half};
 pub(crate) use recent::RecentComparisons;
 pub(crate) use side::Side;
-pub(crate) use steps::{add_step, evidence, record, verify, verify_against};
+pub(crate) use steps::{add_step, check_loading_anew, evidence, record, verify, verify_against};
 pub(crate) use witness::Witness;
 
 use crate::runner::JobContext;

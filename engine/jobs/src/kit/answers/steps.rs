@@ -1,7 +1,7 @@
 //! The steps that an operation adds to have its tables digested before it changes them, and judged afterwards.
 
 use decant_plan::{
-    checks::answers::{Promise, Reading, Scan},
+    checks::answers::{Promise, PromisedTable, Reading, Scan},
     finding::{Finding, Level},
     key::Key,
     picture::Picture,
@@ -44,14 +44,29 @@ pub(crate) async fn add_step(
     review.steps.insert(0, Step::new(step, title, [Call::read(&promise.cluster, "POST /query/sql")]));
     review.digests_a_sample = scan.is_sampled();
 
-    let Some(level) = if_loaded_anew else { return Ok(()) };
+    if let Some(level) = if_loaded_anew {
+        check_loading_anew(engine, review, promise, &promise.tables, level).await?;
+    }
+    Ok(())
+}
+
+/// Adds what speaks against having servers load the segments anew. `may_be_refilled` are the tables to search for
+/// values that would change.
+pub(crate) async fn check_loading_anew(
+    engine: &Engine,
+    review: &mut Review,
+    promise: &Promise,
+    may_be_refilled: &[PromisedTable],
+    level: Level,
+) -> Result<()> {
+    let picture = engine.watcher(&promise.cluster).await?.cluster_view().picture;
     for table in promise.tables.iter().filter_map(|promised| picture.table(&promised.name)) {
         if table.config.as_ref().is_ok_and(|config| config.key_ttl().is_some()) {
             let found = forgotten_keys(engine, &promise.cluster, table.raw_name()).await;
             review.checks.add(found.map(|finding| Finding { level, ..finding }));
         }
     }
-    let refilled = refilled_values(engine, &promise.cluster, &promise.tables).await;
+    let refilled = refilled_values(engine, &promise.cluster, may_be_refilled).await;
     review.checks.add(refilled.into_iter().map(|finding| Finding { level, ..finding }));
     Ok(())
 }

@@ -68,10 +68,13 @@ impl Operation for Restart {
             Ok(planned) => planned,
             Err(error) => unobserved(restart::outline(&intent), &intent.cluster, error)?,
         };
-        let has_servers = planned.review.locks.iter().any(Lock::is_of_a_server);
-        let if_loaded_anew = has_servers.then_some(Level::Warning);
-        answers::add_step(engine, &mut planned.review, RestartStep::Digest, &planned.detail.promise(), if_loaded_anew)
-            .await?;
+        let promise = planned.detail.promise();
+        answers::add_step(engine, &mut planned.review, RestartStep::Digest, &promise, None).await?;
+        if planned.review.locks.iter().any(Lock::is_of_a_server) {
+            let suspects =
+                observe::may_be_stale(&engine.watcher(&intent.cluster).await?.cluster_view().picture, &promise);
+            answers::check_loading_anew(engine, &mut planned.review, &promise, &suspects, Level::Warning).await?;
+        }
         Ok((intent, planned))
     }
 

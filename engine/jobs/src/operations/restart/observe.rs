@@ -2,10 +2,14 @@
 
 use decant_pinot::Kubernetes;
 use decant_plan::{
-    checks::instances::TablesOn,
+    checks::{
+        answers::{Promise, PromisedTable},
+        instances::TablesOn,
+    },
     finding::{Code, Finding},
     model::{Role, TableConfig},
     operations::restart::{self, ORDER, Placement, RestartDetail, RestartIntent, RestartSnapshot},
+    picture::Picture,
     review::Planned,
     words,
 };
@@ -38,6 +42,18 @@ pub(super) async fn and_plan(engine: &Engine, intent: &mut RestartIntent) -> Res
     }
     let restarter = check_restarter(engine, intent, &ids).await?;
     Ok(restart::plan(RestartSnapshot { picture, selection, waves, leader, stops, restarter }, intent))
+}
+
+/// A restart keeps the disk, so it changes values only in replicas that are behind their schema. These are the tables
+/// that are known to have such replicas, and then some of the others, since that knowledge may be old.
+pub(super) fn may_be_stale(picture: &Picture, promise: &Promise) -> Vec<PromisedTable> {
+    const MOST_OTHERS: usize = 50;
+    let is_stale = |promised: &PromisedTable| {
+        let staleness = picture.table(&promised.name).and_then(|table| table.staleness());
+        staleness.is_some_and(|staleness| staleness.stale_segments > 0)
+    };
+    let (stale, others): (Vec<_>, Vec<_>) = promise.tables.iter().cloned().partition(is_stale);
+    stale.into_iter().chain(others.into_iter().take(MOST_OTHERS)).collect()
 }
 
 async fn check_restarter(engine: &Engine, intent: &RestartIntent, ids: &[String]) -> Result<Vec<Finding>> {
