@@ -17,7 +17,7 @@ pub struct NameList {
 
 impl PartialEq for NameList {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other) || self.text == other.text
+        std::ptr::eq(self, other) || (self.text == other.text && self.ends == other.ends)
     }
 }
 
