@@ -97,7 +97,7 @@ async fn a_restarter_that_fails_lies_or_only_stops_halts_the_job_and_hides_no_se
     let job = start(&console, "restart east_1 --by stops").await;
     // A probe may reach the peer first, and halt the job for its short answer.
     eventually("the job names the peer's lag", async || {
-        let code = console.job(&job).await["findings"][0]["code"].take();
+        let code = console.job(&job).await["findings"][0]["code"].clone();
         if code == "stop.peer_behind" || code == "answers.harmed" { Ok(()) } else { Err(code) }
     })
     .await;
