@@ -39,7 +39,7 @@ test("a rebalance is chosen, watched, and shared until the link is revoked", asy
   await stranger.goto(url);
   await arrive(stranger, `Rebalance ${table}_OFFLINE on east`);
   await expect(stranger.getByRole("button")).toHaveCount(0);
-  await expect(stranger.locator('meta[property="og:description"]')).toHaveAttribute("content", /of 12 replicas moved/);
+  await expect(stranger.locator('meta[property="og:description"]')).toHaveAttribute("content", /of 12 replicas done/);
   await follow(stranger, "Bytes");
   await expect(stranger.getByRole("img", { name: /^Bytes left to move.* to 0 B$/ })).toBeVisible({ timeout: 90_000 });
   await expect(stranger.getByText("is serving where it should be")).toBeVisible();
