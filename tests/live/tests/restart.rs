@@ -1,6 +1,6 @@
 //! Restarts that go wrong, restarts through Kubernetes, and the retirement of servers.
 
-use decant_live::{Console, Lab, eventually, orders};
+use decant_live::{Console, Fault, Lab, Proxy, eventually, orders};
 use serde_json::{Value, json};
 
 use crate::replace::{await_ask, only_consuming, with_a_backlog};
@@ -177,4 +177,18 @@ async fn two_servers_retire_together_and_a_cancelled_retirement_gives_their_tags
     let listed = lab.east.get("/instances").await.to_string();
     assert!(!listed.contains("east_5") && !listed.contains("east_6"), "{listed}");
     assert_eq!(Vec::from_iter(lab.east.settled_replicas(&table.name, "OFFLINE").await.into_keys()), ["1", "2"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_stop_is_not_called_safe_while_offsets_cannot_be_read() {
+    let lab = Lab::shared().await;
+    let table = only_consuming(&lab, &lab.east, "1 4", 100).await;
+    let controller = Proxy::before(&lab.east.controller).await;
+    let console = Console::empty().await;
+    console.add(&format!("east --controller {} --zookeeper {}", controller.url, lab.zookeeper)).await;
+    let offsets = format!("{table}_REALTIME/consumingSegmentsInfo");
+    controller.disturb(move |call| if call.contains(&offsets) { Fault::Drop } else { Fault::None });
+    let run = console.run("safe-to-stop east_4 --cluster east").await;
+    assert!(run.code == 3 && run.json.to_string().contains("a peer may be behind"), "{run:?}");
 }

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Pinot, Result, error::optional, http::Request};
+use crate::{Pinot, PinotError, Result, error::optional, http::Request};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -40,7 +40,8 @@ impl Pinot {
     /// The brokers that each table should have.
     pub async fn assigned_brokers(&self, helix_name: &str) -> Result<Layout> {
         let record = self.json_znode(&format!("/{helix_name}/IDEALSTATES/brokerResource")).await?;
-        Ok(record.and_then(|record| Layout::deserialize(&record["mapFields"]).ok()).unwrap_or_default())
+        let assigned = record.and_then(|record| Layout::deserialize(&record["mapFields"]).ok());
+        assigned.ok_or_else(|| PinotError::Unusable("The ideal state of brokerResource cannot be read.".to_owned()))
     }
 
     /// Every record, by its name.

@@ -3,10 +3,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    checks::instances::ready::{CatchUp, Lag},
+    checks::instances::{
+        ready::{CatchUp, Lag},
+        stop::Witness,
+    },
     model::InstanceState,
     picture::{Picture, Position, Table},
     seen::Seen,
+    words,
 };
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
@@ -82,22 +86,32 @@ impl<'a> Consumers<'a> {
 }
 
 impl Group<'_> {
-    /// The partitions in which no replica that stays gets as far as these servers are now, even after a moment.
-    pub(super) async fn lagging_without_them(&self, picture: &Picture) -> Vec<String> {
+    /// Notes the partitions in which no replica that stays gets as far as these servers are now, even after a moment.
+    pub(super) async fn ask_consumers(&self, picture: &Picture, witness: &mut Witness) {
         let stops = |id: &str| self.ids.iter().any(|own| own == id);
         let stays = |id: &str| !stops(id) && picture.state_of(id) == InstanceState::Live;
         let mut consumers = Consumers::read(self, picture).await;
         let mut goals = consumers.foremost(stops);
+        let unread =
+            Vec::from_iter(consumers.positions.iter().filter(|(_, read)| read.is_err()).map(|(table, _)| table));
+        // A dead server has no rows that its peers could lack.
+        if !unread.is_empty() && self.ids.iter().any(|id| picture.state_of(id) != InstanceState::Dead) {
+            let tables = words::list(unread);
+            witness.doubts.push(format!("The offsets of {tables} cannot be read, so a peer may be behind."));
+        }
         for look in 1.. {
             let staying = consumers.foremost(stays);
-            goals.retain(|partition, goal| staying.get(partition).is_some_and(|offset| offset < goal));
+            // A peer that was behind is not taken to have caught up because it no longer reports.
+            let was_behind = look > 1;
+            goals.retain(|partition, goal| staying.get(partition).map_or(was_behind, |offset| offset < goal));
             if goals.is_empty() || look == LOOKS_FOR_PEERS {
                 break;
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
             consumers = Consumers::read(self, picture).await;
         }
-        goals.into_keys().map(|(table, partition)| format!("partition {partition} of {table}")).collect()
+        witness.lagging =
+            goals.into_keys().map(|(table, partition)| format!("partition {partition} of {table}")).collect();
     }
 }
 

@@ -62,7 +62,7 @@ pub(crate) async fn assess_stop(watcher: &Watcher, typed: &[&str]) -> Result<(Ar
     if let Err(unread) = ask_brokers(&pinot, &tables, &servers, &mut witness).await {
         witness.doubts.push(format!("Routing cannot be read. {unread}"));
     }
-    witness.lagging = Group { watcher, ids: &servers }.lagging_without_them(&picture).await;
+    Group { watcher, ids: &servers }.ask_consumers(&picture, &mut witness).await;
     ask_other_roles(&pinot, &picture, &servers, &mut witness).await;
     match replica_groups(watcher, &tables, TableConfig::needs_a_whole_group).await {
         Ok(groups) => witness.replica_groups = groups,
