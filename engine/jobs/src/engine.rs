@@ -51,7 +51,7 @@ pub struct Engine {
     pub(crate) spool: PathBuf,
     /// Where archives are backed up unless a plan names another place.
     pub(crate) backups: PathBuf,
-    pub(crate) stores: Vec<SnapshotStore>,
+    pub(crate) stores: Vec<Arc<SnapshotStore>>,
     pub(crate) snapshot_schedules: Vec<SnapshotSchedule>,
     pub(crate) watchers: Mutex<HashMap<String, Arc<Watcher>>>,
     pub(crate) ledgers: Ledgers,
@@ -103,7 +103,11 @@ impl Engine {
             spool,
             restarters: settings.restarters.clone(),
             backups: std::path::absolute(settings.data.join("backups"))?,
-            stores: settings.stores.iter().map(SnapshotStore::open).collect::<Result<_>>()?,
+            stores: settings
+                .stores
+                .iter()
+                .map(|store| SnapshotStore::open(store).map(Arc::new))
+                .collect::<Result<_>>()?,
             snapshot_schedules: settings.snapshots,
             watchers: Mutex::default(),
             ledgers: Ledgers::new(settings.alert_after),

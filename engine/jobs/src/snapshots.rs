@@ -1,6 +1,6 @@
 //! What the stores hold, and how each table's snapshots stand against their schedule.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use decant_plan::{
     address::tidy,
@@ -41,7 +41,7 @@ impl Engine {
         self.stores.iter().map(|store| store.name.clone()).collect()
     }
 
-    pub(crate) fn snapshot_store(&self, typed: &str) -> Result<&SnapshotStore> {
+    pub(crate) fn snapshot_store(&self, typed: &str) -> Result<&Arc<SnapshotStore>> {
         self.stores.iter().find(|store| store.name.eq_ignore_ascii_case(tidy(typed))).ok_or_else(|| {
             let fix = match self.store_names() {
                 names if names.is_empty() => "Add one to the settings, as [stores.NAME] with a url".to_owned(),

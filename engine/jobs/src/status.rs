@@ -1,6 +1,8 @@
 //! The answers that pages, the API and `decant status` share.
 
 use decant_plan::{
+    finding::Code,
+    model::{Instance, UNTAGGED},
     picture::{ClusterStatus, Concern, Freshness, Lead, Severity, Table, TableStatus, summarised},
     words::capitalised,
 };
@@ -26,6 +28,23 @@ impl ClusterView {
 }
 
 impl Engine {
+    /// The last drain that has stopped, for as long as a server is left with replicas and without its tags.
+    async fn stopped_drain(&self, ClusterView { cluster, picture, .. }: &ClusterView) -> Result<Option<Concern>> {
+        let is_half_drained = |server: &Instance| {
+            server.tags.iter().all(|tag| tag == UNTAGGED) && picture.load_of(&server.id).replicas > 0
+        };
+        if !picture.servers().any(is_half_drained) {
+            return Ok(None);
+        }
+        let recent = self.jobs(&JobFilter { cluster: Some(cluster.clone()), ..JobFilter::default() }).await?;
+        Ok(recent.iter().filter(|job| !job.state.is_open()).find_map(|job| {
+            let offer = job.obstacles().find(|obstacle| obstacle.is(Code::RebalanceUntagged))?;
+            let detail = format!("Its drain has stopped. {}", job.message.as_deref().unwrap_or_default());
+            let lead = Lead::Job { job: job.id.clone() };
+            Some(Concern::new("job.drain_stopped", Severity::Warning, offer.title.clone(), detail, lead))
+        }))
+    }
+
     /// One for each table or instance and kind, with its incident.
     pub async fn concerns(&self, cluster_view: &ClusterView) -> Result<Vec<Concern>> {
         self.with_incidents(&cluster_view.cluster, cluster_view.picture.concerns()).await
@@ -67,6 +86,7 @@ impl Engine {
                 status.attention.push(Concern::new(&code, severity, title, detail, Lead::Job { job: job.id }));
             }
         }
+        status.attention.extend(self.stopped_drain(cluster_view).await?);
         let asked = self.plans_awaiting_approval().await?;
         for (plan, asked) in asked.iter().filter(|(plan, _)| plan.touches(&cluster_view.cluster)) {
             let title = format!("Waiting for approval: {}", plan.review.title);

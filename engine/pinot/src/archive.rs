@@ -59,8 +59,8 @@ pub fn repack(from: &Path, to: &Path, identity: &Identity) -> io::Result<bool> {
     replace_file(from, to, METADATA, &metadata).map(|()| true)
 }
 
-/// The record that Pinot would make of an archive, which is read to its end.
-pub fn record(archive: &Path) -> io::Result<Segment> {
+/// The record that Pinot would make of an archive, which is read to its end, and when the segment was built.
+pub fn record(archive: &Path) -> io::Result<(Segment, Option<i64>)> {
     let shape = inspect(archive)?;
     let mut fields = serde_json::json!({});
     // Line by line, since the reader refuses an emoji, which a column's lowest or highest value can hold.
@@ -70,7 +70,7 @@ pub fn record(archive: &Path) -> io::Result<Segment> {
     }
     let name = fields["segment.name"].as_str().ok_or_else(|| io::Error::other("it states no name"))?;
     let described = Segment::from_fields(name, &fields);
-    Ok(Segment { crc: shape.crc, rows: shape.rows, only_on_servers: false, ..described })
+    Ok((Segment { crc: shape.crc, rows: shape.rows, only_on_servers: false, ..described }, shape.created_millis))
 }
 
 /// Writes `from` to `to`, stating another checksum. Pinot only ever compares the stated one with its record.

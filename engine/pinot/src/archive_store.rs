@@ -139,11 +139,6 @@ impl ArchiveStore {
         }))
     }
 
-    /// It appears whole or not at all.
-    pub async fn put(&self, key: &[&str], archive: Archive) -> Result<()> {
-        self.write(self.path(key), archive).await
-    }
-
     async fn write(&self, path: Path, archive: Archive) -> Result<()> {
         let mut archive = StreamReader::new(archive.chunks);
         let failed = |error| self.store_failure(&error);
@@ -242,7 +237,7 @@ mod tests {
     async fn an_outage_is_worth_another_try_and_a_refusal_is_not() {
         for (status, may_pass) in [(500, true), (503, true), (429, true), (403, false), (400, false)] {
             let store = s3_at(StandIn::answering(move |_| (status, String::new())).await.port);
-            let put = store.put(&["a"], Archive::from_bytes(vec![7])).await.unwrap_err();
+            let put = store.put_file("a", Archive::from_bytes(vec![7])).await.unwrap_err();
             let has = store.has(&["a"]).await.unwrap_err();
             assert_eq!([put.is_transient(), has.is_transient()], [may_pass; 2], "{put}");
         }
@@ -254,18 +249,18 @@ mod tests {
     async fn an_upload_is_aborted_if_it_fails_or_its_source_does_or_it_is_dropped() {
         const ABORT: &str = "DELETE /bucket/a?uploadId=u";
         let failing = taking_parts(503).await;
-        assert!(s3_at(failing.port).put(&["a"], one_part_and(stream::empty())).await.unwrap_err().is_transient());
+        assert!(s3_at(failing.port).put_file("a", one_part_and(stream::empty())).await.unwrap_err().is_transient());
         await_request(&failing, ABORT).await;
 
         let sound = taking_parts(200).await;
         let broken = one_part_and(stream::iter([Err(io::Error::other("unreadable"))]));
-        assert!(s3_at(sound.port).put(&["a"], broken).await.unwrap_err().to_string().contains("unreadable"));
+        assert!(s3_at(sound.port).put_file("a", broken).await.unwrap_err().to_string().contains("unreadable"));
         await_request(&sound, ABORT).await;
 
         let sound = taking_parts(200).await;
         let store = s3_at(sound.port);
         tokio::select! {
-            _ = store.put(&["a"], one_part_and(stream::pending())) => panic!("it has no end"),
+            _ = store.put_file("a", one_part_and(stream::pending())) => panic!("it has no end"),
             () = await_request(&sound, "PUT") => {}
         }
         await_request(&sound, ABORT).await;
@@ -276,7 +271,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = ArchiveStore::open(&folder.path().display().to_string(), &[]).unwrap();
         let bytes = [vec![1; PART_BYTES], vec![2; PART_BYTES], vec![3; 5]].concat();
-        store.put(&["a"], Archive::from_bytes(bytes.clone())).await.unwrap();
+        store.put_file("a", Archive::from_bytes(bytes.clone())).await.unwrap();
         assert!(std::fs::read(folder.path().join("a")).unwrap() == bytes);
     }
 
@@ -293,7 +288,7 @@ mod tests {
                 && !inside.exists()
                 && !archive_store.has(&key).await.unwrap()
         );
-        archive_store.put(&key, Archive::from_file(&file).await.unwrap()).await.unwrap();
+        archive_store.write(archive_store.path(&key), Archive::from_file(&file).await.unwrap()).await.unwrap();
         assert_eq!(
             (archive_store.get(&key).await.unwrap().unwrap().length, folder.path().read_dir().unwrap().count()),
             (Some(4), 2)

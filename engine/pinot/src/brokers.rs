@@ -6,7 +6,7 @@ use std::{
 };
 
 use decant_plan::checks::instances::Picks;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -51,10 +51,11 @@ impl Pinot {
     pub async fn routing(&self, question: &RoutingQuestion<'_>) -> Result<Vec<Picks>> {
         let ids = self.brokers_of(question.table).await?;
         let urls = try_join_all(ids.iter().map(|id| self.broker_url(id))).await?;
-        let answers = try_join_all(urls.iter().map(|url| self.picks_of(url, question))).await;
-        let answers = match (answers, &self.connection.broker) {
-            // That address is set where the advertised ones are out of reach.
-            (Err(unreachable @ PinotError::Unreachable { .. }), Some(only)) => {
+        let answers = join_all(urls.iter().map(|url| self.picks_of(url, question))).await;
+        let reaches_none = answers.iter().all(Result::is_err);
+        let answers = match (answers.into_iter().collect::<Result<Vec<_>>>(), &self.connection.broker) {
+            // That address is set where the advertised ones are out of reach. It cannot speak for one that is silent.
+            (Err(unreachable @ PinotError::Unreachable { .. }), Some(only)) if reaches_none => {
                 vec![Some(self.picks_of(only, question).await?.ok_or(unreachable)?)]
             }
             (answers, _) => answers?,

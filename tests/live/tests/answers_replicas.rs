@@ -84,7 +84,7 @@ async fn rows_that_a_moved_consumer_reads_with_other_values_are_not_verified() {
     // Consumers keep the config that they began with.
     lab.east.edit_config(&table.name, "REALTIME", |config| derive_by(config, "times(amount, 3)")).await;
     lab.retag(&table, "3 4").await;
-    let job = Console::watching(&lab).await.rebalance(&format!("{table} {GO}")).await;
+    let job = Console::watching(&lab).await.rebalance(&format!("{table} --set forceCommit=false {GO}")).await;
     let found = failed_answers(&job, &format!("{table}_REALTIME"));
     assert!(found.contains("__0__1__") && found.ends_with("has other values after"), "{found}");
 }
@@ -102,10 +102,23 @@ async fn a_column_with_the_time_of_arrival_may_differ_after_a_move() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_moved_consumer_that_is_slow_to_catch_up_is_on_the_receipt_on_a_complete_pinot() {
+async fn a_moved_consumer_commits_first_so_that_no_answer_is_short_since_1_4_on_a_complete_pinot() {
     let lab = Lab::shared().await;
+    lab.require_release("1.4");
+    let job = move_a_slow_consumer(&lab, "").await;
+    assert!(!job.check("Queries meanwhile")["found"].as_str().unwrap().contains("lacked"), "{job:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_moved_consumer_that_is_slow_to_catch_up_is_on_the_receipt_on_a_complete_pinot() {
+    let job = move_a_slow_consumer(&Lab::shared().await, "--set forceCommit=false").await;
+    assert!(job.check("Queries meanwhile")["found"].as_str().unwrap().contains("lacked the newest rows"), "{job:?}");
+}
+
+async fn move_a_slow_consumer(lab: &Lab, options: &str) -> decant_live::Run {
     lab.require_complete_pinot();
-    let table = consuming(&lab, "times(amount, 2)").await;
+    let table = consuming(lab, "times(amount, 2)").await;
     let slow_down = |config: &mut Value| {
         let stream = &mut config["ingestionConfig"]["streamIngestionConfig"]["streamConfigMaps"][0];
         stream["topic.consumption.rate.limit"] = json!("15");
@@ -113,11 +126,11 @@ async fn a_moved_consumer_that_is_slow_to_catch_up_is_on_the_receipt_on_a_comple
     };
     lab.east.edit_config(&table.name, "REALTIME", slow_down).await;
     lab.retag(&table, "3 4").await;
-    let console = Console::watching(&lab).await;
+    let console = Console::watching(lab).await;
     assert!(console.rebalance(&table.name).await.finding_codes().contains(&"rebalance.rereads"));
-    let job = console.rebalance(&format!("{table} {GO}")).await.verified();
-    assert!(job.check("Queries meanwhile")["found"].as_str().unwrap().contains("lacked the newest rows"), "{job:?}");
+    let job = console.rebalance(&format!("{table} {options} {GO}")).await.verified();
     assert_eq!(lab.east.totals(&table.name).await.unwrap()[0], 150.0);
+    job
 }
 
 #[tokio::test]

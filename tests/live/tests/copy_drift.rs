@@ -54,7 +54,7 @@ async fn an_offline_copy_follows_a_purge_and_a_refresh_once_the_old_rows_are_giv
     assert_eq!((run.code, run.finding_codes()), (1, vec!["copy.would_lose_rows"]), "{run:#?}");
     assert!(lab.west.segment_names(&table.name, "OFFLINE").await.contains(&names[0]));
     let run = console.follow(run.id(), "--remedy lose_rows:200").await;
-    assert!(console.text(&format!("/jobs/{}", run.verified().id())).await.contains("4 pinned segments were rebuilt"));
+    assert!(console.text(&format!("/jobs/{}", run.verified().id())).await.contains("4 listed segments were rebuilt"));
     assert_eq!(lab.agreed_totals(&table.name, &table.name).await[..2], [600.0, 600.0]);
 }
 

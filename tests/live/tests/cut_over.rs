@@ -161,3 +161,24 @@ async fn a_target_that_is_paused_behind_its_source_does_not_replace_it() {
     assert!(stopped.json["findings"][0]["cause"].as_str().unwrap().contains("50 messages behind"), "{stopped:?}");
     lab.east.await_count(&table.name, 3350).await;
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_query_that_still_runs_on_the_source_is_shown() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
+    let console = console(&lab).await;
+    let copy = console.copy(&table.name, &format!("{TAG} {GO}")).await.verified();
+    let job = &start(&console, copy.id(), &table.name).await;
+    await_finding(&console, job, "No query on the source has been seen").await;
+    let slow_client = async {
+        loop {
+            _ = lab.east.query(&format!("SELECT SUM(amount) FROM {table} WHERE SLEEP(id - id + 40) > 0")).await;
+        }
+    };
+    tokio::select! {
+        () = await_finding(&console, job, "A query on the source was last seen at") => {}
+        () = slow_client => {}
+    }
+    console.run(&format!("jobs {job} --cancel")).await;
+}

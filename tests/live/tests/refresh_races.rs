@@ -155,13 +155,13 @@ async fn a_segment_that_arrives_as_a_round_begins_is_backed_up_on_a_complete_pin
     lab.require_complete_pinot();
     let table = lab.sample("offline", 0, "--days 1 --rows-per-day 50").await;
     let (proxy, console) = behind_a_proxy(&lab).await;
-    let backups = console.folder.path().join(format!("backups/east/{table}_OFFLINE"));
+    let backups = console.folder.path().join("backups/decant-snapshots");
     let mut before = Value::Null;
     let meanwhile = async {
         // Pinot chooses by name, so it takes the new segment first. The other one's backup is damaged by then.
         lab.run(&format!("push {table} --days 1 --rows-per-day 50 --prefix early")).await;
-        for file in std::fs::read_dir(&backups).unwrap() {
-            std::fs::write(file.unwrap().path(), "cut short").unwrap();
+        for file in crate::snapshots::archives_in(&backups) {
+            std::fs::write(file, "cut short").unwrap();
         }
         before = checksums(&lab, &table.name).await;
     };
@@ -171,7 +171,10 @@ async fn a_segment_that_arrives_as_a_round_begins_is_backed_up_on_a_complete_pin
     let after = checksums(&lab, &table.name).await;
     assert_eq!(before.as_object().unwrap().len(), 2);
     for (segment, crc) in before.as_object().unwrap() {
-        let backup = std::fs::read(backups.join(format!("{segment}.{}.tar.gz", crc.as_str().unwrap())));
+        let labels = backups.join(format!("backups/east/{table}/OFFLINE/{segment}.{}", crc.as_str().unwrap()));
+        let label = crate::snapshots::files_under(&labels).remove(0);
+        let backup =
+            std::fs::read(backups.join(format!("files/east/{table}/{}.tar.gz", label.file_name().unwrap().display())));
         assert!(after[segment] != *crc && backup.is_ok_and(|bytes| bytes.starts_with(&[0x1f, 0x8b])), "{segment}");
     }
 }

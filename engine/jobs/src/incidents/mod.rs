@@ -8,7 +8,8 @@ use chrono::TimeDelta;
 use decant_plan::{
     Time,
     checks::incidents::{Incident, Ledger},
-    picture::{Concern, Remark},
+    model::split_table_name,
+    picture::{Concern, Kind, Remark},
 };
 pub(crate) use pager::keep;
 use schemars::JsonSchema;
@@ -96,6 +97,20 @@ impl Engine {
                 self.store.incident(&id).await?.ok_or_else(|| Error::NotFound(format!("There is no incident {id:?}.")))
             }
         }
+    }
+
+    /// A verified recovery ends the concern for the drop of its table, or the deletion of its segments. `table` has no type.
+    pub(crate) async fn end_losses(&self, cluster: &str, table: &str) -> Result<()> {
+        let is_its_loss = |concern: &Concern| {
+            let is_its_own = concern.subject.as_ref().is_some_and(|name| split_table_name(name).0 == table);
+            is_its_own && (concern.is(Kind::DROPPED) || concern.is(Kind::DELETION))
+        };
+        let mut ledger = self.ledger(cluster).await?;
+        for incident in ledger.make_good(is_its_loss, now()) {
+            self.store.save_incident(&incident).await?;
+        }
+        self.changes.announce(Topic::Incidents(cluster));
+        Ok(())
     }
 
     pub async fn answer_incident(&self, caller: &Caller, id: &str, answer: &Answer) -> Result<Incident> {

@@ -37,9 +37,8 @@ impl LocalArchive {
     }
 
     /// For an archive that does not come from Pinot. `None` if it is damaged.
-    pub async fn of(engine: &Engine, segment: &str, archive: Archive) -> Result<Option<Self>> {
-        let file = save(&engine.spool, segment, archive).await?;
-        Ok(inspect(segment, file).await.ok())
+    pub async fn of(segment: &str, file: TempPath) -> Option<Self> {
+        inspect(segment, file).await.ok()
     }
 }
 

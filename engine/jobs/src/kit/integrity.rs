@@ -82,7 +82,7 @@ impl<'a> Examiner<'a> {
         }
         let known = HashSet::<&String>::from_iter(found.faults.iter().map(|fault| &fault.segment));
         let sound = Vec::from_iter(segments.iter().filter(|segment| !known.contains(&segment.name)));
-        let odd_winners = self.odd_winners(segments).await?;
+        let odd_winners = self.odd_winners(segments).await?.map(HashSet::<String>::from_iter);
         for segment in sound {
             let verdict = odd_winners.as_ref().map(|odd| odd.contains(&segment.name).then_some(Fault::OddWinners));
             note(&mut found.faults, &mut found.unread_replicas, segment, verdict.map_err(Unread::clone));
@@ -137,7 +137,7 @@ impl<'a> Examiner<'a> {
         let is_shallow =
             self.definition.configs.get(&self.kind).is_some_and(|config| config.shallow_source().is_some());
         let obstacle = match () {
-            () if segment.crc.is_none() => "It has no record to hold an archive to.",
+            () if segment.crc.is_none() => "Its ZooKeeper metadata has no CRC, so its archive cannot be checked.",
             () if segment.encrypted => "Its archive is encrypted.",
             () if is_elsewhere || is_shallow => "Its archive lies outside the controller's deep store.",
             () => {
@@ -187,9 +187,9 @@ impl<'a> Examiner<'a> {
         let unread = |why: String| Ok(Err(Unread::because(why)));
         match read.replicas {
             _ if online.is_empty() => unread("No replica of it serves.".to_owned()),
-            Replicas::Uneven | Replicas::Differ => Ok(Ok(Some(self.name_the_odd(segment, &online).await?))),
+            Replicas::Uneven | Replicas::Differ => Ok(Ok(Some(self.name_the_odd(segment, &online, view).await?))),
             _ if has_other_rows && read.stored == 0 => unread("Brokers send no query to it.".to_owned()),
-            _ if has_other_rows => Ok(Ok(Some(self.name_the_odd(segment, &online).await?))),
+            _ if has_other_rows => Ok(Ok(Some(self.name_the_odd(segment, &online, view).await?))),
             Replicas::Unnamed if online.len() > 1 && !self.have_like_files(segment, &online).await? => unread(
                 "Brokers do not show that each replica answered, and their files are not known to be alike.".to_owned(),
             ),
@@ -208,14 +208,15 @@ impl<'a> Examiner<'a> {
     }
 
     /// No query can choose a server, so their files are held to the archive.
-    async fn name_the_odd(&self, segment: &Segment, servers: &[String]) -> Result<Fault> {
+    async fn name_the_odd(&self, segment: &Segment, servers: &[String], view: &Placement) -> Result<Fault> {
         let archives = self.archives();
         let truth = match seen(archives.stored(segment).await)? {
             Ok(Ok(archive)) => Some(archive.fingerprint().await?),
             _ => None,
         };
         let mut odd = Vec::new();
-        let mut most_rows = self.most_rows(segment).await?;
+        // By what brokers count, for where the servers' files are out of reach.
+        let mut most_rows = self.half().most_rows(&segment.name, &self.recipe().await?, view).await?;
         for server in servers {
             let Ok(replica) = archives.of_server(server, &segment.name).await else { continue };
             let fingerprint = replica.fingerprint().await?;
@@ -229,13 +230,6 @@ impl<'a> Examiner<'a> {
             servers: odd,
             surplus_rows: most_rows.saturating_sub(segment.rows.unwrap_or(most_rows)),
         })
-    }
-
-    /// By what brokers count, for where the servers' files are out of reach.
-    async fn most_rows(&self, segment: &Segment) -> Result<u64> {
-        let half = self.half();
-        let view = self.pinot.external_view(half.table, self.kind).await?;
-        half.most_rows(&segment.name, &self.recipe().await?, &view).await
     }
 
     async fn odd_winners(&self, segments: &[Segment]) -> Result<Seen<Vec<String>>> {

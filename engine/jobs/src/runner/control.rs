@@ -196,7 +196,8 @@ impl Engine {
         let job = self.job(id).await?;
         let operation = self.operation(&job.operation)?;
         // A pause has cleaned up already, unless it came from a restore, which cannot tell Pinot.
-        if job.state.is_active() || job.message.as_deref() == Some(PAUSED_BY_RESTORE) {
+        let is_unclean = operation.pause_leaves_more(&job) || job.message.as_deref() == Some(PAUSED_BY_RESTORE);
+        if job.state.is_active() || is_unclean {
             match acting_for(caller, id, operation.clean_up(self, &job, stop.exit)).await {
                 Ok(None) => {}
                 Ok(Some(left)) => self.store.add_event(id, &left).await?,

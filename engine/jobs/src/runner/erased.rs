@@ -39,6 +39,7 @@ pub(crate) trait AnyOperation: Send + Sync {
     async fn in_background(&self, engine: Weak<Engine>);
     fn child_plans(&self, job: &Job) -> Vec<String>;
     fn left_behind(&self, job: &Job) -> String;
+    fn pause_leaves_more(&self, job: &Job) -> bool;
 }
 
 /// Gives an operation the shape that the list needs.
@@ -94,6 +95,10 @@ impl<O: Operation> AnyOperation for Erased<O> {
     async fn clean_up(&self, engine: &Engine, job: &Job, exit: Exit) -> Result<Option<String>> {
         let detail = engine.plan(&job.plan_id).await?.detail()?;
         self.0.clean_up(engine, job, &detail, exit).await
+    }
+
+    fn pause_leaves_more(&self, job: &Job) -> bool {
+        self.0.pause_leaves_more(job)
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, remedy: &str) -> Result<()> {

@@ -57,6 +57,23 @@ impl Journal {
         self.store.note(&self.job_id, note.key()).await
     }
 
+    /// For a collection that grows with a table. It stores only what is new, and `gathered` gives the whole.
+    pub async fn append<T: Serialize>(&self, note: &Note<T>, more: &T) -> Result<()> {
+        self.store.append_to_note(&self.job_id, note.key(), serde_json::to_string(more)?).await
+    }
+
+    /// In a map, a later entry takes the place of an earlier one.
+    pub async fn gathered<T>(&self, note: &Note<T>) -> Result<T>
+    where
+        T: DeserializeOwned + Default + IntoIterator + Extend<T::Item>,
+    {
+        let mut whole = T::default();
+        for part in self.store.note_parts(&self.job_id, note.key()).await? {
+            whole.extend(serde_json::from_str::<T>(&part)?);
+        }
+        Ok(whole)
+    }
+
     /// For a note that an earlier step has written, and without which the job cannot go on.
     pub async fn require<T: DeserializeOwned>(&self, note: &Note<T>) -> Result<T> {
         self.read(note).await?.ok_or_else(|| Error::Store(format!("the job has lost its note “{}”", note.key())))

@@ -77,6 +77,11 @@ pub(crate) trait Operation: Named + Send + Sync + 'static {
         Ok(None)
     }
 
+    /// Whether a pause leaves something for a later cancel to clean up.
+    fn pause_leaves_more(&self, _job: &Job) -> bool {
+        false
+    }
+
     /// Carries out what one of the job's obstacles offers, while the job has its locks. A failed job then resumes,
     /// unless the action undoes some of its work.
     async fn remedy(&self, _engine: &Engine, _job: &Job, _detail: &Self::Detail, remedy: Self::Remedy) -> Result<()> {

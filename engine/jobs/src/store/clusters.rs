@@ -40,6 +40,7 @@ impl Store {
         query("DELETE FROM routines WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM checks WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM snapshots WHERE cluster = ?").bind(name).execute(&self.pool).await?;
+        query("DELETE FROM watched_tables WHERE cluster = ?").bind(name).execute(&self.pool).await?;
         query("DELETE FROM clusters WHERE name = ?").bind(name).execute(&self.pool).await?;
         Ok(())
     }
@@ -49,6 +50,17 @@ impl Store {
             query("INSERT OR REPLACE INTO sightings (cluster, name, at) SELECT ?, value, ? FROM json_each(?)");
         statement.bind(cluster).bind(now_millis()).bind(to_string(tables)?).execute(&self.pool).await?;
         Ok(())
+    }
+
+    /// Returns the tables that were watched before, and are not among these.
+    pub async fn replace_watched_tables(&self, cluster: &str, tables: &[&String]) -> Result<Vec<String>> {
+        let tables = to_string(tables)?;
+        let add = query("INSERT OR IGNORE INTO watched_tables (cluster, name) SELECT ?, value FROM json_each(?)");
+        self.execute(add.bind(cluster).bind(&tables)).await?;
+        let remove = query_scalar(
+            "DELETE FROM watched_tables WHERE cluster = ? AND name NOT IN (SELECT value FROM json_each(?)) RETURNING name",
+        );
+        Ok(remove.bind(cluster).bind(&tables).fetch_all(&self.pool).await?)
     }
 
     pub async fn last_sighting(&self, cluster: &str, table: &str) -> Result<Option<Time>> {

@@ -44,8 +44,26 @@ impl Store {
         parsed(statement.bind(job_id).bind(key).fetch_optional(&self.pool).await?)
     }
 
+    /// A further part has the note's key, a line end and its number. So its key lies below that with `char(11)`.
+    pub async fn append_to_note(&self, job_id: &str, key: &str, value: String) -> Result<()> {
+        let statement = query(
+            "INSERT INTO notes (job_id, key, value)
+             SELECT ?1, ?2 || char(10) || printf('%09d', coalesce(substr(max(key), -9), 0) + 1), ?3
+             FROM notes WHERE job_id = ?1 AND key > ?2 || char(10) AND key < ?2 || char(11)",
+        );
+        Ok(statement.bind(job_id).bind(key).bind(value).execute(&self.pool).await.map(drop)?)
+    }
+
+    pub async fn note_parts(&self, job_id: &str, key: &str) -> Result<Vec<String>> {
+        let statement = query_scalar(
+            "SELECT value FROM notes WHERE job_id = ?1 AND key >= ?2 AND key < ?2 || char(11) ORDER BY key",
+        );
+        Ok(statement.bind(job_id).bind(key).fetch_all(&self.pool).await?)
+    }
+
     pub async fn forget_note(&self, job_id: &str, key: &str) -> Result<()> {
-        query("DELETE FROM notes WHERE job_id = ? AND key = ?").bind(job_id).bind(key).execute(&self.pool).await?;
+        let statement = query("DELETE FROM notes WHERE job_id = ?1 AND key >= ?2 AND key < ?2 || char(11)");
+        statement.bind(job_id).bind(key).execute(&self.pool).await?;
         Ok(())
     }
 

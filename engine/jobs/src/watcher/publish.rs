@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use decant_plan::picture::{Mirror, Picture, Reach, Update};
+use decant_plan::picture::{Loss, Mirror, Picture, Reach, Update};
 use tokio::sync::mpsc;
 
 use super::{ClusterView, Delivery, News, Shared};
@@ -20,6 +20,7 @@ pub(super) async fn run(
     for found in store.examinations_with_faults(&cluster).await.unwrap_or_default() {
         mirror.apply(Update::Faults(found.table, found.faults), now());
     }
+    let mut has_been_current = false;
     loop {
         let mut deliveries = Vec::new();
         let recheck = mirror.recheck_at().map(|due| (due - now()).to_std().unwrap_or_default());
@@ -63,6 +64,15 @@ pub(super) async fn run(
         // Without ZooKeeper, or after losing it, a drop that is noticed now can be long past.
         if !dropped.is_empty() && before.freshness.is_current() {
             _ = store.record_sightings(&after.cluster, &dropped).await;
+        }
+        let has_other_tables = !dropped.is_empty() || before.picture.tables.len() != after.picture.tables.len();
+        if after.freshness.is_current() && (has_other_tables || !has_been_current) {
+            let names = Vec::from_iter(after.picture.tables.iter().map(|table| &table.name));
+            let missing = store.replace_watched_tables(&cluster, &names).await.unwrap_or_default();
+            // The mirror itself notices every later drop.
+            if !std::mem::replace(&mut has_been_current, true) {
+                shared.losses().extend(missing.into_iter().map(|table| Loss::unwatched_drop(table, now())));
+            }
         }
     }
 }

@@ -81,8 +81,9 @@ async fn by_metadata(
     let config = table.config.clone()?;
     let schema = table.schema.clone()?;
     let layout = segments.layout();
+    let position = layout.server_position(server);
     let is_loaded = |at: &usize| {
-        let mut held = layout.replicas(*at).iter().filter(|replica| layout.server(**replica) == server);
+        let mut held = layout.replicas(*at).iter().filter(|replica| Some(replica.server) == position);
         held.any(|replica| segments.state_in_view(*at, *replica) == Some(ReplicaState::Online))
     };
     let ask = |at: usize| -> BoxFuture<decant_pinot::Result<_>> {

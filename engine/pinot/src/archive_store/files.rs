@@ -52,6 +52,10 @@ impl ArchiveStore {
         files.try_collect().await.map_err(|error| self.store_failure(&error))
     }
 
+    pub async fn has_file(&self, path: &str) -> Result<bool> {
+        Ok(self.found(self.store.head(&self.below_root(path)?).await)?.is_some())
+    }
+
     pub async fn get_file(&self, path: &str) -> Result<Option<Archive>> {
         self.read(&self.below_root(path)?).await
     }

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use decant_plan::{
-    model::{Backlog, Layout, Options, PreCheck, Preview, TableType, integer, options::UPDATE_TIER, split_table_name},
+    model::{
+        Backlog, Layout, Options, PreCheck, Preview, TableType, integer,
+        options::{FORCE_COMMIT, UPDATE_TIER},
+        split_table_name,
+    },
     secrets::mask_text,
 };
 use reqwest::Method;
@@ -51,9 +55,9 @@ impl Pinot {
         options.parameters().fold(request, |request, (name, value)| request.query(name, value))
     }
 
-    /// Pinot's dry run. With `updateTargetTier` even that would write, so it is never sent here.
+    /// Pinot's dry run. With `updateTargetTier` even that would write, so it is never sent here. Nor is `forceCommit`.
     pub async fn preview(&self, table: &str, options: &Options, prechecks: bool) -> Result<Preview> {
-        let request = Self::rebalancing(table, &options.with(UPDATE_TIER, false));
+        let request = Self::rebalancing(table, &options.with(UPDATE_TIER, false).with(FORCE_COMMIT, false));
         let reply: Reply = self
             .fetch_large(request.query("dryRun", true).query("preChecks", prechecks).only_reads().repeatable())
             .await?;

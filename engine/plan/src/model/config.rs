@@ -139,6 +139,14 @@ impl TableConfig {
         self.0["task"]["taskTypeConfigsMap"].as_object().into_iter().flatten().map(|(task, _)| task.as_str())
     }
 
+    /// How much later than their stated times the rows of a merged segment may have been. A rollup rounds times down.
+    pub fn merge_rounding_millis(&self) -> i64 {
+        let settings = self.0["task"]["taskTypeConfigsMap"]["MergeRollupTask"].as_object().into_iter().flatten();
+        let periods = settings.filter(|(key, _)| key.ends_with("roundBucketTimePeriod"));
+        let millis = |period: &Value| humantime::parse_duration(period.as_str()?).ok()?.as_millis().try_into().ok();
+        periods.map(|(_, period)| millis(period).map_or(i64::MAX, |millis: i64| millis - 1)).max().unwrap_or(0)
+    }
+
     /// The tag of the minions that run this task.
     pub fn minion_tag(&self, task: &str) -> &str {
         self.0["task"]["taskTypeConfigsMap"][task]["minionInstanceTag"].as_str().unwrap_or(super::MINION_TAG)

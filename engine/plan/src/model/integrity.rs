@@ -98,10 +98,11 @@ pub struct Examination {
 impl Examination {
     /// Takes in a later look at these segments. A fault stays unless that look has shown it to be gone.
     pub fn update(&mut self, later: &Self, was_examined: impl Fn(&str) -> bool) {
+        let [archives, replicas] = [&later.unread_archives, &later.unread_replicas]
+            .map(|unread| std::collections::HashSet::<&String>::from_iter(unread.iter().map(|(segment, _)| segment)));
         self.faults.retain(|old| {
-            let unread = if old.is_of_archive() { &later.unread_archives } else { &later.unread_replicas };
-            let is_unread = unread.iter().any(|(segment, _)| *segment == old.segment);
-            is_unread || !was_examined(&old.segment)
+            let unread = if old.is_of_archive() { &archives } else { &replicas };
+            unread.contains(&old.segment) || !was_examined(&old.segment)
         });
         self.faults.extend(later.faults.iter().cloned());
     }

@@ -8,7 +8,7 @@ use serde::{
     de::{DeserializeSeed, Error, MapAccess, Visitor},
 };
 
-use super::{NameList, pool::Pool};
+use super::{NameList, NameListBuilder, pool::Pool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -116,7 +116,7 @@ impl<'a, S: IntoIterator<Item = &'a str>> FromIterator<(&'a str, S)> for Layout 
 /// Takes segments and servers in any order.
 #[derive(Default)]
 pub struct LayoutBuilder {
-    names: NameList,
+    names: NameListBuilder,
     places: Places,
     /// The number of each server until the end, when they are sorted.
     positions: HashMap<String, u16>,
@@ -143,12 +143,17 @@ impl LayoutBuilder {
         self.places.ends.push(self.places.replicas.len() as u32);
     }
 
-    pub fn finish(mut self) -> Layout {
+    pub fn finish(self) -> Layout {
         static POOL: Pool<Places> = Pool::new();
-        if !self.names.iter().is_sorted() {
-            self = self.sorted_by_name();
-        }
         let Self { names, mut places, positions } = self;
+        let names = names.finish();
+        if !names.iter().is_sorted() {
+            let mut order = Vec::from_iter(0..names.len());
+            order.sort_by_key(|at| names.get(*at));
+            let mut sorted = Self { positions, ..Self::default() };
+            order.into_iter().for_each(|at| sorted.add(names.get(at), places.of(at)));
+            return sorted.finish();
+        }
         let mut servers = Vec::from_iter(positions);
         servers.sort();
         let mut renumbered = vec![0; servers.len()];
@@ -162,15 +167,7 @@ impl LayoutBuilder {
         places.ends.shrink_to_fit();
         places.replicas.shrink_to_fit();
         let servers = servers.into_iter().map(|(id, _)| id).collect();
-        Layout { places: POOL.share(places, names.len()), names: names.shared(), servers }
-    }
-
-    fn sorted_by_name(self) -> Self {
-        let mut order = Vec::from_iter(0..self.names.len());
-        order.sort_by_key(|at| self.names.get(*at));
-        let mut sorted = Self { positions: self.positions, ..Self::default() };
-        order.into_iter().for_each(|at| sorted.add(self.names.get(at), self.places.of(at)));
-        sorted
+        Layout { places: POOL.share(places, names.len()), names, servers }
     }
 }
 

@@ -44,7 +44,7 @@ pub use instance::{Instance, InstanceState, Role, live_with_tag};
 pub use integrity::{Examination, Fault, Fingerprint, SegmentFault};
 pub use layout::{Layout, LayoutBuilder, Replica, ReplicaState};
 pub use logical::LogicalTable;
-pub use name_list::NameList;
+pub use name_list::{NameList, NameListBuilder};
 pub use names::{LlcName, TableType, check_new_table_name, find_name, split_table_name};
 pub use options::Options;
 pub use period::period;
@@ -65,6 +65,8 @@ pub use version::Version;
 
 /// The tag of the minions that take tasks by default.
 pub const MINION_TAG: &str = "minion_untagged";
+/// The tag of a server that is in no tenant.
+pub const UNTAGGED: &str = "server_untagged";
 
 /// Pinot writes numbers as numbers in some places and as text in others.
 pub fn integer(value: &serde_json::Value) -> Option<i64> {

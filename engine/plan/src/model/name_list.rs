@@ -7,6 +7,8 @@ use super::pool::Pool;
 /// A search makes so many names small at a time.
 const NAMES_PER_SEARCH: usize = 1024;
 
+static POOL: Pool<NameList> = Pool::new();
+
 /// Whoever fills it keeps it sorted.
 #[derive(Debug, Clone, Default)]
 pub struct NameList {
@@ -42,7 +44,6 @@ impl NameList {
     }
 
     pub fn shared(mut self) -> Arc<Self> {
-        static POOL: Pool<NameList> = Pool::new();
         self.shrink_to_fit();
         let names = self.len();
         POOL.share(self, names)
@@ -129,6 +130,46 @@ impl NameList {
     }
 }
 
+/// Makes a shared list. Most changes of a table leave its names as they were, so it copies them only once they differ
+/// from a list that exists.
+#[derive(Default)]
+pub struct NameListBuilder {
+    /// The names so far are its first `matched`.
+    known: Option<Arc<NameList>>,
+    matched: usize,
+    own: NameList,
+}
+
+impl NameListBuilder {
+    pub fn push(&mut self, name: &str) {
+        if self.known.is_none() && self.own.is_empty() {
+            self.known = POOL.newest(|list| list.get(0) == name);
+        }
+        match &self.known {
+            Some(known) if self.matched < known.len() && known.get(self.matched) == name => self.matched += 1,
+            _ => self.own().push(name),
+        }
+    }
+
+    fn own(&mut self) -> &mut NameList {
+        if let Some(known) = self.known.take() {
+            // With room for a few more, so that it is not moved again as it grows.
+            self.own.text.reserve_exact(known.text.len() + known.text.len() / 64);
+            self.own.ends.reserve_exact(known.len() + known.len() / 64);
+            self.own.text.push_str(&known.text[..known.start(self.matched)]);
+            self.own.ends.extend_from_slice(&known.ends[..self.matched]);
+        }
+        &mut self.own
+    }
+
+    pub fn finish(mut self) -> Arc<NameList> {
+        match self.known.clone().filter(|known| known.len() == self.matched) {
+            Some(known) => known,
+            None => std::mem::take(self.own()).shared(),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{collection::btree_set, prelude::*, test_runner::RngSeed};
@@ -139,6 +180,23 @@ mod tests {
     fn a_search_goes_through_every_batch() {
         let names = Vec::from_iter((0..3 * NAMES_PER_SEARCH).map(|at| format!("{at:05}{}", ["A", "b"][at % 2])));
         assert_eq!(NameList::from_iter(&names).containing("a"), Vec::from_iter((0..names.len()).step_by(2)));
+    }
+
+    #[test]
+    fn a_list_that_is_built_beside_a_known_one_has_its_own_names() {
+        let build = |numbers: &[usize]| {
+            let mut builder = NameListBuilder::default();
+            numbers.iter().for_each(|number| builder.push(&format!("beside{number:05}")));
+            let list = builder.finish();
+            assert!(list.iter().eq(numbers.iter().map(|number| format!("beside{number:05}"))));
+            list
+        };
+        let numbers = Vec::from_iter(0..6000);
+        let known = build(&numbers);
+        assert!(Arc::ptr_eq(&known, &build(&numbers)));
+        for other in [&numbers[..5999], &numbers[1..], &[&numbers[..], &[7000]].concat(), &[0, 2], &[]] {
+            build(other);
+        }
     }
 
     proptest! {

@@ -74,7 +74,7 @@ pub const SETTINGS: [(&str, &[Setting]); 4] = [
     ]),
     ("Consuming segments", &[
         setting(CONSUMING, Range::Flag, "true", "Move consuming segments", "Their new servers consume them again from their start."),
-        setting(FORCE_COMMIT, Range::Flag, "false", "Commit them first", "Then nothing is consumed twice."),
+        setting(FORCE_COMMIT, Range::Flag, "true", "Commit them first", "So there is little to read again. Decant leaves it out where Pinot could not commit."),
         setting("allowPeerDownloadDataLoss", Range::Flag, "false", "Skip Pinot's check for lost files", "Decant still blocks a plan that would lose a segment."),
         setting("forceCommitBatchSize", Range::From(1), "2147483647", "Commits at once", "The most segments that commit together."),
         setting("forceCommitBatchStatusCheckIntervalMs", Range::From(1), "5000", "Check commits every (ms)", "How often Pinot looks whether they are done."),

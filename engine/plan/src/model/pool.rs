@@ -12,6 +12,11 @@ impl<T: PartialEq> Pool<T> {
         Self(Mutex::new(Vec::new()))
     }
 
+    pub fn newest(&self, fits: impl Fn(&T) -> bool) -> Option<Arc<T>> {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.iter().rev().filter_map(Weak::upgrade).find(|known| fits(known))
+    }
+
     pub fn share(&self, value: T, items: usize) -> Arc<T> {
         if items < FEWEST_ITEMS {
             return Arc::new(value);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Options,
-    options::{BATCH, FORCE_COMMIT, STEP_TIMEOUT},
+    options::{BATCH, STEP_TIMEOUT},
 };
 
 /// Patch releases behave alike.
@@ -57,8 +57,7 @@ impl Release {
 
     /// The chosen options of a rebalance that it would take, and silently do without.
     pub fn ignored_options(self, options: &Options) -> Vec<&'static str> {
-        let chosen = [(BATCH, options.number(BATCH) > 0), (FORCE_COMMIT, options.flag(FORCE_COMMIT))];
-        chosen.into_iter().filter(|(_, is_chosen)| *is_chosen && self < Self::V1_4).map(|(name, _)| name).collect()
+        Vec::from_iter((options.number(BATCH) > 0 && !self.rebalances_in_batches()).then_some(BATCH))
     }
 
     /// The options to send. Before 1.4, a step's time limit runs on although replicas load, so it is left to Decant's

@@ -25,6 +25,13 @@ pub struct Loss {
     pub out_of: Option<u64>,
 }
 
+impl Loss {
+    /// Nothing is known of what the table had.
+    pub fn unwatched_drop(table: String, at: Time) -> Self {
+        Self { table, at, lost: Amount::default(), out_of: None }
+    }
+}
+
 /// The recent deletions of one table.
 #[derive(Debug, Default)]
 pub(super) struct Deletions {
@@ -68,7 +75,8 @@ pub(super) fn deleted(before: &Segments, after: &Segments, config: &TableConfig,
     let expiry = config.retention_millis(kind).map(|retention| now.timestamp_millis() - retention);
     let is_expired = |facts: &Facts| facts.end_millis.get().zip(expiry).is_some_and(|(end, expiry)| end < expiry);
     let successors = replaces_segments(config).then(|| Successors::of(after));
-    let is_replaced = |facts: &Facts| successors.as_ref().is_some_and(|successors| successors.cover(facts));
+    let rounding = config.merge_rounding_millis();
+    let is_replaced = |facts: &Facts| successors.as_ref().is_some_and(|successors| successors.cover(facts, rounding));
     let is_accounted_for = |facts: &Facts| facts.rows.count() == Some(0) || is_expired(facts) || is_replaced(facts);
     let unexplained = gone.into_iter().filter(|facts| !facts.as_ref().is_some_and(is_accounted_for));
     unexplained.map(|facts| Amount::one(facts.and_then(|facts| facts.rows.count()), None)).sum()
@@ -96,8 +104,9 @@ impl Successors {
     }
 
     /// Whether a newer segment has rows of the same times.
-    fn cover(&self, old: &Facts) -> bool {
+    fn cover(&self, old: &Facts, rounding_millis: i64) -> bool {
         let mut newer = self.0.iter().take_while(|new| new.arrived_millis > old.arrived_millis);
-        newer.any(|new| new.start_millis <= old.end_millis && old.start_millis <= new.end_millis)
+        let rounded_start = old.start_millis.get().map(|start| start.saturating_sub(rounding_millis));
+        newer.any(|new| new.start_millis <= old.end_millis && rounded_start <= new.end_millis.get())
     }
 }

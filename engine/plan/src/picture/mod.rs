@@ -98,7 +98,9 @@ impl Picture {
         match self.tables_called(typed).as_slice() {
             [one] => Ok(one),
             [] => Err(self.no_table(typed)),
-            both => Err(format!("{typed} is a hybrid table. Name one half: {} or {}.", both[0].name, both[1].name)),
+            both => {
+                Err(format!("{typed} is a hybrid table. Name it with its type: {} or {}.", both[0].name, both[1].name))
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     Time,
-    model::{Facts, Figure, NameList, SegmentStatus},
+    model::{Facts, Figure, NameList, NameListBuilder, SegmentStatus},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -40,7 +40,7 @@ impl Records {
     /// In `changes`, the outer `None` is a record that is gone.
     pub(super) fn merged(&self, changes: BTreeMap<String, Option<Option<Facts>>>) -> Self {
         let mut old = self.names.iter().enumerate().peekable();
-        let mut names = NameList::default();
+        let mut names = NameListBuilder::default();
         let mut columns = Columns::default();
         let mut push = |name: &str, facts| {
             names.push(name);
@@ -55,7 +55,7 @@ impl Records {
             change.into_iter().for_each(|facts| push(&name, facts));
         }
         old.for_each(|(at, kept)| push(kept, self.facts(at)));
-        Self::new(names.shared(), columns)
+        Self::new(names.finish(), columns)
     }
 }
 

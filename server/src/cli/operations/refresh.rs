@@ -37,9 +37,9 @@ pub struct Refresh {
     #[arg(long, value_name = "N")]
     wave: Option<u32>,
     /// Segments that are rebuilt at once [default: 20]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "SEGMENTS")]
     parallel: Option<u32>,
-    /// A directory of the console, or an s3://, gs:// or az:// URL [default: in its data directory]
+    /// A store of the settings, a directory of the console, or an s3://, gs:// or az:// URL [default: in its data directory]
     #[arg(long, value_name = "PLACE")]
     backup_to: Option<String>,
     /// Overwrite archives without keeping them

@@ -233,3 +233,23 @@ async fn an_operator_of_one_cluster_cannot_take_the_snapshot_of_another() {
     let refused = console.run_as(&token, &format!("recover {table} {ON_WEST} {TAG}")).await;
     assert!(refused.code == 3 && refused.stderr.contains("an operator of east"), "{refused:?}");
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_drill_that_is_cancelled_while_paused_drops_its_table() {
+    let lab = Lab::shared().await;
+    let table = lab.sample("offline", 0, super::SMALL).await;
+    let proxy = decant_live::Proxy::before(&lab.east.controller).await;
+    let console = Console::with_store().await;
+    console.add(&format!("east --controller {}", proxy.url)).await;
+    snapshot(&console, &table.name).await;
+    let plan = console.run(&format!("recover {table} --cluster east --drill")).await;
+    proxy.disturb_uploads_after(1, decant_live::Fault::Hang);
+    let job = console.start(plan.id()).await;
+    proxy.await_held().await;
+    let has_scratch_table = async || lab.east.get("/tables").await.to_string().contains(&format!("{table}_drill"));
+    console.run(&format!("jobs {job} --pause")).await;
+    assert!(has_scratch_table().await);
+    console.run(&format!("jobs {job} --cancel")).await;
+    assert!(!has_scratch_table().await);
+}

@@ -81,3 +81,20 @@ async fn a_segment_that_has_only_its_record_left_comes_back_once_that_is_deleted
     recover().await.verified();
     await_rows(&lab.east, &table.name, &expected).await;
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn one_of_a_days_two_segments_comes_back() {
+    let lab = Lab::shared().await;
+    let table = lab.claim("twoaday").await;
+    decant_live::Design::of_orders(&table).offline().create(&lab, &lab.east).await;
+    for segment in ["a", "b"] {
+        lab.push(&lab.east, &table.name, segment, &decant_live::orders(0..30, 1)).await;
+    }
+    lab.east.await_count(&table.name, 60).await;
+    let console = console(&lab).await;
+    snapshot(&console, &table.name).await;
+    delete_segment(&lab.east, &table.name, "OFFLINE", "b").await;
+    console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
+    lab.east.await_count(&table.name, 60).await;
+}

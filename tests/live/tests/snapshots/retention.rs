@@ -66,3 +66,23 @@ async fn a_schedule_takes_snapshots_and_one_that_fails_is_a_concern() {
     .await;
     assert_eq!(archives_in(store.path()).len(), 2);
 }
+
+#[tokio::test]
+#[ignore = "needs the lab: run ./x test live"]
+async fn a_rebuilds_backup_shares_a_snapshots_files_and_outlasts_its_pruning_on_a_complete_pinot() {
+    let lab = Lab::shared().await;
+    lab.require_complete_pinot();
+    let table = lab.sample("offline", 0, super::SMALL).await;
+    let expected = super::counted_rows(&lab.east, &table.name, 300).await;
+    let console = console(&lab).await;
+    snapshot(&console, &format!("{table} --keep 1")).await;
+    let before = archives_in(console.store());
+    let widen = |_: &mut _, schema: &mut _| crate::refresh::retype(schema, "amount", "LONG");
+    let rebuild = console.refresh(&table.name, &format!("--backup-to vault {}", super::GO), widen).await.verified();
+    assert_eq!(archives_in(console.store()), before);
+
+    snapshot(&console, &format!("{table} --keep 1")).await;
+    console.run(&format!("restore {} {}", rebuild.id(), super::GO)).await.verified();
+    assert_eq!(lab.east.get(&format!("/schemas/{table}")).await["metricFieldSpecs"][0]["dataType"], "INT");
+    super::await_rows(&lab.east, &table.name, &expected).await;
+}

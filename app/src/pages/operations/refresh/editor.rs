@@ -95,7 +95,7 @@ fn means(earlier: Option<&RefreshDetail>) -> impl IntoView + use<> {
             <summary>"Rebuilding, backups and pace"</summary>
             <div class="fields">
                 <Choice kind="checkbox" name="fields[rebuild]" value="true" checked=asked label="Rebuild the archives too" hint="Even where a reload would do. A new data type always does." />
-                <Field label="Back the archives up to" hint="A directory of the console, or s3://, gs:// or az://. Empty is its data directory."><input name="fields[backup]" value=backup autocomplete="off" /></Field>
+                <Field label="Back the archives up to" hint="A store's name, a directory of the console, or s3://, gs:// or az://. Empty is its data directory."><input name="fields[backup]" value=backup autocomplete="off" /></Field>
                 <Choice kind="checkbox" name="fields[no_backup]" value="true" checked=unsaved label="Make no backup" hint="A rebuild then cannot be undone." />
                 <Field label="Replicas that reload at once"><input type="number" name="wave" min="1" max=MAX_WAVE value=wave required /></Field>
                 <Field label="Segments that are rebuilt at once"><input type="number" name="parallel" min="1" max=MAX_PARALLEL value=parallel required /></Field>

@@ -79,14 +79,22 @@ impl Search<'_> {
                 self.answers.differences.push(Difference { bucket, rows: counts, columns, arriving: false });
             }
         }
-        // A side that is not paused has read on meanwhile.
-        self.answers.leads = self.level.leads(&self.sides).await?;
+        // A search that has ended early keeps the leads that made it end, so that it never passes for a whole one.
+        if !self.has_enough() {
+            self.update_leads().await?;
+        }
         if !self.answers.exceeds_leads() {
             self.answers.arriving = std::mem::take(&mut self.answers.differing);
             self.answers.differences.iter_mut().for_each(|difference| difference.arriving = true);
             self.answers.shown.clear();
         }
         Ok(self.answers)
+    }
+
+    /// A side that is not paused reads on meanwhile.
+    async fn update_leads(&mut self) -> Result<()> {
+        self.answers.leads = self.level.leads(&self.sides).await?;
+        Ok(())
     }
 
     fn has_enough(&self) -> bool {
@@ -137,6 +145,9 @@ impl Search<'_> {
         if self.shows_rows && room > 0 {
             let pairs = self.fetch(filters, &only_on).await?;
             self.answers.shown.extend(pairs.into_iter().take(room));
+        }
+        if self.has_enough() {
+            self.update_leads().await?;
         }
         Ok(())
     }

@@ -173,7 +173,7 @@ impl Half<'_> {
         };
         let mut pace = Pace::of(self.pinot, self.table, Scope::Stored(self.kind), batches.len()).await;
         let mut waiting = job.waiting();
-        let mut saved_at = Instant::now();
+        let mut save_at = Instant::now() + SAVE_EVERY;
         for (batch, rows) in batches {
             waiting.say(format!("Digesting {scan_name}, with {} rows to go.", rounded(rows_left)));
             let both = async {
@@ -182,9 +182,11 @@ impl Half<'_> {
             };
             pace.run(both).await?;
             rows_left -= rows;
-            if saved_at.elapsed() >= SAVE_EVERY {
+            let began = Instant::now();
+            if began >= save_at {
                 job.journal.write(&progress, &(now(), reading.clone())).await?;
-                saved_at = Instant::now();
+                // So that saving takes a hundredth of the time at most, however many segments there are.
+                save_at = Instant::now() + SAVE_EVERY.max(began.elapsed() * 100);
             }
         }
         job.journal.forget(&progress).await

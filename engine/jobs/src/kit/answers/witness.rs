@@ -240,6 +240,7 @@ impl<'a> Witness<'a> {
         let Some(mut before) = self.job.journal.read(&baseline(&self.promised.name)).await? else {
             return Ok(Vec::new());
         };
+        let segments = std::collections::HashSet::<&String>::from_iter(segments);
         before.segments.retain(|name, _| segments.contains(name));
         let chosen = Vec::from_iter(before.digested().cloned());
         let after = self.read_like(&before, &chosen).await?;

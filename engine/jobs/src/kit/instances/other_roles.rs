@@ -61,13 +61,16 @@ impl Group<'_> {
                 break;
             }
         }
-        let check = Check::that("Queries", "It answers one whole");
-        let query = answer.map(|answer| check.judge(&answer, |answer| answer.clone().map(|()| "It does".to_owned())));
+        let check = Check::that("Queries", "It answers a test query in full");
+        let query = answer
+            .map(|answer| check.judge(&answer, |answer| answer.clone().map(|()| "It answered in full".to_owned())));
         [tables].into_iter().chain(query).collect()
     }
 }
 
 fn leadership(leader: &Seen<Option<String>>) -> Check {
-    let found = |leader: &Option<String>| leader.as_ref().map(|_| "One does".to_owned()).ok_or("None does".to_owned());
+    let found = |leader: &Option<String>| {
+        leader.as_ref().map(|_| "A controller leads".to_owned()).ok_or("No controller leads".to_owned())
+    };
     Check::that("Leadership", "A controller leads the cluster").judge(leader, found)
 }

@@ -45,7 +45,9 @@ impl Diagnosis {
         seen_at: Time,
     ) {
         self.suspects.retain(|server, suspect| {
-            progress.lagging.get(server).is_some_and(|lagging| !lagging.has_advanced_from(&suspect.lagging))
+            // An expired session takes a server's replicas out of the view, which is no progress.
+            let is_dead = picture.state_of(server) == InstanceState::Dead;
+            progress.lagging.get(server).is_some_and(|lagging| is_dead || !lagging.has_advanced_from(&suspect.lagging))
         });
         for (server, lagging) in &progress.lagging {
             let state = picture.state_of(server);

@@ -9,10 +9,15 @@ use std::{
 
 use decant_pinot::{Launch, Pinot};
 use decant_plan::{
-    checks::moves::{Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, follow::Asked},
+    checks::moves::{
+        Moves, Outlook, Sizes, Target, check_disks, check_options, check_table, commits_first, follow::Asked,
+    },
     checks::release,
     finding::{Code, Finding, Level},
-    model::{Disk, Layout, Options, Preview, Release, options::BATCH},
+    model::{
+        Disk, Layout, Options, Preview, Release,
+        options::{BATCH, FORCE_COMMIT},
+    },
     picture::{Picture, Segments, Table},
     review::Review,
     seen::Seen,
@@ -47,6 +52,7 @@ impl Mover<'_> {
 
         self.say(format!("Asking Pinot to rebalance {name}."));
         let _together = self.job.uninterrupted().await;
+        let options = options.with(FORCE_COMMIT, commits_first(&table, &options));
         let (asked, target) = self.ask(watcher, &options, may_have_asked).await?;
         if !target.names().is_empty() {
             self.record_target(&segments, &target, sizes, earlier.as_ref()).await?;

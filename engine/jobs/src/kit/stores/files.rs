@@ -103,17 +103,20 @@ impl StoredTable<'_> {
     /// It takes the place of a damaged file of the same name, which mends the snapshots that need that.
     pub async fn put_archive(&self, local: &Path) -> Result<StoredFile> {
         let sha256 = hash_of("an archive on the console's disk", Archive::from_file(local).await?).await?;
-        self.put(sha256, "tar.gz", Archive::from_file(local).await?).await
+        self.put(self.archive_path(&sha256), sha256, Archive::from_file(local).await?).await
+    }
+
+    pub fn archive_path(&self, sha256: &str) -> String {
+        format!("{FILES}/{}/{sha256}.tar.gz", self.folder)
     }
 
     pub async fn put_document(&self, document: &impl Serialize) -> Result<StoredFile> {
         let bytes = serde_json::to_vec(document)?;
         let sha256 = hex::encode(aws_lc_rs::digest::digest(&SHA256, &bytes));
-        self.put(sha256, "json", Archive::from_bytes(bytes)).await
+        self.put(format!("{FILES}/{}/{sha256}.json", self.folder), sha256, Archive::from_bytes(bytes)).await
     }
 
-    async fn put(&self, sha256: String, extension: &str, contents: Archive) -> Result<StoredFile> {
-        let path = format!("{FILES}/{}/{sha256}.{extension}", self.folder);
+    async fn put(&self, path: String, sha256: String, contents: Archive) -> Result<StoredFile> {
         let ListedFile { bytes, etag, .. } = self.store.objects.put_file(&path, contents).await?;
         Ok(StoredFile { path, bytes, sha256, etag })
     }

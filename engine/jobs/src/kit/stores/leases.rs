@@ -67,7 +67,7 @@ impl StoredTable<'_> {
         Ok(())
     }
 
-    /// Removes the files whose paths are not `needed`, which is asked once no snapshot can begin.
+    /// Removes the files whose paths are in no backup and not `needed`, which is asked once no snapshot can begin.
     /// Returns them, or `None` if a snapshot is being taken or it is not known what is needed.
     pub async fn sweep(
         &self,
@@ -78,8 +78,9 @@ impl StoredTable<'_> {
         let needed = if self.take_lease(SWEEPING, SAVING, job).await? { needed.await? } else { None };
         let mut removed = Vec::new();
         if let Some(needed) = &needed {
+            let backed_up = self.backed_up().await?;
             for file in self.files().await?.into_values().filter(|file| !needed.contains(&file.path)) {
-                if now() < deadline && is_named_by_its_hash(&file) {
+                if now() < deadline && !backed_up.contains(&file.path) && is_named_by_its_hash(&file) {
                     self.store.objects.delete_file(&file.path).await?;
                     removed.push(file);
                 }

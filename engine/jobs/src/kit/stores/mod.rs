@@ -1,11 +1,13 @@
 //! The stores of the settings, laid out as `docs/snapshots.md` describes.
 
+mod backups;
 mod files;
 mod leases;
 mod manifests;
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
+pub(crate) use backups::Label;
 use decant_pinot::{ArchiveStore, ListedFile};
 use decant_plan::model::{SnapshotManifest, path_part};
 pub(crate) use files::Fault;
@@ -15,6 +17,7 @@ use crate::{Error, Result};
 
 const MANIFESTS: &str = "decant-snapshots/manifests";
 const FILES: &str = "decant-snapshots/files";
+const BACKUPS: &str = "decant-snapshots/backups";
 const LEASES: &str = "decant-snapshots/leases";
 /// A store's client tries for minutes, which is too long for somebody who waits for a page.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -44,9 +47,12 @@ pub(crate) struct SnapshotStore {
 impl SnapshotStore {
     pub fn open(settings: &StoreSettings) -> Result<Self> {
         let StoreSettings { name, url, options } = settings;
-        let objects =
-            ArchiveStore::open(url, options).map_err(|error| Error::Invalid(format!("stores.{name}: {error}")))?;
-        Ok(Self { name: name.clone(), url: url.clone(), objects, known_manifests: Mutex::default() })
+        Self::at(name, url, options).map_err(|error| Error::Invalid(format!("stores.{name}: {error}")))
+    }
+
+    pub fn at(name: &str, url: &str, options: &[(String, String)]) -> decant_pinot::Result<Self> {
+        let objects = ArchiveStore::open(url, options)?;
+        Ok(Self { name: name.to_owned(), url: url.to_owned(), objects, known_manifests: Mutex::default() })
     }
 
     /// `table` has no type.

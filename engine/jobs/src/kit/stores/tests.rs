@@ -95,3 +95,20 @@ async fn no_snapshot_begins_during_a_sweep() {
     assert!(table.sweep("pruner", meanwhile).await.unwrap().is_some());
     assert!(table.begin_saving("late").await.unwrap());
 }
+
+#[tokio::test]
+async fn pruning_keeps_what_a_rebuild_has_backed_up() {
+    let root = tempfile::tempdir().unwrap();
+    let store = store_in(root.path());
+    let table = store.table("east", "orders");
+    let local = root.path().join("archive");
+    fs::write(&local, "rows").unwrap();
+    let label = Label { kind: decant_plan::model::TableType::Offline, segment: "day/1", crc: Some(7) };
+    table.back_up(label, &local).await.unwrap();
+    table.put_document(&"needed by nothing").await.unwrap();
+
+    let removed = table.sweep("job", async { Ok(Some(HashSet::new())) }).await.unwrap().unwrap();
+    let [sha256] = &table.labelled(label).await.unwrap()[..] else { panic!("one label") };
+    assert_eq!((removed.len(), fs::read(root.path().join(table.archive_path(sha256))).unwrap()), (1, b"rows".to_vec()));
+    assert_eq!(table.labelled(Label { crc: Some(77), ..label }).await.unwrap(), [""; 0]);
+}

@@ -25,7 +25,9 @@ pub(super) async fn anchor(run: &CopyRun<'_>) -> Result<()> {
     }
     // An upload is also refused while an earlier one of the same anchor is still under way.
     if !missing_anchors(run).await?.is_empty() {
-        return Err(Error::Interrupted("The target does not list every anchor yet.".to_owned()));
+        return Err(Error::Interrupted(
+            "The target does not yet list the segments that set each partition's start offset.".to_owned(),
+        ));
     }
     delete_placeholders(run).await?;
     unpark(run).await
@@ -52,7 +54,7 @@ async fn choose_anchors(run: &CopyRun<'_>, present: &[Segment]) -> Result<()> {
     } else if let Some(filled) = present.iter().find(|segment| segment.rows.is_some_and(|rows| rows > 0)) {
         let name = &filled.name;
         return Err(Error::Failed(format!(
-            "The parked table should hold no rows, but {name} does. Undo the copy, or drop the table."
+            "The new table should store no rows until its start offsets are set, but {name} has some. Undo the copy, or drop the table."
         )));
     }
     require_same_kafka(run, &placeholders).await?;

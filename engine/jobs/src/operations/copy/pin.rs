@@ -44,7 +44,9 @@ pub(super) async fn pin(run: &CopyRun<'_>) -> Result<()> {
 pub(super) async fn keep(run: &CopyRun<'_>, manifest: &Manifest) -> Result<()> {
     run.keep_manifest(manifest).await?;
     let amount = Amount::of(manifest.all_segments());
-    run.job.event(format!("Pinned {} with {}", count(amount.segments, "segment"), count(amount.rows, "row"))).await
+    run.job
+        .event(format!("Listed {} with {} to copy", count(amount.segments, "segment"), count(amount.rows, "row")))
+        .await
 }
 
 /// The source as it is now.

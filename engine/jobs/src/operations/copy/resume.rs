@@ -80,12 +80,12 @@ async fn give_up(run: &CopyRun<'_>, config: &TableConfig, lost: Vec<String>, has
         finding.remedy("Undo this copy, and plan again.")
     } else if would_help_to_pin_again(run, config).await? || config.refuses_forced_commits() {
         finding
-            .remedy("Once the source has committed those rows, pinning again takes them as files.")
-            .offering(CopyRemedy::PinAgain, "Pin again")
+            .remedy("Once the source has committed those rows, they can be copied as files.")
+            .offering(CopyRemedy::PinAgain, "Copy the newer segments too")
     } else {
         finding
             .remedy("The source is still consuming those rows. A commit there turns them into files.")
-            .offering(CopyRemedy::CommitAndPin, format!("Commit on {}, and pin again", run.intent.from))
+            .offering(CopyRemedy::CommitAndPin, format!("Commit on {}, and copy those segments too", run.intent.from))
     };
     let message = format!("{}. {}", finding.title, finding.cause);
     run.job.report_obstacles(vec![finding]).await?;

@@ -151,7 +151,8 @@ async fn remove_obsolete(run: &CopyRun<'_>, manifest: &Manifest, arrived: &Arriv
         discard::require_spare(run, &obsolete).await?;
         // Pinot deletes by name alone, and the proof has taken a while.
         let mut unchanged = Arrived::read(run, manifest).await?.obsolete(manifest, &brought);
-        unchanged.retain(|segment| obsolete.contains(segment));
+        let proved: HashMap<_, _> = obsolete.iter().map(|(kind, old)| ((*kind, &old.name), old)).collect();
+        unchanged.retain(|(kind, present)| proved.get(&(*kind, &present.name)) == Some(&present));
         for (kind, segment) in &unchanged {
             run.target.delete_segment(run.name(), *kind, &segment.name, true).await?;
         }

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use decant_plan::{
     finding::Finding,
-    operations::rebalance::{
-        RebalanceStep,
-        drain::{self, UNTAGGED},
-    },
+    model::UNTAGGED,
+    operations::rebalance::{RebalanceStep, drain},
     words,
 };
 

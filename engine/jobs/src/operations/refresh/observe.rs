@@ -19,7 +19,7 @@ use decant_plan::{
     seen::{Seen, Unread},
 };
 
-use super::fills;
+use super::{backup, fills};
 use crate::{
     Engine, Error, Result,
     kit::{definitions, tables::TableState},
@@ -48,8 +48,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
     let live = definitions::read(&pinot, raw_name).await?;
     intent.table = if named.len() < live.configs.len() { named[0].name.clone() } else { raw_name.to_owned() };
     let backup_to = intent.backup_to.clone().unwrap_or_else(|| engine.backups.display().to_string());
-    let archive_store = ArchiveStore::open(&backup_to, &[])
-        .map_err(|why| Error::Invalid(format!("The place for backups is wrong. {why}")))?;
+    let store = backup::store_at(engine, &backup_to)?;
 
     intent.settle_base(&live);
     let Merged { value: typed, conflicts } = intent.wanted(raw_name, &live).map_err(Error::Invalid)?;
@@ -95,7 +94,7 @@ pub(super) async fn snapshot(engine: &Engine, intent: &mut RefreshIntent) -> Res
     for half in halves.iter_mut().filter(|_| rebuilds && !intent.no_backup) {
         half.archives_elsewhere = archives_elsewhere(&pinot, raw_name, half.kind).await?;
     }
-    let backup_room = if rebuilds && !intent.no_backup { room(&archive_store).await } else { Ok(None) };
+    let backup_room = if rebuilds && !intent.no_backup { room(&store.objects).await } else { Ok(None) };
     // An account that may not read these two can still do the work.
     let rules = if rules_matter(&live, &wanted, &halves) { pinot.save_rules().await.ok() } else { None };
     let rebuilds_are_stopped = rebuilds && pinot.are_rebuilds_stopped().await.unwrap_or(false);

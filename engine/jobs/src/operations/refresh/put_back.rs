@@ -56,7 +56,7 @@ impl TableRestore<'_> {
 
     pub async fn pins(&self) -> Result<Pins> {
         let mut pins = reached_pins(&self.job.engine, self.refresh_job, self.table).await?;
-        let left_alone = self.job.journal.read(&self.left_alone_note()).await?.unwrap_or_default();
+        let left_alone = self.job.journal.gathered(&self.left_alone_note()).await?;
         pins.retain(|segment, _| !left_alone.contains(segment));
         Ok(pins)
     }
@@ -125,9 +125,7 @@ impl TableRestore<'_> {
     }
 
     async fn leave_alone(&self, segment: &str) -> Result<()> {
-        let mut left_alone = self.job.journal.read(&self.left_alone_note()).await?.unwrap_or_default();
-        left_alone.insert(segment.to_owned());
-        self.job.journal.write(&self.left_alone_note(), &left_alone).await?;
+        self.job.journal.append(&self.left_alone_note(), &[segment.to_owned()].into()).await?;
         self.job.event(format!("Left {segment} alone, since it was pushed anew after the backup")).await
     }
 

@@ -8,7 +8,7 @@ use decant_plan::{
     finding::{Code, Finding},
     operations::refresh::{
         RefreshDetail,
-        pace::{Pins, Rebuild, note_results},
+        pace::{Pins, Rebuild, new_results},
     },
     words::{self, agree, count, number},
 };
@@ -40,7 +40,9 @@ pub(super) async fn changed_at(run: &RefreshRun<'_>, table: &str) -> Result<Time
 
 pub(super) async fn all(run: &RefreshRun<'_>) -> Result<()> {
     for work in run.detail.halves.iter().filter(|half| half.rebuilds) {
-        Rounds { run, table: &work.table, changed_at: changed_at(run, &work.table).await? }.to_the_end().await?;
+        let table = &work.table;
+        let pins = backup::pins(&run.job.engine, &run.job.id, table).await?;
+        Rounds { run, table, changed_at: changed_at(run, table).await?, pins }.run_to_the_end().await?;
     }
     Ok(())
 }
@@ -89,10 +91,12 @@ struct Rounds<'a> {
     run: &'a RefreshRun<'a>,
     table: &'a str,
     changed_at: Time,
+    /// As the journal has them.
+    pins: Pins,
 }
 
 impl Rounds<'_> {
-    async fn to_the_end(&self) -> Result<()> {
+    async fn run_to_the_end(&mut self) -> Result<()> {
         let Self { run, table, .. } = *self;
         let converts = run.detail.converts(table);
         let mut errors = BTreeMap::new();
@@ -129,7 +133,7 @@ impl Rounds<'_> {
     }
 
     /// Deals with the rounds that an earlier attempt, or somebody else, has left.
-    async fn take_over(&self) -> Result<()> {
+    async fn take_over(&mut self) -> Result<()> {
         let Self { run, table, .. } = *self;
         let running = drop_held_rounds(&run.watcher, table).await?;
         if run.job.journal.read(&ROUND_IS_OPEN).await? == Some(true) {
@@ -147,7 +151,7 @@ impl Rounds<'_> {
     }
 
     /// Returns the round's task, unless Pinot finds nothing to do.
-    async fn start_round(&self, size: u64) -> Result<Option<String>> {
+    async fn start_round(&mut self, size: u64) -> Result<Option<String>> {
         let Self { run, table, .. } = *self;
         let pinot = run.watcher.pinot();
         self.require_same_definition().await?;
@@ -175,8 +179,8 @@ impl Rounds<'_> {
     }
 
     /// Backs up and pins what the round can overwrite, which includes a segment that arrived as Pinot chose.
-    async fn back_up(&self, round: &RebuildRound) -> Result<()> {
-        let Self { run, table, changed_at } = *self;
+    async fn back_up(&mut self, round: &RebuildRound) -> Result<()> {
+        let Self { run, table, changed_at, .. } = *self;
         let state = TableState::with_records(&run.watcher, table).await?;
         let mut archives = Vec::new();
         for (segment, crc) in round.segments()? {
@@ -186,21 +190,23 @@ impl Rounds<'_> {
                 return Err(Error::Interrupted(format!("{segment} changed while Pinot chose it for a rebuild.")));
             }
         }
-        let mut unpinned = Rebuild::of(&state.segments, &self.pins().await?, changed_at).unpinned;
+        let mut unpinned = Rebuild::of(&state.segments, &self.pins, changed_at).unpinned;
         unpinned.retain(|segment, _| archives.binary_search_by_key(&segment, |(chosen, _)| chosen).is_ok());
         if round.is_held() {
             canary::before_round(run, table, &archives).await?;
         }
         backup::secure(run, table, archives).await?;
-        backup::add_pins(run, table, unpinned).await
+        self.pin(unpinned).await
     }
 
-    async fn pins(&self) -> Result<Pins> {
-        backup::pins(&self.run.job.engine, &self.run.job.id, self.table).await
+    async fn pin(&mut self, more: Pins) -> Result<()> {
+        backup::add_pins(self.run, self.table, &more).await?;
+        self.pins.extend(more);
+        Ok(())
     }
 
-    fn judge(&self, state: &TableState, pins: &Pins) -> Rebuild {
-        let rebuild = Rebuild::of(&state.segments, pins, self.changed_at);
+    fn judge(&self, state: &TableState) -> Rebuild {
+        let rebuild = Rebuild::of(&state.segments, &self.pins, self.changed_at);
         let done = rebuild.processed;
         let left = rebuild.left.len() as u64;
         let progress = Progress {
@@ -214,24 +220,21 @@ impl Rounds<'_> {
         rebuild
     }
 
-    async fn look(&self) -> Result<Rebuild> {
+    async fn look(&mut self) -> Result<Rebuild> {
         let state = TableState::with_records(&self.run.watcher, self.table).await?;
-        let mut pins = self.pins().await?;
-        if note_results(&state.segments, &mut pins) {
-            self.run.job.journal.write(&backup::pins_note(self.table), &pins).await?;
-        }
-        Ok(self.judge(&state, &pins))
+        self.pin(new_results(&state.segments, &self.pins)).await?;
+        Ok(self.judge(&state))
     }
 
     /// As `look`, once the segments that have arrived since the last are backed up and pinned.
-    async fn look_and_pin(&self) -> Result<Rebuild> {
+    async fn look_and_pin(&mut self) -> Result<Rebuild> {
         let rebuild = self.look().await?;
         if rebuild.unpinned.is_empty() || !rebuild.damaged.is_empty() {
             return Ok(rebuild);
         }
         let archives = rebuild.unpinned.iter().map(|(segment, pin)| (segment.clone(), pin.crc)).collect();
         backup::secure(self.run, self.table, archives).await?;
-        backup::add_pins(self.run, self.table, rebuild.unpinned).await?;
+        self.pin(rebuild.unpinned).await?;
         self.look().await
     }
 
@@ -255,7 +258,6 @@ impl Rounds<'_> {
         let Self { run, table, .. } = *self;
         let pinot = run.watcher.pinot();
         let converts = run.detail.converts(table);
-        let pins = self.pins().await?;
         let mut waiting = run.job.waiting();
         loop {
             let tasks = pinot.unfinished_rebuilds(table).await?;
@@ -278,7 +280,7 @@ impl Rounds<'_> {
             } else {
                 TableState::of(run.watcher.cluster_view(), table)?
             };
-            let rebuild = self.judge(&state, &pins);
+            let rebuild = self.judge(&state);
             if converts && !rebuild.damaged.is_empty() {
                 for task in &tasks {
                     pinot.drop_task(task).await?;
@@ -305,7 +307,7 @@ fn rows_changed(damaged: &[String], has_backup: bool) -> Finding {
 
 fn untouched(table: &str, left: &[String], errors: &BTreeMap<String, String>) -> Finding {
     let title = format!(
-        "A round achieved nothing, and {} of {table} {} untouched",
+        "The last RefreshSegmentTask rebuilt nothing, and {} of {table} {} untouched",
         count(left.len(), "segment"),
         agree(left.len(), "is", "are")
     );

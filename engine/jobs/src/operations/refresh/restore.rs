@@ -78,7 +78,7 @@ impl Operation for Restore {
             }
             RestoreStep::Upload => {
                 for half in &refresh.halves {
-                    let backup = backup_of(refresh_job, &refresh, &half.table)?;
+                    let backup = backup_of(&job.engine, refresh_job, &refresh, &half.table)?;
                     TableRestore { job, watcher: &watcher, refresh_job, table: &half.table }.upload(&backup).await?;
                 }
                 Ok(())
@@ -126,8 +126,8 @@ async fn refresh_detail(engine: &Engine, refresh_job: &str) -> Result<RefreshDet
     engine.plan(&engine.job(refresh_job).await?.plan_id).await?.detail()
 }
 
-fn backup_of(refresh_job: &str, refresh: &RefreshDetail, table: &str) -> Result<Backup> {
-    Backup::open(refresh, table)?.ok_or_else(|| Error::Invalid(format!("Job {refresh_job} made no backup.")))
+fn backup_of(engine: &Engine, refresh_job: &str, refresh: &RefreshDetail, table: &str) -> Result<Backup> {
+    Backup::open(engine, refresh, table)?.ok_or_else(|| Error::Invalid(format!("Job {refresh_job} made no backup.")))
 }
 
 async fn snapshot(engine: &Engine, refresh_job: &str) -> Result<RestoreSnapshot> {
@@ -136,7 +136,7 @@ async fn snapshot(engine: &Engine, refresh_job: &str) -> Result<RestoreSnapshot>
     let mut halves = BTreeMap::new();
     let mut missing = Ok(Vec::new());
     for table in refresh.halves.iter().map(|half| &half.table) {
-        let backup = backup_of(refresh_job, &refresh, table)?;
+        let backup = backup_of(engine, refresh_job, &refresh, table)?;
         if rebuild::unfinished_rounds(&watcher, table).await?.iter().any(|round| !round.is_held()) {
             return Err(Error::Blocked(format!(
                 "The minions are still rebuilding {table}. Wait for their round to end."

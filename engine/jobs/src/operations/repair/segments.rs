@@ -191,6 +191,8 @@ impl Mender<'_> {
     pub(super) async fn refetch(&self) -> Result<()> {
         let examiner = self.examiner().await?;
         let names = Vec::from_iter(self.remedies.refetches.iter().map(|some| some.segment.clone()));
+        let planned: std::collections::HashMap<_, _> =
+            self.remedies.refetches.iter().map(|some| (&some.segment, &some.servers)).collect();
         let mut allowance = self.remedies.surplus_rows;
         for segment in self.records(&examiner, &names).await? {
             let name = &segment.name;
@@ -209,9 +211,7 @@ impl Mender<'_> {
                         .await);
                 }
                 self.job.await_window().await;
-                let planned =
-                    self.remedies.refetches.iter().find(|some| some.segment == *name).map(|some| &some.servers);
-                let servers = planned.filter(|_| servers.is_empty()).unwrap_or(&servers);
+                let servers = planned.get(name).copied().filter(|_| servers.is_empty()).unwrap_or(&servers);
                 for server in servers {
                     self.pinot.reload_replica(&self.remedies.table, name, server, true).await?;
                 }

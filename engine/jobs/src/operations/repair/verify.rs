@@ -46,10 +46,10 @@ impl Mender<'_> {
         let mut found = examiner.examine(&segments).await?;
         examiner.publish(&found, Some(&names)).await?;
         // A replica that has only been loaded again says nothing of an archive that Decant cannot reach.
-        found.unread_archives.retain(|(name, _)| remedies.refills.contains(name) || remedies.unrecorded.contains(name));
+        let written: HashSet<_> = remedies.refills.iter().chain(&remedies.unrecorded).collect();
+        found.unread_archives.retain(|(name, _)| written.contains(name));
         let [archives, replicas] = integrity::checks(&found);
-        let has_written = !remedies.refills.is_empty() || !remedies.unrecorded.is_empty();
-        Ok((has_written || archives.outcome == Outcome::Failed)
+        Ok((!written.is_empty() || archives.outcome == Outcome::Failed)
             .then_some(archives)
             .into_iter()
             .chain([replicas])

@@ -72,7 +72,8 @@ impl<'a> Replacement<'a> {
             Some(_) => "leaving routing",
             None => "the start of this job",
         };
-        let time = Check::that("Time a replica short", format!("Estimated at {}", duration(self.detail.seconds_with)));
+        let time =
+            Check::that("Time with one replica fewer", format!("Estimated at {}", duration(self.detail.seconds_with)));
         checks.push(time.is(Outcome::Passed, format!("{took} from {from}")));
         self.report(None, Vec::new(), Vec::new()).await?;
         Ok(checks)

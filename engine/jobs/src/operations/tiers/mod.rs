@@ -11,7 +11,7 @@ use decant_plan::{
     finding::Level,
     operations::tiers::{self, TiersDetail, TiersIntent, TiersStep},
     picture::Kind,
-    receipt::Check,
+    receipt::{Check, Outcome},
     review::Planned,
 };
 pub use pages::{PolicyDraft, TierAudit};
@@ -107,9 +107,15 @@ impl Operation for ApplyTiers {
 
     async fn due(&self, engine: &Engine, cluster: &str, table: &str) -> Result<Option<TiersIntent>> {
         let watcher = engine.watcher(cluster).await?;
-        let audit = observe::afresh(&watcher, table).await?.judge(|auditor| auditor.audit(now()))?;
+        let seen = observe::afresh(&watcher, table).await?;
+        if seen.judge(|auditor| auditor.audit(now()))?.to_move() == 0 {
+            return Ok(None);
+        }
+        let hidden = run::hidden(&watcher.pinot(), &seen.state).await?;
+        let checks = seen.judge(|auditor| auditor.checks(now(), now(), &hidden))?;
+        let is_due = hidden.is_empty() || checks.iter().any(|check| check.outcome == Outcome::Failed);
         let intent = TiersIntent { cluster: cluster.to_owned(), table: table.to_owned(), ..TiersIntent::default() };
-        Ok((audit.to_move() > 0).then_some(intent))
+        Ok(is_due.then_some(intent))
     }
 
     fn left_behind(&self, job: &Job) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use decant_pinot::Pinot;
 use decant_plan::{
     Time,
     diff::{DocumentDiff, differing_paths},
@@ -96,12 +97,22 @@ pub(super) async fn verify(job: &JobContext, detail: &TiersDetail, work: &Work) 
     let seen = observe::afresh(&watcher, table).await?;
     let mut placement = seen.judge(|auditor| auditor.checks(began, now(), &passed_over))?;
     if placement.iter().any(|check| check.outcome == Outcome::Failed) {
-        // Pinot also passes over the segments that a lineage entry hides. That list is large, so it is read only now.
-        let visible = pinot.visible_segments(table).await?;
-        let hidden = seen.state.segments.layout().names().iter().filter(|segment| !visible.contains(*segment));
-        passed_over.extend(hidden.map(str::to_owned));
+        passed_over.extend(hidden(&pinot, &seen.state).await?);
         placement = seen.judge(|auditor| auditor.checks(began, now(), &passed_over))?;
     }
     checks.extend(placement);
     Ok(checks)
+}
+
+/// Pinot passes over the segments that a lineage entry hides. That list is large, so it is read only if it matters.
+pub(super) async fn hidden(pinot: &Pinot, state: &TableState) -> Result<HashSet<String>> {
+    let visible = pinot.visible_segments(&state.table.name).await?;
+    Ok(state
+        .segments
+        .layout()
+        .names()
+        .iter()
+        .filter(|segment| !visible.contains(*segment))
+        .map(str::to_owned)
+        .collect())
 }

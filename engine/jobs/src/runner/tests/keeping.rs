@@ -80,3 +80,19 @@ async fn retention_removes_only_what_has_ended_long_enough_ago() {
     assert_eq!(left_after(8).await, [false, false, true, true]);
     assert_eq!(left_after(31).await, [false, false, true, false]);
 }
+
+#[tokio::test]
+async fn a_note_that_grows_is_gathered_in_order_and_forgotten_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let engine = open(folder.path(), &Scripted::with(|_| {})).await.unwrap();
+    let journal = engine.journal(&run(&engine, "a").await.unwrap().id);
+    let [note, other] = ["pins of t", "pins of t 2"].map(crate::runner::Note::<Vec<u32>>::named);
+    journal.write(&note, &vec![0]).await.unwrap();
+    journal.append(&other, &vec![99]).await.unwrap();
+    for number in 1..12 {
+        journal.append(&note, &vec![number]).await.unwrap();
+    }
+    assert_eq!(journal.gathered(&note).await.unwrap(), Vec::from_iter(0..12));
+    journal.forget(&note).await.unwrap();
+    assert_eq!([journal.gathered(&note).await.unwrap(), journal.gathered(&other).await.unwrap()], [vec![], vec![99]]);
+}

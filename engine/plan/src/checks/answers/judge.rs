@@ -188,7 +188,7 @@ pub fn filled_columns(table: &str, filled: &Filled, unlike: &Seen<RowCounts>) ->
     let name = format!("{} in {table}", filled.term.column);
     Check::that(name, "Its default, or what its formula gives").judge(unlike, |unlike| {
         match unlike.values().sum::<u64>() {
-            0 => Ok("As promised".to_owned()),
+            0 => Ok("The expected value in every row".to_owned()),
             rows => Err(format!("Another value in {} of {}", count(rows, "row"), count(unlike.len(), "segment"))),
         }
     })

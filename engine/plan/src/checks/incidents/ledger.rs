@@ -66,6 +66,20 @@ impl Ledger {
         self.incidents.iter_mut().find(|incident| incident.id == id)
     }
 
+    /// Ends the losses that have been made good, which no picture can show. Returns the incidents that had them.
+    pub fn make_good(&mut self, is_made_good: impl Fn(&Concern) -> bool, now: Time) -> Vec<Incident> {
+        let mut changed = Vec::new();
+        for incident in self.incidents.iter_mut().filter(|incident| incident.cleared_at.is_none()) {
+            let members = incident.concerns.iter_mut().filter(|member| member.gone_since.is_none());
+            let members = Vec::from_iter(members.filter(|member| is_made_good(&member.concern)));
+            if !members.is_empty() {
+                members.into_iter().for_each(|member| member.gone_since = Some(now));
+                changed.push(incident.clone());
+            }
+        }
+        changed
+    }
+
     /// Adds the losses that leave no trace to these concerns, and tells each its incident and since when it is known.
     pub fn annotate(&self, mut concerns: Vec<Concern>, now: Time) -> Vec<Concern> {
         let mut known = HashMap::new();

@@ -203,7 +203,7 @@ impl Signs<'_> {
     /// The signs that a server shows while it is still kept out of routing, apart from its consumers.
     pub fn of_loading(picture: &Picture, server: &str, loading: &Loading, ready: &Seen<bool>) -> Readiness {
         let is_starting = picture.instances.get(server).is_none_or(|server| server.shutdown_in_progress);
-        let start = Check::that("Start", "It has ended its start")
+        let start = Check::that("Start", "It has finished starting")
             .judge(&Ok(is_starting), |is| either(!is, "Ended", "It is starting"));
         let mut checks = vec![replicas(loading), own_check(ready), start];
         let doubt = TablesOn::servers(picture, &[server]).doubt();

@@ -100,7 +100,7 @@ fn assess(
     findings.extend(downtime(&outlook, options));
     findings.extend(routing_mode(&outlook, config, segments));
     findings.extend(counts_twice(&outlook, config));
-    findings.extend(rereads(name, segments, &moves, options));
+    findings.extend(rereads(table, segments, &moves, options));
     findings.extend(unhealthy(name, segments, &outlook));
     findings.extend(prechecks(&outlook));
     Ok(outlook)
@@ -274,19 +274,38 @@ fn counts_twice(outlook: &TableOutlook, config: &TableConfig) -> Option<Finding>
     Some(finding)
 }
 
-fn rereads(table: &str, segments: &Segments, moves: &Moves, options: &Options) -> Option<Finding> {
+/// Whether Pinot is to commit the consuming segments before it moves them. A commit that cannot succeed fails the rebalance.
+pub fn commits_first(table: &Table, options: &Options) -> bool {
+    let (Ok(config), Ok(segments)) = (&table.config, &table.segments) else { return false };
+    let mut consumers = (0..segments.len()).flat_map(|at| {
+        let replicas = segments.layout().replicas(at).iter();
+        replicas.filter(|replica| replica.state == ReplicaState::Consuming).map(move |replica| (at, *replica))
+    });
+    let all_run = consumers.all(|(at, replica)| segments.serves(at, replica));
+    options.flag(FORCE_COMMIT) && table.consumes() && all_run && !config.refuses_forced_commits()
+}
+
+fn rereads(table: &Table, segments: &Segments, moves: &Moves, options: &Options) -> Option<Finding> {
     let layout = segments.layout();
     let positions = moves.segments.iter().filter_map(|moving| layout.names().position(&moving.name));
     let consumes = |at: &usize| layout.replicas(*at).iter().any(|replica| replica.state == ReplicaState::Consuming);
     let consuming = positions.filter(consumes).count();
-    let finding =
-        Finding::note(Code::RebalanceRereads, format!("Queries on {table} can lack its newest rows for a while"))
-            .because(format!(
-                "{} will be read from the stream again, and Pinot routes to a new consumer before it has caught up.",
-                count(consuming, "consuming segment")
-            ))
-            .remedy("Turn on forceCommit, so that there is little to read again.");
-    (consuming > 0 && !options.flag(FORCE_COMMIT)).then_some(finding)
+    let (extent, remedy) = match (commits_first(table, options), options.flag(FORCE_COMMIT)) {
+        (true, _) => ("Pinot 1.4 and later commit them first, which leaves seconds of rows to read.", ""),
+        (false, true) => (
+            "They cannot be committed first, since the table or a stopped consumer forbids it.",
+            "Move it at a quiet time.",
+        ),
+        (false, false) => {
+            ("They are read from their first row.", "Turn on forceCommit, so that there is little to read again.")
+        }
+    };
+    let title = format!("Queries on {} can lack its newest rows for a while", table.name);
+    let cause = format!(
+        "{} will move, and Pinot routes to a new consumer before it has caught up. {extent}",
+        count(consuming, "consuming segment")
+    );
+    (consuming > 0).then(|| Finding::note(Code::RebalanceRereads, title).because(cause).remedy(remedy))
 }
 
 /// Such a broker asks only the servers in the table's instance partitions, which a rebalance replaces before it moves anything.
@@ -385,7 +404,7 @@ pub fn check_options(options: &Options) -> Vec<Finding> {
     if options.flag(BEST_EFFORTS) {
         findings.push(
             Finding::warning(Code::RebalanceBestEfforts, "Pinot will go on past replicas that fail to load")
-                .because("It then drops working replicas, so the floor does not hold.")
+                .because("It then drops working replicas, so fewer than minAvailableReplicas may serve.")
                 .remedy("Turn off bestEfforts, unless you need to get past a known fault."),
         );
     }

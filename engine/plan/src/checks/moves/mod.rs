@@ -12,7 +12,7 @@ mod target;
 pub mod verify;
 
 pub use board::{Board, Phase, TableBoard};
-pub use hazards::{check_disks, check_options, check_table};
+pub use hazards::{check_disks, check_options, check_table, commits_first};
 pub use outlook::{Holdings, Outlook, ServerImpact, TableOutlook};
 pub use progress::{Lagging, MoveProgress, ServerProgress};
 pub use routes::{Move, Moves, Sizes};

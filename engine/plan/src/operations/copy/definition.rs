@@ -53,6 +53,13 @@ pub fn derive(source: &Definition, intent: &CopyIntent) -> Result<Derived, BadEd
     Ok(derived)
 }
 
+/// A later choice of a tenant or a tag wins over an earlier edit of the same setting.
+pub fn forget_overruled_edits(source: &Definition, before: &CopyIntent, after: &mut CopyIntent) {
+    let [old, new] = [before, &*after].map(|intent| Derived::mapped(source, intent).definition.configs_json());
+    let chosen = json_patch::diff(&old, &new);
+    after.edits.0.retain(|edit| chosen.0.iter().all(|choice| choice.path() != edit.path()));
+}
+
 /// Turns the masked configs as a user edited them into edits for the intent.
 /// Untouched secrets are not part of the result, so the job reads them from the source when it runs.
 pub fn record_edits(source: &Definition, intent: &CopyIntent, edited: &Value) -> Result<json_patch::Patch, BadEdit> {

@@ -51,7 +51,7 @@ pub fn follow(
     let merged: Vec<&String> = merged.map(|(_, segment)| &segment.name).collect();
     if !merged.is_empty() && gone.iter().any(|(kind, _)| *kind == TableType::Realtime) {
         return Drift::Lost(format!(
-            "Pinned segments have been merged into {} on the source, which can hold rows that the stream delivers too.",
+            "Segments that were to be copied have been merged into {} on the source, which can hold rows that the stream delivers too.",
             words::list(merged)
         ));
     }
@@ -60,7 +60,10 @@ pub fn follow(
     }
     let breaks = now.breaks_since(&pinned.partitions);
     if !breaks.is_empty() {
-        return Drift::Lost(format!("Pinned segments have been deleted on the source: {}.", words::list(breaks)));
+        return Drift::Lost(format!(
+            "Segments that were to be copied have been deleted on the source: {}.",
+            words::list(breaks)
+        ));
     }
 
     // Data moves from the realtime half to the offline one, so that is pinned anew whichever of the two has changed.
@@ -73,7 +76,7 @@ pub fn follow(
     let happened =
         [(gone.len(), "purged or merged"), (rebuilt.len(), "rebuilt")].into_iter().filter(|(some, _)| *some > 0);
     let happened =
-        happened.map(|(some, how)| format!("{} {} {how}", count(some, "pinned segment"), agree(some, "was", "were")));
+        happened.map(|(some, how)| format!("{} {} {how}", count(some, "listed segment"), agree(some, "was", "were")));
     Drift::Followed(Box::new(followed), format!("On the source, {}", words::list(happened)))
 }
 

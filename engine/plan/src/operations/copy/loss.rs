@@ -141,6 +141,14 @@ impl SourceContents {
         }
         for spans in contents.offsets.values_mut() {
             spans.sort_by_key(|span| span.start);
+            // Joined, so that a search costs as much as there are gaps, and not segments.
+            spans.dedup_by(|next, kept| {
+                let adjoins = next.start <= kept.end;
+                if adjoins {
+                    kept.end = kept.end.max(next.end);
+                }
+                adjoins
+            });
         }
         contents
     }

@@ -145,7 +145,7 @@ impl Manifest {
     pub fn breaks_since(&self, earlier: &[Partition]) -> Vec<String> {
         let mut found = Vec::new();
         for Partition { id, breaks, .. } in &self.partitions {
-            let known = earlier.iter().find(|old| old.id == *id).map_or(&[][..], |old| &old.breaks);
+            let known: HashSet<_> = earlier.iter().filter(|old| old.id == *id).flat_map(|old| &old.breaks).collect();
             found.extend(breaks.iter().filter(|seam| !known.contains(seam)).filter_map(|seam| describe(*id, *seam)));
         }
         found
@@ -222,6 +222,7 @@ fn seams(ranges: &[(u64, u64)]) -> impl Iterator<Item = (u64, u64)> {
 
 /// Describes each seam at which the two offsets differ, unless it is excused.
 pub(super) fn breaks(partition: u32, ranges: &[(u64, u64)], excused: &[(u64, u64)]) -> Vec<String> {
+    let excused: HashSet<_> = excused.iter().collect();
     seams(ranges).filter(|seam| !excused.contains(seam)).filter_map(|seam| describe(partition, seam)).collect()
 }
 

@@ -30,7 +30,9 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use definition::{BadEdit, Derived, derive, record_edits, remove_schedules, restore_schedules};
+pub use definition::{
+    BadEdit, Derived, derive, forget_overruled_edits, record_edits, remove_schedules, restore_schedules,
+};
 pub use intent::{CopyData, CopyIntent, MAX_PARALLEL, Transfer, start_offsets};
 pub use manifest::{Manifest, Partition, TaskWatermark, Watermark, name_on_target, needs_edit};
 pub use range::TimeRange;

@@ -107,7 +107,7 @@ fn describe(step: CopyStep, intent: &CopyIntent, streams: bool, manifest: &Manif
             vec![Call::write(from, format!("POST /tables/{old}/forceCommit"))],
         ),
         CopyStep::Pin => (
-            format!("Pin {}the segment list", if streams { "the offsets and " } else { "" }),
+            format!("Record {}the list of segments to copy", if streams { "the offsets and " } else { "" }),
             vec![
                 Call::read(from, format!("GET /segments/{old}")),
                 Call::read(from, format!("GET /segments/{old}/zkmetadata")),
@@ -121,7 +121,7 @@ fn describe(step: CopyStep, intent: &CopyIntent, streams: bool, manifest: &Manif
             ("Pause the new table".to_owned(), vec![Call::write(to, format!("POST /tables/{new}/pauseConsumption"))])
         }
         CopyStep::Anchor => (
-            "Anchor each partition at its watermark".to_owned(),
+            "Set each partition to start where the copied segments end".to_owned(),
             vec![
                 upload(),
                 Call::write(to, format!("DELETE /segments/{new}_REALTIME/{{empty placeholder}}")),

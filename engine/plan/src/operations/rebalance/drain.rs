@@ -5,15 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{RebalanceRemedy, scope::server_tags};
 use crate::{
     finding::{Code, Finding},
-    model::{Instance, Layout, LlcName, Preview},
+    model::{Instance, Layout, LlcName, Preview, UNTAGGED},
     picture::{Picture, Segments, Table},
     receipt::Check,
     seen::{Seen, Unread},
     words::{self, count},
 };
-
-/// The tag that Pinot gives a server that belongs to no tenant.
-pub const UNTAGGED: &str = "server_untagged";
 
 /// Estimates where a table's replicas go once the `leaving` servers have no tag, which Pinot cannot preview.
 pub fn preview(picture: &Picture, table: &Table, leaving: &[impl AsRef<str>]) -> Seen<Preview> {
@@ -129,7 +126,7 @@ pub fn checks(picture: &Seen<&Picture>, server: &str) -> [Check; 2] {
     let holders = picture.clone().and_then(|picture| tables_naming(picture, server));
     let emptied = Check::that("Drained server", format!("No table names {server}")).judge(&holders, |tables| {
         if tables.is_empty() {
-            Ok("None does".to_owned())
+            Ok("No table uses it".to_owned())
         } else {
             Err(format!("It still holds {}", words::list(tables)))
         }

@@ -135,7 +135,7 @@ fn steps(intent: &RebalanceIntent, tables: usize) -> Vec<Step> {
     let cluster = &intent.cluster;
     let mut steps = Vec::new();
     if let Scope::Drain(server) = intent.scope() {
-        let call = Call::write(cluster, format!("PUT /instances/{server}/updateTags?tags={}", drain::UNTAGGED));
+        let call = Call::write(cluster, format!("PUT /instances/{server}/updateTags?tags={}", crate::model::UNTAGGED));
         steps.push(Step::new(RebalanceStep::Untag, format!("Take every tag off {server}"), [call]));
     }
     let title = match intent.scope() {

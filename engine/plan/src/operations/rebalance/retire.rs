@@ -152,7 +152,7 @@ pub fn plan(seen: &RetireSnapshot, intent: &RetireIntent) -> Planned<RetireDetai
 fn steps(intent: &RetireIntent, tables: usize) -> Vec<Step> {
     let cluster = &intent.cluster;
     let servers = words::list(&intent.servers);
-    let untag = Call::write(cluster, format!("PUT /instances/{{server}}/updateTags?tags={}", drain::UNTAGGED));
+    let untag = Call::write(cluster, format!("PUT /instances/{{server}}/updateTags?tags={}", crate::model::UNTAGGED));
     let moves = format!("Rebalance {}, {} at a time", count(tables, "table"), intent.as_drain().parallel());
     let drop = Call::write(cluster, "DELETE /instances/{server}");
     let looks =
@@ -195,7 +195,7 @@ pub fn emptiness(
     checks.push(check.judge(
         replica_groups,
         |records| match tables_with_groups_on(picture, records, servers).as_slice() {
-            [] => Ok("None does".to_owned()),
+            [] => Ok("No table uses it".to_owned()),
             tables => Err(format!("Those of {} do. Rebalance with reassignInstances", words::list(tables))),
         },
     ));
@@ -210,7 +210,7 @@ pub fn not_empty(checks: &[Check]) -> Vec<Finding> {
             format!("It is not certain that {}", words::uncapitalised(&check.expected)),
         )
         .because(format!("{}.", check.found.trim_end_matches('.')))
-        .remedy("Stop no server yet. Mend that and resume, or plan the retirement again.")
+        .remedy("Stop no server yet. Fix that and resume, or plan the retirement again.")
     };
     checks.iter().filter(|check| check.outcome != Outcome::Passed).map(finding).collect()
 }
@@ -223,6 +223,7 @@ pub fn stop_now(running: &[String]) -> Finding {
 
 /// `listed` says whether the cluster still has the server.
 pub fn dropped(server: &str, listed: &Seen<bool>) -> Check {
-    Check::that("Dropped server", format!("The cluster no longer lists {server}"))
-        .judge(listed, |listed| if *listed { Err("It does".to_owned()) } else { Ok("It is gone".to_owned()) })
+    Check::that("Dropped server", format!("The cluster no longer lists {server}")).judge(listed, |listed| {
+        if *listed { Err("It is still listed".to_owned()) } else { Ok("It is gone".to_owned()) }
+    })
 }

@@ -187,7 +187,7 @@ fn a_drain_takes_only_the_tags_that_its_plan_lists_and_must_leave_none() {
         let unplanned = drain::unplanned_tags(&picture, "c", &planned).unwrap();
         (unplanned.is_some(), drain::checks(&Ok(&picture), "c").map(|check| check.outcome))
     };
-    assert_eq!(judge(drain::UNTAGGED), (false, [Outcome::Passed, Outcome::Passed]));
+    assert_eq!(judge(crate::model::UNTAGGED), (false, [Outcome::Passed, Outcome::Passed]));
     assert_eq!(judge(&planned[0]), (false, [Outcome::Passed, Outcome::Failed]));
     assert_eq!(judge("other_OFFLINE"), (true, [Outcome::Passed, Outcome::Failed]));
 }
@@ -240,7 +240,7 @@ fn servers_that_retire_together_hand_no_replica_to_each_other() {
 #[test]
 fn a_server_that_a_stored_replica_group_names_is_not_empty() {
     let mut cluster = Cluster::with("1:a,b", "1:a,b");
-    cluster.instance("c", |server| server.tags = vec![drain::UNTAGGED.to_owned()]);
+    cluster.instance("c", |server| server.tags = vec![crate::model::UNTAGGED.to_owned()]);
     let picture = cluster.picture();
     let dangers = |record: &str| {
         let groups = [(record.to_owned(), vec![["c".to_owned()].into()])].into();

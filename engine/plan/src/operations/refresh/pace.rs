@@ -130,16 +130,13 @@ pub fn records(segments: &Segments) -> impl Iterator<Item = (&str, Facts)> {
     segments.layout().names().iter().enumerate().filter_map(|(at, name)| Some((name, segments.facts(at)?)))
 }
 
-/// Notes what the task has made of each pinned segment, and says whether any is new.
-pub fn note_results(segments: &Segments, pins: &mut Pins) -> bool {
-    let mut any = false;
-    for (name, facts) in records(segments) {
-        if let Some(pin) = pins.get_mut(name).filter(|pin| pin.result.is_none() && pin.is_processed(&facts)) {
-            pin.result = facts.crc.get();
-            any = true;
-        }
-    }
-    any
+/// The pins of the segments that the task has been through since, each with what it has made.
+pub fn new_results(segments: &Segments, pins: &Pins) -> Pins {
+    let with_result = |(name, facts): (&str, Facts)| {
+        let pin = pins.get(name).filter(|pin| pin.result.is_none() && pin.is_processed(&facts))?;
+        Some((name.to_owned(), Pin { result: Some(facts.crc.get()?), ..*pin }))
+    };
+    records(segments).filter_map(with_result).collect()
 }
 
 /// How a rebuild stands, by markers and checksums alone.

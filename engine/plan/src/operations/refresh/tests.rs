@@ -315,7 +315,7 @@ fn a_restore_leaves_alone_what_somebody_changed_after_the_rebuild() {
     let mut cluster = cluster();
     let mut pins = Rebuild::of(&segments(&mut cluster), &Pins::new(), at(0)).unpinned;
     ["s1", "s2"].into_iter().for_each(|name| cluster.record(name, stored(8, 100, Some(at(1)))));
-    assert!(pace::note_results(&segments(&mut cluster), &mut pins));
+    pins.extend(pace::new_results(&segments(&mut cluster), &pins));
     cluster.record("s2", stored(9, 50, Some(at(9))));
     assert_eq!(Vec::from_iter(restore::replaced(&segments(&mut cluster), &pins).into_keys()), ["s1"]);
     assert!(Rebuild::of(&segments(&mut cluster), &pins, at(0)).damaged.is_empty());
@@ -328,7 +328,7 @@ fn an_archive_counts_by_its_checksum_whatever_its_marker_says() {
     for name in ["s1", "s2"] {
         cluster.record(name, stored(8, 100, Some(at(1))));
     }
-    pace::note_results(&segments(&mut cluster), &mut pins);
+    pins.extend(pace::new_results(&segments(&mut cluster), &pins));
     cluster.record("s1", stored(7, 100, Some(at(1))));
     cluster.record("s2", stored(8, 100, None));
     assert_eq!(Rebuild::of(&segments(&mut cluster), &pins, at(0)).left, ["s1"], "the old archive is back");

@@ -245,11 +245,11 @@ impl Remedies {
 fn no_remedy(concern: &Concern) -> Finding {
     let is_any = |kinds: &[Kind]| kinds.iter().any(|kind| concern.is(*kind));
     let remedy = match () {
-        () if concern.is(Kind::PAUSED) => "Resume it, which is planned by itself.",
-        () if concern.is(Kind::GAP) => "Send those rows again from where they came, or acknowledge the concern.",
-        () if concern.is(Kind::NO_COMMIT) => {
-            "Mend the deep store or the controller. Servers then commit by themselves."
+        () if concern.is(Kind::PAUSED) => {
+            "A repair leaves a pause alone. Resume the table on its page, or with `decant resume`."
         }
+        () if concern.is(Kind::GAP) => "Send those rows again from where they came, or acknowledge the concern.",
+        () if concern.is(Kind::NO_COMMIT) => "Fix the deep store or the controller. Servers then commit by themselves.",
         () if concern.is(Kind::CONSUMER_GAVE_UP) => {
             "Pinot refuses to commit this table early. The replica joins the next segment."
         }
@@ -259,7 +259,7 @@ fn no_remedy(concern: &Concern) -> Finding {
         () if concern.cause.is_some() => "Bring back the instance that is missing.",
         () => "Remove the cause, then plan again.",
     };
-    Finding::warning(Code::RepairNoRemedy, format!("No repair mends this: {}", concern.title))
+    Finding::warning(Code::RepairNoRemedy, format!("Decant cannot repair this: {}", concern.title))
         .because(&concern.detail)
         .remedy(remedy)
 }

@@ -146,7 +146,7 @@ fn odd_winners(seen: &Snapshot) -> Option<Finding> {
     odd.first()?;
     let finding = Finding::warning(
         Code::RepairNoRemedy,
-        format!("No repair mends this: the replicas of {} show other rows for some keys", seen.table.name),
+        format!("Decant cannot repair this: the replicas of {} show other rows for some keys", seen.table.name),
     )
     .because("They store the same rows, and each server decides in its memory which are superseded.")
     .remedy("Restart the table's servers one at a time, so that each works that out again. Then check the table.");

@@ -105,7 +105,7 @@ pub(super) fn of_half(detail: &RepairDetail, half: &Remedies) -> Vec<Step> {
         step(
             Records,
             !half.unrecorded.is_empty(),
-            format!("Make the records of {} of {table} again", segments(&half.unrecorded)),
+            format!("Recreate the ZooKeeper metadata of {} of {table}", segments(&half.unrecorded)),
             &["POST /v2/segments"],
         ),
         step(

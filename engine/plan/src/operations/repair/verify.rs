@@ -59,7 +59,7 @@ impl Before {
 /// Anything that would page must be gone, unless the plan said that it stays.
 pub fn health(remedies: &Remedies, table: &Table, concerns: &[Concern]) -> Check {
     let check =
-        Check::that(format!("Health of {}", table.name), "What the plan mends is gone, and nothing new is wrong");
+        Check::that(format!("Health of {}", table.name), "The faults in the plan are gone, and there is no new one");
     let is_aimed_at = |concern: &Concern| remedies.mends.iter().any(|mended| mended.code == concern.code);
     let may_stay = |concern: &Concern| {
         let is_accepted_gap = concern.is(Kind::GAP) && remedies.skipped_messages + remedies.discarded_rows > 0;
@@ -122,7 +122,8 @@ pub fn rows(remedies: &Remedies, before: &Before, rows: &Rows) -> Check {
     let expiry = rows.config.retention_millis(rows.kind).map(|retention| rows.now.timestamp_millis() - retention);
     let is_expired = |end: Option<i64>| end.zip(expiry).is_some_and(|(end, expiry)| end < expiry);
     let gone = before.segments.iter().filter(|(name, end)| !finished.contains_key(name) && !is_expired(**end));
-    let gone = Vec::from_iter(gone.map(|(name, _)| name).filter(|name| !remedies.discards.contains(name)));
+    let discards: std::collections::HashSet<_> = remedies.discards.iter().collect();
+    let gone = Vec::from_iter(gone.map(|(name, _)| name).filter(|name| !discards.contains(name)));
     if !gone.is_empty() {
         let found = format!("{} {} gone", words::list(&gone), words::agree(gone.len(), "is", "are"));
         return match rows.config.tasks().next() {

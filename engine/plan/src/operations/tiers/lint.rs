@@ -170,12 +170,12 @@ fn directory(summary: &Summary, tier: &Tier) -> Option<Finding> {
 }
 
 fn unlisted(summary: &Summary, tier: &Tier) -> Option<Finding> {
-    let Selector::Listed(names) = &tier.selector else { return None };
+    let (Selector::Listed(names), true) = (&tier.selector, summary.itemised) else { return None };
     let missing: Vec<&String> = names
         .iter()
         .filter(|name| *name != "*" && summary.cohorts.iter().all(|cohort| cohort.name != **name))
         .collect();
-    (summary.itemised && !missing.is_empty()).then(|| {
+    (!missing.is_empty()).then(|| {
         Finding::note(
             Code::TiersUnknownSegments,
             format!("{} lists {} that the table lacks", tier.name, count(missing.len(), "segment")),

@@ -232,11 +232,14 @@ impl Loss {
         let kept = "By default, Pinot keeps the archives under Deleted_Segments for 7 days.";
         let concern = match self.out_of {
             None => {
-                let detail =
-                    format!("Queries on it fail. It had {} with {rows}. {kept}", count(self.lost.segments, "segment"));
+                let had = match self.lost.segments {
+                    0 => "It went while Decant was not running".to_owned(),
+                    segments => format!("It had {} with {rows}", count(segments, "segment")),
+                };
+                let detail = format!("Queries on it fail. {had}. {kept}");
                 let concern =
                     Concern::of_table(Kind::DROPPED, Warning, table, format!("{table} has been dropped"), detail);
-                concern.leading_to(Lead::Tables { filter: filter("sort", "name") })
+                concern.leading_to(Lead::Snapshots)
             }
             Some(out_of) => {
                 let title =

@@ -11,8 +11,9 @@ use decant_plan::{
 };
 use serde_json::{Value, json};
 
+use super::drop;
 use crate::{
-    Caller, Error, Job, JobState, Named, Result, now,
+    Caller, Engine, Error, Job, JobState, Named, Result, now,
     operations::copy::{Snapshot, TOP_UP, migration::message_with_cause},
     runner::{JobContext, Note},
 };
@@ -39,6 +40,16 @@ pub(super) async fn snapshot(job: &JobContext, detail: &CutOverDetail) -> Result
 
 pub(super) async fn snapshot_job(job: &JobContext) -> Result<Option<Job>> {
     latest(job, SNAPSHOT).await
+}
+
+/// A source that goes on gains rows, so the drop must take a new snapshot.
+pub(super) async fn forget_finished_snapshot(engine: &Engine, job: &Job) -> Result<()> {
+    let journal = engine.journal(&job.id);
+    let child = engine.job_of_plan(&journal.read(&plan_note(SNAPSHOT)).await?.unwrap_or_default()).await?;
+    if child.is_some_and(|child| child.state == JobState::Verified) && journal.read(&drop::HAS_BEGUN).await?.is_none() {
+        journal.forget(&plan_note(SNAPSHOT)).await?;
+    }
+    Ok(())
 }
 
 fn plan_note(what: &str) -> Note<String> {

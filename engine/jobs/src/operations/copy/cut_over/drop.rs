@@ -19,21 +19,27 @@ use crate::{
     kit::answers,
     now,
     operations::copy::{proof::TablePair, remains},
-    runner::JobContext,
+    runner::{JobContext, Note},
 };
 
 /// During a commit, a broker can lack a segment for a moment.
 const SETTLE_FOR: Duration = Duration::from_secs(12);
 const CONFLICT: u16 = 409;
+/// From here on, the source may lack a table.
+pub(super) const HAS_BEGUN: Note<bool> = Note::named("dropping");
 
 /// Every table is proved before the first is dropped, so a difference leaves the whole way back.
 pub(super) async fn all(job: &JobContext, detail: &CutOverDetail) -> Result<()> {
+    if detail.store.is_some() {
+        children::snapshot(job, detail).await?;
+    }
     for moved in &detail.tables {
         let halves = halves_left(job, detail, moved).await?;
         if !halves.is_empty() {
             Box::pin(proof::nothing_only_on_source(job, detail, moved, &halves)).await?;
         }
     }
+    job.journal.write(&HAS_BEGUN, &true).await?;
     for moved in &detail.tables {
         table(job, detail, moved).await?;
     }
@@ -120,18 +126,28 @@ pub(super) async fn verify(job: &JobContext, detail: &CutOverDetail) -> Result<V
 async fn target(job: &JobContext, detail: &CutOverDetail, pair: &TablePair, moved: &MovedTable) -> Result<Check> {
     let check = Check::that(format!("{} on {}", moved.target_table, detail.to), "Every row that the source stored");
     let Some(proved) = &job.journal.read(&proof::note(moved)).await? else {
-        return Ok(check.is(Outcome::Unknown, "Somebody else dropped the source before the last proof."));
+        return Ok(check.is(
+            Outcome::Unknown,
+            "Somebody else dropped the source before its rows were last compared with the copy's.",
+        ));
     };
     if let Some(kind) = moved.created.keys().find(|kind| proved.on_target.iter().all(|(half, _)| half != *kind)) {
         return Ok(check.is(
             Outcome::Unknown,
-            format!("Somebody else dropped {} before the last proof.", kind.suffixed(&moved.table)),
+            format!(
+                "Somebody else dropped {} before its rows were last compared with the copy's.",
+                kind.suffixed(&moved.table)
+            ),
         ));
     }
     let look = || async move { Ok(lost_on_target(pair, proved).await) };
     let lost = job.settle(SETTLE_FOR, look, |lost| lost.as_ref().is_ok_and(Vec::is_empty)).await?;
+    let mut found = format!("It had all {} just before the drop, and has lost none since", count(proved.rows, "row"));
+    if proved.expired_rows > 0 {
+        found += &format!(". That leaves out {} past the source's retention", count(proved.expired_rows, "row"));
+    }
     Ok(check.judge(&lost, |lost| match lost.is_empty() {
-        true => Ok(format!("It had all {} just before the drop, and has lost none since", count(proved.rows, "row"))),
+        true => Ok(found.clone()),
         false => Err(format!("Since the last proof, it has lost rows of {}", words::list(lost))),
     }))
 }

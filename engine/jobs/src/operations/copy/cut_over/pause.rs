@@ -1,10 +1,10 @@
 //! Pauses the source, and gives it its way back whenever the job stops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use decant_pinot::Pinot;
 use decant_plan::{
-    model::TableType::Realtime,
+    model::{LlcName, TableType::Realtime},
     operations::copy::{
         CopyIntent, Manifest,
         cut_over::{CutOverDetail, MovedTable},
@@ -13,6 +13,7 @@ use decant_plan::{
     words,
 };
 
+use super::children;
 use crate::{
     Engine, Error, Job, Result,
     kit::{consumers, definitions, insist},
@@ -59,6 +60,7 @@ pub(super) async fn all(job: &JobContext, detail: &CutOverDetail) -> Result<()> 
 
 /// Returns what the operator must still do.
 pub(super) async fn take_back(engine: &Engine, job: &Job, detail: &CutOverDetail) -> Result<Option<String>> {
+    children::forget_finished_snapshot(engine, job).await?;
     let journal = engine.journal(&job.id);
     let mut paused = journal.read(&PAUSED).await?.unwrap_or_default();
     let mut left = Vec::new();
@@ -92,9 +94,13 @@ async fn resume(engine: &Engine, job_id: &str, cluster: &str, moved: &MovedTable
         return Ok(None);
     }
     let definition = definitions::read(source, table).await?;
-    if let Some(config) = definition.realtime().filter(|_| state.consuming.is_empty()) {
+    if let Some(config) = definition.realtime() {
         let halves = observe::halves(source, table, &definition).await?;
-        let partitions = Manifest::pin(&halves, &definition, &CopyIntent::default()).partitions;
+        let mut partitions = Manifest::pin(&halves, &definition, &CopyIntent::default()).partitions;
+        // Where Pinot refuses to force a commit, a partition stops only once its segment is full.
+        let running =
+            BTreeSet::from_iter(state.consuming.iter().filter_map(|name| Some(LlcName::parse(name)?.partition)));
+        partitions.retain(|partition| !running.contains(&partition.id));
         let ids = Vec::from_iter(partitions.iter().map(|partition| partition.id));
         // If Kafka cannot be asked, staying paused would only lose more.
         let lost = source.retained_to_the_end(config, &ids).await.map(|retained| expired(&partitions, &retained));

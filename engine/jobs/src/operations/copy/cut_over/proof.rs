@@ -8,11 +8,11 @@ use decant_plan::{
         compare::{Bucket, Verdict},
     },
     finding::{Code, Finding},
-    model::{Definition, Segment, SegmentStatus, TableType, digest::Scope},
+    model::{Amount, Definition, Segment, SegmentStatus, TableType, digest::Scope},
     operations::copy::{
         cut_over::{
             CutOverDetail, MovedTable,
-            proof::{as_stored, lacking, paused_behind},
+            proof::{as_stored, lacking, lost_since, paused_behind},
         },
         loss::{self, SegmentVersions},
         name_on_target,
@@ -27,6 +27,7 @@ use crate::{
     kit::{
         answers::{self, Side},
         definitions,
+        replicas::await_checksums,
     },
     now,
     operations::copy::proof::{TablePair, not_yet},
@@ -40,6 +41,8 @@ const SETTLE_FOR: Duration = Duration::from_secs(12);
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Proof {
     pub rows: u64,
+    /// In segments past the source's retention, which were not compared.
+    pub expired_rows: u64,
     /// The source's segments that did not come from its stream.
     pub pushed_to_source: SegmentVersions,
     /// The target's segments, each with the rows that brokers counted.
@@ -71,7 +74,7 @@ pub(super) async fn same_answers(job: &JobContext, detail: &CutOverDetail) -> Re
         let is_same = |(verdict, _): &(Verdict, String)| matches!(verdict, Verdict::Same | Verdict::Arriving);
         let judged = job.settle(SETTLE_FOR, || compare(pair), is_same).await?;
         if !is_same(&judged) {
-            let remedy = "`decant compare` shows the rows. Mend the difference, then resume.";
+            let remedy = "`decant compare` shows the rows. Fix the difference, then resume.";
             return Err(job.halt(vec![differs(moved, detail, judged.1, remedy)]).await);
         }
         job.event(format!("{}: {}", moved.table, judged.1)).await?;
@@ -114,8 +117,12 @@ pub(super) async fn nothing_only_on_source(
     for &kind in halves {
         // First, so that a segment which goes during the comparison is missed afterwards.
         proof.on_target.push((kind, counted_segments(pair, kind).await?));
+        await_refreshed_segments(job, pair, kind).await?;
         match job.settle(SETTLE_FOR, || compare_stored(pair, kind), Result::is_ok).await? {
-            Ok(rows) => proof.rows += rows,
+            Ok(Compared { rows, expired_rows }) => {
+                proof.rows += rows;
+                proof.expired_rows += expired_rows;
+            }
             Err(why) => {
                 let remedy = format!(
                     "Nothing is dropped. Bring the rows over, as with `decant top-up {}`, or delete their segments from the source. Then resume.",
@@ -127,6 +134,7 @@ pub(super) async fn nothing_only_on_source(
     }
     let compared = proof.rows;
     proof.rows = compared.max(earlier.rows);
+    proof.expired_rows = proof.expired_rows.max(earlier.expired_rows);
     job.journal.write(&note(moved), &proof).await?;
     job.event(format!("{} has all {} that {} stores", detail.to, count(compared, "row"), moved.table)).await
 }
@@ -157,8 +165,29 @@ async fn counted_segments(pair: &TablePair, kind: TableType) -> Result<Vec<Segme
     Ok(segments)
 }
 
-/// The source's rows, or what the target lacks of them.
-async fn compare_stored(pair: &TablePair, kind: TableType) -> Result<Result<u64, String>> {
+/// Until servers have loaded a segment that was pushed again, they answer with its old rows.
+async fn await_refreshed_segments(job: &JobContext, pair: &TablePair, kind: TableType) -> Result<()> {
+    let on_target = pair.target.segments(pair.intent.target_table(), kind).await?.segments;
+    let on_target: HashSet<_> = on_target.into_iter().map(|segment| (segment.name, segment.crc)).collect();
+    let pushed = pushed_to_source(pair, &[kind]).await?.into_iter();
+    let newer = pushed.filter(|version| !on_target.contains(version)).collect();
+    await_checksums(job, &pair.source, &kind.suffixed(&pair.intent.table), newer).await
+}
+
+/// Brokers leave a new segment out while it loads, and report no error.
+async fn unserved(pair: &TablePair, kind: TableType, segments: &[Segment]) -> Result<Vec<String>> {
+    let names = Vec::from_iter(segments.iter().map(|segment| segment.name.clone()));
+    let counts = answers::count_rows(&pair.source, &pair.intent.table, kind, &names).await;
+    Ok(lost_since(segments, &counts.map_err(|unread| Error::Interrupted(unread.reason))?))
+}
+
+struct Compared {
+    rows: u64,
+    expired_rows: u64,
+}
+
+/// The inner error says what the target lacks.
+async fn compare_stored(pair: &TablePair, kind: TableType) -> Result<Result<Compared, String>> {
     let name = pair.intent.target_table();
     let [old, new] = &definitions_of(pair).await?.map(|definition| as_stored(&definition, kind));
     let mut source = Side::whole(&pair.source, &pair.intent.table, old);
@@ -170,11 +199,17 @@ async fn compare_stored(pair: &TablePair, kind: TableType) -> Result<Result<u64,
     if !on_source.unrecorded.is_empty() {
         return Ok(Err(format!("The source has no record of {}.", words::list(&on_source.unrecorded))));
     }
-    // Each cluster purges in its own time. What the source's retention lets go would not have lasted there either.
+    // Each cluster purges in its own time, so the receipt only counts what the source's retention lets go.
     let retention = old.configs.get(&kind).and_then(|config| config.retention_millis(kind));
     let has_expired = |segment: &Segment| past_retention(segment, retention, now());
-    source.left_out =
-        on_source.segments.iter().filter(|segment| has_expired(segment)).map(|segment| segment.name.clone()).collect();
+    let (expired, mut kept): (Vec<_>, Vec<_>) = on_source.segments.iter().cloned().partition(has_expired);
+    kept.retain(|segment| segment.status.is_complete());
+    let unserved = unserved(pair, kind, &kept).await?;
+    if !unserved.is_empty() {
+        return Ok(Err(format!("The source does not serve every row of {}.", words::list(unserved))));
+    }
+    let expired_rows = Amount::of(&expired).rows;
+    source.left_out = expired.into_iter().map(|segment| segment.name).collect();
     let known: HashSet<String> =
         on_source.segments.iter().map(|segment| name_on_target(kind, &segment.name, name)).collect();
     // The target also gets the pushes of the clients that have moved, and may keep a segment longer.
@@ -184,5 +219,5 @@ async fn compare_stored(pair: &TablePair, kind: TableType) -> Result<Result<u64,
         on_target.filter(|segment| has_expired(segment) || is_its_own(segment)).map(|segment| segment.name).collect();
 
     let found = answers::diff([source, target], Bucket::Day, false).await?;
-    Ok(lacking(&found, old).map_or(Ok(found.rows[0]), Err))
+    Ok(lacking(&found, old).map_or(Ok(Compared { rows: found.rows[0], expired_rows }), Err))
 }

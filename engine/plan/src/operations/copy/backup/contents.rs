@@ -10,9 +10,12 @@ use crate::{
     checks::answers::Reading,
     finding::Finding,
     model::{Amount, Definition, Segment, StoredFile, TableType},
-    operations::copy::Manifest,
+    operations::copy::{CopyIntent, Manifest, TaskWatermark},
     secrets::{self, MASK},
 };
+
+/// It belongs to the realtime half, and fills the offline one.
+const MOVE_TASK: &str = "RealtimeToOfflineSegmentsTask";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Contents {
@@ -104,11 +107,21 @@ impl Contents {
         Some(Value::Object(map).to_string())
     }
 
+    /// How far the stream must reach. The saved offsets mean nothing beside start positions of the user's own.
+    pub fn stream_marks(&self, copy: &CopyIntent) -> BTreeMap<u32, u64> {
+        if copy.start_offsets.is_empty() { self.consumed_to.clone() } else { BTreeMap::new() }
+    }
+
+    /// How far rows had been moved to the offline half.
+    pub fn move_watermark(&self) -> Option<&TaskWatermark> {
+        self.pinned.tasks.iter().find(|saved| saved.task == MOVE_TASK)
+    }
+
     pub fn keep_halves(&mut self, kinds: &[TableType]) {
         self.definition.configs.retain(|kind, _| kinds.contains(kind));
         self.halves.retain(|kind, _| kinds.contains(kind));
         self.pinned.segments.retain(|kind, _| kinds.contains(kind));
-        self.pinned.tasks.retain(|task| kinds.contains(&task.kind));
+        self.pinned.tasks.retain(|saved| kinds.contains(&saved.kind) || saved.task == MOVE_TASK);
         if !kinds.contains(&TableType::Realtime) {
             self.pinned.partitions.clear();
         }

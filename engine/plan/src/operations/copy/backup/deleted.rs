@@ -16,6 +16,14 @@ use crate::{
 /// Moving one large archive in an object store can take a minute.
 const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(2);
 
+/// What an archive says of itself.
+pub struct DeletedArchive {
+    pub kind: TableType,
+    pub segment: Segment,
+    pub created_millis: Option<i64>,
+    pub file: StoredFile,
+}
+
 /// Both halves share the folder, and only a consumed segment's name tells its half.
 pub fn half_of(file: &DeletedFile, definition: &Definition) -> TableType {
     let is_consumed = LlcName::parse(&file.segment).is_some() && definition.realtime().is_some();
@@ -64,13 +72,13 @@ pub fn newest_of_each_partition(files: &[DeletedFile]) -> Vec<DeletedFile> {
 }
 
 /// As a snapshot would have them, from what the archives say of themselves.
-pub fn contents(definition: &Definition, archives: Vec<(TableType, Segment, StoredFile)>) -> Contents {
+pub fn contents(definition: &Definition, archives: Vec<DeletedArchive>) -> Contents {
     let mut halves = BTreeMap::from_iter(definition.configs.keys().map(|kind| (*kind, SegmentListing::default())));
-    for (kind, segment, _) in &archives {
+    for DeletedArchive { kind, segment, .. } in &archives {
         halves.entry(*kind).or_default().segments.push(segment.clone());
     }
     let (mut contents, _) = Contents::new(definition, Manifest::pin(&halves, definition, &CopyIntent::default()));
-    for (kind, segment, file) in archives {
+    for DeletedArchive { kind, segment, file, .. } in archives {
         contents.halves.entry(kind).or_default().files.insert(segment.name, file);
     }
     contents

@@ -4,14 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::Contents;
+use super::{
+    Contents,
+    spans::{ALL_TIME, Spans, span_before_rounding, time_span},
+};
 use crate::{
     Time,
     model::{Definition, Segment, SegmentListing, TableConfig, TableType},
-    operations::copy::verify::past_retention,
+    operations::copy::{loss::SegmentVersions, verify::past_retention},
 };
-
-const ALL_TIME: (i64, i64) = (i64::MIN, i64::MAX);
 
 /// Segments, each by its half and name.
 pub type Names = BTreeSet<(TableType, String)>;
@@ -67,13 +68,19 @@ pub fn sort(saved: &Contents, living: &LivingTable, named: &[String], now: Time)
 }
 
 /// Those of `planned` that the table should no longer get, or should not have got. It may have any of them by now.
+/// `neighbours` are the snapshot's other segments, which replace none of these whatever times they have.
 pub fn no_longer_lost(
     saved: &Contents,
+    neighbours: &SegmentVersions,
     mut living: LivingTable,
     planned: &Names,
     named: &[String],
     now: Time,
 ) -> Vec<String> {
+    for half in living.halves.values_mut() {
+        half.segments
+            .retain(|segment| segment.llc().is_some() || !neighbours.contains(&(segment.name.clone(), segment.crc)));
+    }
     // A segment that has come back counts as still lost, and is then held to the others.
     for (kind, segments) in &saved.pinned.segments {
         let Some(half) = living.halves.get_mut(kind) else { continue };
@@ -112,7 +119,7 @@ impl<'a> LivingHalf<'a> {
                     offsets.entry(name.partition).or_default().extend(offset_span(segment));
                 }
                 None if saved.contains(&(&segment.name, segment.crc)) => {}
-                None => pushed_times.push(time_span(segment)),
+                None => pushed_times.push(span_before_rounding(segment, config)),
             }
         }
         let push_type = config.0["ingestionConfig"]["batchIngestionConfig"]["segmentIngestionType"].as_str();
@@ -147,27 +154,4 @@ fn offset_span(segment: &Segment) -> Option<(u64, u64)> {
     let start = segment.start_offset?;
     let end = segment.end_offset.filter(|_| segment.status.is_complete()).unwrap_or(u64::MAX);
     (end > start).then(|| (start, end - 1))
-}
-
-/// A segment that records no time can hold rows of any.
-fn time_span(segment: &Segment) -> (i64, i64) {
-    segment.start_millis.zip(segment.end_millis).unwrap_or(ALL_TIME)
-}
-
-/// Ranges that include both ends, by their start. Each has the highest end so far, so one search finds an overlap.
-struct Spans<T>(Vec<(T, T)>);
-
-impl<T: Ord + Copy> Spans<T> {
-    fn of(mut spans: Vec<(T, T)>) -> Self {
-        spans.sort_unstable();
-        for at in 1..spans.len() {
-            spans[at].1 = spans[at].1.max(spans[at - 1].1);
-        }
-        Self(spans)
-    }
-
-    fn overlap(&self, (first, last): (T, T)) -> bool {
-        let begun = self.0.partition_point(|(start, _)| *start <= last);
-        begun > 0 && self.0[begun - 1].1 >= first
-    }
 }

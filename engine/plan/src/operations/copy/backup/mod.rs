@@ -4,7 +4,9 @@ mod contents;
 pub mod deleted;
 pub mod lost;
 pub mod recover;
+pub mod replaced;
 pub mod save;
+mod spans;
 pub mod stream;
 pub mod verify;
 

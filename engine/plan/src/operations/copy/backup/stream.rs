@@ -65,11 +65,16 @@ impl Skipped {
     }
 }
 
-/// The blocker for a topic that ends before the table had read it to.
-pub fn other_topic(partitions: &[Partition], retained: &BTreeMap<u32, Retained>) -> Option<Finding> {
+/// The blocker for a topic that ends before the table had read it to. `consumed_to` includes rows that are in no archive.
+pub fn other_topic(
+    partitions: &[Partition],
+    consumed_to: &BTreeMap<u32, u64>,
+    retained: &BTreeMap<u32, Retained>,
+) -> Option<Finding> {
     let short = |partition: &Partition| {
         let end = retained.get(&partition.id)?.latest;
-        (end < partition.start).then(|| lost(partition.id, partition.start, end))
+        let read = consumed_to.get(&partition.id).map_or(partition.start, |read| partition.start.max(*read));
+        (end < read).then(|| lost(partition.id, read, end))
     };
     let short = Vec::from_iter(partitions.iter().filter_map(short));
     (!short.is_empty()).then(|| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    deleted::{contradictions, last_deletion},
+    deleted::{DeletedArchive, contradictions, last_deletion},
     lost::{LivingTable, Names, no_longer_lost, sort},
     recover::{RecoverIntent, is_scratch_name},
     *,
@@ -84,9 +84,18 @@ fn a_consumed_segment_stays_out_if_the_table_has_its_offsets_or_would_go_on_from
 fn a_push_since_the_plan_stops_a_recovery_and_its_own_uploads_do_not() {
     let (contents, _) = saved(&table(Offline, json!({}), &[pushed("a", 1), pushed("b", 2)]));
     let planned = Names::from([(Offline, "a".into()), (Offline, "b".into())]);
-    let in_the_way =
-        |living: &[Segment]| no_longer_lost(&contents, table(Offline, json!({}), living), &planned, &[], day(3));
+    let in_the_way = |living: &[Segment]| {
+        no_longer_lost(
+            &contents,
+            &[("a_too".into(), Some(1))].into(),
+            table(Offline, json!({}), living),
+            &planned,
+            &[],
+            day(3),
+        )
+    };
     assert_eq!(in_the_way(&[pushed("a", 1)]), [""; 0]);
+    assert_eq!(in_the_way(&[pushed("a_too", 1)]), [""; 0], "the snapshot has both for that day");
     assert_eq!(in_the_way(&[pushed("a", 1), pushed("b", 2), pushed("b_again", 2)]), ["b"]);
     assert_eq!(in_the_way(&[Segment { crc: Some(2), ..pushed("a", 1) }]), ["a"]);
 }
@@ -159,4 +168,69 @@ fn a_gap_between_archives_passes_only_if_a_snapshot_vouches_for_it() {
         [true, false].map(|has_snapshot| stream::Skipped::default().stated_in(passed(), &gappy.pinned, has_snapshot));
     assert!(checks.iter().all(|check| check.found.contains("lacks offsets 10 to 19")));
     assert_eq!(checks.map(|check| check.outcome), [Outcome::Passed, Outcome::Unknown]);
+}
+
+fn rounding_to_days() -> Value {
+    json!({"task": {"taskTypeConfigsMap": {"MergeRollupTask": {"day.roundBucketTimePeriod": "1d"}}}})
+}
+
+/// From and to an hour of the day.
+fn within(segment: Segment, [from, to]: [i64; 2]) -> Segment {
+    let at = |hour: i64| segment.start_millis.map(|start| start + hour * DAY / 24);
+    Segment { start_millis: at(from), end_millis: at(to), ..segment }
+}
+
+#[test]
+fn a_rollup_that_rounds_times_down_still_covers_its_inputs() {
+    let (contents, _) = saved(&table(Offline, json!({}), &[within(pushed("late", 1), [22, 23]), pushed("next", 2)]));
+    let sorted =
+        sort(&contents, &table(Offline, rounding_to_days(), &[within(pushed("rollup", 1), [0, 0])]), &[], day(3));
+    assert_eq!([&sorted.doubtful, &sorted.lost].map(names), [["late"], ["next"]]);
+}
+
+/// Each segment comes with when it was built. Returns what is left out, and the check of the rest.
+fn without_replaced(config: Value, built: &[(Segment, i64)]) -> (Vec<String>, Outcome) {
+    let definition = table(Offline, config, &[]).definition;
+    let archive = |(segment, at): &(Segment, i64)| DeletedArchive {
+        kind: Offline,
+        segment: segment.clone(),
+        created_millis: Some(1_700_000_000_000 + at),
+        file: Default::default(),
+    };
+    let mut archives = Vec::from_iter(built.iter().map(archive));
+    let left_out = replaced::take_out(&mut archives, &definition);
+    let check = replaced::check(&left_out, &deleted::contents(&definition, archives).pinned, &definition);
+    (left_out.names, check.outcome)
+}
+
+#[test]
+fn deleted_archives_that_others_had_replaced_stay_out_and_a_doubt_is_never_passed() {
+    let inputs = [(within(pushed("a", 1), [1, 2]), 0), (within(pushed("b", 1), [3, 4]), 1), (pushed("other", 2), 2)];
+    let merged = |at: i64, rows| {
+        let name = format!("merged_day_{}_0_t_1600000000000_1600000000009_0", 1_700_000_000_000 + at);
+        (Segment { rows: Some(rows), ..pushed(&name, 1) }, at + 50)
+    };
+    let with = |more: &[(Segment, i64)]| without_replaced(json!({}), &[&inputs, more].concat());
+    let both = || vec!["a".to_owned(), "b".to_owned()];
+    assert_eq!(with(&[]), (vec![], Outcome::Passed));
+    assert_eq!(with(&[merged(10, 20)]), (both(), Outcome::Passed));
+    assert_eq!(with(&[merged(10, 12), merged(11, 8)]), (both(), Outcome::Passed), "two tasks of one round");
+    assert_eq!(with(&[merged(10, 12)]), (both(), Outcome::Unknown), "a rollup, or half a merge");
+    assert_eq!(with(&[(pushed("by_hand", 1), 9)]), (vec![], Outcome::Unknown));
+    let rounded = (within(merged(10, 20).0, [0, 0]), 60);
+    assert_eq!(without_replaced(rounding_to_days(), &[&inputs[..], &[rounded]].concat()), (both(), Outcome::Passed));
+
+    let consistent = json!({"ingestionConfig": {"batchIngestionConfig": {"consistentDataPush": true}}});
+    let pushes = [(pushed("t_1700000000000_0", 1), 5), (pushed("t_1700000000100_0", 9), 105)];
+    assert_eq!(without_replaced(consistent, &pushes), (vec!["t_1700000000000_0".to_owned()], Outcome::Passed));
+}
+
+#[test]
+fn a_topic_must_reach_the_rows_that_were_only_consumed() {
+    let (contents, _) = saved(&table(Realtime, json!({}), &[consumed(0, 0, Some(10)), consumed(1, 10, None)]));
+    let is_other = |latest| {
+        let retained = [(0, crate::model::Retained { earliest: 0, latest })].into();
+        stream::other_topic(&contents.pinned.partitions, &[(0, 50)].into(), &retained).is_some()
+    };
+    assert_eq!([9, 12, 49, 50].map(is_other), [true, true, true, false]);
 }

@@ -166,7 +166,7 @@ fn cannot_replace(pair: &SeenPair) -> Option<Finding> {
             "Decant cannot prove that nothing would be lost, so drop the source yourself.",
         ),
         (Some(source), Some(target)) if source.configs.keys().any(|kind| !target.configs.contains_key(kind)) => {
-            (format!("{table} has a half that {name} on {to} lacks"), "Undo the copy, and plan a new one.")
+            (format!("{table} is hybrid, and {name} on {to} is not"), "Undo the copy, and plan a new one.")
         }
         (_, Some(target)) if target.configs.values().any(|config| config.shallow_source().is_some()) => {
             (format!("{name} on {to} has no files of its own"), "Make the copy deep first.")

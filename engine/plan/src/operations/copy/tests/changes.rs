@@ -40,7 +40,7 @@ fn a_purge_or_a_rebuild_is_followed_at_the_same_watermarks() {
     }) else {
         panic!("it is not followed")
     };
-    assert_eq!(story, "On the source, 1 pinned segment was purged or merged and 1 pinned segment was rebuilt");
+    assert_eq!(story, "On the source, 1 listed segment was purged or merged and 1 listed segment was rebuilt");
     assert_eq!(Vec::from_iter(manifest.all_segments().map(|segment| segment.crc)), [Some(-5)]);
     assert_eq!((manifest.partitions[0].first_offset, manifest.partitions[0].start), (100, 250));
 }

@@ -117,3 +117,17 @@ fn unparking_and_scheduling_keep_what_a_colleague_has_saved() {
     live.set(&["ingestionConfig", "filterConfig", "filterFunction"], "amount > 5");
     assert_eq!(anchor::unparked(&live, &planned), None);
 }
+
+#[test]
+fn a_tenant_that_is_chosen_after_an_edit_of_it_wins() {
+    let mut case = World::new();
+    case.edit(|config| {
+        config.set(&["tenants", "broker"], "edited");
+        config.set(&["query", "timeoutMs"], 5);
+    })
+    .unwrap();
+    let mut later = CopyIntent { broker_tenant: Some("chosen".to_owned()), ..case.intent.clone() };
+    forget_overruled_edits(&case.source.definition, &case.intent, &mut later);
+    let config = &derive(&case.source.definition, &later).unwrap().definition.configs[&TableType::Realtime];
+    assert_eq!((config.tenant("broker"), &config.0["query"]["timeoutMs"]), ("chosen", &json!(5)));
+}

@@ -13,7 +13,7 @@ use decant_plan::{
 use futures::future::BoxFuture;
 
 use super::{
-    run::{CONTENTS, Recovery},
+    run::{CONTENTS, NEIGHBOURS, REPLACED, Recovery},
     source::read_deleted,
 };
 use crate::{
@@ -54,28 +54,33 @@ async fn read(job: &JobContext, detail: &RecoverDetail) -> Result<Result<Content
         (Some(manifest), _) => {
             let store = job.engine.snapshot_store(store.unwrap_or_default())?;
             let contents = match read_contents(store, manifest).await? {
-                Ok(contents) => planned_part(contents, detail),
+                Ok(contents) => planned_part(job, contents, detail).await?,
                 Err(fault) => return Ok(Err(vec![fault])),
             };
             let faults = faults_of(job, store, &contents).await?;
             (contents, faults)
         }
         (None, Some(definition)) => {
-            let (contents, faults) = read_deleted(&job.engine, store, definition, &detail.deleted_files).await?;
-            (planned_part(contents, detail), faults)
+            let found = read_deleted(&job.engine, &job.intent().await?, definition, &detail.deleted_files).await?;
+            job.journal.write(&REPLACED, &found.replaced).await?;
+            (planned_part(job, found.contents, detail).await?, found.faults)
         }
         (None, None) => return Err(Error::Failed("The plan has nothing to recover from.".to_owned())),
     };
     Ok(if faults.is_empty() { Ok(contents) } else { Err(faults) })
 }
 
-fn planned_part(mut contents: Contents, detail: &RecoverDetail) -> Contents {
+async fn planned_part(job: &JobContext, mut contents: Contents, detail: &RecoverDetail) -> Result<Contents> {
     if detail.creates.is_empty() {
+        let others =
+            contents.pinned.by_half().filter(|(kind, segment)| !detail.lost.contains(&(*kind, segment.name.clone())));
+        let others = others.map(|(_, segment)| (segment.name.clone(), segment.crc)).collect();
+        job.journal.write(&NEIGHBOURS, &others).await?;
         contents.keep_segments(&detail.lost);
     } else {
         contents.keep_halves(&detail.creates);
     }
-    contents
+    Ok(contents)
 }
 
 async fn faults_of(job: &JobContext, store: &SnapshotStore, contents: &Contents) -> Result<Vec<String>> {

@@ -3,7 +3,7 @@
 use decant_pinot::Pinot;
 use decant_plan::operations::copy::backup::lost::{self, LivingTable};
 
-use super::run::Recovery;
+use super::run::{NEIGHBOURS, Recovery};
 use crate::{Result, now, operations::copy::observe};
 
 pub(super) async fn read(pinot: &Pinot, table: &str) -> Result<Option<LivingTable>> {
@@ -27,5 +27,6 @@ pub(super) async fn no_longer_lost(recovery: &Recovery<'_>) -> Result<Vec<String
     let Some(living) = read(&copy.target, copy.name()).await? else {
         return Ok(detail.lost.iter().map(|(_, name)| name.clone()).collect());
     };
-    Ok(lost::no_longer_lost(contents, living, &detail.lost, &recovery.named_segments, now()))
+    let neighbours = copy.journal.read(&NEIGHBOURS).await?.unwrap_or_default();
+    Ok(lost::no_longer_lost(contents, &neighbours, living, &detail.lost, &recovery.named_segments, now()))
 }

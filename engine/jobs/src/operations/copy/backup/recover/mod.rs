@@ -17,7 +17,7 @@ use decant_plan::{
     finding::Finding,
     operations::copy::backup::recover::{RecoverDetail, RecoverIntent, RecoverRemedy, RecoverStep},
     picture::Kind,
-    receipt::Check,
+    receipt::{Check, Outcome},
     review::Planned,
 };
 pub(crate) use source::{deep_store_of, last_seen};
@@ -81,7 +81,11 @@ impl Operation for Recover {
         if detail.drill {
             return drill::verify(job, detail).await;
         }
-        verify::everything(&Recovery::load(job, detail).await?).await
+        let checks = verify::everything(&Recovery::load(job, detail).await?).await?;
+        if checks.iter().all(|check| check.outcome == Outcome::Passed) {
+            job.engine.end_losses(&detail.cluster, &detail.target_table).await?;
+        }
+        Ok(checks)
     }
 
     async fn clean_up(&self, engine: &Engine, job: &Job, detail: &RecoverDetail, exit: Exit) -> Result<Option<String>> {
@@ -93,6 +97,10 @@ impl Operation for Recover {
             );
         }
         clean_up_target(engine, job, &detail.cluster, &detail.target_table).await
+    }
+
+    fn pause_leaves_more(&self, job: &Job) -> bool {
+        job.has_step(RecoverStep::Drop)
     }
 
     async fn remedy(&self, engine: &Engine, job: &Job, _detail: &RecoverDetail, remedy: RecoverRemedy) -> Result<()> {
@@ -109,7 +117,7 @@ impl Operation for Recover {
         let state = if !job.has_done(RecoverStep::Inspect) {
             "Nothing has been written to the cluster"
         } else if job.has_step(RecoverStep::Drop) {
-            "A drill drops its scratch table when it ends. If it is cancelled while paused, drop that table in Pinot"
+            "A drill drops its scratch table when it ends or is cancelled"
         } else if !job.has_step(RecoverStep::Create) {
             "The segments that have been uploaded stay"
         } else if is_pending(RecoverStep::Transfer) {

@@ -22,7 +22,7 @@ use decant_plan::{
 
 use super::{
     living,
-    source::{self, Source},
+    source::{self, ReadArchives, Source},
 };
 use crate::{
     Engine, Error, Result,
@@ -77,7 +77,7 @@ async fn look(engine: &Engine, intent: &RecoverIntent, source: Source) -> Result
             }
         };
         let paths = paths_by_half(&to_read, &definition);
-        (contents, faults) = source::read_deleted(engine, intent.store.as_deref(), &definition, &paths).await?;
+        ReadArchives { contents, faults, .. } = source::read_deleted(engine, intent, &definition, &paths).await?;
     }
     let scope = match &living {
         Some(living) if creates.is_empty() => {

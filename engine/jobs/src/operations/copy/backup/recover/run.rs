@@ -8,7 +8,9 @@ use decant_plan::{
         backup::{
             Contents, Secrets, fill_secrets,
             recover::{RecoverDetail, RecoverIntent},
+            replaced::Replaced,
         },
+        loss::SegmentVersions,
     },
 };
 
@@ -23,6 +25,10 @@ use crate::{
 
 /// What is to be brought back, once its files have been found whole.
 pub(super) const CONTENTS: Note<Contents> = Note::named("contents");
+/// The other segments of the snapshot, where only some go back into a living table.
+pub(super) const NEIGHBOURS: Note<SegmentVersions> = Note::named("neighbours");
+/// Only with no snapshot.
+pub(super) const REPLACED: Note<Replaced> = Note::named("replaced");
 
 pub(super) struct Recovery<'a> {
     pub copy: CopyRun<'a>,
@@ -41,14 +47,14 @@ impl<'a> Recovery<'a> {
             true => contents.definition.clone(),
             false => fill_secrets(&contents.definition, secrets.as_ref(), &intent.secrets).map_err(Error::Failed)?,
         };
-        let mut as_copy = intent.as_copy();
+        let mut as_copy = detail.as_copy(&intent, &contents);
         as_copy.keep_schedules &= definition.has_tasks();
         let copy = CopyRun::of_recovery(job, as_copy, definition).await?;
         Ok(Self { copy, detail, contents, secrets, named_segments: intent.segments })
     }
 
     pub fn store(&self) -> Result<&SnapshotStore> {
-        self.copy.job.engine.snapshot_store(self.detail.store.as_deref().unwrap_or_default())
+        Ok(self.copy.job.engine.snapshot_store(self.detail.store.as_deref().unwrap_or_default())?)
     }
 
     /// Otherwise it puts segments back into a living table.

@@ -1,13 +1,16 @@
 //! Finds what a table can be recovered from: a snapshot, or else its last definition and Pinot's deleted segments.
 
+use std::sync::Arc;
+
 use decant_pinot::archive;
 use decant_plan::{
     finding::Finding,
     model::{Definition, Segment, StoredFile, TableType, find_name, split_table_name},
     operations::copy::backup::{
         Contents, damaged_files,
-        deleted::{self, last_deletion},
+        deleted::{self, DeletedArchive, last_deletion},
         recover::{Origin, RecoverIntent, nothing_to_recover_from},
+        replaced::{self, Replaced},
     },
 };
 use futures::future::BoxFuture;
@@ -100,26 +103,31 @@ pub(crate) async fn last_seen(engine: &Engine, cluster: &str, typed: &str) -> Re
 }
 
 /// The store whose root is the cluster's `controller.data.dir`.
-pub(crate) async fn deep_store_of<'a>(engine: &'a Engine, cluster: &str) -> Option<&'a SnapshotStore> {
+pub(crate) async fn deep_store_of<'a>(engine: &'a Engine, cluster: &str) -> Option<&'a Arc<SnapshotStore>> {
     engine.stores.first()?;
     let location = engine.pinot(cluster).await.ok()?.deep_store().await.ok()?.location;
     engine.stores.iter().find(|store| store.is_at(&location))
 }
 
-/// Reads deleted archives to their end, since only they say what they hold. Also returns what is wrong with any.
-/// Each is given by its half and its path.
+pub(super) struct ReadArchives {
+    pub contents: Contents,
+    pub replaced: Replaced,
+    /// What is wrong with any of the files.
+    pub faults: Vec<String>,
+}
+
+/// Reads deleted archives to their end, since only they say what they hold. Each is given by its half and its path.
 pub(super) async fn read_deleted(
     engine: &Engine,
-    store: Option<&str>,
+    intent: &RecoverIntent,
     definition: &Definition,
     files: &[(TableType, String)],
-) -> Result<(Contents, Vec<String>)> {
+) -> Result<ReadArchives> {
     let mut reads: Vec<BoxFuture<Result<_>>> = Vec::new();
     for (kind, path) in files {
-        let store = engine.snapshot_store(store.unwrap_or_default())?;
+        let store = engine.snapshot_store(intent.store.as_deref().unwrap_or_default())?;
         reads.push(Box::pin(async move {
-            let read = read_archive(engine, store, path).await?;
-            Ok(read.map(|(segment, file)| (*kind, segment, file)).map_err(|fault| format!("{path} {fault}")))
+            Ok(read_archive(engine, store, *kind, path).await?.map_err(|fault| format!("{path} {fault}")))
         }));
     }
     let mut archives = Vec::new();
@@ -131,17 +139,23 @@ pub(super) async fn read_deleted(
         }
     }
     faults.sort();
-    Ok((deleted::contents(definition, archives), faults))
+    // Whoever names the segments has chosen among them.
+    let replaced =
+        if intent.segments.is_empty() { replaced::take_out(&mut archives, definition) } else { Replaced::default() };
+    Ok(ReadArchives { contents: deleted::contents(definition, archives), replaced, faults })
 }
 
 async fn read_archive(
     engine: &Engine,
     store: &SnapshotStore,
+    kind: TableType,
     path: &str,
-) -> Result<Result<(Segment, StoredFile), Fault>> {
+) -> Result<Result<DeletedArchive, Fault>> {
     let Some((local, sha256)) = store.download(&engine.spool, path).await? else { return Ok(Err(Fault::Missing)) };
     let bytes = tokio::fs::metadata(&local).await?.len();
-    let Ok(segment) = blocking(move || archive::record(&local)).await else { return Ok(Err(Fault::Damaged)) };
+    let Ok((segment, created_millis)) = blocking(move || archive::record(&local)).await else {
+        return Ok(Err(Fault::Damaged));
+    };
     let file = StoredFile { path: path.to_owned(), bytes, sha256, etag: None };
-    Ok(Ok((Segment { bytes: Some(bytes), ..segment }, file)))
+    Ok(Ok(DeletedArchive { kind, segment: Segment { bytes: Some(bytes), ..segment }, created_millis, file }))
 }

@@ -30,7 +30,8 @@ pub(super) async fn anchor(recovery: &Recovery<'_>) -> Result<()> {
     if copy.anchors().await?.is_empty() {
         let placeholders = copy.target.segments(copy.name(), Realtime).await?.segments;
         let mut manifest = copy.manifest().await?;
-        if let Some(obstacle) = other_topic(&manifest.partitions, &ends_of(&placeholders)) {
+        let marks = recovery.contents.stream_marks(&copy.intent);
+        if let Some(obstacle) = other_topic(&manifest.partitions, &marks, &ends_of(&placeholders)) {
             return Err(copy.job.halt(vec![obstacle]).await);
         }
         add_new_partitions(&mut manifest, &placeholders);

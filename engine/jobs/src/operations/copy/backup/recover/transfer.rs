@@ -48,6 +48,10 @@ pub(super) async fn all(recovery: &Recovery<'_>) -> Result<()> {
     if detail.creates.contains(&TableType::Offline) && contents.time_boundary.is_some() {
         boundary::set(copy, contents.time_boundary).await?;
     }
+    if let Some(saved) = contents.move_watermark().filter(|_| detail.rewinds_moves(contents)) {
+        copy.target.set_task_watermark(&saved.kind.suffixed(copy.name()), &saved.task, &saved.record).await?;
+        copy.job.event(format!("Set the watermark of {} back to the snapshot's", saved.task)).await?;
+    }
     copy.job.event(format!("The table has all {}", count(total, "recovered segment"))).await
 }
 

@@ -10,6 +10,7 @@ use decant_plan::{
     model::{Definition, Segment, TableConfig, TableType, digest::Scope},
     operations::copy::{
         backup::{
+            replaced,
             stream::{Skipped, begun_at, with_gaps},
             verify::{self, expected},
         },
@@ -21,7 +22,11 @@ use decant_plan::{
     words,
 };
 
-use super::{living, run::Recovery, stream::STARTS};
+use super::{
+    living,
+    run::{REPLACED, Recovery},
+    stream::STARTS,
+};
 use crate::{
     Error, Result,
     kit::{
@@ -56,6 +61,9 @@ pub(super) async fn everything(recovery: &Recovery<'_>) -> Result<Vec<Check>> {
             checks.push(replicas(recovery, kind, config).await?);
             checks.push(answers_of(recovery, live, kind, &Vec::from_iter(lost), 0).await?);
         }
+    }
+    if let Some(left_out) = copy.journal.read(&REPLACED).await?.filter(|_| recovery.named_segments.is_empty()) {
+        checks.push(replaced::check(&left_out, &recovery.contents.pinned, live));
     }
     if recovery.makes_a_table() {
         return finish(copy, copy.target_definition().await?, checks).await;
@@ -97,7 +105,12 @@ async fn new_half(
         checks.push(answers_of(recovery, live, kind, &half.kept_and_purged().0, skipped.messages).await?);
     }
     if kind == REALTIME {
-        checks.push(skipped.stated_in(half.offsets(), &pinned, recovery.detail.snapshot.is_some()));
+        let mut offsets = skipped.stated_in(half.offsets(), &pinned, recovery.detail.snapshot.is_some());
+        // Nobody has accepted that loss, and a drill is there to tell whether the snapshot still suffices.
+        if recovery.detail.drill && skipped.messages > 0 {
+            offsets.outcome = Outcome::Failed;
+        }
+        checks.push(offsets);
         let ids = Vec::from_iter(anchors.iter().map(|anchor| anchor.partition));
         checks.push(skipped::check(&begun_at(anchors, &starts), found, &copy.target.retained(config, &ids).await));
         if !config.refuses_forced_commits() {
@@ -120,8 +133,7 @@ async fn new_half(
 async fn caught_up(recovery: &Recovery<'_>, live: &Definition) -> Result<Check> {
     let Recovery { copy, contents, .. } = recovery;
     let check = Check::that("Stream", "Read as far as it went when the verification began");
-    // The saved offsets mean nothing in another topic.
-    let marks = if copy.intent.start_offsets.is_empty() { contents.consumed_to.clone() } else { Default::default() };
+    let marks = contents.stream_marks(&copy.intent);
     let mut waiting = copy.job.waiting();
     waiting.say("Waiting for the consumers to catch up with the stream.".to_owned());
     match answers::await_stream_ends(&Side::whole(&copy.target, copy.name(), live), &marks).await {

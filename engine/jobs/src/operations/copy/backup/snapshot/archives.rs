@@ -52,8 +52,7 @@ impl<'a> SavedArchives<'a> {
                 files.extend(last.file(kind, &segment.name).map(|file| (version(kind, segment), file.clone())));
             }
         }
-        let noted: Option<Vec<_>> = job.journal.read(&note).await?;
-        files.extend(noted.into_iter().flatten());
+        files.extend::<Vec<_>>(job.journal.gathered(&note).await?);
         Ok(Self { job, stored, table, files, note, moved: Amount::default() })
     }
 
@@ -90,12 +89,14 @@ impl<'a> SavedArchives<'a> {
         }
         let mut saves = stream::iter(saves).buffer_unordered(FILES_AT_ONCE);
         let mut noted_at = Instant::now();
+        let mut unnoted = Vec::new();
         let mut outcome = Ok(());
         while let Some(saved) = saves.next().await {
             match saved {
                 Ok((version, file)) => {
                     self.moved += Amount::one(version.3, Some(file.bytes));
-                    self.files.insert(version, file);
+                    self.files.insert(version.clone(), file.clone());
+                    unnoted.push((version, file));
                 }
                 Err(error) => {
                     outcome = Err(error);
@@ -103,11 +104,11 @@ impl<'a> SavedArchives<'a> {
                 }
             }
             if noted_at.elapsed() >= NOTE_EVERY {
-                self.write_note().await?;
+                job.journal.append(&self.note, &std::mem::take(&mut unnoted)).await?;
                 noted_at = Instant::now();
             }
         }
-        self.write_note().await?;
+        job.journal.append(&self.note, &unnoted).await?;
         outcome
     }
 
@@ -123,10 +124,6 @@ impl<'a> SavedArchives<'a> {
             }
         }
         Ok(())
-    }
-
-    async fn write_note(&self) -> Result<()> {
-        self.job.journal.write(&self.note, &Vec::from_iter(self.files.clone())).await
     }
 
     pub async fn forget_note(&self) -> Result<()> {

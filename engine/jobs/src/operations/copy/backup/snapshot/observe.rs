@@ -45,7 +45,7 @@ pub(super) async fn plan(engine: &Engine, intent: SnapshotIntent) -> Result<(Sna
     let store = engine.snapshot_store(&intent.store)?;
     let room = store.objects.room().await.map_err(Unread::from);
     // A store that does not answer would keep every table waiting.
-    let store = room.is_ok().then_some(store);
+    let store = room.is_ok().then_some(&**store);
     let being_filled = &being_filled(engine, &intent.cluster).await?;
     let mut looks: Vec<BoxFuture<Result<SeenTable>>> = Vec::new();
     for table in &intent.tables {

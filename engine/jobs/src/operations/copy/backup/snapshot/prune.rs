@@ -10,11 +10,14 @@ use decant_plan::{
 
 use super::{snapshot_id, verify};
 use crate::{
-    Engine, JobFilter, Named, Result,
+    Engine, Job, JobFilter, Named, Result,
     kit::stores::StoredTable,
+    now,
     operations::copy::backup::{Recover, read_contents},
     runner::JobContext,
 };
+
+const KEPT_FOR_A_RESUME: chrono::TimeDelta = chrono::TimeDelta::days(7);
 
 pub(super) async fn table(job: &JobContext, detail: &SnapshotDetail, table: &str) -> Result<()> {
     let Some(keep) = detail.keep else { return Ok(()) };
@@ -48,11 +51,13 @@ pub(super) async fn table(job: &JobContext, detail: &SnapshotDetail, table: &str
     }
 }
 
-/// The ids of the snapshots that this console's open recoveries read.
+/// The ids of the snapshots that this console's recoveries read, or would if they were resumed.
 async fn being_recovered(engine: &Engine) -> Result<HashSet<String>> {
     let filter = JobFilter { operation: Some(Recover::NAME.to_owned()), ..JobFilter::default() };
     let mut ids = HashSet::new();
-    for job in engine.jobs(&filter).await?.iter().filter(|job| job.state.is_open()) {
+    let may_go_on =
+        |job: &&Job| job.state.can_resume() && job.finished_at.is_some_and(|end| now() - end < KEPT_FOR_A_RESUME);
+    for job in engine.jobs(&filter).await?.iter().filter(|job| job.state.is_open() || may_go_on(job)) {
         let detail: RecoverDetail = engine.plan(&job.plan_id).await?.detail()?;
         ids.extend(detail.snapshot.map(|snapshot| snapshot.id));
     }

@@ -20,7 +20,7 @@ use crate::{
     finding::{Code, Finding},
     key::Key,
     model::{Amount, DeepStore, Definition, DeletedFile, Retained, SnapshotManifest, TableType},
-    operations::copy::{Partition, TargetCluster},
+    operations::copy::{CopyIntent, Partition, TargetCluster},
     review::{Assumption, Lock, Planned, Review, Step},
     seen::Seen,
     words::{self, count},
@@ -95,6 +95,19 @@ pub struct Choices {
 }
 
 impl RecoverDetail {
+    /// A realtime half that joins a living offline one would move rows there a second time, so its schedules stay off.
+    pub fn as_copy(&self, intent: &RecoverIntent, contents: &Contents) -> CopyIntent {
+        let mut copy = intent.as_copy();
+        copy.keep_schedules &= !(self.living.contains_key(&TableType::Offline) && contents.move_watermark().is_some());
+        copy
+    }
+
+    /// The rows that minions have moved since the snapshot were lost with the offline half, and must be moved again.
+    pub fn rewinds_moves(&self, contents: &Contents) -> bool {
+        let joins_realtime = self.creates == [TableType::Offline] && self.living.contains_key(&TableType::Realtime);
+        joins_realtime && contents.move_watermark().is_some()
+    }
+
     /// Completes "from …".
     pub fn source(&self) -> String {
         match &self.snapshot {
@@ -251,7 +264,7 @@ fn passed_over(unreadable: &[String]) -> Option<Finding> {
     (!unreadable.is_empty()).then(|| {
         Finding::warning(Code::RecoverPassedOver, "There may be a newer snapshot that cannot be read")
             .because(unreadable.join(" "))
-            .remedy("Mend that first if you can. Otherwise go on with what was found.")
+            .remedy("Fix that first if you can. Otherwise go on with what was found.")
     })
 }
 
@@ -266,8 +279,8 @@ pub fn not_one_table(contents: &Contents) -> Option<Finding> {
 }
 
 fn not_deleted(intent: &RecoverIntent, chosen: &[DeletedFile]) -> Option<Finding> {
-    let absent = intent.segments.iter().filter(|name| chosen.iter().all(|file| file.segment != **name));
-    let absent = Vec::from_iter(absent);
+    let found: std::collections::HashSet<_> = chosen.iter().map(|file| &file.segment).collect();
+    let absent = Vec::from_iter(intent.segments.iter().filter(|name| !found.contains(name)));
     (!absent.is_empty()).then(|| {
         Finding::blocker(Code::RecoverNoSource, format!("Deleted_Segments has no archive of {}", words::list(&absent)))
             .because("The name is misspelt, or Pinot has removed the file.")
@@ -291,8 +304,8 @@ fn without_snapshot(intent: &RecoverIntent, chosen: &[DeletedFile], earlier: &[D
     let mut findings = vec![
         Finding::warning(Code::RecoverNoSnapshot, title)
             .because(format!(
-                "Pinot deleted these archives at about {}, and keeps them until about {}. One that had been replaced \
-                 or deleted just before is among them. The receipt proves only that the table serves their rows.",
+                "Pinot deleted these archives at about {}, and keeps them until about {}. One that was deleted just \
+                 before is among them. Those that a merge or a consistent push had replaced are left out.",
                 chosen[0].deleted_at.format("%F %R UTC"),
                 until.format("%F %R UTC")
             ))

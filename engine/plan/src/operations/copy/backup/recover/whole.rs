@@ -9,7 +9,7 @@ use crate::{
     operations::copy::{
         CopyIntent, KafkaOffsets, Manifest, SourceTable,
         backup::{
-            missing_secrets,
+            Contents, missing_secrets,
             stream::{Skipped, other_topic},
         },
         derive, source_checks,
@@ -28,9 +28,9 @@ pub(super) fn complete(
     intent: &RecoverIntent,
     now: Time,
 ) {
-    let copy = &intent.as_copy();
     let manifest = &seen.contents.pinned.starting_at(&intent.start_offsets);
     plan.detail.creates = table.definition.configs.keys().copied().collect();
+    let copy = &plan.detail.as_copy(intent, &seen.contents);
     plan.detail.partitions = manifest.partitions.clone();
     plan.detail.choices = choices(&table.definition, copy);
     let checks = &mut plan.review.checks;
@@ -44,7 +44,8 @@ pub(super) fn complete(
     };
     let kafka = KafkaOffsets { retained: table.retained.clone(), same_offsets: None };
     if let Some((old, new)) = table.definition.realtime().zip(derived.definition.realtime()) {
-        let skipped = check_stream(checks, &StreamChecks { old, new, kafka: &kafka, manifest, intent: copy }, intent);
+        let stream = StreamChecks { old, new, kafka: &kafka, manifest, intent: copy };
+        let skipped = check_stream(checks, &stream, &seen.contents, intent);
         plan.detail.skipped_messages = skipped;
         plan.review.confirmation = skipped.filter(|lost| *lost > 0 && !intent.drill).map(|lost| lost.to_string());
     }
@@ -78,7 +79,7 @@ pub(super) fn complete(
     }
     plan.detail.documents = derived.diffs(&table.definition);
     plan.review.digests_a_sample = manifest.scan().is_sampled();
-    plan.review.steps = list_steps(&plan.detail, copy, &derived.definition, manifest);
+    plan.review.steps = list_steps(&plan.detail, copy, &derived.definition, manifest, &seen.contents);
 }
 
 fn choices(definition: &Definition, copy: &CopyIntent) -> Choices {
@@ -119,7 +120,12 @@ fn lacks_secrets(missing: &[String], intent: &RecoverIntent) -> Option<Finding> 
 }
 
 /// Returns how many messages Kafka has dropped, if it says.
-fn check_stream(checks: &mut Checks, stream: &StreamChecks, intent: &RecoverIntent) -> Option<u64> {
+fn check_stream(
+    checks: &mut Checks,
+    stream: &StreamChecks,
+    contents: &Contents,
+    intent: &RecoverIntent,
+) -> Option<u64> {
     let partitions = &stream.manifest.partitions;
     checks.check(
         "The config names the stream that the table read",
@@ -138,7 +144,10 @@ fn check_stream(checks: &mut Checks, stream: &StreamChecks, intent: &RecoverInte
     };
     let skipped = Skipped::by_kafka(partitions, retained);
     let level = if intent.drill { Level::Note } else { Level::Warning };
-    checks.check("The topic reaches every watermark", other_topic(partitions, retained));
+    checks.check(
+        "The topic reaches every watermark",
+        other_topic(partitions, &contents.stream_marks(stream.intent), retained),
+    );
     match skipped.messages {
         0 => checks.check("Kafka still holds every message after the archives", None),
         _ => checks.add([Finding { level, ..skipped.warning() }]),
@@ -154,7 +163,13 @@ fn reads_no_kafka(config: &TableConfig) -> Option<Finding> {
     })
 }
 
-fn list_steps(detail: &RecoverDetail, copy: &CopyIntent, definition: &Definition, manifest: &Manifest) -> Vec<Step> {
+fn list_steps(
+    detail: &RecoverDetail,
+    copy: &CopyIntent,
+    definition: &Definition,
+    manifest: &Manifest,
+    contents: &Contents,
+) -> Vec<Step> {
     let RecoverDetail { cluster, target_table: name, .. } = detail;
     let mut steps = steps::list(copy, definition, manifest);
     steps.pop();
@@ -163,6 +178,10 @@ fn list_steps(detail: &RecoverDetail, copy: &CopyIntent, definition: &Definition
     for step in steps.iter_mut().filter(|step| step.key == CopyStep::Transfer.text()) {
         step.title = format!("Upload {}, {} at a time", count(detail.amount.segments, "segment"), copy.parallel());
         step.calls.retain(|call| call.writes);
+        if detail.rewinds_moves(contents) {
+            step.title += ", and have minions move the later rows again";
+            step.calls.push(Call::write(cluster, format!("PUT /zk/put?path={{MINION_TASK_METADATA of {name}}}")));
+        }
     }
     let title = match detail.snapshot {
         Some(_) => format!("Digest {}, and compare them with the snapshot's", manifest.scan().text()),
