@@ -38,16 +38,21 @@ start_demo() {
   trap 'exit 130' INT TERM HUP
   say "Starting the clusters"
   lab up
+  # Two servers of their own, so that a change of the tier has segments to move.
+  lab server east 5
+  lab server east 6
+  lab tenant east hdd 5 6
   lab seed
   # The link holds the key, which other users of this host must not read.
   install -m 600 /dev/null "$DECANT_LAB_DIR/address"
   demo_settings >"$DECANT_LAB_DIR/decant.toml"
   DECANT_STORES__VAULT__URL=$DECANT_LAB_DIR/vault DECANT_STORES__DEEP__URL=$DECANT_LAB_DIR/east/deep-store \
     DECANT_CONFIG=$DECANT_LAB_DIR/decant.toml \
-    "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" >"$DECANT_LAB_DIR/address" &
+    "$DECANT_BIN" serve --listen "$DECANT_URL" --data "$DECANT_LAB_DIR/console" \
+    >"$DECANT_LAB_DIR/address" 2>"$DECANT_LAB_DIR/console.log" &
   console=$!
   until [[ -s $DECANT_LAB_DIR/address ]]; do
-    kill -0 "$console" 2>/dev/null || die "The console did not start. DECANT_PORT chooses another port."
+    kill -0 "$console" 2>/dev/null || die "The console did not start: $(cat "$DECANT_LAB_DIR/console.log") DECANT_PORT chooses another port."
     sleep 0.2
   done
   DEMO_LINK=$(awk 'END { print $NF }' "$DECANT_LAB_DIR/address")

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use leptos::{html::Form, prelude::*, task::spawn_local};
 use serde::{Deserialize, Serialize};
-use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen::{JsCast, JsValue, closure::Closure};
 use web_sys::{
     Element, Event, HtmlFormElement, HtmlTextAreaElement, RequestInit, ScrollIntoViewOptions, ScrollLogicalPosition,
     SubmitEvent,
@@ -44,6 +44,17 @@ pub fn LiveForm(action: String, id: Option<String>, autosave: bool, children: Ch
     let answer = RwSignal::new(None::<Reply>);
     let pending_save = StoredValue::new(None::<TimeoutHandle>);
     let cancel_save = move || pending_save.get_value().iter().for_each(TimeoutHandle::clear);
+
+    // A dialog opens afresh, so that nobody takes the last answer, such as a person's link, for a new one.
+    form.on_load(move |form| {
+        let Ok(Some(dialog)) = form.closest("[popover]") else { return };
+        let forget_answer = Closure::<dyn Fn()>::new(move || {
+            if let Some(Reply::Show(_)) = answer.try_update(Option::take).flatten() {
+                form.reset();
+            }
+        });
+        _ = dialog.add_event_listener_with_callback("beforetoggle", forget_answer.into_js_value().unchecked_ref());
+    });
 
     let submit = move |submit: SubmitEvent| {
         submit.prevent_default();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use decant_app::paths;
 use decant_jobs::{Job, JobState, Progress, StepState};
+use decant_plan::receipt::Check;
 use decant_plan::words::{bytes, capitalised, duration};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
@@ -162,10 +163,20 @@ fn describe(job: &Job) -> String {
     )
 }
 
+/// What was found, which makes sense only beside what was expected.
+fn check_in_words(check: &Check) -> String {
+    match check.found == check.expected {
+        true => check.found.clone(),
+        false => format!("{}. Expected: {}", check.found.trim_end_matches('.'), check.expected),
+    }
+}
+
 fn outcome(job: &Job) -> String {
     let checks = job.receipt.iter().flat_map(|receipt| &receipt.checks);
-    let checks =
-        columns("  ", checks.map(|check| [check.outcome.label().to_owned(), check.name.clone(), check.found.clone()]));
+    let checks = columns(
+        "  ",
+        checks.map(|check| [check.outcome.label().to_owned(), check.name.clone(), check_in_words(check)]),
+    );
     let obstacles = output::findings(&Vec::from_iter(job.obstacles().cloned()));
     format!("{}. {}\n{checks}{obstacles}", capitalised(job.state.as_str()), job.message.as_deref().unwrap_or_default())
 }

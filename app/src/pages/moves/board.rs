@@ -143,17 +143,17 @@ fn servers(visit: &Visit, job: &Job, board: &Board) -> Option<impl IntoView + us
         view! {
             <tr>
                 <td class="wrap">{visit.link(paths::server(&job.clusters[0], server), *server)}</td>
+                <td class="dim">{state}</td>
                 <td class="gauge">{bar(*progress)}</td>
                 <td class="number">{fraction(progress.added, progress.adds)}</td>
                 <td class="number">{fraction(progress.dropped, progress.drops)}</td>
-                <td class="dim">{state}</td>
             </tr>
         }
     };
     let rows = servers.iter().take(MOST_ROWS).map(row).collect_view();
     let aside = format!("{}, slowest first", count(servers.len(), "server"));
     Some(
-        view! { <Panel title="Servers" aside=aside.into_any()><Table head=["Server", "Received", "#Adds", "#Drops", "State"]>{rows}</Table></Panel> },
+        view! { <Panel title="Servers" aside=aside.into_any()><Table head=["Server", "State", "Received", "#Adds", "#Drops"]>{rows}</Table></Panel> },
     )
 }
 
@@ -178,15 +178,15 @@ fn tables(visit: &Visit, job: &Job, board: &Board) -> impl IntoView + use<> {
                     {visit.link(paths::table(&job.clusters[0], &table.table), &table.table)}
                     {table.message.clone().filter(|_| table.phase == Phase::Failed).map(|why| view! { <small>{why}</small> })}
                 </td>
-                <td class="number">{fraction(total.added, total.adds)}</td>
                 <td><Tag tone=tone text=word /></td>
+                <td class="number">{fraction(total.added, total.adds)}</td>
                 <td class="dim"><code>{pinots}</code></td>
             </tr>
         }
     };
     let done = format!("{} of {} done", tables.iter().filter(|table| table.phase == Phase::Done).count(), tables.len());
     let rows = tables.iter().take(MOST_ROWS).map(row).collect_view();
-    view! { <Panel title="Tables" aside=done.into_any()><Table head=["Table", "#Adds", "State", "Pinot says"]>{rows}</Table></Panel> }
+    view! { <Panel title="Tables" aside=done.into_any()><Table head=["Table", "State", "#Adds", "Pinot says"]>{rows}</Table></Panel> }
 }
 
 /// Only a running job goes on reading Pinot's record, which may have changed since the job stopped.

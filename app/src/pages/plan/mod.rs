@@ -154,7 +154,8 @@ fn when(window: Option<Window>) -> impl IntoView {
     let window = window.map(String::from);
     view! {
         <details class="consent when" open=has_window>
-            <summary>{if has_window { "It runs in the table's maintenance window. Clear that to run it now." } else { "Run it later, or in a maintenance window" }}</summary>
+            <summary>{if has_window { "It runs in the table's maintenance window. Give a time instead, or clear the window to run it now." } else { "Run it later, or in a maintenance window" }}</summary>
+            <Hidden name="offered_window" value=window.clone().unwrap_or_default() />
             <div class="fields">
                 <Field label="Begin at"><input type="datetime-local" name="at" /></Field>
                 <Field label="In the time zone"><input name="zone" value="UTC" data-zone autocomplete="off" /></Field>
@@ -192,8 +193,11 @@ async fn start_plan(
     #[server(default)] at: String,
     #[server(default)] zone: String,
     #[server(default)] window: String,
+    #[server(default)] offered_window: String,
 ) -> Result<Reply, ServerFnError> {
     let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
+    // A time that was typed wins over the window that the form came with.
+    let window = if window == offered_window && !at.trim().is_empty() { String::new() } else { window };
     let consent = Consent {
         accept_warnings,
         confirmation,

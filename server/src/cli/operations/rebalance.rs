@@ -58,7 +58,7 @@ struct Moves {
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
     /// Tables that move at once [default: 2]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "TABLES")]
     parallel: Option<u32>,
 }
 

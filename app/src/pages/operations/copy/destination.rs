@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use decant_jobs::{Error, operations::copy::DestinationChoices};
 use decant_plan::{
     model::{Definition, Instance, Role},
-    operations::copy::{CopyIntent, tags},
+    operations::copy::{CopyIntent, forget_overruled_edits, tags},
     words::{capitalised, count},
 };
 use leptos::{prelude::*, server_fn::ServerFn};
@@ -191,7 +191,11 @@ async fn choose_destination(
             (broker_tenant, server_tenant, tags) = Default::default();
         }
         let tags = tags.into_iter().map(|choice| (choice.from, choice.to)).collect();
+        let before = saved.intent.clone();
         saved.intent = CopyIntent { to, name, broker_tenant, server_tenant, tags, ..saved.intent }.tidied();
+        if !before.edits.0.is_empty() {
+            forget_overruled_edits(&engine.copy_source(&saved).await?, &before, &mut saved.intent);
+        }
         engine.save_copy_draft(&draft, &saved).await?;
         saved.intent.validate().map_err(Error::Invalid)?;
         Ok(saved_or(

@@ -70,21 +70,25 @@ fn form(intent: &MigrationIntent, choices: &MigrationChoices, search: &str) -> i
     let from = intent.from.clone();
     let to = intent.to.clone();
     let tenant = intent.tenant.as_ref();
-    let matching = choices.tables.iter().enumerate().filter(|(_, (table, tenants))| {
-        tenant.is_none_or(|tenant| tenants.contains(tenant)) && table.to_lowercase().contains(&search.to_lowercase())
-    });
-    let unshown = matching.clone().count().saturating_sub(MAX_TABLES);
+    let offered = choices.tables.iter().filter(|(_, tenants)| tenant.is_none_or(|tenant| tenants.contains(tenant)));
+    let mut matches = 0_usize;
+    // A row that the search hides stays in the form, so that its tick is kept. It shows for as long as it has one.
     let choice = |(index, (table, tenants)): (usize, (&String, &Vec<String>))| {
-        let checked = tenant.is_some() || intent.tables.contains(table);
+        let is_match = table.to_lowercase().contains(&search.to_lowercase());
+        matches += usize::from(is_match);
+        let is_hidden = !is_match || matches > MAX_TABLES;
+        let checked = (tenant.is_some() && index < MAX_TABLES) || intent.tables.contains(table);
         let hint = format!("On {}", words::list(BTreeSet::from_iter(tenants)));
-        view! { <Choice kind="checkbox" name=format!("form[tables][t{index}]") value=table.clone() label=table.clone() checked=checked hint=hint /> }
+        view! {
+            <div class:unmatched=is_hidden>
+                <Choice kind="checkbox" name=format!("form[tables][t{index}]") value=table.clone() label=table.clone() checked=checked hint=hint />
+            </div>
+        }
     };
-    let rows: Vec<_> = matching.take(MAX_TABLES).map(choice).collect();
-    let tables = if rows.is_empty() {
-        view! { <Empty title=format!("No table of {from} matches.") /> }.into_any()
-    } else {
-        view! { <fieldset class="choices long"><legend>"Which tables?"</legend> {rows}</fieldset> }.into_any()
-    };
+    let rows: Vec<_> = offered.enumerate().map(choice).collect();
+    let unshown = matches.saturating_sub(MAX_TABLES);
+    let none = (matches == 0).then(|| view! { <Empty title=format!("No table of {from} matches.") /> });
+    let tables = view! { <fieldset class="choices long"><legend>"Which tables?"</legend> {rows}</fieldset> {none} };
     let mapping = match &choices.instances {
         Ok(instances) => mapping(intent, &choices.tags, instances).into_any(),
         Err(unread) => view! { <Empty title=unread.reason.clone() /> }.into_any(),

@@ -26,7 +26,7 @@ pub struct Migrate {
     #[command(flatten)]
     route: Route,
     /// Tables that are copied at once [default: 2]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "TABLES")]
     parallel: Option<u32>,
     #[command(flatten)]
     apply: Apply,
