@@ -11,10 +11,10 @@ bench() {
   trap 'lab down' EXIT
   trap 'exit 130' INT TERM HUP
   local part parts=("$@") outcome=0
-  [[ $# != 0 ]] || parts=(large fleet wide history incidents restart predownload copy answers)
+  [[ $# != 0 ]] || parts=(large fleet growth wide history incidents restart predownload copy answers snapshots)
   for part in "${parts[@]}"; do
     lab down
-    if [[ $part == answers ]]; then lab up; else lab bare; fi
+    if [[ $part == answers || $part == snapshots ]]; then lab up; else lab bare; fi
     "$TARGET/release/decant-bench" "$part" "$(lab_address "['zookeeper']")" \
       "$(lab_address "['clusters']['east']['controller']")" || outcome=1
   done

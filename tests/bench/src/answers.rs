@@ -1,9 +1,6 @@
 //! Digesting and comparing 20 million rows of 5 columns, against a query that only adds them up.
 
-use std::{
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -12,6 +9,7 @@ use crate::{
     archives::{create_table, lab, shell, upload_command},
     console::Console,
     report::{Report, get, http, median, middle},
+    side::Side,
 };
 
 const TABLE: &str = "seed";
@@ -22,37 +20,12 @@ const RUNS: usize = 3;
 const SUMS: &str = "SELECT DATETIMECONVERT(ts, '1:MILLISECONDS:EPOCH', '1:MILLISECONDS:EPOCH', '1:DAYS'), COUNT(*), \
                     SUM(id), SUM(customer), DISTINCTCOUNTHLL(city), SUM(amount) FROM seed GROUP BY 1 LIMIT 100";
 
-struct Side {
-    controller: String,
-    broker: String,
-}
-
-impl Side {
-    fn of(status: &Value, name: &str) -> Result<Self> {
-        let address = |role: &str| status["clusters"][name][role].as_str().map(str::to_owned).context("no such role");
-        Ok(Self { controller: address("controller")?, broker: address("broker")? })
+/// Uploads the archives, and waits until so many rows pass `filter`.
+async fn load(side: &Side, archives: &[PathBuf], filter: &str, rows: u64) -> Result<()> {
+    for archive in archives {
+        shell(&upload_command(&side.controller, TABLE, &archive.to_string_lossy()), Path::new(".")).await?;
     }
-
-    /// The rows of the answer. `None` if it has an error.
-    async fn query(&self, sql: &str) -> Result<Option<Value>> {
-        let request = json!({"sql": sql, "queryOptions": "timeoutMs=120000"});
-        let mut reply: Value =
-            http().post(format!("{}/query/sql", self.broker)).json(&request).send().await?.json().await?;
-        Ok(reply["exceptions"][0].is_null().then(|| reply["resultTable"]["rows"].take()))
-    }
-
-    /// Uploads the archives, and waits until so many rows pass `filter`.
-    async fn load(&self, archives: &[PathBuf], filter: &str, rows: u64) -> Result<()> {
-        for archive in archives {
-            shell(&upload_command(&self.controller, TABLE, &archive.to_string_lossy()), Path::new(".")).await?;
-        }
-        let began = Instant::now();
-        while self.query(&format!("SELECT COUNT(*) FROM {TABLE} {filter}")).await? != Some(json!([[rows]])) {
-            ensure!(began.elapsed() < Duration::from_secs(120), "{} has not loaded its segments.", self.controller);
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        Ok(())
-    }
+    side.await_rows(&format!("{TABLE} {filter}"), rows).await
 }
 
 async fn build(folder: &Path, options: &[&str]) -> Result<Vec<PathBuf>> {
@@ -96,7 +69,7 @@ pub async fn run(zookeeper: &str, report: &mut Report) -> Result<()> {
         tokio::try_join!(build(folder.path(), &days), build(other_folder.path(), &["--change-a-row"]))?;
     for side in [&east, &west] {
         create_table(&side.controller, TABLE, folder.path()).await?;
-        side.load(&archives[..1], "", ROWS_A_DAY).await?;
+        load(side, &archives[..1], "", ROWS_A_DAY).await?;
     }
     let console = Console::on(&east.controller, Some(zookeeper)).await?;
     console
@@ -107,11 +80,11 @@ pub async fn run(zookeeper: &str, report: &mut Report) -> Result<()> {
     compare(&console, 0).await?;
     let small_peak = console.peak_megabytes()?;
     for side in [&east, &west] {
-        side.load(&archives[1..], "", DAYS * ROWS_A_DAY).await?;
+        load(side, &archives[1..], "", DAYS * ROWS_A_DAY).await?;
     }
     let equal = compare(&console, 0).await?;
     let growth = console.peak_megabytes()? / small_peak;
-    west.load(&changed, "WHERE amount < 0", 1).await?;
+    load(&west, &changed, "WHERE amount < 0", 1).await?;
     let unequal = compare(&console, 1).await?;
     let sums =
         median(RUNS, async || east.query(SUMS).await?.map(|_| 0).context("The sums query failed.")).await?.seconds;

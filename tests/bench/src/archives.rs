@@ -12,7 +12,7 @@ use tokio::process::Command;
 use crate::report::http;
 
 pub const ARCHIVE_BYTES: u64 = 2_000_000_000;
-const ROWS: &str = "2000000";
+pub const ROWS_A_SEGMENT: u64 = 2_000_000;
 
 pub async fn lab(arguments: &[&str]) -> Result<Vec<u8>> {
     let output =
@@ -66,7 +66,7 @@ impl Archives {
     pub async fn build(largest: u64) -> Result<Self> {
         eprintln!("Building the segments");
         let folder = tempfile::tempdir()?;
-        lab(&["archive", &folder.path().to_string_lossy(), ROWS]).await?;
+        lab(&["archive", &folder.path().to_string_lossy(), &ROWS_A_SEGMENT.to_string()]).await?;
         let seed = fs::read_dir(&folder)?
             .flatten()
             .map(|entry| entry.path())

@@ -17,7 +17,7 @@ const MILLIS_A_SEGMENT: usize = 120_000;
 pub struct Cluster {
     pub zookeeper: String,
     pub controller: String,
-    client: Client,
+    pub client: Client,
     /// The tables that the broker serves.
     routed: Mutex<BTreeSet<String>>,
 }
@@ -59,7 +59,7 @@ impl Table {
         (start, start + MILLIS_A_SEGMENT - 1)
     }
 
-    fn segment(&self, number: usize) -> String {
+    pub fn segment(&self, number: usize) -> String {
         let (start, end) = Self::span(number);
         format!("{}_{start}_{end}_{number}", self.name())
     }

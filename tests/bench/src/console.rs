@@ -19,6 +19,8 @@ use crate::{
     report::http,
 };
 
+const STORE: &str = "store";
+
 pub struct Console {
     pub url: String,
     key: String,
@@ -32,6 +34,7 @@ async fn serve(data: &std::path::Path) -> Result<(Child, String, String)> {
     command
         .args(["serve", "--listen", "127.0.0.1:0", "--data"])
         .arg(data)
+        .env("DECANT_STORES__VAULT__URL", data.join(STORE))
         .env("DECANT_LOG", "warn,zookeeper_client=off");
     let mut process = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
     let mut lines = BufReader::new(process.stdout.take().context("no output")?).lines();
@@ -73,22 +76,35 @@ impl Console {
             .await?)
     }
 
-    /// Runs a plan's job until a step has ended, and cancels it. Returns the seconds of that step.
-    pub async fn time_step(&self, operation: &str, intent: Value, key: &str) -> Result<f64> {
+    /// Returns the job's path in the API.
+    pub async fn start(&self, operation: &str, intent: Value) -> Result<String> {
         let plan = self.post("/plans", json!({"operation": operation, "intent": intent})).await?;
         let start = format!("/plans/{}/start", plan["id"].as_str().context("no plan")?);
-        let job = self.post(&start, json!({"accept_warnings": true})).await?;
-        let path = format!("/jobs/{}", job["id"].as_str().context("no job")?);
+        let job = self.post(&start, json!({"accept_warnings": true})).await;
+        let job = job.with_context(|| format!("The plan has these findings: {}", plan["findings"]))?;
+        Ok(format!("/jobs/{}", job["id"].as_str().context("no job")?))
+    }
+
+    /// `path` follows the API's root.
+    pub async fn json(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.get(&format!("/api/v1{path}")).await?)?)
+    }
+
+    /// The directory of the store `vault`.
+    pub fn store(&self) -> std::path::PathBuf {
+        self.data.path().join(STORE)
+    }
+
+    /// Runs a plan's job until a step has ended, and cancels it. Returns the seconds of that step.
+    pub async fn time_step(&self, operation: &str, intent: Value, key: &str) -> Result<f64> {
+        let path = self.start(operation, intent).await?;
         let mut is_cancelled = false;
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let job: Value = serde_json::from_slice(&self.get(&format!("/api/v1{path}")).await?)?;
-            let mut steps = job["steps"].as_array().into_iter().flatten();
-            let step = steps.find(|step| step["key"] == key).context("no such step")?;
-            let time = |field: &str| step[field].as_str()?.parse::<DateTime<Utc>>().ok();
+            let job = self.json(&path).await?;
             let has_ended = !job["finished_at"].is_null();
-            match time("started_at").zip(time("finished_at")).filter(|_| step["state"] == "done") {
-                Some((began, ended)) if has_ended => return Ok((ended - began).as_seconds_f64()),
+            match step_seconds(&job, key) {
+                Some(seconds) if has_ended => return Ok(seconds),
                 Some(_) if !is_cancelled => {
                     is_cancelled = self.post(&format!("{path}/cancel"), json!({})).await.is_ok()
                 }
@@ -115,7 +131,7 @@ impl Console {
     }
 
     pub async fn api(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(&self.get(&format!("/api/v1/clusters/bench{path}")).await?)?)
+        self.json(&format!("/clusters/bench{path}")).await
     }
 
     pub async fn page(&self, path: &str) -> Result<String> {
@@ -151,6 +167,13 @@ impl Console {
         times.sort_by(f64::total_cmp);
         Ok(times)
     }
+}
+
+/// `None` until that step is done.
+pub fn step_seconds(job: &Value, key: &str) -> Option<f64> {
+    let step = job["steps"].as_array()?.iter().find(|step| step["key"] == key && step["state"] == "done")?;
+    let time = |field: &str| step[field].as_str()?.parse::<DateTime<Utc>>().ok();
+    Some((time("finished_at")? - time("started_at")?).as_seconds_f64())
 }
 
 /// The most memory that a process has ever had resident.

@@ -2,9 +2,10 @@
 
 use std::{process::Stdio, time::Instant};
 
-use anyhow::{Context, Result, ensure};
-use futures::future::try_join_all;
+use anyhow::{Context, Result, bail, ensure};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use tokio::{io::AsyncWriteExt, process::Command};
+use zookeeper_client::MultiReadResult;
 
 use crate::{
     cluster::{Cluster, Table},
@@ -25,6 +26,8 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     cluster.fill(&tables, 0).await?;
     let status = format!("{}/tables/{}/segmentsStatus", cluster.controller, tables[0].name());
     let pinot = median(3, async || Ok(get(&status).await?.len())).await?;
+
+    let bare_reads = median(3, async || read_records(cluster, &tables).await).await?.seconds;
 
     let mut starts = Vec::new();
     let mut console = loop {
@@ -49,6 +52,10 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         "0.6",
         share <= 0.6,
     );
+    report.note(
+        "Only fetching their records from ZooKeeper",
+        format!("{bare_reads:.2} s, {:.2} of that", bare_reads / pinot.seconds),
+    );
     report.note("Plain zlib inflates one view", format!("{zlib:.2} s"));
     let times = change / zlib;
     report.check("A changed replica shows", format!("{change:.2} s, {times:.2} times that"), "1.5 times", times <= 1.5);
@@ -69,6 +76,24 @@ async fn register(cluster: &Cluster, tables: &[Table]) -> Result<(f64, Console)>
         ensure!(is_whole, "The first answer is not complete: {}", found["amount"]);
     }
     Ok((began.elapsed().as_secs_f64(), console))
+}
+
+/// The least that any reader of the segments' sizes must do. It decodes nothing, and returns the bytes.
+async fn read_records(cluster: &Cluster, tables: &[Table]) -> Result<usize> {
+    const BATCH: usize = 500;
+    let read = async |(table, first): (&Table, usize)| {
+        let mut reader = cluster.client.new_multi_reader();
+        for number in first..first + BATCH {
+            reader.add_get_data(&format!("/PROPERTYSTORE/SEGMENTS/{}/{}", table.name(), table.segment(number)))?;
+        }
+        let bytes = |result| match result {
+            MultiReadResult::Data { data, .. } => Ok(data.len()),
+            _ => bail!("A record is missing."),
+        };
+        reader.commit().await?.into_iter().map(bytes).sum::<Result<usize>>()
+    };
+    let batches = tables.iter().flat_map(|table| (0..SEGMENTS).step_by(BATCH).map(move |first| (table, first)));
+    stream::iter(batches).map(read).buffered(4).try_fold(0, async |sum, bytes| Ok(sum + bytes)).await
 }
 
 /// The system's zlib, through Python. The median of five, in small pieces and keeping nothing.

@@ -7,12 +7,15 @@ mod console;
 mod copy;
 mod counter;
 mod fleet;
+mod growth;
 mod history;
 mod incidents;
 mod large;
 mod predownload;
 mod report;
 mod restart;
+mod side;
+mod snapshots;
 mod streams;
 mod throttle;
 mod wide;
@@ -23,34 +26,23 @@ use self::{cluster::Cluster, report::Report};
 
 #[tokio::main]
 async fn main() -> Result<std::process::ExitCode> {
-    let mut report = Report::default();
-    match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
-        [part, zookeeper, controller] if part == "large" => {
-            large::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "fleet" => {
-            fleet::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "history" => {
-            history::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "wide" => {
-            wide::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "incidents" => {
-            incidents::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "restart" => {
-            restart::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "predownload" => {
-            predownload::run(zookeeper, controller, &mut report).await?
-        }
-        [part, zookeeper, controller] if part == "copy" => {
-            copy::run(&Cluster::open(zookeeper, controller).await?, &mut report).await?
-        }
-        [part, zookeeper, _] if part == "answers" => answers::run(zookeeper, &mut report).await?,
-        _ => bail!("Run ./x bench. ./x help lists its parts."),
+    let report = &mut Report::default();
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let [part, zookeeper, controller] = &arguments[..] else { bail!("Run ./x bench.") };
+    let made_up = || Cluster::open(zookeeper, controller);
+    match part.as_str() {
+        "large" => large::run(&made_up().await?, report).await?,
+        "fleet" => fleet::run(&made_up().await?, report).await?,
+        "growth" => growth::run(&made_up().await?, report).await?,
+        "history" => history::run(&made_up().await?, report).await?,
+        "wide" => wide::run(&made_up().await?, report).await?,
+        "incidents" => incidents::run(&made_up().await?, report).await?,
+        "restart" => restart::run(&made_up().await?, report).await?,
+        "copy" => copy::run(&made_up().await?, report).await?,
+        "predownload" => predownload::run(zookeeper, controller, report).await?,
+        "answers" => answers::run(zookeeper, report).await?,
+        "snapshots" => snapshots::run(zookeeper, report).await?,
+        _ => bail!("There is no part {part}. ./x help lists them."),
     }
     Ok(u8::from(report.missed > 0).into())
 }
