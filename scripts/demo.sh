@@ -63,6 +63,12 @@ start_demo() {
   done
 }
 
+demo_pinot() {
+  [[ $(lab_address "['complete']") == False ]] || return 0
+  echo "This demo has the servers of Pinot 0.11 and no minion. Changing a column's type, rebuilding and restoring"
+  echo "segments, and tiers in directories need a complete Pinot:  PINOT_HOME=/path/to/apache-pinot-1.5.1-bin ./x demo"
+}
+
 demo_guide() {
   cat <<TEXT
 
@@ -78,9 +84,10 @@ and try these. Run the commands in a second terminal. Ctrl-C stops everything.
   7. Replace a server  Servers > Server_east_1 > Plan a replacement. Once it runs, ./x demo replace 1 plays the new host.
   8. Get paged         ./x demo incident stops a partition of orders. See the Overview, and press Plan a repair.
   9. Lose a table      ./x demo drop drops history. Snapshots gets it back, from a snapshot if you took one first.
- 10. Restart east      Restart > Make the plan. The restarter "lab" stops and starts each process.
+ 10. Restart east      Servers > Restart > Make the plan. The restarter "lab" stops and starts each process.
 
 The command line is $DECANT_BIN.
+$(demo_pinot)
 
 TEXT
 }

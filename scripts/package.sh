@@ -10,7 +10,7 @@ package() {
   folder=$TARGET/package/$name
   rm -rf "$folder"
   mkdir -p "$folder/completions"
-  cp -R "$binary" LICENSE README.md docs packaging/decant.service packaging/decant.toml packaging/alerts.yml "$folder"
+  cp -R "$binary" LICENSE README.md CHANGELOG.md docs packaging/decant.service packaging/decant.toml packaging/alerts.yml "$folder"
   for shell in bash zsh fish; do
     "$binary" completions "$shell" >"$folder/completions/decant.$shell"
   done

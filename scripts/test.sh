@@ -18,7 +18,7 @@ quick_lints() {
   shellcheck --external-sources --check-sourced x .ci/run
   "$PYTHON_TOOLS/bin/ruff" format --check tests
   "$PYTHON_TOOLS/bin/ruff" check tests
-  "$PYTHON_TOOLS/bin/mypy" tests/lab tests/kubernetes
+  "$PYTHON_TOOLS/bin/mypy" --config-file tests/pyproject.toml tests/lab tests/kubernetes
   # Compiles the lab's Java, with javac's lints as errors.
   lab install
   cc -fsyntax-only -Wall -Wextra -Werror tests/live/tests/predownload.c

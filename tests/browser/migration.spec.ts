@@ -12,6 +12,9 @@ test("two tables are migrated shallowly, then one is compared, made deep and top
   await press(page, "Make the plan");
   await expect(page.getByRole("alert")).toContainText("from 1 to 200 tables");
   for (const name of tables) {
+    // The first keeps its tick through the search for the second.
+    await page.getByRole("searchbox").fill(name);
+    await expect(page).toHaveURL(new RegExp(`q=${name}`));
     await page.getByRole("checkbox", { name }).check();
   }
   await page.getByLabel("Broker tenant").selectOption("shop");

@@ -14,6 +14,7 @@ test("a restart and a retirement are planned, and a restart is led up to its fir
   await arrive(page, "Retire Server_east_3 on east");
   await inspect(page);
 
+  await follow(page, "Servers");
   await follow(page, "Restart");
   await arrive(page, "Restart");
   await inspect(page);

@@ -18,8 +18,24 @@ async function shoot(page: Page, name: string, colorScheme: "light" | "dark" = "
   await page.screenshot({ path: join(ROOT, `docs/images/${name}.png`) });
 }
 
-function demo(action: string, server: number): void {
-  execFileSync(join(ROOT, "x"), ["demo", action, String(server)]);
+function demo(...words: (string | number)[]): void {
+  execFileSync(join(ROOT, "x"), ["demo", ...words.map(String)]);
+}
+
+/** Accepts the plan's warnings, if it has any. */
+async function start(page: Page, button: string): Promise<void> {
+  await expect(page).toHaveURL(/\/plans\//);
+  await arrive(page, /./);
+  await inspect(page);
+  for (const consent of await page.getByLabel("I have read the warning").all()) {
+    await consent.check();
+  }
+  await press(page, button);
+}
+
+async function verified(page: Page): Promise<void> {
+  await expect(page.getByRole("status").filter({ hasText: "Verified" })).toBeVisible(JOB);
+  await inspect(page);
 }
 
 async function open(page: Page, section: string): Promise<void> {
@@ -27,6 +43,17 @@ async function open(page: Page, section: string): Promise<void> {
   await follow(page, section);
   await arrive(page, section);
 }
+
+test("get paged, and repair the incident", async ({ page }) => {
+  demo("incident");
+  await open(page, "Overview");
+  const notice = page.locator(".notice", { hasText: "orders_REALTIME has stopped consuming" });
+  await expect(notice.getByText("Acknowledge or silence")).toBeVisible(JOB);
+  await shoot(page, "overview");
+  await notice.getByRole("button", { name: "Plan a repair" }).click();
+  await start(page, "Repair");
+  await verified(page);
+});
 
 test("copy a table", async ({ page }) => {
   await open(page, "Copy a table");
@@ -102,6 +129,20 @@ test("add an index and a column", async ({ page }) => {
   await inspect(page);
 });
 
+test("change a type, and restore it", async ({ page }) => {
+  test.skip(!process.env.PINOT_HOME && !process.env.PINOT_CLASSPATH, "It needs a complete Pinot.");
+  await page.goto("/clusters/east/tables/history_OFFLINE/refresh");
+  await follow(page, "Change config or schema");
+  await arrive(page, /Change/);
+  await page.getByLabel("Type of amount").selectOption("LONG");
+  await press(page, "Make the plan");
+  await start(page, "Save and refresh");
+  await verified(page);
+  await press(page, "Plan a restore");
+  await start(page, "Start restore");
+  await verified(page);
+});
+
 test("replace a server", async ({ page }) => {
   await open(page, "Servers");
   await follow(page, "Server_east_1");
@@ -119,7 +160,9 @@ test("replace a server", async ({ page }) => {
 
 test("restart east", async ({ page }) => {
   test.setTimeout(900_000);
-  await open(page, "Restart");
+  await open(page, "Servers");
+  await follow(page, "Restart");
+  await arrive(page, "Restart");
   await press(page, "Make the plan");
   await arrive(page, "Restart all instances on east");
   await shoot(page, "restart-plan");
@@ -129,6 +172,59 @@ test("restart east", async ({ page }) => {
   await inspect(page);
   await expect(page.getByRole("status").filter({ hasText: "Verified" })).toBeVisible({ timeout: 800_000 });
   await inspect(page);
+});
+
+test("retire a server", async ({ page }) => {
+  await open(page, "Servers");
+  await follow(page, "Retire servers");
+  await arrive(page, "Retire servers");
+  await page.getByLabel("Server_east_4").check();
+  await press(page, "Make the plan");
+  await start(page, "Start retirement");
+  await expect(page.getByText(/Stop Server_east_4/).first()).toBeVisible(JOB);
+  await inspect(page);
+  demo("kill", 4);
+  await verified(page);
+});
+
+test("take a snapshot, lose the table and recover it", async ({ page }) => {
+  await open(page, "Snapshots");
+  await page.getByRole("combobox", { name: "Of" }).selectOption("history");
+  await page.getByRole("combobox", { name: "Store" }).selectOption("vault");
+  await press(page, "Plan a snapshot");
+  await start(page, "Take the snapshot");
+  await verified(page);
+  demo("drop");
+  await open(page, "Overview");
+  await page.getByRole("button", { name: "Plan a recovery" }).click(JOB);
+  await start(page, "Recover");
+  await verified(page);
+});
+
+test("migrate two tables, and cut over", async ({ page }) => {
+  await open(page, "Copy a table");
+  await follow(page, "Many tables");
+  await arrive(page, "Migrate tables");
+  for (const name of ["history", "payments"]) {
+    await page.getByRole("checkbox", { name }).check();
+  }
+  await page.getByLabel("Broker tenant").selectOption("shop");
+  await page.getByLabel("Server tenant").selectOption("shop");
+  await page.getByLabel("Tag for hdd_OFFLINE").selectOption("cold_OFFLINE");
+  await press(page, "Make the plan");
+  await start(page, "Start migration");
+  await verified(page);
+  await press(page, "Plan the cut-over");
+  await arrive(page, /^Cut/);
+  await page.getByLabel("Grace period").fill("2s");
+  await press(page, "Plan with these");
+  await expect(page.getByText("Keep the way back open for 2 s")).toBeVisible();
+  await arrive(page, /^Cut/);
+  await page.locator("#start").getByRole("textbox").first().fill("east");
+  await start(page, "Start the cut-over");
+  await page.getByRole("button", { name: "They have moved" }).click(JOB);
+  await page.getByRole("button", { name: /^Drop .* from east/ }).click(JOB);
+  await verified(page);
 });
 
 test("look back on the week", async ({ page }) => {

@@ -49,8 +49,6 @@ impl Navigation {
             Section::Rebalance => paths::rebalance,
             Section::Tiers => paths::all_tiers,
             Section::Refresh => paths::all_refresh,
-            Section::Restart => paths::restart,
-            Section::Replace => paths::safe_to_stop,
             _ => paths::overview,
         };
         let other = |(name, reach, _): &(String, Reach, Mode)| {
@@ -89,8 +87,6 @@ impl Navigation {
                 {link(Section::Rebalance, paths::rebalance(cluster), "Rebalance", None)}
                 {link(Section::Tiers, paths::all_tiers(cluster), "Tiers", None)}
                 {link(Section::Refresh, paths::all_refresh(cluster), "Refresh", None)}
-                {link(Section::Restart, paths::restart(cluster), "Restart", None)}
-                {link(Section::Replace, paths::safe_to_stop(cluster), "Replace a server", None)}
             }
         });
         let administration = (*role == Role::Admin).then(|| {

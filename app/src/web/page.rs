@@ -33,8 +33,6 @@ pub enum Section {
     Rebalance,
     Tiers,
     Refresh,
-    Restart,
-    Replace,
     Jobs,
     Clusters,
     People,

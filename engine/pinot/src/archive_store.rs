@@ -16,8 +16,8 @@ use url::Url;
 
 use crate::{Archive, PinotError, Result, http::shortened};
 
-/// An archive up to this size is sent in one call.
-const PART_BYTES: usize = 10 << 20;
+/// An archive up to this size is sent in one call. It is the least that S3 takes, whose 10,000 parts then hold 52 GB.
+const PART_BYTES: usize = 5 << 20;
 const PARTS_AT_ONCE: usize = 2;
 
 pub struct ArchiveStore {
@@ -163,7 +163,7 @@ impl ArchiveStore {
 
 /// Only the last is shorter than `PART_BYTES`, and after it they are empty.
 async fn next_part(archive: &mut (impl AsyncRead + Unpin)) -> io::Result<PutPayload> {
-    let mut part = Vec::new();
+    let mut part = Vec::with_capacity(PART_BYTES + 1);
     archive.take(PART_BYTES as u64).read_to_end(&mut part).await?;
     Ok(part.into())
 }

@@ -40,7 +40,15 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
     let at_start = console.peak_megabytes()?;
     let change = console.changes(cluster, &tables[0]).await?[2];
     let megabytes = console.peak_megabytes()?;
-    let zlib = plain_zlib(&tables[0].placement(1)).await?;
+    console.stop().await?;
+    let view = tables[0].placement(0);
+    let zlib = plain_zlib(&view).await?;
+    let path = format!("/EXTERNALVIEW/{}", tables[0].name());
+    let round_trip = median(5, async || {
+        cluster.put(&path, &view).await?;
+        Ok(cluster.client.get_data(&path).await?.0.len())
+    });
+    let round_trip = round_trip.await?.seconds;
 
     println!("\nFive tables of 400,000 segments");
     report.note("Pinot's segmentsStatus, of one", pinot.to_string());
@@ -56,12 +64,12 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         "Only fetching their records from ZooKeeper",
         format!("{bare_reads:.2} s, {:.2} of that", bare_reads / pinot.seconds),
     );
-    report.note("Plain zlib inflates one view", format!("{zlib:.2} s"));
+    report.note("Plain zlib inflates one view", format!("{zlib:.3} s"));
+    report.note("Only writing it to ZooKeeper and reading it back", format!("{round_trip:.3} s"));
     let times = change / zlib;
-    report.check("A changed replica shows", format!("{change:.2} s, {times:.2} times that"), "1.5 times", times <= 1.5);
+    report.check("A changed replica shows", format!("{change:.3} s, {times:.2} times that"), "1.5 times", times <= 1.5);
     let found = format!("{megabytes:.0} MB, and {at_start:.0} MB before the changes");
     report.check("Peak memory", found, "300 MB", megabytes <= 300.0);
-    console.stop().await?;
     all_at_once(cluster, report).await
 }
 

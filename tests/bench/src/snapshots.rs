@@ -53,10 +53,12 @@ async fn verified(console: &Console, operation: &str, intent: Value) -> Result<V
     }
 }
 
-/// The queries that have hashed rows, by the broker's own log.
-fn digests_asked(broker_log: &Path) -> Result<usize> {
+/// The rows that digests have scanned, by the broker's own log.
+fn rows_digested(broker_log: &Path) -> Result<u64> {
     let log = fs::read_to_string(broker_log)?.to_lowercase();
-    Ok(log.lines().filter(|line| line.contains(TABLE) && (line.contains("murmur") || line.contains("md5"))).count())
+    let digests = log.lines().filter(|line| line.contains("sum(") && (line.contains("murmur") || line.contains("md5")));
+    let scanned = |line: &str| line.split_once(",docs=")?.1.split_once('/')?.0.parse::<u64>().ok();
+    Ok(digests.filter_map(scanned).sum())
 }
 
 pub async fn run(zookeeper: &str, report: &mut Report) -> Result<()> {
@@ -85,11 +87,11 @@ pub async fn run(zookeeper: &str, report: &mut Report) -> Result<()> {
     let first = verified(&console, "snapshot", intent.clone()).await?;
     let stored = stored_archives(&console)?;
     let saving = stored.values().max().context("nothing was saved")?.duration_since(began)?.as_secs_f64();
-    let asked = digests_asked(broker_log)?;
-    ensure!(asked > 0, "{} does not show the digests.", broker_log.display());
+    let digested = rows_digested(broker_log)?;
+    ensure!(digested > 0, "{} does not show the digests.", broker_log.display());
     let second = verified(&console, "snapshot", intent).await?;
     let moved = stored_archives(&console)?.iter().filter(|(file, at)| stored.get(*file) != Some(at)).count();
-    let asked_again = digests_asked(broker_log)? - asked;
+    let digested_again = rows_digested(broker_log)? - digested;
 
     archives.create_table(&west.controller, "local").await?;
     let upload = archives.for_each(PARALLEL, &upload_command(&west.controller, "local", "{}"));
@@ -107,8 +109,8 @@ pub async fn run(zookeeper: &str, report: &mut Report) -> Result<()> {
     report.check("A first snapshot's archives", against(saving, by_curl), "at least 90%", by_curl / saving >= 0.9);
     report.note("Only testing them, with parallel gzip", format!("{unpacking:.1} s"));
     report.note("The first snapshot with its digests", format!("{:.1} s", seconds(&first, "save")?));
-    let again = format!("{:.1} s, {moved} archives moved, {asked_again} digests asked", seconds(&second, "save")?);
-    report.check("A snapshot of the unchanged table", again, "none and none", moved + asked_again == 0);
+    let again = format!("{:.1} s, {moved} archives moved, {digested_again} rows digested", seconds(&second, "save")?);
+    report.check("A snapshot of the unchanged table", again, "none and none", moved == 0 && digested_again == 0);
     report.note("Parallel upload from local disk", format!("{from_disk:.1} s"));
     let is_fast = from_disk / recovering >= 0.9;
     report.check("A recovery's check and upload", against(recovering, from_disk), "at least 90%", is_fast);

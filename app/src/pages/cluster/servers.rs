@@ -40,11 +40,14 @@ pub async fn list(visit: Visit) -> PageResult {
         let [search, state, tag] = ["q", "state", "tag"].map(|key| visit.query(key).unwrap_or_default().to_owned());
         let states = options("Any state", InstanceState::ALL.map(|one| (one, one.label())));
         let tags = options("Any tag", cluster_view.picture.tags().into_iter().map(|row| (row.tag.clone(), row.tag)));
-        let retire = paths::retire(&cluster_view.cluster);
+        let [replace, retire, restart] =
+            [paths::safe_to_stop, paths::retire, paths::restart].map(|path| path(&cluster_view.cluster));
         let most = cluster_view.picture.loads.values().map(|load| load.replicas).max().unwrap_or(0);
         view! {
             <Header title="Servers" trail=trail(cluster_view, &[])>
+                <a class="button" href=replace>"Replace a server"</a>
                 <a class="button" href=retire>"Retire servers"</a>
+                <a class="button" href=restart>"Restart"</a>
             </Header>
             {doubts(cluster_view)}
             <FilterForm>

@@ -1,11 +1,11 @@
 //! Reads an ideal state or an external view as it inflates. A large one is over 100 MB of text, nearly all of which
 //! repeats a few sets of replicas, so each set is parsed once and then only recognised.
 
-use std::{borrow::Cow, io::Read, ops::Range};
+use std::{io::Read, ops::Range};
 
 use decant_plan::model::{Layout, LayoutBuilder, Replica};
 use foldhash::HashMap;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Error, Result, Value};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -111,11 +111,22 @@ impl<R: Read> Text<R> {
         }
     }
 
+    /// Nearly every key has no escape, and is then its own text.
+    fn key(&mut self, key: &mut String) -> Result<()> {
+        self.peek()?;
+        let inside = self.rest().strip_prefix(b"\"").unwrap_or_default();
+        match memchr::memchr2(b'"', b'\\', inside).filter(|end| inside[*end] == b'"') {
+            Some(end) => {
+                str::from_utf8(&inside[..end]).map_err(|_| not_json())?.clone_into(key);
+                self.at += end + 2;
+            }
+            None => *key = serde_json::from_slice(self.value()?)?,
+        }
+        Ok(())
+    }
+
     /// Goes through an object. `each` is given a key, and must take its value.
     fn members(&mut self, mut each: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
         if !self.takes(b'{')? {
             self.value()?;
             return Err(serde::de::Error::custom("it is no object"));
@@ -126,8 +137,7 @@ impl<R: Read> Text<R> {
             if !std::mem::take(&mut is_first) && !self.takes(b',')? {
                 return Err(not_json());
             }
-            key.clear();
-            key.push_str(&serde_json::from_slice::<Key>(self.value()?)?.0);
+            self.key(&mut key)?;
             if !self.takes(b':')? {
                 return Err(not_json());
             }
@@ -139,6 +149,7 @@ impl<R: Read> Text<R> {
 
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
     use serde_json::json;
 
     use super::*;
@@ -149,7 +160,9 @@ mod tests {
         let state = |number: usize| ["ONLINE", "ERROR", "CONSUMING"][number % 3];
         let replicas =
             |number: usize| Value::from_iter((0..number % 4).map(|at| (server(number + at), state(number / 7))));
-        let segments = Value::from_iter((0..6000).map(|number| (format!("seg}}\"{number}"), replicas(number))));
+        let segments = Value::from_iter(
+            (0..6000).map(|number| (format!("seg{}{number}", ["}\"", "é"][number % 2]), replicas(number))),
+        );
         json!({"id": "x".repeat(padding), "n": -12.5e3, "mapFields": segments, "listFields": {"mapFields": []}, "simpleFields": {"a": "b"}})
     }
 

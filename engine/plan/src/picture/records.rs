@@ -41,7 +41,7 @@ impl Records {
     pub(super) fn merged(&self, changes: BTreeMap<String, Option<Option<Facts>>>) -> Self {
         let mut old = self.names.iter().enumerate().peekable();
         let mut names = NameListBuilder::default();
-        let mut columns = Columns::default();
+        let mut columns = Columns::for_about(self.names.len() + changes.len());
         let mut push = |name: &str, facts| {
             names.push(name);
             columns.push(facts);
@@ -84,6 +84,11 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// With room for so many records, so that no column is moved as it grows.
+    pub fn for_about(records: usize) -> Self {
+        Self { states: Vec::with_capacity(records), ..Self::default() }
+    }
+
     pub fn push(&mut self, facts: Option<Facts>) {
         let at = self.states.len();
         self.states.push(facts.as_ref().map(|facts| (facts.status, facts.only_on_servers)));
@@ -101,13 +106,14 @@ impl Columns {
             facts.arrived_millis,
             facts.rebuilt_millis,
         ];
-        self.figures.iter_mut().zip(figures).for_each(|(column, figure)| column.set(at, figure));
+        let room = self.states.capacity();
+        self.figures.iter_mut().zip(figures).for_each(|(column, figure)| column.set(at, figure, room));
         if let Some(tier) = facts.tier {
             let position = self.tier_names.iter().position(|known| *known == tier).unwrap_or(self.tier_names.len());
             if position == self.tier_names.len() {
                 self.tier_names.push(tier);
             }
-            self.tiers.set(at, Some(position as i64).into());
+            self.tiers.set(at, Some(position as i64).into(), room);
         }
     }
 
@@ -166,10 +172,11 @@ impl Default for Column {
 
 impl Column {
     /// Positions must rise from call to call.
-    fn set(&mut self, at: usize, figure: Figure) {
+    fn set(&mut self, at: usize, figure: Figure, room: usize) {
         let Some(value) = figure.get() else { return };
         match (&mut *self, u32::try_from(value).ok().filter(|narrow| *narrow != UNKNOWN)) {
             (Self::Narrow(values), Some(narrow)) => {
+                values.reserve_exact(room - values.len());
                 values.resize(at, UNKNOWN);
                 values.push(narrow);
             }
@@ -177,6 +184,7 @@ impl Column {
                 *self = Self::Wide((0..at).map(|earlier| self.get(earlier)).chain([figure]).collect())
             }
             (Self::Wide(values), _) => {
+                values.reserve_exact(room - values.len());
                 values.resize(at, Figure::default());
                 values.push(figure);
             }

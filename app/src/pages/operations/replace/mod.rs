@@ -77,7 +77,7 @@ impl HasPages for ReplaceServer {
 
 impl OperationView for ReplaceView {
     fn section(&self) -> Section {
-        Section::Replace
+        Section::Servers
     }
 
     fn start_label(&self) -> &'static str {

@@ -22,7 +22,7 @@ const MOST_TABLES: usize = 200;
 
 pub async fn show(visit: Visit) -> PageResult {
     let cluster_view = cluster::cluster_view(&visit).await?;
-    if let Some(page) = cluster::waiting(&cluster_view, Section::Replace) {
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
     let name = cluster_view.cluster.clone();
@@ -32,7 +32,7 @@ pub async fn show(visit: Visit) -> PageResult {
         servers => Some(visit.engine.safe_to_stop(&name, servers).await),
     };
     // It follows nothing, since each look asks every peer and broker.
-    let page = Page::new(Section::Replace, "Replace a server", move |visit| {
+    let page = Page::new(Section::Servers, "Replace a server", move |visit| {
         let chosen = match &report {
             Some(Ok(report)) => report.servers.as_slice(),
             _ => &[],

@@ -17,7 +17,7 @@ use crate::{
 
 pub async fn show(visit: Visit) -> PageResult {
     let cluster_view = cluster::cluster_view(&visit).await?;
-    if let Some(page) = cluster::waiting(&cluster_view, Section::Restart) {
+    if let Some(page) = cluster::waiting(&cluster_view, Section::Servers) {
         return Ok(page);
     }
     let restarters = Vec::from_iter(visit.engine.restarters_of(&cluster_view.cluster).cloned());
@@ -35,7 +35,7 @@ pub async fn show(visit: Visit) -> PageResult {
         },
     };
     let is_named = !intent.instances.is_empty() || visit.query("choose") == Some("names");
-    Ok(cluster::page(cluster_view, Section::Restart, "Restart", move |visit, cluster_view| {
+    Ok(cluster::page(cluster_view, Section::Servers, "Restart", move |visit, cluster_view| {
         let cluster = cluster_view.cluster.clone();
         let which = if is_named { by_name(&intent) } else { by_role(cluster_view, &intent) };
         let who = who(&restarters, &intent);

@@ -42,7 +42,7 @@ impl HasPages for Restart {
 
 impl OperationView for RestartView {
     fn section(&self) -> Section {
-        Section::Restart
+        Section::Servers
     }
 
     fn start_label(&self) -> &'static str {

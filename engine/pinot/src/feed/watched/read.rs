@@ -193,7 +193,7 @@ impl Reader {
         };
         let mut reads =
             stream::iter((0..names.len()).step_by(RECORDS_PER_READ)).map(read).buffered(READS_AT_ONCE).boxed();
-        let mut columns = Columns::default();
+        let mut columns = Columns::for_about(names.len());
         let mut exists = Vec::with_capacity(names.len());
         while let Some(batch) = reads.try_next().await? {
             exists.extend(batch.iter().map(Option::is_some));
