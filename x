@@ -26,7 +26,7 @@ usage() {
 ./x demo incident stop a partition of the running demo; add gave-up, one-gave-up or deleted to say how
 ./x demo drop     drop a table of the running demo, to recover it
 ./x test [PART]   run every check, or one part: lint, unit, chart, live or browser; or the whole conformance suite
-./x bench [PART]  measure speed and memory beside Pinot, or one part: large, fleet, growth, wide, history, incidents, restart, predownload, copy, answers or snapshots
+./x bench [PART]  measure speed and memory beside Pinot, or one part: large, fleet, plans, receipts, wide, history, incidents, restart, predownload, copy, answers or snapshots
 ./x package       build an archive with the binary, its licence, a systemd unit and example settings
 ./x lab COMMAND   drive the test lab by hand; see ./x lab --help
 ./x screenshots   remake the pictures in docs/

@@ -11,7 +11,7 @@ bench() {
   trap 'lab down' EXIT
   trap 'exit 130' INT TERM HUP
   local part parts=("$@") outcome=0
-  [[ $# != 0 ]] || parts=(large fleet growth wide history incidents restart predownload copy answers snapshots)
+  [[ $# != 0 ]] || parts=(large fleet plans receipts wide history incidents restart predownload copy answers snapshots)
   for part in "${parts[@]}"; do
     lab down
     if [[ $part == answers || $part == snapshots ]]; then lab up; else lab bare; fi

@@ -106,7 +106,7 @@ def _successor(args: argparse.Namespace) -> None:
 
 
 def _predownload(args: argparse.Namespace) -> None:
-    properties = HOME / f"{args.cluster}-server{args.number}.properties"
+    properties = roles.successor(CLUSTERS[args.cluster], args.number)
     main_class = "org.apache.pinot.server.predownload.Predownload"
     print(json.dumps(processes.java(classpath.predownload(), main_class, properties, HOME / "markers")))
 

@@ -113,6 +113,9 @@ fn receipts(size: usize) -> Vec<(&'static str, f64)> {
         (name, middle((0..3).map(once).collect()))
     };
     vec![
+        time("Only looking each name up", &|| {
+            _ = black_box(expected.keys().filter_map(|name| counts.get(name)).sum::<u64>())
+        }),
         time("Answers, in every receipt", &|| {
             let sameness = Sameness {
                 first: reading,
@@ -157,7 +160,7 @@ fn receipts(size: usize) -> Vec<(&'static str, f64)> {
     ]
 }
 
-pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
+pub async fn of_plans(cluster: &Cluster, report: &mut Report) -> Result<()> {
     cluster.add_servers(0..100).await?;
     let mut plans = Vec::new();
     for (existing, segments) in [0, SIZES[0]].into_iter().zip(SIZES) {
@@ -176,9 +179,19 @@ pub async fn run(cluster: &Cluster, report: &mut Report) -> Result<()> {
         let found = format!("{:.2} s, {time:.1} times; {:.0} MB, {memory:.1} times", large.0, large.1);
         report.check(operation, found, target, time.max(memory) <= MOST_GROWTH);
     }
-    println!("\nThe judging of receipts");
-    for ((name, small), (_, large)) in receipts(SIZES[0]).into_iter().zip(receipts(SIZES[1])) {
-        report.check(name, format!("{large:.2} s, {:.1} times", large / small), target, large / small <= MOST_GROWTH);
-    }
     Ok(())
+}
+
+pub fn of_receipts(report: &mut Report) {
+    let target = &format!("at most {MOST_GROWTH} times");
+    println!("\nThe judging of receipts, from 40,000 to 400,000 segments");
+    let both = receipts(SIZES[0]).into_iter().zip(receipts(SIZES[1]));
+    for (row, ((name, small), (_, large))) in both.enumerate() {
+        let found = format!("{large:.2} s, {:.1} times", large / small);
+        match row {
+            // It shows what outgrowing the caches costs by itself.
+            0 => report.note(name, found),
+            _ => report.check(name, found, target, large / small <= MOST_GROWTH),
+        }
+    }
 }

@@ -33,7 +33,8 @@ async fn main() -> Result<std::process::ExitCode> {
     match part.as_str() {
         "large" => large::run(&made_up().await?, report).await?,
         "fleet" => fleet::run(&made_up().await?, report).await?,
-        "growth" => growth::run(&made_up().await?, report).await?,
+        "plans" => growth::of_plans(&made_up().await?, report).await?,
+        "receipts" => growth::of_receipts(report),
         "history" => history::run(&made_up().await?, report).await?,
         "wide" => wide::run(&made_up().await?, report).await?,
         "incidents" => incidents::run(&made_up().await?, report).await?,

@@ -73,8 +73,14 @@ impl Site<'_> {
         Ok(())
     }
 
-    /// The seconds from launch until it is ready with every segment. Then it is stopped again.
+    /// As `launch`, and then it is stopped again.
     async fn start(&self) -> Result<f64> {
+        let seconds = self.launch().await?;
+        self.stop().await.map(|()| seconds)
+    }
+
+    /// The seconds from launch until it is ready with every segment.
+    async fn launch(&self) -> Result<f64> {
         flush().await?;
         let began = Instant::now();
         let ready = async {
@@ -85,7 +91,7 @@ impl Site<'_> {
             Ok(began.elapsed().as_secs_f64())
         };
         let (_, seconds) = tokio::try_join!(lab(&["start", "east-server1"]), ready)?;
-        self.check_filled().and(self.stop().await).map(|()| seconds)
+        self.check_filled().map(|()| seconds)
     }
 
     /// The seconds, and the peak megabytes.
@@ -107,13 +113,29 @@ impl Site<'_> {
         self.check_filled().map(|()| (began.elapsed().as_secs_f64(), peak))
     }
 
-    /// It syncs nothing itself, so both are timed to the end of a sync.
-    async fn pinots_predownload(&self) -> Result<f64> {
+    /// Pinot's own predownload and Decant's take turns at filling a successor, since Pinot's needs the old server alive.
+    async fn beside_pinot(&mut self) -> Result<[f64; 2]> {
+        self.launch().await?;
         let command: Vec<String> = serde_json::from_slice(&lab(&["predownload", "east", "1"]).await?)?;
+        let successor = self.data.ancestors().nth(2).context("no cluster")?.join("server1-1/index");
+        fs::create_dir_all(&successor)?;
+        let own = std::mem::replace(&mut self.data, successor);
+        let (mut pinots, mut ours) = (Vec::new(), Vec::new());
+        for _ in 0..RUNS {
+            pinots.push(self.pinots_predownload(&command).await?);
+            ours.push(self.predownload().await?.0);
+        }
+        self.empty().await?;
+        self.data = own;
+        self.stop().await.map(|()| [pinots, ours].map(middle))
+    }
+
+    /// It syncs nothing itself, so both are timed to the end of a sync.
+    async fn pinots_predownload(&self, command: &[String]) -> Result<f64> {
         self.empty().await?;
         let began = Instant::now();
         let output = Command::new(&command[0]).args(&command[1..]).output().await?;
-        ensure!(output.status.success(), "Pinot's predownload failed: {}", String::from_utf8_lossy(&output.stderr));
+        ensure!(output.status.success(), "Pinot's predownload failed: {}", String::from_utf8_lossy(&output.stdout));
         flush().await?;
         self.check_filled().map(|()| began.elapsed().as_secs_f64())
     }
@@ -145,7 +167,7 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
     lab(&["server", "east", "1"]).await?;
     let status: Value = serde_json::from_slice(&lab(&["status"]).await?)?;
     let instance: Value = serde_json::from_slice(&get(&format!("{controller}/instances/{SERVER}")).await?)?;
-    let site = Site {
+    let mut site = Site {
         controller,
         zookeeper: Client::connector()
             .with_session_timeout(Duration::from_secs(60))
@@ -158,12 +180,10 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
     site.stop().await?;
     site.fill().await?;
     let [mut ours, mut peaks, mut shell, mut empty, mut plain, mut prefilled] = [(); 6].map(|()| Vec::new());
-    let mut pinots = Vec::new();
+    let is_complete = ["PINOT_HOME", "PINOT_CLASSPATH"].into_iter().any(|name| std::env::var_os(name).is_some());
+    let beside_pinot = if is_complete { Some(site.beside_pinot().await?) } else { None };
     for round in 1..=RUNS {
         eprintln!("Measuring, round {round} of {RUNS}");
-        if status["complete"] == true {
-            pinots.push(site.pinots_predownload().await?);
-        }
         shell.push(site.curl_and_tar().await?);
         site.empty().await?;
         empty.push(site.start().await?);
@@ -189,12 +209,12 @@ pub async fn run(zookeeper: &str, controller: &str, report: &mut Report) -> Resu
         "at least 1",
         shell >= ours,
     );
-    if pinots.is_empty() {
-        report.note("Pinot's predownload", "NOT RUN: it needs a complete Pinot".to_owned());
-    } else {
-        let pinots = middle(pinots);
-        let found = format!("{pinots:.1} s, {:.2} times as long", pinots / ours);
-        report.check("Pinot's predownload", found, "at least 2", pinots >= 2.0 * ours);
+    match beside_pinot {
+        Some([pinots, ours]) => {
+            let found = format!("{pinots:.1} s to {ours:.1} s, {:.2} times as long", pinots / ours);
+            report.check("Pinot's predownload, in turns with Decant's", found, "at least 2", pinots >= 2.0 * ours);
+        }
+        None => report.note("Pinot's predownload", "NOT RUN: it needs a complete Pinot".to_owned()),
     }
     report.check("Peak memory", format!("{peak:.0} MB"), "under 100 MB", peak < 100.0);
     println!("\nFrom launch to ready, once the old session has gone");

@@ -7,11 +7,6 @@ use super::pool::Pool;
 /// A search makes so many names small at a time.
 const NAMES_PER_SEARCH: usize = 1024;
 
-const LARGE_BYTES: usize = 256 << 10;
-/// A large list takes this much room at once. The allocator then maps it apart, where unused room costs nothing. By
-/// doubling, it would leave as much again behind in the heap.
-const MAPPED_BYTES: usize = 64 << 20;
-
 static POOL: Pool<NameList> = Pool::new();
 
 /// Whoever fills it keeps it sorted.
@@ -38,9 +33,6 @@ impl<S: AsRef<str>> FromIterator<S> for NameList {
 
 impl NameList {
     pub fn push(&mut self, name: &str) {
-        if self.text.len() > LARGE_BYTES && self.text.capacity() < MAPPED_BYTES {
-            self.text.reserve(MAPPED_BYTES);
-        }
         self.text.push_str(name);
         self.ends.push(self.text.len() as u32);
         self.text.push('\n');
@@ -161,7 +153,6 @@ impl NameListBuilder {
 
     fn own(&mut self) -> &mut NameList {
         if let Some(known) = self.known.take() {
-            self.own.text.reserve(MAPPED_BYTES);
             self.own.text.push_str(&known.text[..known.start(self.matched)]);
             self.own.ends.extend_from_slice(&known.ends[..self.matched]);
         }
