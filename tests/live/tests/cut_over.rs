@@ -164,8 +164,9 @@ async fn a_target_that_is_paused_behind_its_source_does_not_replace_it() {
 
 #[tokio::test]
 #[ignore = "needs the lab: run ./x test live"]
-async fn a_query_that_still_runs_on_the_source_is_shown() {
+async fn a_query_that_still_runs_on_the_source_is_shown_on_a_complete_pinot() {
     let lab = Lab::shared().await;
+    lab.require_complete_pinot();
     let table = lab.sample("offline", 0, "--days 1 --rows-per-day 100").await;
     let console = console(&lab).await;
     let copy = console.copy(&table.name, &format!("{TAG} {GO}")).await.verified();

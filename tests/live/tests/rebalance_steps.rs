@@ -93,7 +93,7 @@ async fn an_upsert_table_takes_the_simulated_steps_and_keeps_its_winners() {
         ["rebalance.split_partition"]
     );
     assert!(console.rebalance(&table.name).await.finding_codes().contains(&"rebalance.counts_twice"));
-    assert!(compare(&lab, &console, &table, "REALTIME", "").await >= 1);
+    assert!(compare(&lab, &console, &table, "REALTIME", "--set forceCommit=false").await >= 1);
     decant_live::eventually("the new consumers have caught up", async || {
         lab.east.totals(&table.name).await.ok().filter(|now| *now == winners).ok_or(())
     })

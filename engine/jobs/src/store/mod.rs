@@ -31,12 +31,13 @@ use sqlx::{
 use crate::{Error, Result};
 
 /// Append only. A released migration is checksummed, and must never change.
-const MIGRATIONS: [(&str, &str); 5] = [
+const MIGRATIONS: [(&str, &str); 6] = [
     ("start", include_str!("../../migrations/0001_start.sql")),
     ("team", include_str!("../../migrations/0002_team.sql")),
     ("incidents", include_str!("../../migrations/0003_incidents.sql")),
     ("snapshots", include_str!("../../migrations/0004_snapshots.sql")),
     ("history", include_str!("../../migrations/0005_history.sql")),
+    ("watched tables", include_str!("../../migrations/0006_watched_tables.sql")),
 ];
 
 #[derive(Clone)]

@@ -68,7 +68,10 @@ pub(super) async fn run(
         let has_other_tables = !dropped.is_empty() || before.picture.tables.len() != after.picture.tables.len();
         if after.freshness.is_current() && (has_other_tables || !has_been_current) {
             let names = Vec::from_iter(after.picture.tables.iter().map(|table| &table.name));
-            let missing = store.replace_watched_tables(&cluster, &names).await.unwrap_or_default();
+            let missing = store.replace_watched_tables(&cluster, &names).await.unwrap_or_else(|error| {
+                tracing::warn!(cluster, "Its tables could not be recorded. {error}");
+                Vec::new()
+            });
             // The mirror itself notices every later drop.
             if !std::mem::replace(&mut has_been_current, true) {
                 shared.losses().extend(missing.into_iter().map(|table| Loss::unwatched_drop(table, now())));

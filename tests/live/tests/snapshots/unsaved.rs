@@ -100,6 +100,7 @@ async fn the_inputs_of_a_merge_do_not_come_back_beside_its_result() {
     let console = console(&lab, &format!("{table}_OFFLINE")).await;
     lab.east.send(Method::DELETE, &format!("/tables/{table}"), None).await;
     await_deleted_archives(&lab, &table.name, 4).await;
+    await_incident_of_drop(&console, &table.name).await;
     let job = console.run(&format!("recover {table} --cluster east {GO}")).await.verified();
     assert!(job.check("Replaced segments")["found"].as_str().unwrap().starts_with("Left out 2"), "{job:?}");
     assert_eq!(lab.east.query(&format!("SELECT COUNT(*), SUM(id) FROM {table}")).await.unwrap(), json!([[60, 1770.0]]));
@@ -116,6 +117,10 @@ async fn a_table_that_is_dropped_while_decant_is_down_is_a_concern() {
     let table = lab.sample("offline", 0, SMALL).await;
     let mut console = console(&lab, &format!("{table}_OFFLINE")).await;
     console.restart_after(lab.east.drop_table(&table.name)).await;
+    await_incident_of_drop(&console, &table.name).await;
+}
+
+async fn await_incident_of_drop(console: &Console, table: &str) {
     eventually("the drop is an incident", async || {
         let open = console.get("/clusters/east/incidents").await["open"].to_string();
         if open.contains(&format!("{table}_OFFLINE has been dropped")) { Ok(()) } else { Err(open) }

@@ -101,7 +101,7 @@ pub struct Copy {
     /// Only segments with rows from this time on, such as 2027-01-31
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
-    /// Only segments with rows before this time, or up to the end of this day
+    /// Only segments with rows before this time. A day means its start, so its rows stay out
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
     /// Where each partition starts, for a target that reads another topic or Kafka cluster
@@ -142,7 +142,7 @@ impl Copy {
             name,
             data,
             since,
-            until: until.map(through_the_day),
+            until,
             start_offsets,
             edits,
             commit_source,
@@ -267,20 +267,5 @@ impl InWords for operation::UndoCopy {
 
     fn describe(detail: &UndoDetail) -> String {
         format!("\nRemoves {} with {} rows.\n", count(detail.amount.segments, "segment"), detail.amount.rows_text())
-    }
-}
-
-/// A day without a time counts whole, as it does in `decant audit`.
-fn through_the_day(typed: String) -> String {
-    let next_day = typed.trim().parse::<chrono::NaiveDate>().ok().and_then(|day| day.succ_opt());
-    next_day.map_or(typed, |day| day.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_bare_day_ends_at_the_next_midnight() {
-        let ends = ["2027-01-31", "2027-01-31 12:00"].map(|typed| super::through_the_day(typed.to_owned()));
-        assert_eq!(ends, ["2027-02-01", "2027-01-31 12:00"]);
     }
 }
