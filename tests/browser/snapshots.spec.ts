@@ -7,11 +7,23 @@ import { dropEverywhere, sample, tellEast, totals } from "./lab.ts";
 
 const JOB = { timeout: 120_000 };
 
+/** A second query can meet a replica that is still loading, so this keeps the answer that had every row. */
+function wholeTotals(table: string, rows: number): Promise<unknown> {
+  let found: Awaited<ReturnType<typeof totals>>;
+  const count = async () => {
+    found = await totals("east", table);
+    return found?.[0];
+  };
+  return expect
+    .poll(count, JOB)
+    .toBe(rows)
+    .then(() => found);
+}
+
 test("a table is saved, dropped, and recovered on both clusters by clicking", async ({ page, decant }) => {
   test.setTimeout(400_000);
   const table = sample("offline", "--days", "3", "--rows-per-day", "100");
-  await expect.poll(async () => (await totals("east", table))?.[0], JOB).toBe(300);
-  const expected = await totals("east", table);
+  const expected = await wholeTotals(table, 300);
   const store = mkdtempSync(join(tmpdir(), "decant-store-"));
   await decant.restartWith({ DECANT_STORES__VAULT__URL: store });
   decant.registerLab();
@@ -68,8 +80,7 @@ test("a table is saved, dropped, and recovered on both clusters by clicking", as
 test("a copy is cut over by clicking", async ({ page, decant }) => {
   test.setTimeout(400_000);
   const table = sample("realtime", "--rows", "1500");
-  await expect.poll(async () => (await totals("east", table))?.[0], JOB).toBe(1500);
-  const expected = await totals("east", table);
+  const expected = await wholeTotals(table, 1500);
   decant.registerLab();
   const route = ["--from", "east", "--to", "west", "--broker-tenant", "shop", "--server-tenant", "shop"];
   const copy = JSON.parse(decant.run("copy", table, ...route, "--apply", "--accept-warnings", "--json"));

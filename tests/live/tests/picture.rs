@@ -43,6 +43,7 @@ async fn zookeeper_and_the_controller_give_the_same_picture() {
     let console = Console::watching(&lab).await;
     console.add(&format!("polled --controller {}", lab.east.controller)).await;
     let table = lab.sample("hybrid", 4000, "--days 3 --prefix é+50%#&='..").await;
+    lab.east.await_stored(&table.name, "REALTIME", 4000).await;
     let dimension = format!("{table}_dim");
     let in_database = format!("db.{table}");
     lab.run(&format!("sample dimension {dimension} --days 1")).await;

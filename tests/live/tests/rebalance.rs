@@ -115,7 +115,7 @@ async fn a_tenant_moves_onto_a_server_and_a_drain_empties_it_again() {
     let lab = Lab::alone().await;
     let table = lab.sample_on("1 2", "hybrid", 3000, "--days 6").await;
     let console = Console::watching(&lab).await;
-    assert!(console.rebalance(&table.name).await.stderr.contains("is a hybrid table. Name one half"));
+    assert!(console.rebalance(&table.name).await.stderr.contains("is a hybrid table. Name it with its type"));
     lab.retag(&table, "1 4").await;
     let tenant =
         console.rebalance(&format!("--tenant {} --parallel 1 --apply", table.name.to_uppercase())).await.verified();

@@ -50,7 +50,9 @@ pub fn receipt(receipt: Receipt) -> impl IntoView {
     let checked = view! { "Checked " <Moment at=receipt.checked_at /> }.into_any();
     view! {
         <Panel title="Receipt" aside=checked>
-            <Table head=["Check", "Result", "Expected", "Found"]>{receipt.checks.into_iter().map(row).collect_view()}</Table>
+            <div class="stacked">
+                <Table head=["Check", "Result", "Expected", "Found"]>{receipt.checks.into_iter().map(row).collect_view()}</Table>
+            </div>
         </Panel>
     }
 }

@@ -155,11 +155,11 @@ fn when(window: Option<Window>) -> impl IntoView {
     view! {
         <details class="consent when" open=has_window>
             <summary>{if has_window { "It runs in the table's maintenance window. Give a time instead, or clear the window to run it now." } else { "Run it later, or in a maintenance window" }}</summary>
-            <Hidden name="offered_window" value=window.clone().unwrap_or_default() />
+            <Hidden name="when[offered_window]" value=window.clone().unwrap_or_default() />
             <div class="fields">
-                <Field label="Begin at"><input type="datetime-local" name="at" /></Field>
-                <Field label="In the time zone"><input name="zone" value="UTC" data-zone autocomplete="off" /></Field>
-                <Field label="Or work only in the window" hint=hint><input name="window" value=window autocomplete="off" /></Field>
+                <Field label="Begin at"><input type="datetime-local" name="when[at]" /></Field>
+                <Field label="In the time zone"><input name="when[zone]" value="UTC" data-zone autocomplete="off" /></Field>
+                <Field label="Or work only in the window" hint=hint><input name="when[window]" value=window autocomplete="off" /></Field>
             </div>
         </details>
     }
@@ -184,17 +184,24 @@ fn passed(checks: &Checks) -> Option<impl IntoView + use<>> {
         .then(|| view! { <Panel title="Checks that passed"><ul class="passed">{items}</ul></Panel> })
 }
 
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct When {
+    at: String,
+    zone: String,
+    window: String,
+    offered_window: String,
+}
+
 #[server(prefix = "/actions", endpoint = "plans/start")]
 async fn start_plan(
     plan: String,
     #[server(default)] accept_warnings: bool,
     #[server(default)] digest_all: bool,
     confirmation: Option<String>,
-    #[server(default)] at: String,
-    #[server(default)] zone: String,
-    #[server(default)] window: String,
-    #[server(default)] offered_window: String,
+    #[server(default)] when: When,
 ) -> Result<Reply, ServerFnError> {
+    let When { at, zone, window, offered_window } = when;
     let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
     // A time that was typed wins over the window that the form came with.
     let window = if window == offered_window && !at.trim().is_empty() { String::new() } else { window };

@@ -30,14 +30,15 @@ pub(super) const HAS_BEGUN: Note<bool> = Note::named("dropping");
 
 /// Every table is proved before the first is dropped, so a difference leaves the whole way back.
 pub(super) async fn all(job: &JobContext, detail: &CutOverDetail) -> Result<()> {
-    if detail.store.is_some() {
-        children::snapshot(job, detail).await?;
-    }
     for moved in &detail.tables {
         let halves = halves_left(job, detail, moved).await?;
         if !halves.is_empty() {
             Box::pin(proof::nothing_only_on_source(job, detail, moved, &halves)).await?;
         }
+    }
+    // It takes a new one only if the source has gone on since the last.
+    if detail.store.is_some() {
+        children::snapshot(job, detail).await?;
     }
     job.journal.write(&HAS_BEGUN, &true).await?;
     for moved in &detail.tables {
